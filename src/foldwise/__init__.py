@@ -1,0 +1,28 @@
+"""Hyperparameter search that works one candidate on one fold at a time."""
+
+from foldwise.errors import FoldwiseWarning, NoWinnerError, SearchError, StoreError, Waiting
+from foldwise.optimize import maximize, minimize
+from foldwise.racing import Anova, Paired, WinLoss
+from foldwise.results import Results
+from foldwise.space import Choice, Int, Ordinal, Real, Space
+from foldwise.store import load
+from foldwise.strategies import (
+    AdaptiveSwarm,
+    Anneal,
+    Bayes,
+    DiscreteAnneal,
+    Grid,
+    Proposal,
+    Random,
+    SequentialGrid,
+    SpaceFilling,
+    Strategy,
+    Swarm,
+)
+from foldwise.surrogate.acquisition import (
+    ConfidenceBound,
+    ExpectedImprovement,
+    ExponentialDecay,
+    ProbabilityOfImprovement,
+)
+from foldwise.tuner import Task, Tuner

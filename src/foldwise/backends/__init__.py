@@ -1,0 +1,1 @@
+"""Where fits run: in this process, in local workers, or on a Dask cluster."""

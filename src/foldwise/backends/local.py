@@ -1,0 +1,78 @@
+"""Worker processes on this computer."""
+
+import contextlib
+import queue
+import threading
+
+import loky
+
+from foldwise.backends.base import Backend, Evaluator, Reply
+from foldwise.backends.worker import Worker
+from foldwise.backends.workspace import Workspace, pack
+from foldwise.tuner import Task
+
+
+class Local(Backend):
+    """A thread per worker takes tasks from one queue, and waits for its process to do them."""
+
+    def __init__(self, n_workers: int, timeout: float | None) -> None:
+        self._n_workers, self._timeout = n_workers, timeout
+        self._tasks: list[Task] = []
+        self._changed = threading.Condition()
+        self._replies: queue.SimpleQueue[Reply | BaseException] = queue.SimpleQueue()
+        self._cleanup = contextlib.ExitStack()
+        self._closed = False
+
+    @property
+    def n_workers(self) -> int:
+        return self._n_workers
+
+    def start(self, evaluator: Evaluator) -> None:
+        workspace = Workspace(pack(evaluator))
+        self._cleanup.callback(workspace.close)
+        n_threads = max(loky.cpu_count() // self._n_workers, 1)
+        for _ in range(self._n_workers):
+            worker = Worker(workspace, n_threads, self._timeout)
+            thread = threading.Thread(target=self._serve, args=(worker,), daemon=True)
+            thread.start()
+            self._cleanup.callback(thread.join)
+            self._cleanup.callback(worker.close)
+
+    def _serve(self, worker: Worker) -> None:
+        folds: set[int] = set()
+        try:
+            worker.prepare()
+            while (task := self._take(folds)) is not None:
+                folds.add(task.fold)
+                self._replies.put(worker.run(task))
+        except BaseException as error:
+            self._replies.put(error)
+
+    def _take(self, folds: set[int]) -> Task | None:
+        """The oldest task on a fold whose preprocessing this worker has cached, else the oldest."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._tasks or self._closed)
+            if self._closed:
+                return None
+            familiar = (i for i, task in enumerate(self._tasks) if task.fold in folds)
+            return self._tasks.pop(next(familiar, 0))
+
+    def submit(self, task: Task) -> None:
+        with self._changed:
+            self._tasks.append(task)
+            self._changed.notify()
+
+    def reply(self, wait: bool) -> Reply | None:
+        try:
+            reply = self._replies.get(wait, timeout=1)
+        except queue.Empty:
+            return None
+        if isinstance(reply, BaseException):
+            raise reply
+        return reply
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        self._cleanup.close()

@@ -1,0 +1,49 @@
+"""Checks of arguments, with errors that name the argument and the remedy."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+
+def whole(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
+    """Return `value` as an int within [low, high]."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        span = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
+        raise ValueError(f"{name} must be a whole number {span}; got {value!r}.")
+    return int(value)
+
+
+def number(
+    name: str, value: Any, low: float = -math.inf, high: float = math.inf, ends: str = "[]"
+) -> float:
+    """Return `value` as a finite float in an interval; `ends` gives its brackets."""
+    if isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value):
+        x = float(value)
+        if (x > low or (x == low and ends[0] == "[")) and (
+            x < high or (x == high and ends[1] == "]")
+        ):
+            return x
+    limits = []
+    if low > -math.inf:
+        limits.append(f" {'at least' if ends[0] == '[' else 'above'} {low:g}")
+    if high < math.inf:
+        limits.append(f" {'at most' if ends[1] == ']' else 'below'} {high:g}")
+    raise ValueError(f"{name} must be a finite number{' and'.join(limits)}; got {value!r}.")
+
+
+def one_of(name: str, value: Any, known: Iterable[str]) -> str:
+    """Return `value`, which must be among the `known` words."""
+    known = list(known)
+    if not isinstance(value, str) or value not in known:
+        raise ValueError(f"Unknown {name} {value!r}. {suggest(value, known)}")
+    return value
+
+
+def suggest(value: Any, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or lists them."""
+    known = list(known)
+    close = difflib.get_close_matches(str(value), known, n=1)
+    listing = ", ".join(map(repr, known[:40])) + (", ..." if len(known) > 40 else "")
+    return (f"Did you mean {close[0]!r}? " if close else "") + f"Use one of: {listing}."

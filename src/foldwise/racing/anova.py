@@ -1,0 +1,38 @@
+"""Racing by analysis of variance (Kuhn 2014)."""
+
+import numpy as np
+from scipy import special
+
+from foldwise.racing.rule import Rule, common_folds
+
+
+class Anova(Rule):
+    """Fit score = candidate + fold, and drop those whose interval lies wholly below the best.
+
+    Parameters
+    ----------
+    burn_in : the folds that every candidate gets, at least 2. None means 3, or 2 of 3 folds.
+    alpha : the level of the two-sided interval.
+    num_ties : after this many rounds with exactly two survivors, keep the better; None never.
+    """
+
+    def __init__(
+        self, burn_in: int | None = None, alpha: float = 0.05, num_ties: int | None = 10
+    ) -> None:
+        self.burn_in, self.alpha, self.num_ties = burn_in, alpha, num_ties
+
+    @property
+    def quantile(self) -> float:
+        """How many standard errors behind a candidate must be."""
+        return float(special.ndtri(1 - self.alpha / 2))
+
+    def losers(self, scores: np.ndarray, leader: np.ndarray | None, past: np.ndarray) -> np.ndarray:
+        table = common_folds(scores, leader)
+        n, k = table.shape
+        if n < 2 or k < 2:
+            return np.zeros(len(scores), dtype=bool)
+        means = table.mean(axis=1)
+        residuals = table - means[:, None] - table.mean(axis=0) + table.mean()
+        error = np.sqrt(2 * (residuals**2).sum() / ((n - 1) * (k - 1)) / k)
+        rounding = 1e-12 * np.abs(table).max()
+        return (means.max() - means > self.quantile * error + rounding)[: len(scores)]

@@ -1,0 +1,75 @@
+"""What may stand for a parameter in a space: lists and scipy distributions."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldwise.errors import warn
+from foldwise.space.parameters import (
+    Choice,
+    Int,
+    Parameter,
+    Quantiles,
+    Real,
+    Weighted,
+    is_number,
+)
+
+_QUANTILES = 1024
+
+
+def as_parameter(name: str, given: Any) -> Parameter:
+    """The parameter that an entry of a space stands for."""
+    if isinstance(given, Parameter):
+        return given
+    try:
+        if hasattr(given, "rvs"):
+            return _from_distribution(given)
+        listed = isinstance(given, Sequence | np.ndarray | pd.Index | pd.Series)
+        if listed and not isinstance(given, str | bytes):
+            pair = isinstance(given, tuple) and len(given) == 2 and all(map(is_number, given))
+            if pair and given[0] < given[1]:
+                warn(
+                    f"Parameter {name!r}: {given} means just these two values. For the range "
+                    f"write fw.Real{given} or fw.Int{given}; for the two values, {list(given)}."
+                )
+            return Choice(given)
+    except ValueError as error:
+        raise ValueError(f"Parameter {name!r}: {str(error).split(': ', 1)[-1]}") from None
+    raise ValueError(
+        f"Parameter {name!r} must be a list, fw.Real, fw.Int, fw.Ordinal, fw.Choice or a scipy "
+        f"distribution; got {given!r}. To hold it at one value, write [{given!r}]."
+    )
+
+
+def _from_distribution(distribution: Any) -> Parameter:
+    if not hasattr(distribution, "ppf"):
+        draws = [distribution.rvs(random_state=seed) for seed in range(_QUANTILES)]
+        if not all(map(is_number, draws)):
+            return Choice(draws)
+        return _from_sample(np.sort(draws), all(isinstance(x, Integral) for x in draws))
+    low, high = distribution.support()
+    if np.isnan(low):
+        raise ValueError("the distribution's arguments are invalid; check their order and signs.")
+    family = getattr(getattr(distribution, "dist", None), "name", None)
+    if family == "randint":
+        return Int(low, high)
+    if family == "uniform" or (
+        family in ("loguniform", "reciprocal")
+        # A shifted log-uniform is no longer even in the logarithm.
+        and np.isclose(distribution.median() ** 2, low * high, atol=0)
+    ):
+        return Real(low, high, log=family != "uniform")
+    shares = np.linspace(0, 1, _QUANTILES + 1).clip(1e-4, 1 - 1e-4)
+    return _from_sample(distribution.ppf(shares), hasattr(distribution, "pmf"))
+
+
+def _from_sample(sample: np.ndarray, discrete: bool) -> Parameter:
+    if not discrete:
+        return Quantiles(sample.tolist())
+    values, counts = np.unique(sample, return_counts=True)
+    whole = (values == np.round(values)).all()
+    return Weighted((values.astype(int) if whole else values).tolist(), counts.tolist())

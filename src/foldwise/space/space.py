@@ -1,0 +1,235 @@
+"""A search space: families of parameters, flattened into one list of dimensions."""
+
+import graphlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from foldwise import checks
+from foldwise.space import values as plain
+from foldwise.space.parameters import KINDS, Choice, Parameter
+from foldwise.space.shorthand import as_parameter
+
+MAX_DIMENSIONS = 1000
+
+#: One code per dimension; None where the dimension is inactive.
+Point = tuple[float | None, ...]
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """One parameter of one family. The dimension that picks the family has no name."""
+
+    name: str | None
+    parameter: Parameter
+    #: The codes that earlier dimensions must have for this one to be active.
+    needs: dict[int, list[float]]
+
+    def active(self, point: Sequence[float | None]) -> bool:
+        return all(point[parent] in codes for parent, codes in self.needs.items())
+
+
+class Space:
+    """The candidates that a search may try.
+
+    `parameters` is a dict from names to parameters, or a list of such dicts, one per model
+    family. Families are equally likely, whatever their size. `constraint(params)` returns
+    whether a candidate may be tried; a rejected one is never fitted and costs no budget.
+
+    >>> space = Space({"a": [1, 5, 9], "b": [2, 4]}, constraint=lambda p: p["a"] + p["b"] < 10)
+    """
+
+    def __init__(
+        self,
+        parameters: Mapping[str, Any] | Sequence[Mapping[str, Any]],
+        constraint: Callable[[dict[str, Any]], bool] | None = None,
+    ) -> None:
+        families = [parameters] if isinstance(parameters, Mapping) else parameters
+        if not isinstance(families, Sequence) or not all(isinstance(f, Mapping) for f in families):
+            raise ValueError(
+                f"space must be a dict such as {{'C': fw.Real(0.1, 10)}}, or a list of such dicts; "
+                f"got {parameters!r}."
+            )
+        if not any(families):
+            raise ValueError("space is empty. Give it a parameter, as in {'C': fw.Real(0.1, 10)}.")
+        if sum(map(len, families)) > MAX_DIMENSIONS:
+            raise ValueError(f"space has over {MAX_DIMENSIONS:,} parameters; search fewer at once.")
+        if constraint is not None and not callable(constraint):
+            raise ValueError(f"constraint must be a function of the params; got {constraint!r}.")
+        for name in (name for family in families for name in family):
+            if not isinstance(name, str):
+                raise ValueError(f"The names in a space must be strings; got {name!r}.")
+        self.constraint = constraint
+        self.families = [
+            {name: as_parameter(name, given) for name, given in family.items()}
+            for family in families
+        ]
+        self.names = list(dict.fromkeys(name for family in self.families for name in family))
+        self.dimensions: list[Dimension] = []
+        #: For each family, the dimension of each name, in the order that the user wrote them.
+        self._index: list[dict[str, int]] = []
+        if len(families) > 1:
+            self.dimensions.append(Dimension(None, Choice(range(len(families))), {}))
+        for number, family in enumerate(self.families):
+            self._add_family(family, {0: [float(number)]} if len(families) > 1 else {})
+        self.nominal = np.array([d.parameter.nominal for d in self.dimensions])
+
+    def _add_family(self, family: dict[str, Parameter], needs: dict[int, list[float]]) -> None:
+        index: dict[str, int] = {}
+        for name in _parents_first(family):
+            conditions = {
+                index[parent]: _condition(name, parent, family[parent], wanted)
+                for parent, wanted in family[name].when.items()
+            }
+            index[name] = len(self.dimensions)
+            self.dimensions.append(Dimension(name, family[name], needs | conditions))
+        self._index.append({name: index[name] for name in family})
+
+    def __len__(self) -> int:
+        return len(self.dimensions)
+
+    def __repr__(self) -> str:
+        shown = self.families if len(self.families) > 1 else self.families[0]
+        constraint = f", constraint={plain.label(self.constraint)}" if self.constraint else ""
+        return f"Space({shown!r}{constraint})"
+
+    def index(self, point: Point) -> dict[str, int]:
+        """The dimension of each name in a point's family."""
+        return self._index[int(point[0] or 0) if len(self.families) > 1 else 0]
+
+    def params(self, point: Point) -> dict[str, Any]:
+        """A point in the user's own values. Inactive parameters are absent."""
+        return {
+            name: self.dimensions[i].parameter.value(code)
+            for name, i in self.index(point).items()
+            if (code := point[i]) is not None
+        }
+
+    def key(self, point: Point) -> tuple[str, ...]:
+        """What makes a candidate distinct: equal params have one key, in any family or space."""
+        return tuple(
+            f"{dimension.name}={dimension.parameter.token(code)}"
+            for dimension, code in sorted(
+                zip(self.dimensions, point, strict=True), key=lambda pair: pair[0].name or ""
+            )
+            if code is not None and dimension.name is not None
+        )
+
+    def locate(self, params: Mapping[str, Any]) -> Point | None:
+        """The point with exactly these params, or None if the space has no such candidate."""
+        for number, index in enumerate(self._index):
+            codes: list[float | None] = [None] * len(self)
+            if len(self.families) > 1:
+                codes[0] = float(number)
+            for name in params.keys() & index.keys():
+                codes[index[name]] = self.dimensions[index[name]].parameter.code(params[name])
+            active = {name for name, i in index.items() if self.dimensions[i].active(codes)}
+            if active == params.keys() and all(codes[index[name]] is not None for name in active):
+                return tuple(codes) if self.feasible(tuple(codes)) else None
+        return None
+
+    def feasible(self, point: Point) -> bool:
+        """Whether the constraint allows a point."""
+        if self.constraint is None:
+            return True
+        params = self.params(point)
+        try:
+            return bool(self.constraint(params))
+        except KeyError as error:
+            raise ValueError(
+                f"constraint asked for {error}, which the candidate {params} does not have. Check "
+                "the spelling, and use params.get(name) for a parameter that may be inactive."
+            ) from error
+
+    def decode(self, unit: np.ndarray) -> np.ndarray:
+        """Codes for rows of the unit cube, with NaN where a dimension is inactive."""
+        codes = np.empty(unit.shape)
+        for i, dimension in enumerate(self.dimensions):
+            codes[:, i] = dimension.parameter.from_unit(unit[:, i])
+            for parent, wanted in dimension.needs.items():
+                codes[~(codes[:, [parent]] == wanted).any(axis=1), i] = np.nan
+        return codes
+
+    def encode(self, codes: np.ndarray | Sequence[Point]) -> np.ndarray:
+        """Rows of the unit cube for codes or points, with NaN where a dimension is inactive."""
+        codes = np.array(codes, dtype=float).reshape(-1, len(self))
+        unit = np.full(codes.shape, np.nan)
+        for i, dimension in enumerate(self.dimensions):
+            active = ~np.isnan(codes[:, i])
+            unit[active, i] = dimension.parameter.to_unit(codes[active, i])
+        return unit
+
+    def points(self, unit: np.ndarray) -> Iterator[Point]:
+        """The points at rows of the unit cube."""
+        return map(as_point, self.decode(np.atleast_2d(unit)))
+
+    def identity(self) -> list[tuple[str | None, str, str]]:
+        """What two spaces share if their points mean the same, the constraint aside."""
+        return [
+            (d.name, type(d.parameter).__name__, plain.token([d.parameter.arguments(), d.needs]))
+            for d in self.dimensions
+        ]
+
+    def dump(self) -> list[dict[str, Any]]:
+        """The space as JSON data, the constraint aside."""
+        return [
+            {
+                name: [type(p).__name__, plain.dump(p.arguments() | {"when": p.when})]
+                for name, p in family.items()
+            }
+            for family in self.families
+        ]
+
+    @classmethod
+    def restore(cls, data: list[dict[str, Any]]) -> "Space":
+        """The inverse of `dump`."""
+        return cls(
+            [
+                {name: KINDS[kind](**plain.restore(given)) for name, (kind, given) in f.items()}
+                for f in data
+            ]
+        )
+
+
+def as_space(given: Any) -> Space:
+    """The space that an argument stands for."""
+    return given if isinstance(given, Space) else Space(given)
+
+
+def as_point(codes: Any) -> Point:
+    """A point from a row of codes, or from its JSON form."""
+    return tuple(None if code is None or code != code else float(code) for code in codes)
+
+
+def _parents_first(family: dict[str, Parameter]) -> list[str]:
+    """Names in alphabetical order, as scikit-learn's grids have them, but after their parents."""
+    for name, parameter in family.items():
+        for parent in parameter.when:
+            if parent not in family:
+                raise ValueError(
+                    f"Parameter {name!r} depends on {parent!r}, which is not in the same dict. "
+                    + checks.suggest(parent, family)
+                )
+    graph = {name: sorted(family[name].when) for name in sorted(family)}
+    try:
+        return list(graphlib.TopologicalSorter(graph).static_order())
+    except graphlib.CycleError as error:
+        cycle = " -> ".join(error.args[1])
+        raise ValueError(f"The conditions {cycle} form a cycle; remove one when=.") from None
+
+
+def _condition(name: str, parent: str, parameter: Parameter, wanted: list[Any]) -> list[float]:
+    if parameter.size is None:
+        raise ValueError(
+            f"Parameter {name!r} depends on {parent!r}, which is continuous. "
+            "Use fw.Space(..., constraint=...) for conditions on a range."
+        )
+    codes = [code for value in wanted if (code := parameter.code(value)) is not None]
+    if not wanted or len(codes) < len(wanted):
+        raise ValueError(
+            f"Parameter {name!r} is active when {parent!r} is in {wanted}, but {parent!r} is "
+            f"{parameter!r}. List only values that it can take."
+        )
+    return codes

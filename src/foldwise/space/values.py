@@ -1,0 +1,82 @@
+"""Parameter values as plain data: how they are compared, saved and shown."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from foldwise.fingerprint import fingerprint
+
+_PLAIN = (type(None), bool, int, float, str)
+
+
+class Label(str):
+    """The name of a choice that a store could not hold, such as an estimator or a function."""
+
+    token: str
+
+
+def native(value: Any) -> Any:
+    """Turn a numpy scalar into the Python value that it stands for."""
+    return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+
+
+def token(value: Any) -> str:
+    """Text that is equal for equal values of one type: 1, 1.0 and True all differ."""
+    value = native(value)
+    if type(value) in _PLAIN:
+        return repr(value)
+    if isinstance(value, Label):
+        return value.token
+    if type(value) in (tuple, list):
+        return f"{type(value).__name__}({','.join(map(token, value))})"
+    if type(value) is dict:
+        return f"dict({','.join(sorted(f'{token(k)}:{token(v)}' for k, v in value.items()))})"
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        value = clone(value)
+    return f"#{fingerprint(value)}"
+
+
+def dump(value: Any) -> Any:
+    """A value as JSON data that `restore` turns back into it, or into its label."""
+    value = native(value)
+    if type(value) in _PLAIN:
+        return value
+    if type(value) is list:
+        return [dump(item) for item in value]
+    if type(value) is tuple:
+        return {"tuple": [dump(item) for item in value]}
+    if type(value) is dict:
+        return {"dict": [[dump(key), dump(item)] for key, item in value.items()]}
+    return {"label": label(value), "token": token(value)}
+
+
+def restore(data: Any) -> Any:
+    """The inverse of `dump`."""
+    if isinstance(data, list):
+        return [restore(item) for item in data]
+    if not isinstance(data, dict):
+        return data
+    if "tuple" in data:
+        return tuple(restore(item) for item in data["tuple"])
+    if "dict" in data:
+        return {restore(key): restore(item) for key, item in data["dict"]}
+    restored = Label(data["label"])
+    restored.token = data["token"]
+    return restored
+
+
+def label(value: Any) -> str:
+    """A value on one short line."""
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    if isinstance(value, str):
+        return str(value)
+    name = getattr(value, "__name__", None)
+    text = name if isinstance(name, str) else " ".join(repr(value).split())
+    return text if len(text) <= 200 else text[:197] + "..."
+
+
+def show(params: dict[str, Any]) -> str:
+    """A candidate on one line."""
+    return ", ".join(f"{name}={label(value)}" for name, value in params.items())

@@ -1,0 +1,137 @@
+"""Open a store's file safely, and turn SQLite's errors into advice."""
+
+import contextlib
+import os
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from foldwise.errors import StoreError
+
+FORMAT = 1
+#: "FOLD" in ASCII: SQLite keeps it in the header, to tell our files from other databases.
+APPLICATION_ID = 0x464F4C44
+#: Seconds to wait for another writer.
+PATIENCE = 60
+
+_SCHEMA = (
+    """CREATE TABLE searches (
+        id INTEGER PRIMARY KEY, name TEXT, header TEXT NOT NULL, body TEXT NOT NULL,
+        splits BLOB NOT NULL)""",
+    "CREATE TABLE progress (search INTEGER PRIMARY KEY, data TEXT NOT NULL)",
+    """CREATE TABLE candidates (
+        search INTEGER, id INTEGER, data TEXT NOT NULL, PRIMARY KEY (search, id)) WITHOUT ROWID""",
+    """CREATE TABLE fits (
+        search INTEGER, id INTEGER, data TEXT NOT NULL, PRIMARY KEY (search, id)) WITHOUT ROWID""",
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT}",
+)
+
+# The write-ahead log needs memory shared by all who open the file, which a network cannot give.
+# A file system that is not known to be local gets the slower rollback journal.
+_LOCAL = {"apfs", "btrfs", "ext2", "ext3", "ext4", "f2fs", "hfs", "ntfs", "overlay", "tmpfs"}
+_LOCAL |= {"xfs", "zfs"}
+
+_ADVICE = {
+    "NOTADB": "is not a foldwise store. Give another path",
+    "CORRUPT": "is damaged. Restore it from a copy, or give another path",
+    "FULL": "cannot grow, because the disk is full. Free some space and run again",
+    "IOERR": "cannot be read or written. Check the disk and your quota, and run again",
+    "READONLY": "is read-only. Give a path where you may write",
+    "CANTOPEN": "cannot be opened. Check that its folder exists and that you may write there",
+    "BUSY": "is kept locked by another program. Close that program and run again",
+}
+
+
+@contextlib.contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Raise `StoreError` for whatever goes wrong with the file."""
+    try:
+        yield
+    except sqlite3.Error as error:
+        kind = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").split("_")[1]
+        advice = _ADVICE.get(kind, _ADVICE["CORRUPT"])
+        raise StoreError(f"The store {path} {advice}. ({error})") from error
+
+
+@contextlib.contextmanager
+def transaction(connection: sqlite3.Connection, mode: str) -> Iterator[None]:
+    connection.execute(f"BEGIN {mode}")
+    with connection:
+        yield
+
+
+def is_local(path: Path) -> bool:
+    """Whether a file lies on a disk of this computer."""
+    mounts = [m for m in psutil.disk_partitions(all=True) if path.is_relative_to(m.mountpoint)]
+    nearest = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
+    return nearest is not None and nearest.fstype.lower() in _LOCAL and "remote" not in nearest.opts
+
+
+def connect(path: Path, write: bool) -> sqlite3.Connection:
+    """Open a store. Nothing is written to a file that is not a sound store of a known format."""
+    if path.is_dir() or not (write or path.exists()):
+        raise StoreError(f"There is no store at {path}. Give the path of a file.")
+    if write and path.exists() and not os.access(path, os.W_OK):
+        raise StoreError(f"The store {path} {_ADVICE['READONLY']}.")
+    # A reader opens for writing where it may, so that it can recover a killed run's journal.
+    uri = f"{path.as_uri()}?mode={'rwc' if write else 'rw'}"
+    with explained(path), contextlib.ExitStack() as on_error:
+        connection = sqlite3.connect(
+            uri, uri=True, timeout=PATIENCE, isolation_level=None, check_same_thread=False
+        )
+        on_error.callback(connection.close)
+        with transaction(connection, "DEFERRED"):
+            empty = _is_empty(connection, path)
+            if write and connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                raise StoreError(f"The store {path} {_ADVICE['CORRUPT']}.")
+        if empty and not write:
+            raise StoreError(f"The store {path} holds no search yet.")
+        if empty:
+            with transaction(connection, "IMMEDIATE"):
+                # Another process may have made the tables while we waited for the lock.
+                for statement in _SCHEMA if _is_empty(connection, path) else ():
+                    connection.execute(statement)
+        if write:
+            _choose_journal(connection, "WAL" if is_local(path) else "DELETE")
+        on_error.pop_all()
+    return connection
+
+
+def _is_empty(connection: sqlite3.Connection, path: Path) -> bool:
+    (tables,) = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()
+    (application,) = connection.execute("PRAGMA application_id").fetchone()
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    # SQLite takes a file of one byte for an empty database.
+    if not (tables or application or version) and path.stat().st_size != 1:
+        return True
+    if application != APPLICATION_ID:
+        raise StoreError(f"The store {path} {_ADVICE['NOTADB']}.")
+    if version > FORMAT:
+        raise StoreError(
+            f"The store {path} has format {version}, and this foldwise reads formats up to "
+            f"{FORMAT}. Upgrade foldwise."
+        )
+    return False
+
+
+def _choose_journal(connection: sqlite3.Connection, mode: str) -> None:
+    """Change the journal unless others have the file open; then we all use the one it has."""
+    connection.execute("PRAGMA busy_timeout = 0")
+    try:
+        connection.execute(f"PRAGMA journal_mode = {mode}")
+    except sqlite3.OperationalError as error:
+        if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+            raise
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {PATIENCE * 1000}")
+    if connection.execute("PRAGMA journal_mode").fetchone() == ("wal",):
+        connection.execute("PRAGMA synchronous = NORMAL")
+
+
+def disconnect(connection: sqlite3.Connection) -> None:
+    """Close a writer's connection, leaving one file that opens anywhere, read-only too."""
+    with contextlib.closing(connection), contextlib.suppress(sqlite3.Error):
+        _choose_journal(connection, "DELETE")

@@ -1,0 +1,117 @@
+"""Adaptive particle swarm optimisation (Zhan, Zhang, Li and Chung 2009)."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from foldwise import checks
+from foldwise.space import as_point
+from foldwise.strategies.protocol import Proposal, Run, State
+from foldwise.strategies.swarm import BaseSwarm
+
+#: Each state's name, the knots of its membership, and how it moves the two coefficients.
+PHASES = (
+    ("exploration", (0.4, 0.6, 0.7, 0.8), (0, 1, 1, 0), (1, -1)),
+    ("exploitation", (0.2, 0.3, 0.4, 0.6), (0, 1, 1, 0), (0.5, -0.5)),
+    ("convergence", (0.1, 0.3), (1, 0), (0.5, 0.5)),
+    ("jumping out", (0.7, 0.9), (0, 1), (-1, 1)),
+)
+
+
+def evolutionary_factor(positions: np.ndarray, owner: int) -> float:
+    """0 when the best particle is the most central one, 1 when it is the most remote."""
+    distance = cdist(positions, positions).sum(axis=1) / max(len(positions) - 1, 1)
+    spread = max(np.ptp(distance), math.sqrt(np.finfo(float).eps))
+    return float((distance[owner] - distance.min()) / spread)
+
+
+def inertia_at(factor: float) -> float:
+    return 1 / (1 + 1.5 * math.exp(-2.6 * factor))
+
+
+def next_phase(factor: float, phase: int | None) -> int:
+    """Advance round the cycle if the factor allows, else stay, else take the likeliest state."""
+    membership = [np.interp(factor, knots, heights) for _, knots, heights, _ in PHASES]
+    if phase is not None:
+        for choice in ((phase + 1) % len(PHASES), phase):
+            if membership[choice] > 0:
+                return choice
+    return int(np.argmax(membership))
+
+
+def limited(cognitive: float, social: float) -> tuple[float, float]:
+    """Coefficients within [1.5, 2.5] and with a sum of at most 4."""
+    cognitive, social = (min(max(c, 1.5), 2.5) for c in (cognitive, social))
+    scale = min(1.0, 4 / (cognitive + social))
+    return cognitive * scale, social * scale
+
+
+class AdaptiveSwarm(BaseSwarm):
+    """A swarm that sets its own coefficients from how its particles lie around the best one.
+
+    Each generation after the first also tries one *elite*: the swarm's best position with one
+    coordinate disturbed. An elite that beats the best replaces the worst particle.
+
+    Parameters
+    ----------
+    n_particles, prob_shift, max_velocity : as for `Swarm`.
+    horizon : the generations over which the elite's disturbance narrows to a tenth.
+    """
+
+    def __init__(
+        self,
+        n_particles: int | None = None,
+        prob_shift: float = 0.25,
+        max_velocity: float | None = 0.2,
+        horizon: int = 30,
+    ) -> None:
+        self.n_particles, self.prob_shift = n_particles, prob_shift
+        self.max_velocity, self.horizon = max_velocity, horizon
+
+    def start(self, run: Run) -> State:
+        checks.whole("horizon", self.horizon)
+        return super().start(run) | {"phase": None, "coefficients": None, "elite": None}
+
+    def _coefficients(self, state: State, run: Run, owner: int) -> tuple[float, float, float]:
+        factor = evolutionary_factor(np.array([p["x"] for p in state["particles"]]), owner)
+        state["phase"] = next_phase(factor, state["phase"])
+        _, cognitive, social = state["coefficients"] or (None, 2.0, 2.0)
+        delta, (by_cognitive, by_social) = run.rng.uniform(0.05, 0.1), PHASES[state["phase"]][3]
+        cognitive, social = limited(cognitive + by_cognitive * delta, social + by_social * delta)
+        state["coefficients"] = [inertia_at(factor), cognitive, social]
+        state["elite"] = self._elite(state, run, state["particles"][owner])
+        return inertia_at(factor), cognitive, social
+
+    def _elite(self, state: State, run: Run, owner: dict[str, Any]) -> dict[str, Any]:
+        layout, x = self._layout(run), np.array(owner["p"])
+        sigma = 1 - 0.9 * min(state["generation"] / self.horizon, 1)
+        x[run.rng.integers(layout.width)] += run.rng.normal(0, sigma) / 3
+        x = layout.confine(x)
+        return {"x": x.tolist(), "point": layout.point(x, run.rng)}
+
+    def _remember(self, state: State, run: Run) -> int:
+        owner = super()._remember(state, run)
+        elite, particles = state["elite"], state["particles"]
+        scored = elite and run.history.find(as_point(elite["point"]))
+        if scored and run.score(scored) > self._best_score(run, particles[owner]):
+            worst = min(particles, key=lambda particle: self._best_score(run, particle))
+            worst.update(elite, v=[0.0] * len(elite["x"]))
+            return super()._remember(state, run)
+        return owner
+
+    def _notes(self, state: State, particle: int | None) -> dict[str, Any]:
+        notes = super()._notes(state, particle)
+        if state["phase"] is not None:
+            notes["state"] = PHASES[state["phase"]][0]
+            notes.update(
+                zip(("inertia", "cognitive", "social"), state["coefficients"], strict=True)
+            )
+        return notes
+
+    def propose(self, state: State, run: Run) -> list[Proposal] | None:
+        proposals = super().propose(state, run)
+        if proposals and state["elite"]:
+            proposals.append(Proposal(as_point(state["elite"]["point"]), self._notes(state, None)))
+        return proposals

@@ -1,0 +1,126 @@
+"""Generalized simulated annealing (Bohachevsky et al. 1986) over mixed spaces."""
+
+import math
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from foldwise import checks
+from foldwise.history import Candidate
+from foldwise.space import Point, as_point
+from foldwise.strategies.protocol import Proposal, Run, State
+from foldwise.strategies.walk import Walk
+
+_DRAWS = 200
+_MEMORY = 500
+
+
+class Anneal(Walk):
+    """A random walk that accepts worse steps less and less often.
+
+    Parameters
+    ----------
+    radius : the shortest and longest step of the real parameters, in the unit cube.
+    flip : the probability that each integer, ordinal or choice changes in a step. None means
+        one over the number of active parameters.
+    cooling_coef : c in the acceptance probability exp(c * D * i), where D is the percentage
+        change of the score and i the step.
+    restart : return to the best candidate after this many steps without a new one; None never.
+    n_initial : how many space-filling candidates the start is chosen from.
+    """
+
+    def __init__(
+        self,
+        radius: tuple[float, float] = (0.02, 0.25),
+        flip: float | None = None,
+        cooling_coef: float = 0.5,
+        restart: int | None = 4,
+        n_initial: int = 8,
+    ) -> None:
+        self.radius, self.flip, self.cooling_coef = radius, flip, cooling_coef
+        self.restart, self.n_initial = restart, n_initial
+
+    def acceptance(self, current: float, new: float, step: int, scale: float = 1.0) -> float:
+        """The probability of a step between two scores, where higher is better.
+
+        A change is measured against `scale` when the current score is about zero.
+        """
+        if new >= current or new == -math.inf:
+            return float(new >= current)
+        base = abs(current) if abs(current) > 1e-6 * scale else scale
+        return math.exp(self.cooling_coef * 100 * (new - current) / base * step)
+
+    def start(self, run: Run) -> State:
+        if np.shape(self.radius) != (2,):
+            raise ValueError(f"radius must be a pair such as (0.05, 0.15); got {self.radius!r}.")
+        shortest = checks.number("radius[0]", self.radius[0], 0, 1)
+        checks.number("radius[1]", self.radius[1], max(shortest, 1e-9), 1)
+        checks.number("cooling_coef", self.cooling_coef, 0)
+        if self.flip is not None:
+            checks.number("flip", self.flip, 0, 1)
+        if self.restart is not None:
+            checks.whole("restart", self.restart)
+        return super().start(run)
+
+    def _chance(self, state: State, run: Run, current: float, new: float) -> dict[str, float]:
+        recent = run.history.estimates(slice(-50, None))
+        scale = float(np.nanstd(np.append(recent, current))) or 1.0
+        return {"acceptance": self.acceptance(current, new, state["step"], scale)}
+
+    def observe(self, state: State, run: Run, candidate: Candidate) -> None:
+        super().observe(state, run, candidate)
+        if self.restart is not None and state["since_best"] >= self.restart:
+            state.update(current=state["best"], since_best=0)
+            run.note(candidate, outcome="restart")
+
+    def _step(self, state: State, run: Run, current: Candidate) -> list[Proposal] | None:
+        for reach in (1, 1, 1, 1, 2, 2, 2, 4, 4, 8):
+            if point := self._nearby(run, current.point, reach):
+                return [Proposal(point)]
+        point = run.relocate()
+        return [Proposal(point, {"outcome": "restart"})] if point else None
+
+    def _nearby(self, run: Run, point: Point, reach: int) -> Point | None:
+        """A new point near this one, favouring those far from every earlier point."""
+        space, rng = run.space, run.rng
+        here = space.encode([point])[0]
+        sizes = np.array([dimension.parameter.size or 0 for dimension in space.dimensions])
+        active = ~np.isnan(here) & (sizes != 1)
+        real, discrete = active & (sizes == 0), active & (sizes > 0)
+        flip = 1 / max(active.sum(), 2) if self.flip is None else self.flip
+        flips = discrete & (rng.random(len(space)) < flip * reach)
+        if discrete.any() and not (real.any() or flips.any()):
+            flips[rng.choice(np.flatnonzero(discrete))] = True
+
+        unit = np.tile(np.where(np.isnan(here), rng.random(len(space)), here), (_DRAWS, 1))
+        direction = rng.normal(size=(_DRAWS, real.sum()))
+        length = rng.uniform(*self.radius) * reach
+        unit[:, real] += direction * length / np.linalg.norm(direction, axis=1, keepdims=True)
+        for i in np.flatnonzero(flips):
+            unit[:, i] = _flipped(run, i, here[i], reach)
+        # Clipping reaches an optimum on a bound, and leaves steps to take in any corner.
+        codes = space.decode(unit.clip(0, 1))
+        unit = space.encode(codes)
+        earlier = run.history.unit[-_MEMORY:]
+        gap = cdist(np.nan_to_num(unit, nan=0.5), np.nan_to_num(earlier, nan=0.5), "sqeuclidean")
+        # Sorting exponential times by rate draws without replacement, in proportion to the gap.
+        order = np.argsort(rng.exponential(size=_DRAWS) / (gap.min(axis=1) + 1e-300))
+        return run.first_new(map(as_point, codes[order[:40]]))
+
+
+def _flipped(run: Run, i: int, here: float, reach: int) -> np.ndarray:
+    """Unit positions of other values: any choice, or an ordered value within a tenth of the range."""
+    parameter = run.space.dimensions[i].parameter
+    size = parameter.size or 0
+    if parameter.nominal:
+        return np.full(_DRAWS, (here + run.rng.integers(1, size) / size) % 1)
+    cells = run.rng.integers(1, ((size - 1) // 10 + 1) * reach + 1, _DRAWS)
+    sign = run.rng.choice([-1, 1], _DRAWS)
+    code, shift = parameter.from_unit(np.array(here)), sign * cells / size
+    # On a log scale the low values own wide cells, which take a longer step to leave.
+    for _ in range(8):
+        stuck = parameter.from_unit((here + shift).clip(0, 1)) == code
+        if not stuck.any():
+            break
+        shift[stuck] *= -1.6
+    return here + shift

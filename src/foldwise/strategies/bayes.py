@@ -1,0 +1,149 @@
+"""Bayesian optimisation: try the point that a Gaussian process finds most promising."""
+
+import functools
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from foldwise import checks
+from foldwise.history import Candidate
+from foldwise.space import Point, Space, as_point
+from foldwise.strategies.observations import Observations, imputed
+from foldwise.strategies.protocol import Proposal, Run, State, Strategy
+from foldwise.strategies.sampling import spread
+from foldwise.surrogate.acquisition import Acquisition, ExpectedImprovement, Utility
+from foldwise.surrogate.ascent import ascend
+from foldwise.surrogate.gp import GP, Data, fit_theta
+from foldwise.surrogate.warp import Warp
+
+_DRAWS = 400
+_STARTS = 6
+
+_thread_pools = functools.cache(ThreadpoolController)
+
+
+class Bayes(Strategy):
+    """A space-filling start, then the maximum of an acquisition function at each step.
+
+    Parameters
+    ----------
+    acquisition : `ExpectedImprovement()` (the default), `ProbabilityOfImprovement()` or
+        `ConfidenceBound()`.
+    uncertain : after this many candidates without a new best, try one of the points that the
+        surrogate knows least about. None never does.
+    n_initial : the size of the start, earlier candidates included. None means two more than
+        the number of parameters, from 5 to 10.
+    """
+
+    def __init__(
+        self,
+        acquisition: Acquisition | None = None,
+        uncertain: int | None = None,
+        n_initial: int | None = None,
+    ) -> None:
+        self.acquisition, self.uncertain, self.n_initial = acquisition, uncertain, n_initial
+
+    def start(self, run: Run) -> State:
+        if not isinstance(self.acquisition, Acquisition | None):
+            raise ValueError(
+                "acquisition must be fw.ExpectedImprovement(), fw.ProbabilityOfImprovement() or "
+                f"fw.ConfidenceBound(); got {self.acquisition!r}."
+            )
+        if self.acquisition is not None:
+            self.acquisition(0.0, 1.0, 0.0)
+        for name in ("uncertain", "n_initial"):
+            if getattr(self, name) is not None:
+                checks.whole(name, getattr(self, name), 1, 100_000)
+        return {"step": 0, "since_best": 0, "theta": None, "fitted_at": 0}
+
+    def observe(self, state: State, run: Run, candidate: Candidate) -> None:
+        leader = run.history.leader
+        improved = leader is not None and leader.host == candidate.id
+        state["since_best"] = 0 if improved or not state["step"] else state["since_best"] + 1
+
+    def propose(self, state: State, run: Run) -> list[Proposal] | None:
+        seen = Observations.of(run.history)
+        n_initial = self.n_initial or min(max(len(run.space) + 2, 5), 10)
+        missing = min(n_initial - len(seen.scores) - len(seen.awaited), 32)
+        notes = {"source": "space_filling"}
+        if missing <= 0 and len(seen.known) >= 2:
+            if np.ptp(seen.scores) == 0:
+                notes["fallback"] = "every score was the same"
+            else:
+                try:
+                    # Threads slow matrices this small, and change the rounding.
+                    with _thread_pools().limit(limits=1, user_api="blas"):
+                        if proposal := self._by_surrogate(state, run, seen):
+                            return [proposal]
+                except (np.linalg.LinAlgError, FloatingPointError) as error:
+                    state["theta"] = None
+                    notes["fallback"] = f"the surrogate failed ({error})"
+        return [Proposal(p, dict(notes)) for p in spread(state, run, max(missing, 1))] or None
+
+    def _by_surrogate(self, state: State, run: Run, seen: Observations) -> Proposal | None:
+        space, acquisition = run.space, self.acquisition or ExpectedImprovement()
+        state["step"] += 1
+        with np.errstate(over="raise", invalid="raise", divide="raise"):
+            warp = Warp(seen.known)
+            data = seen.data(space, warp)
+            gp = GP(data, _theta(state, data))
+            best = gp.predict(data.x[:10])[0].max()
+            if len(seen.awaited):
+                best = max(best, gp.predict(imputed(space, seen.awaited))[0].max())
+                gp = gp.believing(imputed(space, seen.awaited))
+            target = warp(warp.inverse(best) + acquisition.margin(state["step"]))
+
+        def utility(mean: np.ndarray, deviation: np.ndarray) -> Utility:
+            return acquisition.utility(mean - target, deviation, state["step"])
+
+        if self.uncertain is not None and state["since_best"] >= self.uncertain:
+            state["since_best"] = 0
+            point = _uncertain(run, gp)
+            return Proposal(point, {"source": "uncertainty"}) if point else None
+
+        codes = space.decode(_draws(run, seen.unit))
+        unit = space.encode(codes)
+        value = utility(*gp.predict(imputed(space, unit)))[0]
+        starts = unit[np.argsort(-value, kind="stable")[:_STARTS]]
+        climbed = ascend(gp, utility, imputed(space, starts), ~np.isnan(starts) & _movable(space))
+        more = space.decode(climbed.clip(0, 1))
+        value = np.concatenate([utility(*gp.predict(imputed(space, space.encode(more))))[0], value])
+        ranked = np.vstack([more, codes])[np.argsort(-value, kind="stable")]
+        point = run.first_new(map(as_point, ranked))
+        return Proposal(point, {"source": "acquisition"}) if point else None
+
+
+def _theta(state: State, data: Data) -> np.ndarray:
+    """Hyperparameters, fitted again once the data has changed by a twentieth."""
+    if state["theta"] is None or state["step"] - state["fitted_at"] >= len(data.y) / 20:
+        start = None if state["theta"] is None or len(data.y) < 30 else np.array(state["theta"])
+        state.update(theta=fit_theta(data, start).tolist(), fitted_at=state["step"])
+    return np.array(state["theta"])
+
+
+def _draws(run: Run, best_first: np.ndarray) -> np.ndarray:
+    """Rows of the unit cube: some anywhere, as many near the best points."""
+    rng, shape = run.rng, (_DRAWS, len(run.space))
+    centres = best_first[np.minimum(rng.geometric(0.4, _DRAWS), len(best_first)) - 1]
+    width = np.exp(rng.uniform(np.log(0.02), np.log(0.4), (_DRAWS, 1)))
+    changed = rng.random(shape) < rng.uniform(1 / shape[1], 1, (_DRAWS, 1))
+    near = centres + changed * width * rng.normal(size=shape)
+    flipped = changed & (rng.random(shape) < 0.5)
+    redrawn = np.isnan(centres) | (run.space.nominal & flipped)
+    near = np.where(redrawn, rng.random(shape), np.where(run.space.nominal, centres, near))
+    return np.vstack([rng.random(shape), near.clip(0, 1)])
+
+
+def _movable(space: Space) -> np.ndarray:
+    """The dimensions that a gradient may move: ordered, and switching no other on or off."""
+    movable = ~space.nominal
+    movable[[parent for dimension in space.dimensions for parent in dimension.needs]] = False
+    return movable
+
+
+def _uncertain(run: Run, gp: GP) -> Point | None:
+    """A random point among the tenth with the widest prediction."""
+    codes = run.space.decode(run.rng.random((2 * _DRAWS, len(run.space))))
+    order = np.argsort(-gp.predict(imputed(run.space, run.space.encode(codes)))[1], kind="stable")
+    run.rng.shuffle(order[: len(order) // 10])
+    return run.first_new(map(as_point, codes[order]))

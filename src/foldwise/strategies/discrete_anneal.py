@@ -1,0 +1,145 @@
+"""Simulated annealing on a lattice: one parameter moves to an adjacent value."""
+
+import bisect
+import itertools
+import math
+from collections.abc import Iterator
+
+from foldwise import checks
+from foldwise.history import Candidate
+from foldwise.space import Point
+from foldwise.space.lattice import Lattice
+from foldwise.strategies.grid import Levels, cut
+from foldwise.strategies.protocol import Proposal, Run, State
+from foldwise.strategies.walk import Walk
+
+_LEVELS = 11
+#: Drops that `t0="auto"` averages over.
+_CALIBRATION = 5
+_REFUGES = 3
+
+
+class DiscreteAnneal(Walk):
+    """A walk over adjacent values that never revisits a candidate.
+
+    A step that lowers the score by `drop` is taken with probability exp(-beta * drop / T).
+
+    Parameters
+    ----------
+    t0 : the first temperature. "auto" sets it so that the mean of the first drops would be
+        accepted 98% of the time.
+    alpha, update_every : T is multiplied by `alpha` after every `update_every` steps.
+    beta : scales drops; only its ratio to a numeric `t0` matters.
+    levels : how many values a range is cut into; a dict sets the number per parameter.
+    momentum : whether an improving step is tried again in the same direction.
+    n_initial : how many random candidates the start is chosen from.
+    """
+
+    def __init__(
+        self,
+        t0: float | str = "auto",
+        alpha: float = 0.2,
+        beta: float = 1.3,
+        update_every: int = 1,
+        levels: Levels = _LEVELS,
+        momentum: bool = True,
+        n_initial: int = 8,
+    ) -> None:
+        self.t0, self.alpha, self.beta, self.update_every = t0, alpha, beta, update_every
+        self.levels, self.momentum, self.n_initial = levels, momentum, n_initial
+
+    def first_temperature(self, typical_drop: float) -> float:
+        """`t0`, or for "auto" the temperature that accepts a typical drop 98% of the time."""
+        if isinstance(self.t0, str):
+            return self.beta * typical_drop / -math.log(0.98)
+        return self.t0
+
+    def temperature(self, step: int, typical_drop: float = math.nan) -> float:
+        """The temperature at a step, counted from 1."""
+        return self.first_temperature(typical_drop) * self.alpha ** (
+            (step - 1) // self.update_every
+        )
+
+    def acceptance(self, drop: float, temperature: float) -> float:
+        """The probability of taking a step that lowers the score by `drop`."""
+        if drop <= 0:
+            return 1.0
+        return math.exp(-self.beta * drop / temperature) if temperature > 0 else 0.0
+
+    def _levels(self, run: Run) -> list[list[float]]:
+        return run.cached("levels", lambda: cut(run.space, self.levels, _LEVELS))
+
+    def start(self, run: Run) -> State:
+        if self.t0 != "auto":
+            checks.number('t0, unless "auto",', self.t0, 0, ends="(]")
+        checks.number("alpha", self.alpha, 0, 1, "(]")
+        checks.number("beta", self.beta, 0, ends="(]")
+        checks.whole("update_every", self.update_every)
+        self._levels(run)
+        return super().start(run) | {"drops": [], "previous": None}
+
+    def _starts(self, state: State, run: Run, count: int) -> list[Proposal]:
+        points = (run.relocate(self._levels(run)) for _ in range(count))
+        return [Proposal(point, {"outcome": "initial"}) for point in points if point]
+
+    def _chance(self, state: State, run: Run, current: float, new: float) -> dict[str, float]:
+        drops = state["drops"]
+        if -math.inf < new < current and len(drops) < _CALIBRATION:
+            drops.append(current - new)
+        temperature = self.temperature(
+            state["step"], sum(drops) / len(drops) if drops else math.nan
+        )
+        if new > current:
+            state["previous"] = state["current"]
+        return {
+            "temperature": temperature,
+            "acceptance": self.acceptance(current - new, temperature),
+        }
+
+    def _step(self, state: State, run: Run, current: Candidate) -> list[Proposal] | None:
+        previous, state["previous"] = state["previous"], None
+        if self.momentum and previous is not None:
+            before = run.history.candidates[previous].point
+            if point := run.first_new(self._onward(run, before, current.point)):
+                return [Proposal(point)]
+        if point := run.first_new(self._neighbours(run, current.point)):
+            return [Proposal(point)]
+        if run.busy():
+            return []
+        # Every neighbour is spent: go on beside one of the best candidates, or else anywhere.
+        for candidate in itertools.islice(run.ranking(), _REFUGES):
+            if point := run.first_new(self._neighbours(run, candidate.point)):
+                return [Proposal(point, {"outcome": "restart"})]
+        point = run.relocate(self._levels(run))
+        return [Proposal(point, {"outcome": "restart"})] if point else None
+
+    def _adjacent(self, run: Run, point: Point, i: int) -> list[float]:
+        """The levels next to a code, which may itself lie between levels if it came from `initial`."""
+        code, levels = point[i], self._levels(run)[i]
+        if code is None:
+            return []
+        if run.space.nominal[i]:
+            return [level for level in levels if level != code]
+        below, above = bisect.bisect_left(levels, code), bisect.bisect_right(levels, code)
+        return [*levels[max(below - 1, 0) : below], *levels[above : above + 1]]
+
+    def _moved(self, run: Run, point: Point, i: int, code: float) -> Point:
+        """The point with one code changed. Parameters that this wakes take a random level."""
+        codes = [
+            levels if own is None else [own]
+            for own, levels in zip(point, self._levels(run), strict=True)
+        ]
+        codes[i] = [code]
+        return Lattice(run.space, codes).point(run.rng.integers(list(map(len, codes))).tolist())
+
+    def _neighbours(self, run: Run, point: Point) -> Iterator[Point]:
+        for i in run.rng.permutation(len(point)):
+            for code in run.rng.permutation(self._adjacent(run, point, i)).tolist():
+                yield self._moved(run, point, i, code)
+
+    def _onward(self, run: Run, before: Point, now: Point) -> Iterator[Point]:
+        for i, (old, new) in enumerate(zip(before, now, strict=True)):
+            if old is not None and new is not None and not run.space.nominal[i]:
+                for code in self._adjacent(run, now, i):
+                    if (code - new) * (new - old) > 0:
+                        yield self._moved(run, now, i, code)

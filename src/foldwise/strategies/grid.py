@@ -1,0 +1,151 @@
+"""Grids: every combination, or one group of parameters at a time."""
+
+from collections.abc import Mapping, Sequence
+
+from foldwise import checks
+from foldwise.space import Point, Space
+from foldwise.space.lattice import Cursor, Lattice, grid_levels, most_points
+from foldwise.space.parameters import MAX_CHOICES
+from foldwise.strategies.protocol import Proposal, Run, State, Strategy
+
+Levels = int | Mapping[str, int]
+
+_MOST_SKIPS = 1_000_000
+
+
+def cut(space: Space, levels: Levels, default: int) -> list[list[float]]:
+    """The codes of each dimension for a `levels` option."""
+    if isinstance(levels, Mapping):
+        for name in levels:
+            checks.one_of("parameter in levels", name, space.names)
+        counts = [levels.get(dimension.name or "", default) for dimension in space.dimensions]
+    else:
+        counts = [levels] * len(space)
+    return grid_levels(space, [checks.whole("levels", n, 1, MAX_CHOICES) for n in counts])
+
+
+class Grid(Strategy):
+    """Every combination, in the order of `GridSearchCV`, generated one at a time.
+
+    Listed values are all used. A range is cut into `levels` values, evenly spaced on its scale,
+    ends included; a dict sets the number per parameter.
+    """
+
+    default_racing = None
+    adaptive = False
+    finite = True
+
+    def __init__(self, levels: Levels = 3) -> None:
+        self.levels = levels
+
+    def size(self, space: Space) -> float:
+        """An upper bound on the number of candidates."""
+        return most_points(space, list(map(len, cut(space, self.levels, 3))))
+
+    def start(self, run: Run) -> State:
+        cut(run.space, self.levels, 3)
+        return {"cursor": [0] * len(run.space)}
+
+    def propose(self, state: State, run: Run) -> list[Proposal] | None:
+        levels = run.cached("levels", lambda: cut(run.space, self.levels, 3))
+        lattice = Lattice(run.space, levels)
+        return _walk(state, run, lattice, ordered=True)
+
+
+class SequentialGrid(Strategy):
+    """A grid over one group of parameters at a time; each stage keeps the winner so far.
+
+    `stages` lists names or groups of names, as in `[["max_depth", "gamma"], "subsample"]`. By
+    default each parameter is a stage. Parameters wait for their stage at the best earlier
+    candidate, or else at the centre of the space. Interactions between stages go unseen.
+    """
+
+    default_racing = None
+    finite = True
+
+    def __init__(
+        self, stages: Sequence[str | Sequence[str]] | None = None, levels: Levels = 3
+    ) -> None:
+        self.stages, self.levels = stages, levels
+
+    def _groups(self, space: Space) -> list[list[str]]:
+        stages = space.names if self.stages is None else self.stages
+        if isinstance(stages, str) or not isinstance(stages, Sequence) or not stages:
+            raise ValueError(f"stages must be a list such as [['a', 'b'], 'c']; got {stages!r}.")
+        groups = [list(stage) if isinstance(stage, list | tuple) else [stage] for stage in stages]
+        return [[checks.one_of("parameter in stages", n, space.names) for n in g] for g in groups]
+
+    def start(self, run: Run) -> State:
+        self._groups(run.space)
+        cut(run.space, self.levels, 3)
+        return {"stage": 0, "cursor": None, "base": None}
+
+    def propose(self, state: State, run: Run) -> list[Proposal] | None:
+        groups = self._groups(run.space)
+        levels = run.cached("levels", lambda: cut(run.space, self.levels, 3))
+        while True:
+            if state["cursor"] is None:
+                if state["stage"] == len(groups):
+                    return None
+                if run.busy():
+                    return []
+                state.update(stage=state["stage"] + 1, cursor=[0] * len(run.space))
+                state["base"] = self._base(run, levels)
+            # The first stage also chooses the model family.
+            names = {*groups[state["stage"] - 1], *([None] if state["stage"] == 1 else [])}
+            codes = [
+                levels[i] if dimension.name in names else [state["base"][i]]
+                for i, dimension in enumerate(run.space.dimensions)
+            ]
+            # The whole stage is one heat, as far as a saved state can hold it.
+            heat: list[Proposal] = []
+            while len(heat) < 64 and (more := _walk(state, run, Lattice(run.space, codes), False)):
+                heat += more
+            for proposal in heat:
+                for member in (proposal, *(proposal.smaller or [])):
+                    member.notes["stage"] = state["stage"]
+            if heat:
+                return heat
+
+    def _base(self, run: Run, levels: list[list[float]]) -> list[float]:
+        middle = [codes[(len(codes) - 1) // 2] for codes in levels]
+        best: Point | None = next((candidate.point for candidate in run.ranking()), None)
+        if best is None:
+            centre = Lattice(run.space, [[code] for code in middle]).point([0] * len(middle))
+            best = centre if run.space.feasible(centre) else run.relocate(levels) or centre
+        return [m if code is None else code for code, m in zip(best, middle, strict=True)]
+
+
+def _walk(state: State, run: Run, lattice: Lattice, ordered: bool) -> list[Proposal] | None:
+    """The next feasible point from the state's cursor, with the sizes that share its fits."""
+    for _ in range(_MOST_SKIPS):
+        cursor: Cursor | None = state["cursor"]
+        if cursor is None:
+            return None
+        state["cursor"] = lattice.after(cursor)
+        point = lattice.point(cursor)
+        known = run.history.find(point)
+        # A candidate that an earlier search dropped is still owed its other folds.
+        if (known is None or known.status == "dropped") and run.space.feasible(point):
+            return [_with_sizes(run, lattice, cursor, ordered)]
+    run.stalled = True
+    return None
+
+
+def _with_sizes(run: Run, lattice: Lattice, cursor: Cursor, ordered: bool) -> Proposal:
+    def proposal(at: Cursor) -> Proposal:
+        return Proposal(lattice.point(at), position=at if ordered else [], smaller=[])
+
+    first = proposal(cursor)
+    axis = run.size_dimension(first.point)
+    if axis is None or run.history.find(first.point):
+        return first
+    line = [
+        proposal([*cursor[:axis], level, *cursor[axis + 1 :]])
+        for level in range(len(lattice.levels[axis]))
+    ]
+    line = [p for p in line if run.first_new([p.point])]
+    value = run.space.dimensions[axis].parameter.value
+    line.sort(key=lambda p: value(p.point[axis] or 0))
+    line[-1].smaller = line[:-1]
+    return line[-1]

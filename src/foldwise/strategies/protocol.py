@@ -1,0 +1,157 @@
+"""What a strategy is, and what it may see of a search. The protocol is provisional."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from foldwise.history import Candidate, History
+from foldwise.space import Point
+from foldwise.space.lattice import Lattice, most_points
+
+#: A strategy's memory. It is saved with every result, so keep it small and fit for JSON.
+State = dict[str, Any]
+
+T = TypeVar("T")
+
+_MOST_TO_LIST = 200_000
+
+
+@dataclass
+class Proposal:
+    """A point to try. `notes` become columns of `Results.table()`."""
+
+    point: Point
+    notes: dict[str, Any] = field(default_factory=dict)
+    #: Its place in a grid.
+    position: list[int] = field(default_factory=list)
+    #: Smaller ensembles to score from the same fits. None leaves the choice to the tuner.
+    smaller: "list[Proposal] | None" = None
+
+
+class Run:
+    """A strategy's view of a search. Higher scores are better."""
+
+    def __init__(
+        self,
+        history: History,
+        seed: int,
+        n_workers: int = 1,
+        size_dimension: Callable[[Point], int | None] = lambda point: None,
+    ) -> None:
+        self.history, self.space = history, history.space
+        self.seed, self.n_workers = seed, n_workers
+        #: The dimension along which one fit of a point also scores all smaller values, if any.
+        self.size_dimension = size_dimension
+        #: Whether `relocate` gave up on a space that may still hold new points.
+        self.stalled = False
+        self._cache: dict[str, Any] = {}
+        self.begin(0)
+
+    def begin(self, step: int) -> None:
+        """Start a step: the tuner calls this before each call of the strategy."""
+        self._step = step
+        self._rng: np.random.Generator | None = None
+
+    @property
+    def rng(self) -> np.random.Generator:
+        """This step's random numbers. A resumed search gets the same ones."""
+        if self._rng is None:
+            self._rng = np.random.default_rng([self.seed, self._step])
+        return self._rng
+
+    def cached(self, name: str, make: Callable[[], T]) -> T:
+        """Keep, without saving it, something that the strategy could work out again."""
+        if name not in self._cache:
+            self._cache[name] = make()
+        return self._cache[name]
+
+    def score(self, candidate: Candidate) -> float:
+        """A candidate's mean, estimated if it was dropped; -inf if it failed."""
+        if candidate.status == "failed":
+            return -math.inf
+        estimate = float(self.history.estimates(candidate.id))
+        return -math.inf if math.isnan(estimate) else estimate
+
+    def note(self, candidate: Candidate, **notes: Any) -> None:
+        """Add to a candidate's row in the table."""
+        self.history.update(candidate, notes=candidate.notes | notes)
+
+    def ranking(self) -> Iterable[Candidate]:
+        """The leader, then the other finished candidates with a score, best first."""
+        leader = self.history.leader
+        if leader is not None:
+            yield leader
+        for index in np.argsort(-self.history.estimates(), kind="stable"):
+            candidate = self.history.candidates[index]
+            if candidate is not leader and candidate.status in ("complete", "dropped"):
+                yield candidate
+
+    def busy(self) -> bool:
+        """Whether some candidate is still being scored."""
+        return bool(self.history.pending)
+
+    def first_new(self, points: Iterable[Point]) -> Point | None:
+        """The first point that is feasible and has not been tried."""
+        for point in points:
+            if self.history.find(point) is None and self.space.feasible(point):
+                return point
+        return None
+
+    def relocate(self, levels: Sequence[Sequence[float]] | None = None) -> Point | None:
+        """A new point at random, from the given codes or the whole space; None if there is none."""
+        for count in (1, 16, 256, 4096):
+            if point := self.first_new(self._draw(count, levels)):
+                return point
+        parameters = [dimension.parameter for dimension in self.space.dimensions]
+        sizes = list(map(len, levels)) if levels else [p.size or math.inf for p in parameters]
+        if most_points(self.space, sizes) <= _MOST_TO_LIST:
+            lattice = Lattice(self.space, levels or [p.levels(p.size or 0) for p in parameters])
+            return self.first_new(lattice)
+        for _ in range(25):
+            if point := self.first_new(self._draw(4096, levels)):
+                return point
+        self.stalled = True
+        return None
+
+    def _draw(self, count: int, levels: Sequence[Sequence[float]] | None) -> Iterable[Point]:
+        if levels is None:
+            return self.space.points(self.rng.random((count, len(self.space))))
+        cursors = self.rng.integers(list(map(len, levels)), size=(count, len(levels)))
+        return map(Lattice(self.space, levels).point, cursors.tolist())
+
+
+class Strategy(BaseEstimator, ABC):
+    """Decides what to try next. The object holds options only; a search keeps its `state`.
+
+    A strategy never fits, prints or reads a clock, and takes randomness from `run.rng` alone.
+    In return it gets racing, parallel runs and exact resumption. It does not know the budget,
+    so that a search continued with a larger one takes the path of a search that always had it.
+    """
+
+    #: What `racing="auto"` means for this strategy: a rule's name, or None for every fold.
+    default_racing: str | None = "paired"
+    #: False if proposals do not depend on scores. Such candidates race in larger heats.
+    adaptive: bool = True
+    #: True if the strategy ends by itself, and so needs no default budget.
+    finite: bool = False
+
+    def start(self, run: Run) -> State:
+        """Check the options and return the first state. The history may hold earlier work."""
+        return {}
+
+    @abstractmethod
+    def propose(self, state: State, run: Run) -> list[Proposal] | None:
+        """Return points to try, `[]` to wait for a pending result, or None when done.
+
+        Points that are infeasible or already tried are skipped at no cost. Those that the budget
+        does not reach are kept, and run first when it is raised.
+        """
+
+    def observe(self, state: State, run: Run, candidate: Candidate) -> None:
+        """Learn that a proposed candidate is complete, dropped or failed."""
+        return

@@ -1,0 +1,59 @@
+"""Strategies that spread points over the space without looking at scores."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.stats import qmc
+
+from foldwise.space import Point
+from foldwise.strategies.protocol import Proposal, Run, State, Strategy
+
+_BLOCK = 256
+
+
+class Random(Strategy):
+    """Independent draws from the space, on each parameter's own scale, without repeats."""
+
+    adaptive = False
+
+    def propose(self, state: State, run: Run) -> list[Proposal] | None:
+        point = run.relocate()
+        return [Proposal(point)] if point else None
+
+
+class SpaceFilling(Strategy):
+    """The centre of the space, then a scrambled Sobol sequence: even cover at any budget."""
+
+    adaptive = False
+
+    def propose(self, state: State, run: Run) -> list[Proposal] | None:
+        return [Proposal(point) for point in spread(state, run, 1)] or None
+
+
+def spread(state: State, run: Run, count: int) -> list[Point]:
+    """Up to `count` new points of the space-filling sequence, whose place is kept in `state`."""
+    points: dict[tuple[str, ...], Point] = {}
+
+    def sequence() -> Iterator[Point]:
+        for _ in range(_BLOCK):
+            index = state["spread"] = state.get("spread", -1) + 1
+            block, row = divmod(index - 1, _BLOCK)
+            d = len(run.space)
+            unit = _sobol(d, run.seed, block)[row] if index else np.full(d, 0.5)
+            point = next(run.space.points(unit))
+            if run.space.key(point) not in points:
+                yield point
+
+    for _ in range(count):
+        point = run.first_new(sequence()) or run.relocate()
+        if point is None:
+            break
+        points[run.space.key(point)] = point
+    return list(points.values())
+
+
+@functools.lru_cache(maxsize=4)
+def _sobol(d: int, seed: int, block: int) -> np.ndarray:
+    engine = qmc.Sobol(d, rng=seed)
+    return (engine.fast_forward(block * _BLOCK) if block else engine).random(_BLOCK)

@@ -1,0 +1,163 @@
+"""Particle swarm optimisation (Kennedy and Eberhart 1995) over mixed spaces."""
+
+import itertools
+import math
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from foldwise import checks
+from foldwise.space import Point, as_point
+from foldwise.strategies.particles import Layout
+from foldwise.strategies.protocol import Proposal, Run, State, Strategy
+from foldwise.strategies.sampling import spread
+
+#: A particle that finds nothing new for this many generations is thrown somewhere else.
+_PATIENCE = 3
+#: Slower than this, in the unit cube, a particle only polishes digits.
+_CRAWL = 1e-4
+
+
+class BaseSwarm(Strategy):
+    """A generation is scored, bests are updated, and every particle moves.
+
+    Each particle is a dict: position `x`, velocity `v`, the `point` being scored, its best
+    position `p`, the candidate `best` that was scored there, and its `idle` generations.
+    """
+
+    n_particles: int | None
+    prob_shift: float
+    max_velocity: float | None
+
+    @abstractmethod
+    def _coefficients(self, state: State, run: Run, owner: int) -> tuple[float, float, float]:
+        """Inertia, cognitive and social coefficients; `owner` holds the swarm's best."""
+
+    def start(self, run: Run) -> State:
+        if self.n_particles is not None:
+            checks.whole("n_particles", self.n_particles, 3, 10_000)
+        checks.number("prob_shift", self.prob_shift, 0, 1, "[)")
+        if self.max_velocity is not None:
+            checks.number("max_velocity", self.max_velocity, 0, ends="(]")
+        return {"generation": 0, "particles": []}
+
+    def _layout(self, run: Run) -> Layout:
+        return run.cached("layout", lambda: Layout(run.space))
+
+    def propose(self, state: State, run: Run) -> list[Proposal] | None:
+        if run.busy():
+            return []
+        if not state["particles"]:
+            points = self._first_points(state, run)
+            if not points:
+                return None
+            state["particles"] = [self._particle(run, point) for point in points]
+        elif not self._fly(state, run):
+            return None
+        state["generation"] += 1
+        return [
+            Proposal(as_point(particle["point"]), self._notes(state, number))
+            for number, particle in enumerate(state["particles"])
+        ]
+
+    def _notes(self, state: State, particle: int | None) -> dict[str, Any]:
+        return {"particle": particle, "generation": state["generation"]}
+
+    def _first_points(self, state: State, run: Run) -> list[Point]:
+        """Up to half the swarm starts at the best earlier candidates, at no cost."""
+        count = self.n_particles or max(5, run.n_workers)
+        known = [candidate.point for candidate in itertools.islice(run.ranking(), count // 2)]
+        new = spread(state, run, count - len(known))
+        return known + new if new else []
+
+    def _particle(self, run: Run, point: Point) -> dict[str, Any]:
+        x = self._layout(run).position(point, run.rng).tolist()
+        return {"x": x, "v": [0.0] * len(x), "point": point, "p": x, "best": None, "idle": 0}
+
+    def _best_score(self, run: Run, particle: dict[str, Any]) -> float:
+        best = particle["best"]
+        return -math.inf if best is None else run.score(run.history.candidates[best])
+
+    def _remember(self, state: State, run: Run) -> int:
+        """Update each personal best, and return the particle that holds the swarm's."""
+        for particle in state["particles"]:
+            point = as_point(particle["point"])
+            scored = run.history.find(point)
+            if scored and -math.inf < run.score(scored) >= self._best_score(run, particle):
+                p = self._layout(run).remembered(np.array(particle["x"]), point, self.prob_shift)
+                particle.update(p=p.tolist(), best=scored.id)
+        return int(np.argmax([self._best_score(run, p) for p in state["particles"]]))
+
+    def _fly(self, state: State, run: Run) -> bool:
+        """Move every particle. False if the space has no new point left."""
+        layout, rng = self._layout(run), run.rng
+        owner = self._remember(state, run)
+        inertia, cognitive, social = self._coefficients(state, run, owner)
+        g = np.array(state["particles"][owner]["p"])
+        for particle in state["particles"]:
+            x, v, p = (np.array(particle[name]) for name in "xvp")
+            if particle["best"] is None:
+                # Nowhere that it has been is worth returning to.
+                p = x
+            pulls = rng.random((2, layout.width))
+            v = inertia * v + cognitive * pulls[0] * (p - x) + social * pulls[1] * (g - x)
+            v = v.clip(-(self.max_velocity or math.inf), self.max_velocity or math.inf)
+            moved = layout.confine(x + v)
+            # Speed kept against a wall would pin the particle there for generations.
+            v = np.where((x + v < 0) | (x + v > 1), -0.5 * (moved - x), v)
+            point = layout.point(moved, rng)
+            progress = run.first_new([point]) and np.abs(moved - x).max() > _CRAWL
+            idle = 0 if progress else particle["idle"] + 1
+            particle.update(x=moved.tolist(), v=v.tolist(), point=point, idle=idle)
+            if idle >= _PATIENCE and not self._throw(run, particle, g):
+                return False
+        return True
+
+    def _throw(self, run: Run, particle: dict[str, Any], g: np.ndarray) -> bool:
+        """Put an idle particle on a new point, near the swarm's best if there is one."""
+        layout = self._layout(run)
+        for width in (0.1, 0.1, 0.2, 0.2, 0.4, 0.4):
+            x = layout.confine(g + run.rng.normal(0, width, layout.width))
+            if point := run.first_new([layout.point(x, run.rng)]):
+                break
+        else:
+            if (point := run.relocate()) is None:
+                return False
+            x = layout.position(point, run.rng)
+        particle.update(x=x.tolist(), v=[0.0] * len(x), point=point, idle=0)
+        return True
+
+
+class Swarm(BaseSwarm):
+    """Particles drawn towards their own best position p and the swarm's best g.
+
+    Each generation, v = inertia * v + cognitive * r1 * (p - x) + social * r2 * (g - x), with r1
+    and r2 uniform per coordinate, and x = x + v.
+
+    Parameters
+    ----------
+    n_particles : at least 3. None means 5, or one per worker if there are more workers.
+    prob_shift : how far a new personal best leans towards the choices that were drawn there.
+    max_velocity : the longest move per coordinate of the unit cube; None for no limit.
+    """
+
+    def __init__(
+        self,
+        n_particles: int | None = None,
+        inertia: float = 0.5,
+        cognitive: float = 1.5,
+        social: float = 1.5,
+        prob_shift: float = 0.25,
+        max_velocity: float | None = None,
+    ) -> None:
+        self.n_particles, self.prob_shift, self.max_velocity = n_particles, prob_shift, max_velocity
+        self.inertia, self.cognitive, self.social = inertia, cognitive, social
+
+    def start(self, run: Run) -> State:
+        for name in ("inertia", "cognitive", "social"):
+            checks.number(name, getattr(self, name), 0)
+        return super().start(run)
+
+    def _coefficients(self, state: State, run: Run, owner: int) -> tuple[float, float, float]:
+        return self.inertia, self.cognitive, self.social

@@ -1,0 +1,61 @@
+"""What the two annealers share: a current point, and the verdict on each step from it."""
+
+import math
+from abc import abstractmethod
+
+from foldwise import checks
+from foldwise.history import Candidate
+from foldwise.strategies.protocol import Proposal, Run, State, Strategy
+from foldwise.strategies.sampling import spread
+
+
+class Walk(Strategy):
+    """Starts at the best known candidate, and moves to a step that is better or wins a draw."""
+
+    n_initial: int
+
+    def start(self, run: Run) -> State:
+        checks.whole("n_initial", self.n_initial, 1, 1000)
+        return {"current": None, "best": None, "step": 0, "since_best": 0}
+
+    @abstractmethod
+    def _step(self, state: State, run: Run, current: Candidate) -> list[Proposal] | None:
+        """Propose a step from the current candidate."""
+
+    @abstractmethod
+    def _chance(self, state: State, run: Run, current: float, new: float) -> dict[str, float]:
+        """Notes on a step, with the probability of taking it under "acceptance"."""
+
+    def _starts(self, state: State, run: Run, count: int) -> list[Proposal]:
+        return [Proposal(point, {"outcome": "initial"}) for point in spread(state, run, count)]
+
+    def propose(self, state: State, run: Run) -> list[Proposal] | None:
+        if state["current"] is None:
+            if run.busy():
+                return []
+            best = next(iter(run.ranking()), None)
+            if best is None:
+                return self._starts(state, run, self.n_initial) or None
+            state["current"] = state["best"] = best.id
+        return self._step(state, run, run.history.candidates[state["current"]])
+
+    def observe(self, state: State, run: Run, candidate: Candidate) -> None:
+        if state["current"] is None:
+            return
+        state["step"] += 1
+        new = run.score(candidate)
+        current, best = (run.score(run.history.candidates[state[k]]) for k in ("current", "best"))
+        notes = self._chance(state, run, current, new)
+        if new > best and candidate.status == "complete":
+            outcome = "new best"
+            state["best"] = candidate.id
+        elif candidate.notes.get("outcome") == "restart" and math.isfinite(new):
+            outcome = "restart"
+        elif new > current:
+            outcome = "better"
+        else:
+            outcome = "accepted" if run.rng.random() < notes["acceptance"] else "discarded"
+        if outcome != "discarded":
+            state["current"] = candidate.id
+        state["since_best"] = 0 if outcome == "new best" else state["since_best"] + 1
+        run.note(candidate, outcome=outcome, **notes)

@@ -1,0 +1,1 @@
+"""The Gaussian process and its acquisition functions: arrays in, arrays out."""

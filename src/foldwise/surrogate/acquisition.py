@@ -1,0 +1,113 @@
+"""How much a prediction is worth trying. Scores are oriented so that higher is better."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+from sklearn.base import BaseEstimator
+
+from foldwise import checks
+
+Schedule = float | Callable[[int], float]
+#: A value to maximise, and its derivatives in the mean and in the deviation.
+Utility = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+_LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
+
+
+class ExponentialDecay(BaseEstimator):
+    """A schedule for `trade_off` or `kappa` that moves from `start` towards `limit`.
+
+    At iteration i it is `start + (limit - start) * (1 - exp(-slope * (i - 1)))`.
+    """
+
+    def __init__(self, start: float, limit: float = 0.0, slope: float = 0.2) -> None:
+        self.start, self.limit, self.slope = start, limit, slope
+
+    def __call__(self, iteration: int) -> float:
+        slope = checks.number("slope", self.slope, 0)
+        return self.start - (self.limit - self.start) * math.expm1(-slope * (iteration - 1))
+
+
+def _at(name: str, schedule: Schedule, iteration: int) -> float:
+    return checks.number(name, schedule(iteration) if callable(schedule) else schedule)
+
+
+class Acquisition(BaseEstimator, ABC):
+    """The base of the acquisition functions."""
+
+    def margin(self, iteration: int) -> float:
+        """How far above the best score the target lies, in the metric's units."""
+        return 0.0
+
+    @abstractmethod
+    def utility(self, gain: np.ndarray, deviation: np.ndarray, iteration: int) -> Utility:
+        """What the search maximises, given the predicted gain over the target."""
+
+    def __call__(
+        self, mean: ArrayLike, deviation: ArrayLike, best: float, iteration: int = 1
+    ) -> np.ndarray:
+        """The acquisition's textbook value."""
+        gain = np.asarray(mean, dtype=float) - best - self.margin(iteration)
+        value = self.utility(gain, np.maximum(deviation, 1e-100), iteration)[0]
+        return self._textbook(value, best)
+
+    def _textbook(self, utility: np.ndarray, best: float) -> np.ndarray:
+        return np.exp(utility)
+
+
+class ExpectedImprovement(Acquisition):
+    """The expected gain over the best score plus `trade_off`, which favours exploring."""
+
+    def __init__(self, trade_off: Schedule = 0.0) -> None:
+        self.trade_off = trade_off
+
+    def margin(self, iteration: int) -> float:
+        return _at("trade_off", self.trade_off, iteration)
+
+    def utility(self, gain: np.ndarray, deviation: np.ndarray, iteration: int) -> Utility:
+        # Far from the data the improvement underflows to zero and has no slope to follow, so
+        # work with log h(z), h = z Phi(z) + phi(z) (Ament et al. 2023).
+        z = gain / deviation
+        log_pdf = -0.5 * z * z - _LOG_ROOT_2PI
+        low, high = np.minimum(z, -1), np.maximum(z, -1)
+        mills = math.sqrt(math.pi / 2) * special.erfcx(-low / math.sqrt(2))
+        h_over_pdf = np.where(low < -1e4, 1 / low**2, 1 + low * mills)
+        h = high * special.ndtr(high) + np.exp(-0.5 * high * high - _LOG_ROOT_2PI)
+        tail = z < -1
+        log_h = np.where(tail, log_pdf + np.log(h_over_pdf), np.log(h))
+        d_gain = np.where(tail, mills / h_over_pdf, special.ndtr(high) / h)
+        d_deviation = np.where(tail, 1 / h_over_pdf, np.exp(log_pdf) / h)
+        return log_h + np.log(deviation), d_gain / deviation, d_deviation / deviation
+
+
+class ProbabilityOfImprovement(Acquisition):
+    """The probability of beating the best score by `trade_off`."""
+
+    def __init__(self, trade_off: Schedule = 0.0) -> None:
+        self.trade_off = trade_off
+
+    def margin(self, iteration: int) -> float:
+        return _at("trade_off", self.trade_off, iteration)
+
+    def utility(self, gain: np.ndarray, deviation: np.ndarray, iteration: int) -> Utility:
+        z = gain / deviation
+        slope = math.sqrt(2 / math.pi) / special.erfcx(-z / math.sqrt(2)) / deviation
+        return special.log_ndtr(z), slope, -z * slope
+
+
+class ConfidenceBound(Acquisition):
+    """The predicted mean plus `kappa` standard deviations. A larger `kappa` explores more."""
+
+    def __init__(self, kappa: Schedule = 2.0) -> None:
+        self.kappa = kappa
+
+    def utility(self, gain: np.ndarray, deviation: np.ndarray, iteration: int) -> Utility:
+        kappa = _at("kappa", self.kappa, iteration)
+        return gain + kappa * deviation, np.ones_like(gain), np.full_like(gain, kappa)
+
+    def _textbook(self, utility: np.ndarray, best: float) -> np.ndarray:
+        return utility + best

@@ -1,0 +1,160 @@
+"""A Gaussian process with a Matérn 5/2 kernel and a lengthscale per dimension.
+
+Inputs lie in the unit cube. Two values of a nominal dimension are at distance 0 or 1.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, optimize
+from scipy.linalg import lapack
+
+_ROOT5 = math.sqrt(5)
+
+
+@dataclass(frozen=True)
+class Data:
+    """Observations: `x` is (n, d), `y` is (n,) and standardised, `nominal` is (d,)."""
+
+    x: np.ndarray
+    y: np.ndarray
+    nominal: np.ndarray
+    #: How rough each observation is: its noise is `noise + roughness * rough_noise`.
+    roughness: np.ndarray
+
+
+def prior(d: int) -> tuple[np.ndarray, np.ndarray]:
+    """Means and deviations of the normal prior on theta.
+
+    Theta holds the logs of d lengthscales, the signal variance, the noise and the rough noise.
+    Lengthscales grow with the root of d, as distances in the cube do (Hvarfner et al. 2024).
+    """
+    centre = np.log([*[0.25 * math.sqrt(d)] * d, 1.0, 1e-3, 0.2])
+    return centre, np.array([*[1.0] * d, 1.0, 3.0, 1.0])
+
+
+def _bounds(d: int) -> np.ndarray:
+    return np.log([*[(0.01, 100.0)] * d, (0.05, 100.0), (1e-7, 2.0), (1e-3, 10.0)])
+
+
+def _distance(a: np.ndarray, b: np.ndarray, nominal: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    numeric = ~nominal
+    u, v = (a[:, numeric] - 0.5) / scale[numeric], (b[:, numeric] - 0.5) / scale[numeric]
+    squared = (u * u).sum(axis=1)[:, None] + (v * v).sum(axis=1) - 2 * u @ v.T
+    for i in np.flatnonzero(nominal):
+        squared += (a[:, [i]] != b[:, i]) / scale[i] ** 2
+    return np.sqrt(np.maximum(squared, 0, out=squared), out=squared)
+
+
+def _matern(r: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The correlation at distance r, and minus twice its derivative in r squared."""
+    s = _ROOT5 * r
+    decay = np.exp(-s)
+    linear = (1 + s) * decay
+    return linear + s * s * decay / 3, linear * (5 / 3)
+
+
+def _cholesky(matrix: np.ndarray) -> np.ndarray:
+    """Crowded points make the matrix singular to rounding, so add jitter until it factors."""
+    for jitter in (0.0, 1e-8, 1e-6, 1e-4, 1e-2):
+        factor, status = lapack.dpotrf(matrix + jitter * np.eye(len(matrix)), lower=True)
+        if status == 0:
+            return factor
+    raise np.linalg.LinAlgError("the covariance matrix is not positive definite")
+
+
+class GP:
+    """The posterior at fixed hyperparameters. Unless given, the constant mean is estimated."""
+
+    def __init__(self, data: Data, theta: np.ndarray, mean: float | None = None) -> None:
+        self.data, self.theta = data, theta
+        self.scale = np.exp(theta[:-3])
+        self.signal, self.noise, self.rough_noise = np.exp(theta[-3:])
+        self._correlation, self._slope = _matern(
+            _distance(data.x, data.x, data.nominal, self.scale)
+        )
+        noise = self.noise + self.rough_noise * data.roughness
+        self._factor = _cholesky(self.signal * self._correlation + np.diag(noise))
+        self._inverse_factor = lapack.dtrtri(self._factor, lower=True)[0]
+        if mean is None:
+            # Least squares under the kernel counts a cluster of good points once; their plain
+            # average would make unexplored corners look better than they are.
+            ones = self._inverse_factor.sum(axis=1)
+            mean = float(ones @ (self._inverse_factor @ data.y) / (ones @ ones))
+        self.mean = mean
+        self._alpha = linalg.cho_solve((self._factor, True), data.y - mean, check_finite=False)
+
+    def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and standard deviation of the noiseless function at each row."""
+        k = self.signal * _matern(_distance(x, self.data.x, self.data.nominal, self.scale))[0]
+        return self.mean + k @ self._alpha, self._deviation(k @ self._inverse_factor.T)
+
+    def _deviation(self, whitened: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.maximum(self.signal - (whitened * whitened).sum(axis=1), 1e-12))
+
+    def predict_with_gradients(self, x: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The mean, the deviation, and their gradients in x (zero for nominal dimensions)."""
+        correlation, slope = _matern(_distance(x, self.data.x, self.data.nominal, self.scale))
+        k = self.signal * correlation
+        whitened = k @ self._inverse_factor.T
+        deviation = self._deviation(whitened)
+        per_dimension = self.signal * ~self.data.nominal / self.scale**2
+
+        def gradient(weights: np.ndarray) -> np.ndarray:
+            pull = slope * weights
+            return (pull @ self.data.x - pull.sum(axis=1)[:, None] * x) * per_dimension
+
+        d_deviation = -gradient(whitened @ self._inverse_factor) / deviation[:, None]
+        return self.mean + k @ self._alpha, deviation, gradient(self._alpha), d_deviation
+
+    def believing(self, x: np.ndarray) -> "GP":
+        """The posterior if pending points scored as predicted: the same mean, less uncertainty."""
+        data = self.data
+        more = Data(
+            np.vstack([data.x, x]),
+            np.concatenate([data.y, self.predict(x)[0]]),
+            data.nominal,
+            np.concatenate([data.roughness, np.zeros(len(x))]),
+        )
+        return GP(more, self.theta, self.mean)
+
+    def log_likelihood(self) -> tuple[float, np.ndarray]:
+        """The log marginal likelihood and its gradient in theta (Rasmussen and Williams, 5.9)."""
+        x, y, nominal = self.data.x, self.data.y, self.data.nominal
+        value = -0.5 * (y - self.mean) @ self._alpha - np.log(np.diag(self._factor)).sum()
+        w = np.outer(self._alpha, self._alpha) - self._inverse_factor.T @ self._inverse_factor
+        m = w * self._slope
+        # The sum of m * (x_i - x_j)^2 over pairs, without an (n, n, d) array.
+        spread = 2 * (m.sum(axis=1) @ (x * x) - (x * (m @ x)).sum(axis=0))
+        for i in np.flatnonzero(nominal):
+            spread[i] = (m * (x[:, [i]] != x[:, i])).sum()
+        gradient = np.array(
+            [
+                *(self.signal * spread / self.scale**2),
+                self.signal * (w * self._correlation).sum(),
+                self.noise * np.trace(w),
+                self.rough_noise * (np.diag(w) @ self.data.roughness),
+            ]
+        )
+        return float(value) - 0.5 * len(y) * math.log(2 * math.pi), 0.5 * gradient
+
+
+def fit_theta(data: Data, start: np.ndarray | None = None, steps: int = 30) -> np.ndarray:
+    """The most probable hyperparameters, searched from `start` or from the prior's centre."""
+    d = data.x.shape[1]
+    centre, width = prior(d)
+
+    def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = GP(data, theta).log_likelihood()
+        z = (theta - centre) / width
+        return 0.5 * z @ z - value, z / width - gradient
+
+    return optimize.minimize(
+        loss,
+        centre if start is None else start,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=_bounds(d),
+        options={"maxfun": steps, "ftol": 1e-4},
+    ).x

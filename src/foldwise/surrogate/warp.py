@@ -1,0 +1,29 @@
+"""Stretch scores so that the surrogate spends its accuracy near the best ones."""
+
+import numpy as np
+
+
+class Warp:
+    """Standardised -log(gap to the best + s), where s is the lower quartile of the gaps.
+
+    A few terrible candidates would otherwise flatten the differences among the good ones.
+    """
+
+    def __init__(self, scores: np.ndarray) -> None:
+        self._best = scores.max()
+        gaps = self._best - scores
+        self._shift = float(np.quantile(gaps[gaps > 0], 0.25)) if gaps.any() else 1.0
+        raw = self._raw(scores)
+        self._centre, self._width = raw.mean(), raw.std() or 1.0
+
+    def _raw(self, scores: np.ndarray) -> np.ndarray:
+        gap = (self._best - scores) / self._shift
+        # Past the best score the curve goes on as its tangent, so any target has an image.
+        return -np.log1p(np.maximum(gap, 0)) - np.minimum(gap, 0)
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        return (self._raw(scores) - self._centre) / self._width
+
+    def inverse(self, warped: np.ndarray) -> np.ndarray:
+        raw = warped * self._width + self._centre
+        return self._best - self._shift * (np.expm1(-np.minimum(raw, 0)) - np.maximum(raw, 0))
