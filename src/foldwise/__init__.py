@@ -1,6 +1,7 @@
 """Hyperparameter search that works one candidate on one fold at a time."""
 
 from foldwise.errors import FoldwiseWarning, NoWinnerError, SearchError, StoreError, Waiting
+from foldwise.estimator import SearchCV, default_space
 from foldwise.optimize import maximize, minimize
 from foldwise.racing import Anova, Paired, WinLoss
 from foldwise.results import Results
@@ -26,3 +27,44 @@ from foldwise.surrogate.acquisition import (
     ProbabilityOfImprovement,
 )
 from foldwise.tuner import Task, Tuner
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AdaptiveSwarm",
+    "Anneal",
+    "Anova",
+    "Bayes",
+    "Choice",
+    "ConfidenceBound",
+    "DiscreteAnneal",
+    "ExpectedImprovement",
+    "ExponentialDecay",
+    "FoldwiseWarning",
+    "Grid",
+    "Int",
+    "NoWinnerError",
+    "Ordinal",
+    "Paired",
+    "ProbabilityOfImprovement",
+    "Proposal",
+    "Random",
+    "Real",
+    "Results",
+    "SearchCV",
+    "SearchError",
+    "SequentialGrid",
+    "Space",
+    "SpaceFilling",
+    "StoreError",
+    "Strategy",
+    "Swarm",
+    "Task",
+    "Tuner",
+    "Waiting",
+    "WinLoss",
+    "default_space",
+    "load",
+    "maximize",
+    "minimize",
+]

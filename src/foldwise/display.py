@@ -11,7 +11,7 @@ from foldwise.tuner import Engine
 
 
 class Display:
-    """`verbose`: 0 is silent, 1 a bar, 2 a line per candidate, None a bar if someone is watching."""
+    """`verbose`: 0 is silent, 1 a bar, 2 a line per candidate, None a bar if interactive."""
 
     def __init__(self, engine: Engine, verbose: int | None) -> None:
         if verbose is None:

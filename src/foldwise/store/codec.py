@@ -65,8 +65,8 @@ def dump_candidate(c: Candidate) -> str:
 
 
 def dump_fit(fit: Fit) -> str:
-    outcomes = fit.outcomes and [
-        [o.scores, o.error, o.train_scores, o.score_time, o.rounds] for o in fit.outcomes
+    outcomes = [
+        [o.scores, o.error, o.train_scores, o.score_time, o.rounds] for o in fit.outcomes or []
     ]
     return _dumps([fit.fold, fit.members, outcomes, fit.fit_time, fit.arrival])
 
@@ -90,7 +90,7 @@ def restore(
             for id, (point, *rest) in enumerate(map(json.loads, candidates))
         ],
         [
-            Fit(id, fold, members, outcomes and [Outcome(*row) for row in outcomes], *rest)
+            Fit(id, fold, members, [Outcome(*row) for row in outcomes] or None, *rest)
             for id, (fold, members, outcomes, *rest) in enumerate(map(json.loads, fits))
         ],
         state.pop("absorbed"),

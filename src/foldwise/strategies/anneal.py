@@ -96,7 +96,7 @@ class Anneal(Walk):
         direction = rng.normal(size=(_DRAWS, real.sum()))
         length = rng.uniform(*self.radius) * reach
         unit[:, real] += direction * length / np.linalg.norm(direction, axis=1, keepdims=True)
-        for i in np.flatnonzero(flips):
+        for i in np.flatnonzero(flips).tolist():
             unit[:, i] = _flipped(run, i, here[i], reach)
         # Clipping reaches an optimum on a bound, and leaves steps to take in any corner.
         codes = space.decode(unit.clip(0, 1))
@@ -109,7 +109,7 @@ class Anneal(Walk):
 
 
 def _flipped(run: Run, i: int, here: float, reach: int) -> np.ndarray:
-    """Unit positions of other values: any choice, or an ordered value within a tenth of the range."""
+    """Positions of other values: any choice, or an ordered one within a tenth of the range."""
     parameter = run.space.dimensions[i].parameter
     size = parameter.size or 0
     if parameter.nominal:

@@ -114,7 +114,7 @@ class DiscreteAnneal(Walk):
         return [Proposal(point, {"outcome": "restart"})] if point else None
 
     def _adjacent(self, run: Run, point: Point, i: int) -> list[float]:
-        """The levels next to a code, which may itself lie between levels if it came from `initial`."""
+        """The levels next to a code, which may lie between two if it came from `initial`."""
         code, levels = point[i], self._levels(run)[i]
         if code is None:
             return []

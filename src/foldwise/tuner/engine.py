@@ -183,8 +183,7 @@ class Engine:
         """A reason to take no more proposals."""
         options, progress, leader = self.options, self.progress, self.history.leader
         if self._n_failed >= HOPELESS and leader is None and not options.proposer.finite:
-            if not any(c.status == "dropped" and c.fits for c in self.history.candidates):
-                return "failed"
+            return "failed"
         if progress.iteration - progress.iterations_before >= (options.n_iter or math.inf):
             return "n_iter"
         last_gain = max(leader.iteration, progress.iterations_before) if leader else math.inf

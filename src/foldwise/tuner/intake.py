@@ -35,7 +35,7 @@ def size_dimension(space: Space, sharing: Sharing | None, point: Point) -> int |
 
 def buffered(proposal: Proposal, origin: Origin = "proposed") -> dict[str, Any]:
     """A proposal as the plain data that waits in the buffer."""
-    smaller = proposal.smaller and [buffered(other, "free") for other in proposal.smaller]
+    smaller = None if proposal.smaller is None else [buffered(p, "free") for p in proposal.smaller]
     return vars(proposal) | {"smaller": smaller, "origin": origin}
 
 

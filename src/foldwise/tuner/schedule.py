@@ -129,9 +129,10 @@ class Schedule:
         if not self.rule:
             return self.granted_fit(spare)
         hosts = [host for host in self._hosts() if self._need(host) <= spare]
-        if hosts and (self.progress.finalist is None or self.history.leader is None):
-            if self.progress.finalist not in [host.id for host in hosts]:
-                self.progress.finalist = self._favourite(hosts).id
+        finalist = self.progress.finalist
+        lost = self.history.leader is None and finalist not in [host.id for host in hosts]
+        if hosts and (finalist is None or lost):
+            self.progress.finalist = self._favourite(hosts).id
         for host in hosts:
             if host.id == self.progress.finalist:
                 if self._ready(host):

@@ -1,0 +1,51 @@
+"""`cv_results_`, laid out as scikit-learn's searches have it."""
+
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from foldwise.results import Results, Row
+
+
+def cv_results(results: Results, metrics: dict[str, str], train: bool) -> dict[str, Any]:
+    """`metrics` maps each recorded metric to its name in the keys.
+
+    A candidate that lacks a fold has a NaN mean and the last rank, on every metric.
+    """
+    rows = results.rows
+    table: dict[str, Any] = {}
+    fit_times = [[fit.fit_time for fit, _ in row.folds.values()] for row in rows]
+    score_times = [[outcome.score_time for _, outcome in row.folds.values()] for row in rows]
+    for name, times in (("fit_time", fit_times), ("score_time", score_times)):
+        table[f"mean_{name}"] = np.array([np.mean(t) if t else np.nan for t in times])
+        table[f"std_{name}"] = np.array([np.std(t) if t else np.nan for t in times])
+    for name in results.record.history.space.names:
+        table[f"param_{name}"] = _masked(rows, name)
+    table["params"] = [dict(row.params) for row in rows]
+    incomplete = np.array([row.status != "complete" for row in rows], dtype=bool)
+    for metric, label in metrics.items():
+        for side in ("test", "train") if train else ("test",):
+            scores = np.full((len(rows), results.n_folds), np.nan)
+            for i, row in enumerate(rows):
+                for fold, (_, outcome) in row.folds.items():
+                    recorded = outcome.scores if side == "test" else outcome.train_scores
+                    scores[i, fold] = recorded.get(metric, np.nan)
+            table |= {f"split{k}_{side}_{label}": column for k, column in enumerate(scores.T)}
+            scores = np.where(incomplete[:, None], np.nan, scores)
+            means = table[f"mean_{side}_{label}"] = scores.mean(axis=1)
+            table[f"std_{side}_{label}"] = scores.std(axis=1)
+            if side == "test":
+                losses = np.where(np.isnan(means), np.inf, -means)
+                table[f"rank_test_{label}"] = rankdata(losses, method="min").astype(np.int32)
+    return table
+
+
+def _masked(rows: list[Row], name: str) -> np.ma.MaskedArray:
+    kinds = {type(row.params[name]) for row in rows if name in row.params}
+    dtype = kinds.pop() if kinds in ({int}, {float}, {bool}) else object
+    column = np.ma.masked_all(len(rows), dtype=dtype)
+    for i, row in enumerate(rows):
+        if name in row.params:
+            column.data[i], column.mask[i] = row.params[name], False
+    return column

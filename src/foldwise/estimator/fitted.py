@@ -1,0 +1,101 @@
+"""The side of `SearchCV` that acts as its best estimator."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+
+def _has(attribute: str) -> Callable[["Delegating"], bool]:
+    def check(search: "Delegating") -> bool:
+        search._require_refit(attribute)
+        getattr(getattr(search, "best_estimator_", search.estimator), attribute)
+        return True
+
+    return check
+
+
+class Delegating(MetaEstimatorMixin, BaseEstimator):
+    """Passes predictions, tags and fitted attributes on to `best_estimator_`."""
+
+    estimator: Any
+    refit: Any
+    best_estimator_: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.estimator_type = inner.estimator_type
+        tags.classifier_tags = copy.deepcopy(inner.classifier_tags)
+        tags.regressor_tags = copy.deepcopy(inner.regressor_tags)
+        tags.input_tags.pairwise = inner.input_tags.pairwise
+        tags.input_tags.sparse = inner.input_tags.sparse
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "best_estimator_" if self.refit else "results_")
+
+    def _require_refit(self, attribute: str) -> None:
+        if not self.refit:
+            raise AttributeError(
+                f"{attribute} needs the best model, and refit=False fits none. Set refit=True, or "
+                "fit one yourself with best_params_."
+            )
+
+    def _best(self, attribute: str) -> Any:
+        self._require_refit(attribute)
+        check_is_fitted(self)
+        return getattr(self.best_estimator_, attribute)
+
+    @available_if(_has("predict"))
+    def predict(self, X: Any) -> Any:
+        """Call `predict` of the best estimator."""
+        return self._best("predict")(X)
+
+    @available_if(_has("predict_proba"))
+    def predict_proba(self, X: Any) -> Any:
+        """Call `predict_proba` of the best estimator."""
+        return self._best("predict_proba")(X)
+
+    @available_if(_has("predict_log_proba"))
+    def predict_log_proba(self, X: Any) -> Any:
+        """Call `predict_log_proba` of the best estimator."""
+        return self._best("predict_log_proba")(X)
+
+    @available_if(_has("decision_function"))
+    def decision_function(self, X: Any) -> Any:
+        """Call `decision_function` of the best estimator."""
+        return self._best("decision_function")(X)
+
+    @available_if(_has("score_samples"))
+    def score_samples(self, X: Any) -> Any:
+        """Call `score_samples` of the best estimator."""
+        return self._best("score_samples")(X)
+
+    @available_if(_has("transform"))
+    def transform(self, X: Any) -> Any:
+        """Call `transform` of the best estimator."""
+        return self._best("transform")(X)
+
+    @available_if(_has("inverse_transform"))
+    def inverse_transform(self, X: Any) -> Any:
+        """Call `inverse_transform` of the best estimator."""
+        return self._best("inverse_transform")(X)
+
+    @property
+    def classes_(self) -> Any:
+        """The class labels of the best estimator."""
+        return self._best("classes_")
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features that the best estimator saw."""
+        return self._best("n_features_in_")
+
+    @property
+    def feature_names_in_(self) -> Any:
+        """The names of the features that the best estimator saw."""
+        return self._best("feature_names_in_")

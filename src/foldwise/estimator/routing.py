@@ -1,0 +1,86 @@
+"""Send the keywords of `fit` to the splitter, the scorer and each step of the model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+
+from foldwise.errors import warn
+from foldwise.estimator.models import Step, last_step
+from foldwise.estimator.scoring import Scoring, routing_enabled
+
+
+@dataclass
+class Routed:
+    """Keywords by destination."""
+
+    fit: dict[str, Any]
+    score: dict[str, Any]
+    split: dict[str, Any]
+
+
+def router(search: Any) -> MetadataRouter:
+    scorer = Scoring(search.estimator, search.scoring).combined
+    to_score = MethodMapping().add(caller="score", callee="score").add(caller="fit", callee="score")
+    return (
+        MetadataRouter(owner=search)
+        .add(
+            estimator=search.estimator,
+            method_mapping=MethodMapping().add(caller="fit", callee="fit"),
+        )
+        .add(scorer=scorer, method_mapping=to_score)
+        .add(splitter=search.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+    )
+
+
+def route(search: Any, scoring: Scoring, params: dict[str, Any]) -> Routed:
+    if routing_enabled():
+        routed = process_routing(search, "fit", **params)
+        return Routed(
+            dict(routed.estimator.fit), dict(routed.scorer.score), dict(routed.splitter.split)
+        )
+    fit = {name: value for name, value in params.items() if name != "groups"}
+    if fit.get("sample_weight") is None:
+        fit.pop("sample_weight", None)
+        for name in (name for name in fit if name.endswith("__sample_weight")):
+            warn(f"{name} weights the fit but not the score. Pass sample_weight= to weight both.")
+        return Routed(fit, {}, {"groups": params.get("groups")})
+    for name, scorer in scoring.scorers.items():
+        if not scoring.takes_weights(scorer):
+            warn(f"The scorer {name!r} takes no sample_weight, so its scores are unweighted.")
+    return Routed(fit, {"sample_weight": fit["sample_weight"]}, {"groups": params.get("groups")})
+
+
+def for_model(model: Any, params: dict[str, Any]) -> dict[str, Any]:
+    """Without routing, a pipeline takes no plain `sample_weight`: it is for the last step."""
+    if routing_enabled() or "sample_weight" not in params:
+        return params
+    others = {name: value for name, value in params.items() if name != "sample_weight"}
+    return {f"{last_step(model)[0]}sample_weight": params["sample_weight"]} | others
+
+
+def for_steps(steps: list[Step], params: dict[str, Any]) -> list[dict[str, dict[str, Any]]]:
+    """For each step, the keywords of its fit, fit_transform and transform, as a pipeline has it."""
+    methods = ("fit", "fit_transform", "transform")
+    if not params or not routing_enabled():
+        for name in params:
+            if not any(name.startswith(step.prefix) for step in steps):
+                raise ValueError(f"The fit parameter {name!r} names no step: write step__{name}.")
+        own = [
+            {n.removeprefix(step.prefix): v for n, v in params.items() if n.startswith(step.prefix)}
+            for step in steps
+        ]
+        return [{"fit": keywords, "fit_transform": keywords, "transform": {}} for keywords in own]
+    result = []
+    owner: Any = None
+    routed: Any = None
+    for step in steps:
+        if step.owner is None:
+            return [{"fit": params}]
+        if step.owner is not owner:
+            # A nested pipeline is the last step of the one before, and gets that step's keywords.
+            given = params if owner is None else routed[owner.steps[-1][0]]["fit"]
+            owner, routed = step.owner, process_routing(step.owner, "fit", **given)
+        by_method = {} if step.skipped else routed[owner.steps[step.index][0]]
+        result.append({method: dict(by_method.get(method, {})) for method in methods})
+    return result

@@ -1,0 +1,311 @@
+"""`SearchCV`: a scikit-learn search that works one candidate on one fold at a time."""
+
+import copy
+import dataclasses
+import math
+import os
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.utils import get_tags, indexable
+from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object, process_routing
+
+from foldwise import checks
+from foldwise.driver import Runtime, drive, interruption
+from foldwise.errors import warn
+from foldwise.estimator import folds, preflight, routing
+from foldwise.estimator.cv_results import cv_results
+from foldwise.estimator.default_space import default_space
+from foldwise.estimator.early_stopping import stopper_for
+from foldwise.estimator.evaluator import FoldEvaluator
+from foldwise.estimator.fitted import Delegating
+from foldwise.estimator.models import build, last_step, unroll
+from foldwise.estimator.scoring import Scoring, routing_enabled
+from foldwise.fingerprint import fingerprint
+from foldwise.record import Problem
+from foldwise.results import Results
+from foldwise.space import Space, as_space
+from foldwise.tuner import Options
+
+
+class SearchCV(Delegating):
+    """Tune an estimator by cross-validation; a replacement for `GridSearchCV` and its kin.
+
+    Parameters
+    ----------
+    estimator : a scikit-learn estimator or pipeline.
+    space : a dict of parameters, a list of such dicts (model families), a `Space`, or None for
+        `default_space(estimator)`.
+    strategy : "bayes", "anneal", "discrete_anneal", "swarm", "adaptive_swarm", "grid",
+        "sequential_grid", "random", "space_filling", or a strategy object.
+    racing : "auto" for the strategy's default, None for every fold, "paired", "anova",
+        "win_loss", or a rule object.
+    n_iter, max_fits, max_time : budgets in candidates, fold fits and seconds. The first one
+        reached stops the search. With none, a grid runs whole, and any other strategy gets 50
+        fits per fold.
+    n_iter_no_change : stop after this many candidates without a new best.
+    cv, scoring, refit, return_train_score : as for `GridSearchCV`.
+    metric : which of several metrics steers the search. It defaults to a string `refit`.
+    error_score : nan records a failed fit and goes on; "raise" raises its error.
+    initial : earlier work: a `Results`, a store's path, a fitted search, a DataFrame, or a list
+        of parameter dicts to try first.
+    store, name : a SQLite file that keeps every result, and this search's name in it.
+    n_jobs : the number of worker processes; -1 for every core.
+    backend : "dask" for the current Dask client, or a scheduler's address.
+    fit_timeout : the seconds after which a fit is killed and counts as failed.
+    early_stopping_rounds, validation_fraction : stop boosting after this many rounds without
+        gain on this share of each training fold.
+    on_result : called with the results after each candidate; returning True stops the search.
+    on_interrupt : after Ctrl-C has set the result attributes, "raise" or "return".
+    verbose : 0 is silent, 1 a bar, 2 a line per candidate, None a bar if interactive.
+    random_state : seeds the search, and a shuffling `cv` that has no seed of its own.
+
+    Attributes
+    ----------
+    results_ : the `Results`.
+    best_params_, best_score_, best_index_, best_estimator_, cv_results_, scorer_, n_splits_,
+    refit_time_, multimetric_ : as for `GridSearchCV`.
+    splits_ : the training and validation rows of each fold.
+    best_rounds_ : under early stopping, the rounds of the refit: the median over the folds.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        space: Any = None,
+        *,
+        strategy: Any = "bayes",
+        racing: Any = "auto",
+        n_iter: int | None = None,
+        max_fits: int | None = None,
+        max_time: float | None = None,
+        n_iter_no_change: int | None = None,
+        cv: Any = 5,
+        scoring: Any = None,
+        metric: str | None = None,
+        refit: bool | str | Callable[[dict[str, Any]], int] = True,
+        error_score: float | str = math.nan,
+        initial: Any = None,
+        store: str | os.PathLike[str] | None = None,
+        name: str | None = None,
+        n_jobs: int | None = None,
+        backend: str | None = None,
+        fit_timeout: float | None = None,
+        early_stopping_rounds: int | None = None,
+        validation_fraction: float = 0.1,
+        return_train_score: bool = False,
+        on_result: Callable[[Results], Any] | None = None,
+        on_interrupt: str = "raise",
+        verbose: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.space = space
+        self.strategy = strategy
+        self.racing = racing
+        self.n_iter = n_iter
+        self.max_fits = max_fits
+        self.max_time = max_time
+        self.n_iter_no_change = n_iter_no_change
+        self.cv = cv
+        self.scoring = scoring
+        self.metric = metric
+        self.refit = refit
+        self.error_score = error_score
+        self.initial = initial
+        self.store = store
+        self.name = name
+        self.n_jobs = n_jobs
+        self.backend = backend
+        self.fit_timeout = fit_timeout
+        self.early_stopping_rounds = early_stopping_rounds
+        self.validation_fraction = validation_fraction
+        self.return_train_score = return_train_score
+        self.on_result = on_result
+        self.on_interrupt = on_interrupt
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def __sklearn_clone__(self) -> Self:
+        # A clone of a fitted search would forget its results, and a copy of a callback would
+        # report to a copy of its owner.
+        bare = copy.copy(self)
+        bare.initial = bare.on_result = None
+        new = super(SearchCV, bare).__sklearn_clone__()
+        new.initial, new.on_result = self.initial, self.on_result
+        return new
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Where the keywords of `fit` and `score` go when metadata routing is on."""
+        return routing.router(self)
+
+    @property
+    def splits_(self) -> list[folds.Split]:
+        return folds.unpack(self.results_.record.problem.splits)
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Run the search, then refit the winner on all the rows.
+
+        `groups` goes to the splitter, `sample_weight` to the model and the scorer, and any other
+        keyword to the model's `fit`. With metadata routing on, each goes where it was requested.
+        """
+        options, runtime = Options.pick(vars(self)), Runtime.pick(vars(self))
+        space = self._checked_space(options)
+        scoring = self._checked_scoring(options)
+        X, y = self._checked_data(X, y)
+        routed = routing.route(self, scoring, params)
+        splitter, splits = folds.draw(self.cv, self.estimator, X, y, routed.split, options.seed)
+        scoring.check_folds(y, splits, routed.score)
+
+        estimator, patience = clone(self.estimator), self.early_stopping_rounds
+        evaluator = FoldEvaluator(
+            *(estimator, X, y, routed, scoring, splits),
+            *(self.return_train_score, patience, self.validation_fraction),
+        )
+        for fold in range(len(splits) if patience else 0):
+            evaluator.stopping_split(fold)
+        identity = fingerprint(
+            *(estimator, X, y, routed.fit, routed.score, self.scoring, self.return_train_score),
+            patience and (patience, self.validation_fraction, routed.split),
+            get_config()["transform_output"],
+        )
+        packed = folds.pack(splits)
+
+        def evaluator_for(problem: Problem) -> FoldEvaluator:
+            if problem.splits == packed:
+                return evaluator
+            return dataclasses.replace(evaluator, splits=folds.unpack(problem.splits), _held_out={})
+
+        problem = Problem([identity], "maximize", len(splits), scoring.metric, splitter, packed)
+        results = drive(problem, space, options, runtime, evaluator_for, evaluator.size_name)
+        self._set_results(results, scoring)
+        if results.stop_reason == "interrupted":
+            if self.on_interrupt == "raise":
+                raise interruption(results)
+            warn(f"Interrupted after {results.n_fits} fits; these are the results so far.")
+        if self.refit and results.has_winner:
+            try:
+                self._refit(X, y, routed.fit)
+            except KeyboardInterrupt:
+                raise interruption(results) from None
+        return self
+
+    def _checked_space(self, options: Options) -> Space:
+        if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
+            raise ValueError(f"estimator must be an object such as SVC(); got {self.estimator!r}.")
+        checks.one_of("on_interrupt", self.on_interrupt, ["raise", "return"])
+        checks.number("validation_fraction", self.validation_fraction, 0, 1, "()")
+        space = as_space(self._default_space() if self.space is None else self.space)
+        preflight.check_names(self.estimator, space)
+        if self.early_stopping_rounds is not None:
+            checks.whole("early_stopping_rounds", self.early_stopping_rounds)
+            preflight.check_can_stop(self.estimator, space)
+        if options.n_workers > 1 and self.backend is None:
+            preflight.check_threads(self.estimator, space, options.n_workers)
+        return space
+
+    def _default_space(self) -> dict[str, Any]:
+        space = default_space(self.estimator)
+        prefix, model = last_step(self.estimator)
+        if self.early_stopping_rounds is not None and (stopper := stopper_for(model)):
+            # Stopping chooses the size, so the largest is only a ceiling.
+            space[prefix + stopper.size] = [space[prefix + stopper.size].high]
+        return space
+
+    def _checked_scoring(self, options: Options) -> Scoring:
+        if not (isinstance(self.refit, bool | np.bool_ | str) or callable(self.refit)):
+            raise ValueError(f"refit must be a bool, a metric or a function; got {self.refit!r}.")
+        if not isinstance(self.metric, str | None):
+            raise ValueError(f"metric must be the name of one of the scores; got {self.metric!r}.")
+        named = self.refit if isinstance(self.refit, str) else None
+        scoring = Scoring(self.estimator, self.scoring, self.metric or named)
+        if not (scoring.several or scoring.custom) and self.metric not in (None, scoring.metric):
+            raise ValueError(f"metric={self.metric!r} must be among scoring; pass it there too.")
+        if scoring.several and named:
+            checks.one_of("refit metric", named, scoring.scorers)
+        if scoring.several and scoring.metric is None:
+            steers = options.proposer.adaptive or options.rule or options.n_iter_no_change
+            if steers or (self.refit and not callable(self.refit)):
+                raise ValueError(
+                    f"scoring has the metrics {list(scoring.scorers)}. Say which one chooses the "
+                    "winner, with refit= or metric=."
+                )
+            scoring.metric = next(iter(scoring.scorers))
+        return scoring
+
+    def _checked_data(self, X: Any, y: Any) -> tuple[Any, Any]:
+        X, y = indexable(X, y)
+        # Some array-likes offer nothing but conversion.
+        X, y = (d if d is None or folds.n_rows(d) is not None else np.asarray(d) for d in (X, y))
+        if not folds.n_rows(X):
+            raise ValueError("X has 0 samples. Give it rows, as an array, a table or a list.")
+        if get_tags(self.estimator).input_tags.pairwise and np.shape(X)[1:] != np.shape(X)[:1]:
+            raise ValueError(f"X should be a square kernel matrix; its shape is {np.shape(X)}.")
+        return X, y
+
+    def _set_results(self, results: Results, scoring: Scoring) -> None:
+        for name in [name for name in vars(self) if name.startswith(("best_", "refit_"))]:
+            delattr(self, name)
+        metrics = results.metrics or [results.metric or "score"]
+        self.multimetric_ = scoring.several or metrics != [scoring.metric or "score"]
+        labels = {metric: metric if self.multimetric_ else "score" for metric in metrics}
+        self.results_, self.n_splits_ = results, results.n_folds
+        self.scorer_ = scoring.scorers if scoring.several else scoring.combined
+        self.cv_results_ = table = cv_results(results, labels, self.return_train_score)
+        if not results.has_winner or not (self.refit or self.metric or not self.multimetric_):
+            return
+        if callable(self.refit):
+            self.best_index_ = self._chosen(self.refit(table))
+        else:
+            label = labels[checks.one_of("refit metric", self._deciding_metric(), labels)]
+            self.best_index_ = self._chosen(int(table[f"rank_test_{label}"].argmin()))
+            self.best_score_ = float(table[f"mean_test_{label}"][self.best_index_])
+        self.best_params_ = table["params"][self.best_index_]
+
+    def _deciding_metric(self) -> str:
+        named = isinstance(self.refit, str) and self.multimetric_
+        return str(self.refit if named else self.results_.metric)
+
+    def _chosen(self, index: Any) -> int:
+        rows = self.results_.rows
+        if not isinstance(index, Integral):
+            raise TypeError(f"refit must return an integer index into cv_results_; got {index!r}.")
+        if not 0 <= int(index) < len(rows):
+            raise IndexError(f"refit returned {index}, which is out of range for cv_results_.")
+        if rows[int(index)].status != "complete":
+            raise ValueError(
+                f"refit chose candidate {index}, which has no score on some folds. Choose among "
+                "the rows whose mean is not NaN (numpy.nanargmax does), or set racing=None."
+            )
+        return int(index)
+
+    def _refit(self, X: Any, y: Any, params: dict[str, Any]) -> None:
+        model = build(self.estimator, self.best_params_)
+        last = unroll(model)[-1].estimator
+        if self.early_stopping_rounds and (stopper := stopper_for(last)):
+            outcomes = self.results_.rows[self.best_index_].folds.values()
+            self.best_rounds_ = math.ceil(statistics.median(o.rounds or 0 for _, o in outcomes))
+            last.set_params(**stopper.fixed(last, self.best_rounds_))
+        start = time.perf_counter()
+        model.fit(X, *(() if y is None else (y,)), **routing.for_model(model, params))
+        self.best_estimator_, self.refit_time_ = model, time.perf_counter() - start
+
+    def score(self, X: Any, y: Any = None, **params: Any) -> float:
+        """Score the best estimator with the metric that chose it."""
+        self._best("fit")
+        if routing_enabled():
+            params = process_routing(self, "score", **params).scorer.score
+        scorer = self.scorer_
+        if isinstance(scorer, Mapping):
+            scorer = scorer[self._deciding_metric()]
+            if routing_enabled():
+                wanted = get_routing_for_object(scorer).consumes("score", params)
+                params = {name: params[name] for name in wanted}
+        score = scorer(self.best_estimator_, X, y, **params)
+        return score[self._deciding_metric()] if isinstance(score, Mapping) else score
