@@ -94,8 +94,6 @@ def connect(path: Path, write: bool) -> sqlite3.Connection:
                 # Another process may have made the tables while we waited for the lock.
                 for statement in _SCHEMA if _is_empty(connection, path) else ():
                     connection.execute(statement)
-        if write:
-            _choose_journal(connection, "WAL" if is_local(path) else "DELETE")
         on_error.pop_all()
     return connection
 
@@ -117,21 +115,32 @@ def _is_empty(connection: sqlite3.Connection, path: Path) -> bool:
     return False
 
 
-def _choose_journal(connection: sqlite3.Connection, mode: str) -> None:
-    """Change the journal unless others have the file open; then we all use the one it has."""
-    connection.execute("PRAGMA busy_timeout = 0")
+@contextlib.contextmanager
+def unless_busy(connection: sqlite3.Connection, seconds: float) -> Iterator[None]:
+    """Give up quietly if others keep the file locked for this long."""
+    connection.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
     try:
-        connection.execute(f"PRAGMA journal_mode = {mode}")
+        yield
     except sqlite3.OperationalError as error:
         if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
             raise
     finally:
         connection.execute(f"PRAGMA busy_timeout = {PATIENCE * 1000}")
-    if connection.execute("PRAGMA journal_mode").fetchone() == ("wal",):
-        connection.execute("PRAGMA synchronous = NORMAL")
+
+
+def tend(connection: sqlite3.Connection, local: bool) -> None:
+    """Take the journal that suits the disk, and move what the log holds into the main file.
+
+    While others are using the file, it keeps the journal that it has.
+    """
+    with unless_busy(connection, 0):
+        mode = connection.execute(f"PRAGMA journal_mode = {'WAL' if local else 'DELETE'}")
+        if mode.fetchone() == ("wal",):
+            connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def disconnect(connection: sqlite3.Connection) -> None:
     """Close a writer's connection, leaving one file that opens anywhere, read-only too."""
     with contextlib.closing(connection), contextlib.suppress(sqlite3.Error):
-        _choose_journal(connection, "DELETE")
+        tend(connection, local=False)

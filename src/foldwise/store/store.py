@@ -1,6 +1,7 @@
 """Find, read and write the searches in one file."""
 
 import contextlib
+import math
 import os
 import sqlite3
 import time
@@ -19,6 +20,8 @@ from foldwise.store.lock import Lock
 
 #: Seconds between checkpoints: what a power cut, or a copy of the main file alone, may miss.
 _CHECKPOINT = 5.0
+#: Seconds that a commit waits for the file before the search goes on without it.
+_BRIEFLY = 10.0
 
 
 class Store:
@@ -34,7 +37,9 @@ class Store:
         self._write = write
         self._search = 0
         self._lock: Lock | None = None
-        self._checkpointed = time.monotonic()
+        self._local = write and database.is_local(self.path)
+        self._tended = -math.inf
+        self._behind = False
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
@@ -110,21 +115,29 @@ class Store:
             "REPLACE INTO progress VALUES (?, ?)", (search, codec.dump_progress(record))
         )
 
-    def save(self, record: Record, header: bool = False) -> None:
-        """Commit what has changed, together with the state that it led to."""
-        with self.transaction():
-            self._write_changes(record)
-            if header:
-                self._db.execute(
-                    "UPDATE searches SET header = ? WHERE id = ?",
-                    (codec.dump_header(record), self._search),
-                )
-        record.history.changed_candidates.clear()
-        record.history.changed_fits.clear()
-        if time.monotonic() - self._checkpointed > _CHECKPOINT:
-            self._checkpointed = time.monotonic()
-            with database.explained(self.path):
-                self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+    def save(self, record: Record, last: bool = False) -> None:
+        """Commit what has changed, together with the state that it led to.
+
+        Another program may hold the file for a long time. That must not end the search, so the
+        changes then wait for a later commit, unless this is the last.
+        """
+        history, patience = record.history, _BRIEFLY * (not self._behind)
+        with database.explained(self.path):
+            if not last and time.monotonic() - self._tended > _CHECKPOINT:
+                self._tended = time.monotonic()
+                database.tend(self._db, self._local)
+            self._behind = True
+            with contextlib.nullcontext() if last else database.unless_busy(self._db, patience):
+                with database.transaction(self._db, "IMMEDIATE"):
+                    self._write_changes(record)
+                    if last:
+                        self._db.execute(
+                            "UPDATE searches SET header = ? WHERE id = ?",
+                            (codec.dump_header(record), self._search),
+                        )
+                self._behind = False
+                history.changed_candidates.clear()
+                history.changed_fits.clear()
 
     def close(self) -> None:
         if self._lock is not None:

@@ -63,7 +63,7 @@ class AdaptiveSwarm(BaseSwarm):
     def __init__(
         self,
         n_particles: int | None = None,
-        prob_shift: float = 0.25,
+        prob_shift: float = 0.5,
         max_velocity: float | None = 0.2,
         horizon: int = 30,
     ) -> None:

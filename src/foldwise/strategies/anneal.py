@@ -31,11 +31,11 @@ class Anneal(Walk):
 
     def __init__(
         self,
-        radius: tuple[float, float] = (0.02, 0.25),
+        radius: tuple[float, float] = (0.01, 0.2),
         flip: float | None = None,
         cooling_coef: float = 0.5,
-        restart: int | None = 4,
-        n_initial: int = 8,
+        restart: int | None = 8,
+        n_initial: int = 5,
     ) -> None:
         self.radius, self.flip, self.cooling_coef = radius, flip, cooling_coef
         self.restart, self.n_initial = restart, n_initial

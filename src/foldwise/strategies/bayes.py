@@ -109,7 +109,7 @@ class Bayes(Strategy):
         more = space.decode(climbed.clip(0, 1))
         value = np.concatenate([utility(*gp.predict(imputed(space, space.encode(more))))[0], value])
         ranked = np.vstack([more, codes])[np.argsort(-value, kind="stable")]
-        point = run.first_new(map(as_point, ranked))
+        point = run.first_new(as_point(row) for row in ranked if not _crowds(space, gp, row))
         return Proposal(point, {"source": "acquisition"}) if point else None
 
 
@@ -132,6 +132,17 @@ def _draws(run: Run, best_first: np.ndarray) -> np.ndarray:
     redrawn = np.isnan(centres) | (run.space.nominal & flipped)
     near = np.where(redrawn, rng.random(shape), np.where(run.space.nominal, centres, near))
     return np.vstack([rng.random(shape), near.clip(0, 1)])
+
+
+def _crowds(space: Space, gp: GP, codes: np.ndarray) -> bool:
+    """Whether a point is so near an earlier one that only noise could tell their scores apart.
+
+    On a flat, noisy surface the acquisition stays highest at the bounds however often they are
+    tried, and the search would bounce between them.
+    """
+    x = imputed(space, space.encode(codes))
+    gaps = np.where(space.nominal, gp.data.x != x, np.abs(gp.data.x - x)).max(axis=1)
+    return bool(gaps.min() < 0.03 * min(gp.noise, 1) ** 0.5)
 
 
 def _movable(space: Space) -> np.ndarray:

@@ -13,7 +13,7 @@ from foldwise.strategies.grid import Levels, cut
 from foldwise.strategies.protocol import Proposal, Run, State
 from foldwise.strategies.walk import Walk
 
-_LEVELS = 11
+_LEVELS = 17
 #: Drops that `t0="auto"` averages over.
 _CALIBRATION = 5
 _REFUGES = 3
@@ -43,7 +43,7 @@ class DiscreteAnneal(Walk):
         update_every: int = 1,
         levels: Levels = _LEVELS,
         momentum: bool = True,
-        n_initial: int = 8,
+        n_initial: int = 5,
     ) -> None:
         self.t0, self.alpha, self.beta, self.update_every = t0, alpha, beta, update_every
         self.levels, self.momentum, self.n_initial = levels, momentum, n_initial

@@ -13,8 +13,8 @@ from foldwise.strategies.particles import Layout
 from foldwise.strategies.protocol import Proposal, Run, State, Strategy
 from foldwise.strategies.sampling import spread
 
-#: A particle that finds nothing new for this many generations is thrown somewhere else.
-_PATIENCE = 3
+#: How far a particle is pushed, try after try, until it is on a new and feasible point.
+_NUDGES = (0.0, 0.02, 0.04, 0.06, 0.08, 0.1, 0.1, 0.15, 0.15, 0.2, 0.3, 0.4)
 #: Slower than this, in the unit cube, a particle only polishes digits.
 _CRAWL = 1e-4
 
@@ -23,7 +23,7 @@ class BaseSwarm(Strategy):
     """A generation is scored, bests are updated, and every particle moves.
 
     Each particle is a dict: position `x`, velocity `v`, the `point` being scored, its best
-    position `p`, the candidate `best` that was scored there, and its `idle` generations.
+    position `p`, and the candidate `best` that was scored there.
     """
 
     n_particles: int | None
@@ -66,14 +66,14 @@ class BaseSwarm(Strategy):
 
     def _first_points(self, state: State, run: Run) -> list[Point]:
         """Up to half the swarm starts at the best earlier candidates, at no cost."""
-        count = self.n_particles or max(5, run.n_workers)
+        count = self.n_particles or max(6, run.n_workers)
         known = [candidate.point for candidate in itertools.islice(run.ranking(), count // 2)]
         new = spread(state, run, count - len(known))
         return known + new if new else []
 
     def _particle(self, run: Run, point: Point) -> dict[str, Any]:
         x = self._layout(run).position(point, run.rng).tolist()
-        return {"x": x, "v": [0.0] * len(x), "point": point, "p": x, "best": None, "idle": 0}
+        return {"x": x, "v": [0.0] * len(x), "point": point, "p": x, "best": None}
 
     def _best_score(self, run: Run, particle: dict[str, Any]) -> float:
         best = particle["best"]
@@ -95,6 +95,7 @@ class BaseSwarm(Strategy):
         owner = self._remember(state, run)
         inertia, cognitive, social = self._coefficients(state, run, owner)
         g = np.array(state["particles"][owner]["p"])
+        taken: set[tuple[str, ...]] = set()
         for particle in state["particles"]:
             x, v, p = (np.array(particle[name]) for name in "xvp")
             if particle["best"] is None:
@@ -106,27 +107,24 @@ class BaseSwarm(Strategy):
             moved = layout.confine(x + v)
             # Speed kept against a wall would pin the particle there for generations.
             v = np.where((x + v < 0) | (x + v > 1), -0.5 * (moved - x), v)
-            point = layout.point(moved, rng)
-            progress = run.first_new([point]) and np.abs(moved - x).max() > _CRAWL
-            idle = 0 if progress else particle["idle"] + 1
-            particle.update(x=moved.tolist(), v=v.tolist(), point=point, idle=idle)
-            if idle >= _PATIENCE and not self._throw(run, particle, g):
-                return False
-        return True
+            crawling = np.abs(moved - x).max() < _CRAWL
+            if landing := self._land(run, moved, _NUDGES[int(crawling) :], taken):
+                particle.update(x=landing[0].tolist(), v=v.tolist(), point=landing[1])
+                taken.add(run.space.key(landing[1]))
+        return bool(taken)
 
-    def _throw(self, run: Run, particle: dict[str, Any], g: np.ndarray) -> bool:
-        """Put an idle particle on a new point, near the swarm's best if there is one."""
+    def _land(
+        self, run: Run, x: np.ndarray, nudges: tuple[float, ...], taken: set[tuple[str, ...]]
+    ) -> tuple[np.ndarray, Point] | None:
+        """A position at or near x whose point is new, so that no particle ever stands still."""
         layout = self._layout(run)
-        for width in (0.1, 0.1, 0.2, 0.2, 0.4, 0.4):
-            x = layout.confine(g + run.rng.normal(0, width, layout.width))
-            if point := run.first_new([layout.point(x, run.rng)]):
-                break
-        else:
-            if (point := run.relocate()) is None:
-                return False
-            x = layout.position(point, run.rng)
-        particle.update(x=x.tolist(), v=[0.0] * len(x), point=point, idle=0)
-        return True
+        for width in nudges:
+            near = layout.confine(x + run.rng.normal(0, width, layout.width))
+            point = run.first_new([layout.point(near, run.rng)])
+            if point and run.space.key(point) not in taken:
+                return near, point
+        point = run.relocate()
+        return (layout.position(point, run.rng), point) if point else None
 
 
 class Swarm(BaseSwarm):
@@ -137,7 +135,7 @@ class Swarm(BaseSwarm):
 
     Parameters
     ----------
-    n_particles : at least 3. None means 5, or one per worker if there are more workers.
+    n_particles : at least 3. None means 6, or one per worker if there are more workers.
     prob_shift : how far a new personal best leans towards the choices that were drawn there.
     max_velocity : the longest move per coordinate of the unit cube; None for no limit.
     """
@@ -145,10 +143,10 @@ class Swarm(BaseSwarm):
     def __init__(
         self,
         n_particles: int | None = None,
-        inertia: float = 0.5,
+        inertia: float = 0.6,
         cognitive: float = 1.5,
         social: float = 1.5,
-        prob_shift: float = 0.25,
+        prob_shift: float = 0.5,
         max_velocity: float | None = None,
     ) -> None:
         self.n_particles, self.prob_shift, self.max_velocity = n_particles, prob_shift, max_velocity

@@ -231,12 +231,12 @@ class Engine:
         finished = self.progress.ended if not history.pending and not self._halted else None
         return finished or self._cut_off() or self._limit() or spent or "stalled"
 
-    def _save(self, header: bool = False) -> None:
+    def _save(self, last: bool = False) -> None:
         self.progress.seconds = self.seconds
         if self._store is not None:
             try:
                 with self._step():
-                    self._store.save(self.record, header)
+                    self._store.save(self.record, last)
             except SearchError as error:
                 error.results = self.results
                 raise
@@ -248,7 +248,7 @@ class Engine:
         self.progress.stop_reason = self.progress.stop_reason or stop_reason
         try:
             if not self._torn:
-                self._save(header=True)
+                self._save(last=True)
         finally:
             self._closed = True
             if self._store is not None:

@@ -27,7 +27,8 @@ class Tuner:
     {'x': 2}
 
     `folds` is the number of scores per candidate, and `n_jobs` the number of tasks that you
-    mean to run at once. The other options are those of `SearchCV`.
+    mean to run at once. Without it, `ask` runs ahead of your results only as far as it has no
+    choice to make, as in a grid or a swarm's generation. The other options are those of `SearchCV`.
 
     A tuner cannot see your code or data. It takes `store` and `initial` to describe the same
     problem if `name`, `direction`, `folds` and `metric` agree: change the name when it is not.
@@ -63,7 +64,7 @@ class Tuner:
 
         Raises `Waiting` if the choice depends on a task that has not been told yet.
         """
-        task = self._engine.ask(run_ahead=True)
+        task = self._engine.ask(run_ahead=self._engine.options.n_workers == 1)
         if task is None:
             self._engine.close()
         else:

@@ -1,0 +1,115 @@
+"""Objectives and drivers that many test files share."""
+
+import contextlib
+import math
+import random
+import subprocess
+import sys
+import time
+import zlib
+from pathlib import Path
+
+import pandas as pd
+
+import foldwise as fw
+from foldwise.strategies import STRATEGIES
+
+NAMES = list(STRATEGIES)
+ROOT = Path(__file__).parent.parent
+
+MIXED = {
+    "x": fw.Real(-2, 2),
+    "rate": fw.Real(1e-4, 1, log=True),
+    "n": fw.Int(1, 9),
+    "size": fw.Ordinal([4, 8, 16]),
+    "kind": ["a", "b", None],
+    "degree": fw.Int(2, 4, when={"kind": ["b"]}),
+}
+
+
+def jitter(*keys):
+    """Noise in [-0.5, 0.5) that is the same in every process."""
+    return zlib.crc32(repr(keys).encode()) / 2**32 - 0.5
+
+
+def loss(params, fold=0):
+    """A bowl over MIXED, on folds of unequal difficulty."""
+    return (
+        (params["x"] - 0.5) ** 2
+        + 0.1 * (math.log10(params["rate"]) + 2.5) ** 2
+        + 0.05 * (params["n"] - 3) ** 2
+        + 0.2 * (params["size"] != 8)
+        + (0.1 * (params["degree"] - 3) ** 2 if params["kind"] == "b" else 0.4)
+        + fold
+        + 0.2 * jitter(sorted(params.items()), fold)
+    )
+
+
+def flaky(params, fold=0):
+    """The same, with a region that raises and scattered folds that give NaN."""
+    if params["x"] < -1.2:
+        raise RuntimeError("too far left")
+    return math.nan if jitter(fold, sorted(params.items())) > 0.47 else loss(params, fold)
+
+
+class Calls:
+    """An objective that keeps a list of its calls."""
+
+    def __init__(self, objective):
+        self.objective, self.calls = objective, []
+        self.fingerprint = objective
+
+    def __call__(self, *arguments):
+        self.calls.append(arguments)
+        return self.objective(*arguments)
+
+    def repeats(self):
+        keys = [repr((sorted(params.items()), *rest)) for params, *rest in self.calls]
+        return len(keys) - len(set(keys))
+
+
+def assert_same(first, second):
+    """Two searches made the same table, and got the same score on each fold."""
+    pd.testing.assert_frame_equal(first.table(), second.table(), check_exact=True)
+    folds = [results.folds().drop(columns="fit_time") for results in (first, second)]
+    pd.testing.assert_frame_equal(*folds, check_exact=True)
+    assert first.stop_reason == second.stop_reason
+
+
+def answer(tuner, task, objective):
+    try:
+        score = objective(task.params, task.fold)
+    except RuntimeError as error:
+        tuner.tell(task, error=error)
+    else:
+        tuner.tell(task, score)
+
+
+def run_shuffled(tuner, objective, seed, tells=math.inf):
+    """Take every task on offer, and answer them in a random order."""
+    rng, out = random.Random(seed), []
+    with tuner:
+        while tells > 0:
+            with contextlib.suppress(fw.Waiting):
+                while (task := tuner.ask()) is not None:
+                    out.append(task)
+            if not out:
+                break
+            answer(tuner, out.pop(rng.randrange(len(out))), objective)
+            tells -= 1
+    return tuner.results
+
+
+def python(script, *arguments, **keywords):
+    """Start a script as a user would, with this folder importable."""
+    source = f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r})\n{script}"
+    return subprocess.Popen([sys.executable, "-c", source, *map(str, arguments)], **keywords)
+
+
+def wait_for(condition, seconds=90):
+    """Wait for another process. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+    return result

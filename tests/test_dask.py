@@ -1,0 +1,104 @@
+"""A real Dask cluster on loopback."""
+
+import ctypes
+import os
+import time
+
+import numpy as np
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+from helpers import MIXED, assert_same, loss, python, wait_for
+from sklearn.datasets import load_iris
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+import foldwise as fw
+
+pytestmark = pytest.mark.xdist_group("dask")
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, processes=True, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+def leftovers(client):
+    def look(dask_worker):
+        plugins = [name for name in dask_worker.plugins if name.startswith("foldwise")]
+        children = [child.cmdline() for child in psutil.Process().children()]
+        return plugins + [c for c in children if "janitor" in str(c) or "popen_loky" in str(c)]
+
+    return [item for items in client.run(look).values() for item in items]
+
+
+def test_a_cluster_gives_the_local_results(client):
+    X, y = load_iris(return_X_y=True)
+    options = {"n_iter": 12, "random_state": 0}
+    pipeline = make_pipeline(StandardScaler(), SVC())
+    remote = fw.SearchCV(pipeline, backend="dask", **options).fit(X, y)
+    assert_same(remote.results_, fw.SearchCV(pipeline, n_jobs=2, **options).fit(X, y).results_)
+    assert not leftovers(client)
+
+
+def test_workers_die_and_join_without_changing_the_results(client):
+    weights, seen = np.ones(100_000), []
+
+    def objective(params, fold):
+        time.sleep(0.05)
+        return {"loss": loss(params, fold) * weights.mean(), "host": os.getppid()}
+
+    def disturb(results):
+        seen.append(results)
+        if len(seen) == 2:
+            psutil.Process(min(client.run(os.getpid).values())).kill()
+        if len(seen) == 12:
+            client.cluster.scale(3)
+            client.wait_for_workers(3)
+            client.retire_workers(list(client.nthreads())[:1])
+
+    options = {"folds": 3, "n_iter": 40, "n_jobs": 2, "random_state": 0, "metric": "loss"}
+    results = fw.minimize(
+        objective, MIXED, backend=client.scheduler.address, on_result=disturb, **options
+    )
+    assert results.folds()["host"].nunique() >= 3
+    local = fw.minimize(loss, MIXED, **options).table()
+    assert results.table()[local.columns].equals(local)
+
+
+def test_a_crash_is_blamed_only_when_it_recurs_and_a_hang_is_ended(client, tmp_path):
+    def objective(params):
+        first = not (tmp_path / params["do"]).exists()
+        (tmp_path / params["do"]).touch()
+        if params["do"] == "always" or (params["do"] == "once" and first):
+            ctypes.string_at(0)
+        time.sleep(3600 * (params["do"] == "hang"))
+        return 1
+
+    space = {"do": ["once", "always", "hang"]}
+    with pytest.warns(fw.FoldwiseWarning, match="2 of 3.*died"):
+        results = fw.maximize(objective, space, strategy="grid", backend="dask", fit_timeout=3)
+    assert results.table().status.tolist() == ["complete", "failed", "failed"]
+
+
+OWNER = """
+import pathlib, time, foldwise as fw
+def objective(params):
+    pathlib.Path(started).touch()
+    time.sleep(3600)
+started = sys.argv[2]
+fw.minimize(objective, {"x": [0]}, backend=sys.argv[1])
+"""
+
+
+def test_a_killed_client_leaves_nothing_on_the_workers(client, tmp_path):
+    with python(OWNER, client.scheduler.address, tmp_path / "started") as owner:
+        try:
+            wait_for((tmp_path / "started").exists)
+            assert leftovers(client)
+        finally:
+            owner.kill()
+    wait_for(lambda: not leftovers(client))

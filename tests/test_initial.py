@@ -1,0 +1,93 @@
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+from helpers import MIXED, Calls, loss
+from sklearn.datasets import load_iris
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.svm import SVC
+
+import foldwise as fw
+
+SQUARE = {"x": fw.Real(0, 1), "y": fw.Real(0, 1)}
+
+
+def bowl(params):
+    return (params["x"] - 0.2) ** 2 + (params["y"] - 0.9) ** 2
+
+
+def test_grid_then_bayes_then_annealing_repeats_no_fit():
+    objective = Calls(loss)
+    grid = fw.minimize(objective, MIXED, folds=3, strategy=fw.Grid(2), n_iter=20)
+    bayes = fw.minimize(objective, MIXED, folds=3, initial=grid, n_iter=10)
+    anneal = fw.minimize(objective, MIXED, folds=3, initial=bayes, strategy="anneal", n_iter=10)
+    assert objective.repeats() == 0
+    assert len(objective.calls) == grid.n_fits + bayes.n_fits + anneal.n_fits
+    assert anneal.table().iteration.tolist() == [0] * 30 + list(range(1, 11))
+    assert set(bayes.table().source.dropna()) == {"acquisition"}
+    assert anneal.best_score <= bayes.best_score <= grid.best_score
+
+
+def test_a_grid_finishes_the_candidates_that_racing_dropped():
+    objective = Calls(lambda params, fold: params["n"] + fold)
+    raced = fw.minimize(objective, {"n": range(8)}, folds=4, strategy="random")
+    whole = fw.minimize(objective, {"n": range(8)}, folds=4, strategy="grid", initial=raced)
+    assert raced.n_fits < 32 == len(objective.calls)
+    assert set(whole.table().status) == {"complete"}
+
+
+def test_scores_of_another_objective_never_win():
+    flattering = fw.minimize(lambda params: bowl(params) - 100, SQUARE, n_iter=15)
+    results = fw.minimize(bowl, SQUARE, initial=flattering, n_iter=2)
+    assert results.best_score == bowl(results.best_params) <= flattering.best_score + 100 + 1e-9
+    assert len(results) == 3
+
+
+def test_an_optuna_study_guides_the_surrogate():
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    study.optimize(
+        lambda t: bowl({name: t.suggest_float(name, 0, 1) for name in "xy"}), n_trials=30
+    )
+    results = fw.minimize(bowl, SQUARE, initial=study.trials_dataframe(), n_iter=4, random_state=0)
+    assert results.rows[0].params == study.best_params
+    assert results.best_score < study.best_value / 3
+
+
+def test_a_frame_keeps_types_that_pandas_blurs():
+    space = {"depth": [None, 3], "n": fw.Int(1, 9), "rate": fw.Real(0, 2)}
+    frame = pd.DataFrame({"depth": [None, 3], "n": [2.0, 4.0], "rate": [1, 2]})
+    objective = Calls(lambda params: 0)
+    fw.minimize(objective, space, initial=frame, strategy="random", n_iter=1)
+    assert repr(objective.calls[:2]) == repr(
+        [({"depth": None, "n": 2, "rate": 1.0},), ({"depth": 3, "n": 4, "rate": 2.0},)]
+    )
+    with pytest.raises(ValueError, match="no column of scores"):
+        fw.minimize(objective, space, initial=frame.assign(result=[1, 2]))
+
+
+def test_points_outside_the_space_are_reported():
+    wide = fw.minimize(bowl, SQUARE, strategy="grid")
+    with pytest.warns(fw.FoldwiseWarning, match="3 earlier candidates lie outside.*6 fit"):
+        fw.minimize(bowl, SQUARE | {"x": fw.Real(0, 0.5)}, initial=wide, n_iter=1)
+
+
+def test_a_scikit_learn_search_guides_and_is_scored_again():
+    X, y = load_iris(return_X_y=True)
+    earlier = GridSearchCV(SVC(), {"C": [0.01, 10]}, cv=3).fit(X, y)
+    space = {"C": fw.Real(0.01, 100, log=True)}
+    for initial in (earlier, pd.DataFrame(earlier.cv_results_)):
+        search = fw.SearchCV(SVC(), space, initial=initial, n_iter=1, racing=None).fit(X, y)
+        assert search.cv_results_["params"][0] == {"C": 10}
+        assert search.results_.n_fits == 10
+
+
+def test_an_earlier_search_brings_its_shuffled_splits():
+    X, y = load_iris(return_X_y=True)
+    options = {"cv": KFold(3, shuffle=True), "strategy": "grid"}
+    first = fw.SearchCV(SVC(), {"C": [1, 2]}, **options).fit(X, y)
+    second = fw.SearchCV(SVC(), {"C": [1, 2, 3]}, initial=first, **options).fit(X, y)
+    assert second.results_.n_fits == 3
+    np.testing.assert_array_equal(first.splits_[0][1], second.splits_[0][1])
+    other_rows = fw.SearchCV(SVC(), {"C": [1, 2, 3]}, initial=first, **options).fit(X[1:], y[1:])
+    assert other_rows.results_.n_fits == 9

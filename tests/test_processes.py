@@ -1,0 +1,168 @@
+"""Real processes: crashes, hangs, Ctrl-C and kill -9."""
+
+import contextlib
+import ctypes
+import os
+import random
+import signal
+import subprocess
+import threading
+import time
+
+import numpy as np
+import psutil
+import pytest
+import sklearn
+from helpers import MIXED, loss, python, wait_for
+from kills import kill_and_resume
+from sklearn.datasets import load_iris
+from sklearn.ensemble import RandomForestClassifier
+from threadpoolctl import threadpool_info
+
+import foldwise as fw
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+
+
+def alive(processes):
+    running = []
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            running += [process] if process.status() != psutil.STATUS_ZOMBIE else []
+    return running
+
+
+def test_a_crash_or_a_hang_fails_only_its_own_fit():
+    def objective(params):
+        if params["do"] == "segfault":
+            ctypes.string_at(0)
+        if params["do"] == "kill":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if params["do"] == "exit":
+            raise SystemExit(3)
+        time.sleep(3600 if params["do"] == "hang" else 0.05)
+        return len(params["do"])
+
+    space = {"do": ["a", "segfault", "bb", "kill", "hang", "exit", "ccc"]}
+    with pytest.warns(fw.FoldwiseWarning, match="4 of 7 candidates failed"):
+        results = fw.maximize(objective, space, strategy="grid", n_jobs=2, fit_timeout=4)
+    errors = results.folds()["error"].fillna("")
+    for error, expected in zip(
+        errors, ["", "SIGSEGV", "", "SIGKILL", "timed out", "Exit", ""], strict=True
+    ):
+        assert expected in error and bool(error) == bool(expected)
+    assert results.best_params == {"do": "ccc"}
+
+
+def test_fit_timeout_works_without_n_jobs_and_spares_the_start_up():
+    with pytest.warns(fw.FoldwiseWarning, match="1 of 2.*timed out"):
+        results = fw.maximize(
+            lambda p: time.sleep(p["t"]) or 1, {"t": [3600, 0]}, strategy="grid", fit_timeout=0.5
+        )
+    assert results.best_params == {"t": 0}
+
+
+def test_workers_get_capped_threads_the_configuration_and_shared_data():
+    data = np.arange(1e6)
+
+    def objective(params):
+        mapped = any("foldwise-" in m.path for m in psutil.Process().memory_maps())
+        return {
+            "sum": data.sum(),
+            "copied": data.flags.owndata or not mapped,
+            "threads": max(pool["num_threads"] for pool in threadpool_info()),
+            "memory": sklearn.get_config()["working_memory"],
+            "pid": os.getpid(),
+        }
+
+    with sklearn.config_context(working_memory=77):
+        row = fw.maximize(objective, {"x": [0]}, metric="sum", n_jobs=2).folds().iloc[0]
+    assert (row["sum"], row["copied"], row["memory"]) == (data.sum(), 0, 77)
+    assert row["threads"] <= max(os.cpu_count() // 2, 1) and row["pid"] != os.getpid()
+    assert not psutil.pid_exists(int(row["pid"]))
+
+
+def test_an_estimator_that_overrides_the_thread_cap_is_reported():
+    search = fw.SearchCV(RandomForestClassifier(2, n_jobs=999), {"max_depth": [1]}, n_jobs=2)
+    with pytest.raises(fw.FoldwiseWarning, match="n_jobs=999 overrides"):
+        search.fit(*load_iris(return_X_y=True))
+
+
+def test_a_workers_error_is_raised_with_its_type_and_traceback():
+    with pytest.raises(ZeroDivisionError) as raised:
+        fw.minimize(lambda p: 1 / p["x"], {"x": [0]}, n_jobs=2, error_score="raise")
+    assert "<lambda>" in raised.value.__notes__[0]
+
+
+def test_what_cannot_be_sent_is_refused():
+    lock = threading.Lock()
+    with pytest.raises(ValueError, match="cannot be sent to a worker"):
+        fw.minimize(lambda p: lock.locked(), {"x": [0]}, n_jobs=2)
+
+
+STUCK = """
+import os, pathlib, re, subprocess, foldwise as fw
+folder = pathlib.Path(sys.argv[1])
+class Model:
+    def score(self, n):
+        if n >= 3:
+            subprocess.Popen([sys.executable, "-c", "import time; time.sleep(3600)"])
+            (folder / f"stuck{n}").touch()
+            re.match("(a*)*b", "a" * 99)  # Never lets go of the interpreter.
+        return n
+options = {"strategy": "grid", "n_jobs": 2, "store": folder / "s.db"}
+print(fw.maximize(lambda p: Model().score(p["n"]), {"n": range(9)}, **options).best_score)
+"""
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_nothing_outlives_a_search_that_is_stopped(tmp_path, how):
+    (temporary := tmp_path / "tmp").mkdir()
+    env = os.environ | {"TMPDIR": str(temporary)}
+    owner = python(STUCK, tmp_path, env=env, stdout=subprocess.PIPE, start_new_session=True)
+    wait_for(
+        lambda: len(list(tmp_path.glob("stuck*"))) == 2 and fw.load(tmp_path / "s.db").n_fits == 3
+    )
+    family = psutil.Process(owner.pid).children(recursive=True)
+    assert len(family) >= 4 and os.listdir(temporary)
+    # A terminal sends Ctrl-C to the whole group.
+    (os.killpg if how == signal.SIGINT else os.kill)(owner.pid, how)
+    printed = owner.communicate(timeout=90)[0]
+    wait_for(lambda: not alive(family))
+    assert not os.listdir(temporary)
+    assert printed.strip() == (b"2.0" if how == signal.SIGINT else b"")
+    assert fw.load(tmp_path / "s.db").best_score == 2
+
+
+HOLDER = """
+import time, foldwise as fw, helpers
+tuner = fw.Tuner(helpers.MIXED, folds=3, racing=None, store=sys.argv[1])
+tuner.tell(tuner.ask(), 1.0)
+print(tuner.ask().fold, flush=True)
+time.sleep(3600)
+"""
+
+
+def test_a_lock_dies_with_its_owner_and_a_half_done_candidate_is_completed(tmp_path):
+    options = {"folds": 3, "racing": None, "store": tmp_path / "s.db"}
+    with python(HOLDER, options["store"], stdout=subprocess.PIPE) as owner:
+        try:
+            assert int(owner.stdout.readline()) == 1
+            with pytest.raises(fw.StoreError, match="already running"):
+                fw.Tuner(MIXED, **options)
+        finally:
+            owner.kill()
+    with fw.Tuner(MIXED, n_iter=1, **options) as tuner:
+        while (task := tuner.ask()) is not None:
+            tuner.tell(task, loss(task.params))
+    assert tuner.results.folds()["score"][0] == 1
+    assert tuner.results.table().status.tolist() == ["complete"]
+    assert os.listdir(tmp_path) == ["s.db"]
+
+
+@pytest.mark.parametrize(
+    ("strategy", "n_jobs"),
+    [("bayes", 1), ("adaptive_swarm", 1), ("discrete_anneal", 1), ("bayes", 2), ("anneal", 2)],
+)
+def test_a_killed_search_resumes_to_the_same_table(strategy, n_jobs, tmp_path):
+    assert kill_and_resume(strategy, n_jobs, 2, tmp_path, random.Random(0)) == 2

@@ -1,0 +1,285 @@
+import contextlib
+import os
+import shutil
+import sqlite3
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import MIXED, ROOT, Calls, assert_same, loss, python
+from sklearn.datasets import load_iris
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+import foldwise as fw
+from foldwise.store import database
+
+X, y = load_iris(return_X_y=True)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "a #1?.db"
+
+
+def query(path, statement):
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        return connection.execute(statement).fetchall()
+
+
+def tree(path, **options):
+    estimator = DecisionTreeClassifier(random_state=0)
+    return fw.SearchCV(estimator, {"max_depth": [1, 2, 3]}, strategy="grid", store=path, **options)
+
+
+def test_a_finished_search_returns_at_once_even_without_a_seed(path):
+    objective = Calls(loss)
+    first = fw.minimize(objective, MIXED, folds=3, n_iter=10, store=path)
+    assert_same(fw.minimize(objective, MIXED, folds=3, n_iter=10, store=path), first)
+    assert len(objective.calls) == first.n_fits
+    assert os.listdir(path.parent) == [path.name]
+
+
+def test_values_keep_their_types_and_objects_come_back_as_labels(path):
+    scalers = [StandardScaler(), MinMaxScaler()]
+    space = {"layers": [(3,), (3, 3)], "weights": [None, {0: 1, 1: 2.5}], "scale": scalers}
+
+    def objective(p):
+        return len(p["layers"]) + bool(p["weights"]) + isinstance(p["scale"], MinMaxScaler)
+
+    fw.maximize(objective, space, strategy="grid", store=path)
+    expected = {"layers": (3, 3), "weights": {0: 1, 1: 2.5}, "scale": "MinMaxScaler()"}
+    assert fw.load(path).best_params == expected
+    assert fw.load(path, space=space).best_params["scale"] is scalers[1]
+    assert (
+        fw.maximize(objective, space, strategy="grid", store=path).best_params["scale"]
+        is scalers[1]
+    )
+    with pytest.raises(ValueError, match="has this space"):
+        fw.load(path, space={"layers": [1]})
+
+
+def test_an_edited_objective_starts_its_own_search(path):
+    fw.minimize(lambda p: p["x"], {"x": [1, 2]}, store=path)
+    with pytest.warns(fw.FoldwiseWarning, match="other data, code"):
+        assert fw.minimize(lambda p: -p["x"], {"x": [1, 2]}, store=path).best_score == -2
+    assert fw.minimize(lambda p: p["x"], {"x": [1, 2]}, store=path).best_score == 1
+    assert query(path, "SELECT count(*) FROM searches") == [(2,)]
+
+
+def test_an_objective_that_counts_its_calls_still_resumes(path):
+    tally = {"calls": 0}
+
+    def objective(params):
+        tally["calls"] += 1
+        return loss(params)
+
+    for n_iter in (3, 5, 8):
+        fw.minimize(objective, MIXED, n_iter=n_iter, store=path)
+    assert tally["calls"] == 8
+
+
+@pytest.mark.parametrize(
+    ("options", "data"),
+    [
+        ({}, (X, y[::-1])),
+        ({}, (X + 1, y)),
+        ({"cv": 4}, (X, y)),
+        ({"cv": KFold(5, shuffle=True, random_state=1)}, (X, y)),
+        ({"scoring": "f1_macro"}, (X, y)),
+        ({"estimator__criterion": "entropy"}, (X, y)),
+    ],
+)
+def test_a_store_never_answers_for_another_problem(path, options, data):
+    tree(path).fit(X, y)
+    with pytest.warns(fw.FoldwiseWarning, match="starts on its own"):
+        stored = tree(path).set_params(**options).fit(*data)
+    assert_same(stored.results_, tree(None).set_params(**options).fit(*data).results_)
+
+
+def test_changed_weights_are_another_problem(path):
+    tree(path).fit(X, y, sample_weight=np.ones(150))
+    with pytest.warns(fw.FoldwiseWarning, match="starts on its own"):
+        tree(path).fit(X, y, sample_weight=np.arange(150))
+
+
+def test_unseeded_splits_are_saved(path):
+    first = tree(path, cv=KFold(3, shuffle=True), n_iter=1).fit(X, y)
+    resumed = tree(path, cv=KFold(3, shuffle=True)).fit(X, y)
+    np.testing.assert_array_equal(first.splits_[1][1], resumed.splits_[1][1])
+    assert_same(resumed.results_, tree(None, cv=first.splits_).fit(X, y).results_)
+
+
+def test_a_changed_space_reuses_matching_scores_and_reports_the_rest(path):
+    objective = Calls(lambda p: len(p["k"]) * p["n"])
+    fw.minimize(objective, {"k": ["a", "bb"], "n": [1, 2]}, strategy="grid", store=path)
+    with pytest.warns(fw.FoldwiseWarning, match="2 earlier candidates lie outside"):
+        results = fw.minimize(objective, {"k": ["ccc", "bb", "a"], "n": [2]}, store=path)
+    assert (results.n_fits, len(objective.calls), results.best_score) == (1, 5, 2)
+
+
+def test_pipeline_steps_are_storable(path):
+    pipeline = Pipeline([("scale", "passthrough"), ("model", LogisticRegression())])
+
+    def run():
+        space = {"scale": [StandardScaler(), MinMaxScaler()], "model__C": [0.1, 1]}
+        return fw.SearchCV(pipeline, space, store=path).fit(X, y)
+
+    assert run().score(X, y) == run().score(X, y)
+    assert query(path, "SELECT count(*) FROM searches") == [(1,)]
+
+
+def test_searches_are_found_by_name(path):
+    for name, score in (("a'; DROP TABLE fits; --", 1), ("été", 2)):
+        fw.minimize(lambda p, score=score: score, {"x": [0]}, store=path, name=name)
+    assert fw.load(path, "a'; DROP TABLE fits; --").best_score == 1
+    with pytest.warns(fw.FoldwiseWarning, match="Pass name="):
+        assert fw.load(path).name == "été"
+    with pytest.raises(fw.StoreError, match="no search named 'b'"):
+        fw.load(path, "b")
+
+
+@pytest.mark.filterwarnings("ignore:The store")
+def test_parallel_outer_folds_share_a_file_and_no_scores(path):
+    stored = cross_val_score(tree(path), X, y, cv=4, n_jobs=2, error_score="raise")
+    np.testing.assert_array_equal(stored, cross_val_score(tree(None), X, y, cv=4))
+    assert query(path, "SELECT count(*) FROM fits GROUP BY search") == [(15,)] * 4
+
+
+@pytest.mark.parametrize(("local", "journal"), [(True, "wal"), (False, "delete")])
+def test_each_result_is_committed_and_a_second_writer_refused(path, monkeypatch, local, journal):
+    monkeypatch.setattr(database, "is_local", lambda path: local)
+    with fw.Tuner(MIXED, folds=3, store=path) as tuner:
+        for told in range(1, 5):
+            tuner.tell(tuner.ask(), told)
+            assert fw.load(path).folds()["score"].max() == told
+        assert query(path, "PRAGMA journal_mode") == [(journal,)]
+        with pytest.raises(fw.StoreError, match="already running"):
+            fw.Tuner(MIXED, folds=3, store=path)
+        fw.Tuner(MIXED, folds=3, store=path, name="another").close()
+    assert query(path, "PRAGMA journal_mode") == [("delete",)]
+    assert os.listdir(path.parent) == [path.name]
+
+
+def test_a_reader_that_holds_the_file_cannot_break_the_run(path, monkeypatch):
+    monkeypatch.setattr(database, "is_local", lambda path: False)
+    monkeypatch.setattr("foldwise.store.store._BRIEFLY", 0.01)
+    with fw.Tuner(MIXED, store=path) as tuner:
+        with contextlib.closing(sqlite3.connect(path)) as reader:
+            reader.execute("BEGIN")
+            reader.execute("SELECT * FROM searches").fetchall()
+            tuner.tell(tuner.ask(), 1)
+            tuner.tell(tuner.ask(), 2)
+        tuner.tell(tuner.ask(), 3)
+        assert fw.load(path).folds()["score"].tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize(("kind", "local"), [("ext4", True), ("nfs4", False), ("lustre", False)])
+def test_a_network_file_system_is_recognised(tmp_path, monkeypatch, kind, local):
+    mount = type(database.psutil.disk_partitions(all=True)[0])
+    mounts = [mount("a", "/", "xfs", ""), mount("b", str(tmp_path), kind, "")]
+    monkeypatch.setattr(database.psutil, "disk_partitions", lambda all: mounts)
+    assert database.is_local(tmp_path / "home" / "s.db") == local
+
+
+def test_a_search_in_which_everything_failed_is_tried_again(path, tmp_path):
+    def objective(params):
+        return float((tmp_path / "data").read_text())
+
+    with pytest.raises(fw.NoWinnerError, match="FileNotFoundError"):
+        fw.minimize(objective, {"x": [0]}, store=path)
+    (tmp_path / "data").write_text("4")
+    assert fw.minimize(objective, {"x": [0]}, store=path).best_score == 4
+
+
+def good(path):
+    fw.minimize(loss, MIXED, n_iter=60, strategy="random", store=path)
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: path.write_text("a,b\n1,2\n" * 99), "not a foldwise store"),
+        (lambda path: path.write_text("x"), "not a foldwise store"),
+        (lambda path: query(path, "CREATE TABLE mine (a)"), "not a foldwise store"),
+        (lambda path: path.write_bytes(good(path)[:9000]), "damaged"),
+        (
+            lambda path: path.write_bytes((b := good(path))[:4096] + b"?" * (len(b) - 4096)),
+            "damaged",
+        ),
+        (lambda path: good(path) and query(path, "UPDATE fits SET data = '['"), "damaged"),
+        (lambda path: good(path) and query(path, "DELETE FROM fits WHERE id = 3"), "damaged"),
+        (lambda path: good(path) and query(path, "PRAGMA user_version = 99"), "Upgrade foldwise"),
+    ],
+)
+def test_a_bad_file_is_refused_and_left_as_it_was(path, spoil, message):
+    spoil(path)
+    before = path.read_bytes()
+    for use in (good, fw.load):
+        with pytest.raises(fw.StoreError, match=message):
+            use(path)
+    assert path.read_bytes() == before and os.listdir(path.parent) == [path.name]
+
+
+def test_a_missing_file_or_folder_is_explained(tmp_path):
+    with pytest.raises(fw.StoreError, match="no store at"):
+        fw.load(tmp_path / "s.db")
+    with pytest.raises(fw.StoreError, match="folder exists"):
+        good(tmp_path / "missing" / "s.db")
+    assert not os.listdir(tmp_path)
+
+
+def test_a_read_only_store_can_be_loaded_but_not_written(path, monkeypatch):
+    before = good(path)
+    path.chmod(0o444)
+    if os.access(path, os.W_OK):
+        # Permissions do not bind the superuser.
+        monkeypatch.setattr(database.os, "access", lambda *_: False)
+    with pytest.raises(fw.StoreError, match="read-only"):
+        good(path)
+    assert fw.load(path).n_fits == 60 and path.read_bytes() == before
+
+
+FULL_DISK = """
+import resource, signal, foldwise as fw, helpers
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+try:
+    fw.minimize(helpers.loss, helpers.MIXED, strategy="random", n_iter=999, store=sys.argv[1])
+except fw.StoreError as error:
+    print(error.results.n_fits, error)
+"""
+
+
+def test_a_full_disk_keeps_the_results_and_the_search_resumes(path):
+    pytest.importorskip("resource")
+    printed = python(FULL_DISK, path, stdout=subprocess.PIPE, text=True).communicate()[0]
+    assert "disk" in printed
+    in_memory = int(printed.split()[0])
+    assert 1 < in_memory - 1 <= fw.load(path).n_fits
+    assert fw.minimize(loss, MIXED, strategy="random", n_iter=99, store=path).n_fits == 99
+
+
+@pytest.mark.parametrize("name", ["bayes", "swarm", "pipeline"])
+def test_a_store_of_format_1_opens_whole(tmp_path, name):
+    copy = shutil.copy(ROOT / "tests" / "stores" / "format1.db", tmp_path)
+    results = fw.load(copy, name)
+    for kind, frame in (("table", results.table()), ("folds", results.folds())):
+        expected = (ROOT / "tests" / "stores" / f"format1-{name}-{kind}.csv").read_text()
+        columns = expected.partition("\n")[0].split(",")
+        assert frame[columns].to_csv(index=False, float_format="%.12g") == expected
+
+
+def test_a_search_of_format_1_resumes(tmp_path):
+    copy = shutil.copy(ROOT / "tests" / "stores" / "format1.db", tmp_path)
+    before = fw.load(copy, "swarm").folds()
+    with fw.Tuner(MIXED, folds=3, strategy="swarm", n_iter=20, store=copy, name="swarm") as tuner:
+        while (task := tuner.ask()) is not None:
+            tuner.tell(task, -loss(task.params, task.fold))
+    assert len(pd.merge(before, tuner.results.folds())) == len(before) < tuner.results.n_fits
+    assert len(tuner.results) == 20
