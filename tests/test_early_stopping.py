@@ -48,8 +48,7 @@ def spy_on(model, monkeypatch):
     calls, fit = [], type(model).fit
 
     def spy(self, X, y, **params):
-        stop = params.get("X_val", params.get("eval_X", [None])[0])
-        stop = params["eval_set"][0][0] if "eval_set" in params else stop
+        stop = params["eval_set"][0][0] if "eval_set" in params else params.get("X_val")
         weights = params.get("sample_weight_eval_set") or params.get("eval_sample_weight")
         stop_weights = weights[0] if weights else params.get("sample_weight_val")
         calls.append((X, stop, params.get("sample_weight"), stop_weights))

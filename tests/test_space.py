@@ -63,7 +63,7 @@ def test_the_ends_of_a_log_range_are_exact():
 
 def test_steps_give_round_numbers():
     seen = {p["x"] for p in draws({"x": fw.Real(-0.2, 0.55, step=0.1)})}
-    assert sorted(map(repr, seen)) == sorted("-0.2 -0.1 0.0 0.1 0.2 0.3 0.4 0.5".split())
+    assert sorted(map(repr, seen)) == sorted(["-0.2", "-0.1", "0.0", "0.1", "0.2", "0.3", "0.4", "0.5"])
 
 
 def test_integers_are_equally_likely_ends_included():
@@ -161,7 +161,7 @@ def test_tokens_tell_types_apart_and_ignore_fitting():
         (lambda: {"k": "rbf"}, r"'k'.*\['rbf'\]"),
         (lambda: {"k": range(10**12)}, "'k'.*use Int"),
         (lambda: {"k": stats.uniform(0, -1)}, "'k'.*invalid"),
-        (lambda: {}, "space is empty"),
+        (dict, "space is empty"),
         (lambda: [1, 2], "space must be a dict"),
         (lambda: {"kernel": [1], "d": fw.Int(1, 2, when={"kernal": [1]})}, "Did you mean 'kernel'"),
         (lambda: {"k": ["a"], "d": fw.Int(1, 2, when={"k": ["b"]})}, "'d'.*values that it can"),

@@ -19,8 +19,11 @@ class SearchError(Exception):
     results: Any = None
 
 
-class NoWinnerError(SearchError, ValueError):
-    """No candidate has a score on every fold."""
+class NoWinnerError(SearchError, ValueError, TypeError):
+    """No candidate has a score on every fold.
+
+    Bad data is a common cause, and scikit-learn expects one of the other two errors for that.
+    """
 
 
 class StoreError(SearchError):

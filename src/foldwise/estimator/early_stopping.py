@@ -1,14 +1,14 @@
 """Stop boosting on rows held out from the training fold."""
 
-import inspect
+import warnings
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedGroupKFold
 
-from foldwise.estimator.ensembles import LIGHTGBM_OVERRIDES
+from foldwise.estimator.ensembles import LIGHTGBM_SIZE, LIGHTGBM_STOPPING
 from foldwise.estimator.folds import Split
 from foldwise.estimator.models import class_name
 
@@ -51,70 +51,95 @@ def hold_out(
     return train[~stop], train[stop]
 
 
+class Rows(NamedTuple):
+    """Preprocessed rows, with the keywords that `fit` would take for them."""
+
+    X: Any
+    y: Any
+    keywords: dict[str, Any]
+
+    @property
+    def weights(self) -> Any:
+        return self.keywords.get("sample_weight")
+
+
 class Stopper(ABC):
     """How one library stops early."""
 
     size = "n_estimators"
 
     @abstractmethod
-    def keywords(self, model: Any, patience: int, X: Any, y: Any, weights: Any) -> dict[str, Any]:
-        """Set the model to stop early, and return what its `fit` needs for that."""
+    def fit(self, model: Any, patience: int, rows: Rows, stop: Rows) -> int:
+        """Fit with early stopping, and return the rounds that the model predicts with."""
 
     @abstractmethod
-    def rounds(self, model: Any) -> int:
-        """The rounds that the fitted model predicts with."""
-
-    def fixed(self, model: Any, rounds: int) -> dict[str, Any]:
-        """The params that make a model run for just so many rounds."""
-        return {self.size: rounds}
+    def fix(self, model: Any, rounds: int) -> None:
+        """Set a model to run for just so many rounds."""
 
 
 class _XGBoost(Stopper):
-    def keywords(self, model: Any, patience: int, X: Any, y: Any, weights: Any) -> dict[str, Any]:
-        model.set_params(early_stopping_rounds=patience)
-        weighted = {} if weights is None else {"sample_weight_eval_set": [weights]}
-        return {"eval_set": [(X, y)], "verbose": False} | weighted
-
-    def rounds(self, model: Any) -> int:
+    def fit(self, model: Any, patience: int, rows: Rows, stop: Rows) -> int:
+        model.set_params(early_stopping_rounds=patience).fit(
+            rows.X,
+            rows.y,
+            eval_set=[(stop.X, stop.y)],
+            sample_weight_eval_set=[stop.weights],
+            base_margin_eval_set=[stop.keywords.get("base_margin")],
+            **{"verbose": False} | rows.keywords,
+        )
+        # A linear booster cannot go back to its best round.
         if model.booster == "gblinear":
             return int(model.get_booster().num_boosted_rounds())
         return int(model.best_iteration) + 1
 
-    def fixed(self, model: Any, rounds: int) -> dict[str, Any]:
-        return {self.size: rounds, "early_stopping_rounds": None}
+    def fix(self, model: Any, rounds: int) -> None:
+        model.set_params(n_estimators=rounds, early_stopping_rounds=None)
 
 
 class _LightGBM(Stopper):
-    def keywords(self, model: Any, patience: int, X: Any, y: Any, weights: Any) -> dict[str, Any]:
+    def fit(self, model: Any, patience: int, rows: Rows, stop: Rows) -> int:
         import lightgbm
 
-        # LightGBM 4.7 renamed the argument, and warns of the old name.
-        renamed = "eval_X" in inspect.signature(model.fit).parameters
-        return ({"eval_X": (X,), "eval_y": (y,)} if renamed else {"eval_set": [(X, y)]}) | {
-            "eval_sample_weight": None if weights is None else [weights],
-            "callbacks": [lightgbm.early_stopping(patience, verbose=False)],
-        }
-
-    def rounds(self, model: Any) -> int:
+        callbacks = rows.keywords.get("callbacks") or []
+        callbacks = [*callbacks, lightgbm.early_stopping(patience, verbose=False)]
+        with warnings.catch_warnings():
+            # Its successor in LightGBM 4.7, eval_y, does not encode class labels.
+            warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
+            model.fit(
+                rows.X,
+                rows.y,
+                eval_set=[(stop.X, stop.y)],
+                eval_sample_weight=[stop.weights],
+                eval_init_score=[stop.keywords.get("init_score")],
+                **rows.keywords | {"callbacks": callbacks},
+            )
         return int(model.best_iteration_ or model.n_estimators_)
 
-    def fixed(self, model: Any, rounds: int) -> dict[str, Any]:
-        aliases = LIGHTGBM_OVERRIDES - {"boosting", "boost"}
-        return {self.size: rounds} | dict.fromkeys(aliases & model.get_params().keys())
+    def fix(self, model: Any, rounds: int) -> None:
+        given = model.get_params().keys()
+        model.set_params(
+            n_estimators=rounds,
+            **dict.fromkeys(LIGHTGBM_SIZE & given, rounds),
+            **dict.fromkeys(LIGHTGBM_STOPPING & given, 0),
+        )
 
 
 class _HistGradientBoosting(Stopper):
     size = "max_iter"
 
-    def keywords(self, model: Any, patience: int, X: Any, y: Any, weights: Any) -> dict[str, Any]:
-        model.set_params(early_stopping=True, n_iter_no_change=patience)
-        return {"X_val": X, "y_val": y, "sample_weight_val": weights}
-
-    def rounds(self, model: Any) -> int:
+    def fit(self, model: Any, patience: int, rows: Rows, stop: Rows) -> int:
+        model.set_params(early_stopping=True, n_iter_no_change=patience).fit(
+            rows.X,
+            rows.y,
+            X_val=stop.X,
+            y_val=stop.y,
+            sample_weight_val=stop.weights,
+            **rows.keywords,
+        )
         return int(model.n_iter_)
 
-    def fixed(self, model: Any, rounds: int) -> dict[str, Any]:
-        return {self.size: rounds, "early_stopping": False}
+    def fix(self, model: Any, rounds: int) -> None:
+        model.set_params(max_iter=rounds, early_stopping=False)
 
 
 _STOPPERS: dict[str, Stopper] = {

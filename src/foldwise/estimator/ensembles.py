@@ -17,12 +17,11 @@ from foldwise.estimator.models import class_name
 #: Given a method's name, the rows and a size: the prediction of the first members.
 Predict = Callable[[str, Any, int], Any]
 
-_LIGHTGBM_SIZE = {"num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "nrounds"}
-_LIGHTGBM_SIZE |= {"num_round", "num_rounds", "num_boost_round", "max_iter"}
-_LIGHTGBM_STOPPING = {"early_stopping_round", "early_stopping_rounds", "early_stopping"}
-_LIGHTGBM_STOPPING |= {"n_iter_no_change"}
-#: Aliases that override the size, stop early or change the kind of boosting.
-LIGHTGBM_OVERRIDES = _LIGHTGBM_SIZE | _LIGHTGBM_STOPPING | {"boosting", "boost"}
+#: LightGBM's other names for the size, and for stopping early.
+LIGHTGBM_SIZE = {"num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "nrounds"}
+LIGHTGBM_SIZE |= {"num_round", "num_rounds", "num_boost_round", "max_iter"}
+LIGHTGBM_STOPPING = {"early_stopping_round", "early_stopping_rounds", "early_stopping"}
+LIGHTGBM_STOPPING |= {"n_iter_no_change"}
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,8 @@ def _lightgbm(model: Any, sizes: list[int]) -> Predict:
 
 
 def _lightgbm_may_share(model: Any) -> bool:
-    return model.boosting_type == "gbdt" and LIGHTGBM_OVERRIDES.isdisjoint(model.get_params())
+    overrides = LIGHTGBM_SIZE | LIGHTGBM_STOPPING | {"boosting", "boost"}
+    return model.boosting_type == "gbdt" and overrides.isdisjoint(model.get_params())
 
 
 ADAPTERS = {

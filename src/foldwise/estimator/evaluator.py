@@ -10,9 +10,9 @@ from sklearn.utils import get_tags
 
 from foldwise.estimator import cache, ensembles, routing
 from foldwise.estimator.cache import Cache, Key, Prepared
-from foldwise.estimator.early_stopping import hold_out, in_time_order, stopper_for
+from foldwise.estimator.early_stopping import Rows, hold_out, in_time_order, stopper_for
 from foldwise.estimator.folds import Split, n_rows, take, take_params
-from foldwise.estimator.models import Step, build, unroll
+from foldwise.estimator.models import Step, build, class_name, unroll
 from foldwise.estimator.scoring import Scoring, routing_enabled
 from foldwise.history import Outcome
 from foldwise.space.values import token
@@ -84,23 +84,22 @@ class FoldEvaluator:
         keywords = self._keywords(model, steps, rows["fit"])
         parts = self._prepare(task, model, steps, keywords, rows | (scored if direct else {}))
 
-        fit = keywords[-1]["fit"]
+        fit, rounds = Rows(parts.pop("fit"), take(self.y, rows["fit"]), keywords[-1]["fit"]), None
         if stopper and self.patience:
-            weights = self._keywords(model, steps, rows["stop"])[-1]["fit"].get("sample_weight")
-            y_stop = take(self.y, rows["stop"])
-            needed = stopper.keywords(last.estimator, self.patience, parts["stop"], y_stop, weights)
-            callbacks = [*(fit.get("callbacks") or []), *needed.get("callbacks", [])]
-            fit = fit | needed | ({"callbacks": callbacks} if callbacks else {})
-        target = () if self.y is None else (take(self.y, rows["fit"]),)
-        last.estimator.fit(parts.pop("fit"), *target, **fit)
+            stop_keywords = self._keywords(model, steps, rows["stop"])[-1]["fit"]
+            stop = Rows(parts["stop"], take(self.y, rows["stop"]), stop_keywords)
+            rounds = stopper.fit(last.estimator, self.patience, fit, stop)
+        elif self.y is None and last.owner is None:
+            last.estimator.fit(fit.X, **fit.keywords)
+        else:
+            last.estimator.fit(fit.X, fit.y, **fit.keywords)
 
         models = [last.estimator if direct else model]
         if task.smaller:
-            name = last.prefix + ensembles.ADAPTERS[ensembles.class_name(last.estimator)].size
+            name = last.prefix + ensembles.ADAPTERS[class_name(last.estimator)].size
             models += ensembles.heads(last.estimator, [params[name] for params in task.smaller])
         if not direct:
             parts = {part: self._X(model, rows["fit"], index) for part, index in scored.items()}
-        rounds = stopper.rounds(last.estimator) if stopper else None
         return [self._outcome(model, parts, scored, rounds) for model in models]
 
     def _keywords(self, model: Any, steps: list[Step], rows: np.ndarray) -> list[Keywords]:

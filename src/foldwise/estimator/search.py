@@ -291,7 +291,7 @@ class SearchCV(Delegating):
         if self.early_stopping_rounds and (stopper := stopper_for(last)):
             outcomes = self.results_.rows[self.best_index_].folds.values()
             self.best_rounds_ = math.ceil(statistics.median(o.rounds or 0 for _, o in outcomes))
-            last.set_params(**stopper.fixed(last, self.best_rounds_))
+            stopper.fix(last, self.best_rounds_)
         start = time.perf_counter()
         model.fit(X, *(() if y is None else (y,)), **routing.for_model(model, params))
         self.best_estimator_, self.refit_time_ = model, time.perf_counter() - start
