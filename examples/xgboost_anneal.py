@@ -40,6 +40,5 @@ model = search.best_estimator_
 print(f"\nBest: {search.best_params_}")
 print(f"RMSE on the validation split: {-search.best_score_:.2f}")
 for name, fitted in (("tuned", model), ("default", XGBRegressor().fit(X_train, y_train))):
-    print(
-        f"RMSE on held-out rows, {name}: {root_mean_squared_error(y_test, fitted.predict(X_test)):.2f}"
-    )
+    error = root_mean_squared_error(y_test, fitted.predict(X_test))
+    print(f"RMSE on held-out rows, {name}: {error:.2f}")

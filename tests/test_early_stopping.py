@@ -115,7 +115,7 @@ def test_a_rare_class_stays_in_the_rows_to_fit(groups, ordered):
 @pytest.mark.parametrize("model", MODELS)
 def test_the_refit_runs_the_median_rounds_and_the_score_can_be_reproduced(model):
     search = search_over(model, cv=KFold(4, shuffle=True, random_state=0)).fit(X, y)
-    rounds = [o.rounds for _, o in search.results_.rows[search.best_index_].folds.values()]
+    rounds = search.results_.folds().query("candidate == @search.best_index_")["rounds"]
     assert 1 <= search.best_rounds_ == math.ceil(np.median(rounds)) < 100
     refitted = search.best_estimator_[-1]
     size = "max_iter" if "max_iter" in model.get_params() else "n_estimators"

@@ -1,5 +1,5 @@
 import functools
-import importlib
+import re
 import subprocess
 import threading
 
@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import xgboost
 from helpers import python
 from scipy import sparse
 from sklearn.svm import SVC
@@ -68,15 +69,20 @@ def test_another_process_gets_the_same_fingerprint():
     assert printed.strip() == fingerprint(objective_of(SCRIPT))
 
 
-def test_an_edit_in_the_users_own_module_shows(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
+@pytest.mark.parametrize(
+    "script",
+    [
+        "import own.training\nobjective = lambda p: own.training.train()",
+        "def objective(p):\n    from own.training import train\n    return train()",
+    ],
+)
+def test_an_edit_in_the_users_own_package_shows(script, tmp_path):
+    (tmp_path / "own").mkdir()
+    script += "\nfrom foldwise.fingerprint import fingerprint as f; print(f(objective))"
     seen = set()
     for value in (1, 22):
-        (tmp_path / "own_training.py").write_text(f"def train(): return {value}")
-        importlib.reload(importlib.import_module("own_training"))
-        seen.add(
-            fingerprint(objective_of("import own_training as m\nobjective = lambda p: m.train()"))
-        )
+        (tmp_path / "own" / "training.py").write_text(f"def train(): return {value}")
+        seen.add(python(script, stdout=subprocess.PIPE, cwd=tmp_path).communicate()[0])
     assert len(seen) == 2
 
 
@@ -103,6 +109,29 @@ def test_one_changed_value_deep_in_the_data_shows(wrap):
     )
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda n: re.compile("a" * n).findall,
+        lambda n: functools.update_wrapper(functools.partial(round, ndigits=n), round),
+        lambda n: SVC(random_state=np.random.RandomState(n)),
+        np.random.default_rng,
+        lambda n: xgboost.DMatrix(np.eye(2), [0, n]),
+        lambda n: np.ma.masked_equal([1, 2], n),
+        lambda n: (lambda y: lambda: y.add(1))(pd.Series([n])),
+        lambda n: [np.sqrt, np.log1p][n % 2],
+    ],
+)
+def test_what_hides_inside_other_objects_shows(make):
+    assert fingerprint(make(1)) == fingerprint(make(1)) != fingerprint(make(2))
+
+
+def test_unseeded_generators_and_the_order_of_sparse_indices_do_not():
+    assert fingerprint(np.random.default_rng()) == fingerprint(np.random.default_rng())
+    unsorted = sparse.csr_array(([1, 2], [1, 0], [0, 2]))
+    assert fingerprint(unsorted) == fingerprint(unsorted.sorted_indices())
+
+
 def test_memory_layout_and_cycles_do_not_matter():
     array = np.arange(12.0).reshape(3, 4)
     assert fingerprint(array) == fingerprint(np.asfortranarray(array)) != fingerprint(array.T)
@@ -110,3 +139,6 @@ def test_memory_layout_and_cycles_do_not_matter():
     first.append(first)
     second.append(second)
     assert fingerprint(first) == fingerprint(second)
+    node = SVC()
+    node.neighbours = {node}
+    assert fingerprint(node) != fingerprint(SVC())

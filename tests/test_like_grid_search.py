@@ -14,7 +14,11 @@ from sklearn.base import is_classifier
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris, make_classification
 from sklearn.decomposition import PCA, TruncatedSVD
-from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
+from sklearn.ensemble import (
+    GradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer, make_scorer, mean_absolute_error
@@ -161,6 +165,29 @@ def test_scorers_of_ones_own_see_the_whole_pipeline_and_the_raw_rows():
 @pytest.mark.parametrize("refit", [False, lambda results: 1])
 def test_several_metrics_without_a_named_refit(refit):
     compare(SVC(), {"C": [0.1, 1, 10]}, X, y, scoring=["accuracy", "f1_macro"], refit=refit)
+
+
+def test_a_scorer_that_returns_a_dict_needs_no_metric_if_nothing_steers():
+    scorer = lambda model, X, y: {"a": model.score(X, y), "b": model.C}  # noqa: E731
+    compare(SVC(), {"C": [0.1, 1]}, X, y, scoring=scorer, refit=False)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_score_that_fails_costs_no_other_score():
+    counts = np.random.default_rng(0).poisson(1.5, 150)
+    model, grid = RandomForestRegressor(random_state=0), {"n_estimators": [1, 30, 40]}
+    ours = fw.SearchCV(model, grid, strategy="grid", scoring="neg_mean_poisson_deviance").fit(
+        X, counts
+    )
+    theirs = ms.GridSearchCV(model, grid, scoring="neg_mean_poisson_deviance").fit(X, counts)
+    assert np.isnan(ours.cv_results_["mean_test_score"]).tolist() == [True, False, False]
+    assert ours.best_score_ == theirs.best_score_
+    on_few_rows = lambda model, X, y: 1 / (len(X) < 99)  # noqa: E731
+    compare(SVC(), {"C": [1]}, X, y, scoring=on_few_rows, return_train_score=True, refit=False)
+
+
+def test_the_steps_of_a_pipeline_as_a_parameter():
+    compare(Pipeline([("a", Ridge())]), {"steps": [[("b", SVC())]], "b__C": [1, 2]}, X, y, cv=3)
 
 
 def test_plain_weights_reach_a_pipelines_last_step_and_the_scorer():

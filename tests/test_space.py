@@ -63,7 +63,9 @@ def test_the_ends_of_a_log_range_are_exact():
 
 def test_steps_give_round_numbers():
     seen = {p["x"] for p in draws({"x": fw.Real(-0.2, 0.55, step=0.1)})}
-    assert sorted(map(repr, seen)) == sorted(["-0.2", "-0.1", "0.0", "0.1", "0.2", "0.3", "0.4", "0.5"])
+    assert sorted(map(repr, seen)) == sorted(
+        ["-0.2", "-0.1", "0.0", "0.1", "0.2", "0.3", "0.4", "0.5"]
+    )
 
 
 def test_integers_are_equally_likely_ends_included():
@@ -87,6 +89,11 @@ def test_scipy_distributions_keep_their_shape(distribution):
     sample = [p["x"] for p in draws({"x": distribution})]
     assert stats.ks_2samp(sample, distribution.rvs(2000, random_state=1)).pvalue > 0.001
     assert {type(x) for x in sample} == {int if hasattr(distribution, "pmf") else float}
+
+
+def test_a_uniform_distribution_never_gives_its_bounds():
+    space = fw.Space({"C": stats.uniform(0, 4)})
+    assert all(0 < point[0] < 4 for point in space.points(np.array([[0.0], [1.0]])))
 
 
 def test_anything_with_rvs_is_a_distribution():

@@ -196,6 +196,50 @@ def test_a_search_in_which_everything_failed_is_tried_again(path, tmp_path):
     assert fw.minimize(objective, {"x": [0]}, store=path).best_score == 4
 
 
+@pytest.mark.filterwarnings("ignore:.*candidates failed")
+def test_failures_stand_until_the_terms_of_failing_change(path):
+    objective = Calls(lambda params: 1 / params["x"])
+    for _ in range(2):
+        fw.minimize(objective, {"x": [1, 0]}, strategy="grid", store=path)
+    assert len(objective.calls) == 2
+    with pytest.raises(ZeroDivisionError):
+        fw.minimize(objective, {"x": [1, 0]}, strategy="grid", store=path, error_score="raise")
+    assert objective.calls[2:] == [({"x": 0},)]
+
+
+def test_a_resumed_search_repeats_no_fit_of_a_later_one(path):
+    objective, space = Calls(lambda params: params["n"]), {"n": range(12)}
+    fw.minimize(objective, space, strategy="random", n_iter=2, store=path)
+    fw.minimize(objective, space, strategy="grid", store=path)
+    results = fw.minimize(objective, space, strategy="random", n_iter=8, store=path)
+    assert (len(objective.calls), len(results), results.n_fits) == (12, 8, 2)
+    assert_same(fw.load(path), results)
+
+
+def test_a_resumed_search_takes_in_what_is_new_in_initial(path):
+    objective, space = Calls(lambda params: params["x"]), {"x": fw.Real(0, 1)}
+    options = {"strategy": "random", "store": path}
+    fw.minimize(objective, space, n_iter=2, **options)
+    grid = fw.minimize(objective, space, strategy="grid")
+    for _ in range(2):
+        results = fw.minimize(objective, space, n_iter=3, initial=grid, **options)
+        assert (results.best_score, len(results), results.n_fits) == (0, 6, 3)
+
+
+def test_a_widened_grid_keeps_its_order_and_its_winner_of_a_tie(path):
+    fw.minimize(len, {"n": [3]}, strategy="grid", store=path)
+    results = fw.minimize(len, {"n": [1, 2, 3]}, strategy="grid", store=path)
+    assert (results.table().param_n.tolist(), results.best_params) == ([1, 2, 3], {"n": 1})
+    assert fw.load(path).best_params == {"n": 1}
+
+
+def test_settings_that_change_no_score_keep_the_problem(path):
+    for verbose, scoring in ((0, ["accuracy", "f1_macro"]), (False, ["f1_macro", "accuracy"])):
+        model = LogisticRegression(max_iter=999, verbose=verbose)
+        fw.SearchCV(model, {"C": [1]}, scoring=scoring, refit="accuracy", store=path).fit(X, y)
+    assert query(path, "SELECT count(*) FROM searches") == [(1,)]
+
+
 def good(path):
     fw.minimize(loss, MIXED, n_iter=60, strategy="random", store=path)
     return path.read_bytes()

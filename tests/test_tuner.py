@@ -69,6 +69,45 @@ def test_the_time_budget_is_a_total_across_resumes(clock, tmp_path):
     assert spent == [5, 5, 8]
 
 
+def test_a_search_that_ran_out_of_time_does_no_more_when_rerun(clock, tmp_path):
+    options = {"folds": 5, "store": tmp_path / "s.db", "strategy": "random", "racing": "anova"}
+    assert len({fw.minimize(clock, MIXED, max_time=24, **options).n_fits for _ in range(3)}) == 1
+
+
+def test_no_task_waits_in_line_under_a_deadline(clock, monkeypatch):
+    class Line(fw.backends.base.Serial):
+        n_workers, capacity, tasks = 2, 4, []
+
+        def submit(self, task):
+            self.tasks.append(task)
+
+        def reply(self, wait):
+            lengths.append(len(self.tasks))
+            return fw.backends.base.perform(self._evaluator, self.tasks.pop(0)) if wait else None
+
+    monkeypatch.setattr("foldwise.driver.Local", lambda *_: Line())
+    for max_time, longest in ((None, 4), (99, 2)):
+        lengths = []
+        fw.minimize(clock, MIXED, folds=5, n_iter=3, n_jobs=2, racing=None, max_time=max_time)
+        assert max(lengths) == longest
+
+
+def test_n_iter_no_change_stops_a_race_too():
+    options = {"strategy": "random", "racing": "anova", "n_iter": 400, "random_state": 0}
+    assert len(fw.minimize(loss, MIXED, folds=5, n_iter_no_change=3, **options)) < 20
+
+
+def test_only_true_from_on_result_stops_the_search():
+    assert len(fw.minimize(loss, MIXED, n_iter=3, on_result=lambda results: 17)) == 3
+
+
+def test_an_objective_cannot_change_the_space():
+    space = {"layers": [[8]], "big": [2**60, 2**70]}
+    results = fw.minimize(lambda p: p["layers"].append(1) or 0, space, strategy="grid")
+    assert results.best_params["layers"] == space["layers"][0] == [8]
+    assert results.table().param_big.tolist() == [2**60, 2**70]
+
+
 def test_n_iter_no_change_counts_candidates_since_the_best():
     results = fw.minimize(loss, MIXED, strategy="random", n_iter_no_change=6, random_state=0)
     assert results.stop_reason == "n_iter_no_change"

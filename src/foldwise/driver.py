@@ -84,6 +84,7 @@ def drive(
         follow = runtime.backend is not None and (options.n_jobs is None or options.n_jobs < 0)
         if follow:
             options.n_workers = backend.n_workers
+        options.failure_terms = f"{runtime.fit_timeout or math.inf:g} {runtime.error_score}"
         engine = Engine(problem, space, options, sharing)
         try:
             with (
@@ -103,9 +104,11 @@ def drive(
             raise
         finally:
             known = engine.record.problem.fingerprints
-            if last_fingerprint and (last := last_fingerprint()) not in known:
-                known.append(last)
-            engine.close("interrupted")
+            try:
+                if last_fingerprint and (last := last_fingerprint()) not in known:
+                    known.append(last)
+            finally:
+                engine.close("interrupted")
     results = engine.results
     if results.stop_reason != "interrupted":
         _review(results)
@@ -126,7 +129,10 @@ def _loop(
     out, started = 0, False
     while True:
         reply, task = backend.reply(wait=False) if out else None, None
-        if reply is None and out < backend.capacity:
+        # A few tasks wait in line, so that no worker idles while the next is chosen; but a task
+        # in line could start after a deadline.
+        capacity = backend.n_workers if engine.options.max_time else backend.capacity
+        if reply is None and out < capacity:
             with contextlib.suppress(Waiting), shield.up():
                 if (task := engine.ask()) is None:
                     return

@@ -113,7 +113,10 @@ class History:
         return self._unit[: self._n_encoded]
 
     def find(self, point: Point) -> Candidate | None:
-        return self._by_key.get(self.space.key(point))
+        return self.find_key(self.space.key(point))
+
+    def find_key(self, key: tuple[str, ...]) -> Candidate | None:
+        return self._by_key.get(key)
 
     def add(self, candidate: Candidate) -> Candidate:
         if len(self.candidates) == len(self._scores):
@@ -173,6 +176,12 @@ class History:
                 if _beats(mean, candidate, self._best_absorbed, self.leader):
                     self.leader, self._best_absorbed = candidate, mean
         return fit
+
+    def rerank(self) -> None:
+        """Settle ties again, once positions have changed. No result may be pending."""
+        complete = (c for c in self.candidates if c.status == "complete")
+        tied = (c for c in complete if self.scores[c.id].mean() == self._best_absorbed)
+        self.leader = self.winner = min(tied, key=lambda c: c.order, default=None)
 
     def estimates(self, ids: Any = slice(None)) -> np.ndarray:
         """Expected means over all folds: the leader's mean plus each paired difference from it.

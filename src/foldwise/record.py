@@ -35,6 +35,8 @@ class Progress:
     """Where a search stands, as JSON data whose size does not grow with the history."""
 
     seed: int
+    #: The time limit and error handling under which fits have failed.
+    failure_terms: str = ""
     #: The strategy's own state, and the number of times that it has been called.
     strategy: dict[str, Any] = field(default_factory=dict)
     step: int = 0

@@ -95,6 +95,10 @@ class Results:
             failed = sum(row.status == "failed" for row in self.rows)
             message = f"{failed} of {len(self)} candidates failed. The first cause: "
             message += next(iter(causes))
+            if self.stop_reason == "failed":
+                message += "\nThe search gave up. If only some values work, put one in initial=."
+        elif self.stop_reason in ("exhausted", "stalled"):
+            message = "No point of the grid meets the constraint; give the strategy more levels."
         else:
             message = f"The search has made {self.n_fits} fits; let it run for longer."
         error = NoWinnerError(f"No candidate has a score on every fold. {message}")
@@ -183,7 +187,9 @@ class Results:
             for fold, (fit, outcome) in row.folds.items()
         ]
         further = [f"metric_{name}" if name in _FOLD_COLUMNS else name for name in metrics]
-        return pd.DataFrame(records, columns=_FOLD_COLUMNS + further)
+        frame = pd.DataFrame(records, columns=_FOLD_COLUMNS + further)
+        rounds = [outcome.rounds for row in self.rows for _, outcome in row.folds.values()]
+        return frame.assign(rounds=rounds) if any(rounds) else frame
 
     def top(self, n: int = 5) -> pd.DataFrame:
         """The rows of the `n` best complete candidates, the winner first."""
@@ -210,4 +216,5 @@ def _column(values: Iterable[Any]) -> pd.Series:
     """Numbers of one type get that dtype; in any other mix, each value stays what it is."""
     column = np.fromiter(values, dtype=object)
     kinds = {type(value) for value in column}
-    return pd.Series(column, dtype=kinds.pop() if kinds in ({int}, {float}, {bool}) else object)
+    series = pd.Series(column, dtype=object)
+    return series.infer_objects() if kinds in ({int}, {float}, {bool}) else series

@@ -51,7 +51,7 @@ class Backend(ABC):
 
     @property
     def capacity(self) -> int:
-        """How many tasks to hand over: a few wait, so that no worker idles while one is chosen."""
+        """How many tasks it can hold, running or in line."""
         return 2 * self.n_workers
 
     @abstractmethod

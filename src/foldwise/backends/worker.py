@@ -18,7 +18,7 @@ import psutil
 
 from foldwise.backends import janitor
 from foldwise.backends.base import Evaluator, Reply, perform
-from foldwise.backends.workspace import Workspace, unpack
+from foldwise.backends.workspace import Workspace, pickled, unpack
 from foldwise.errors import SearchError, describe
 from foldwise.tuner import Task
 
@@ -91,7 +91,7 @@ class Worker:
             ) from error
 
     def run(self, task: Task) -> Reply:
-        packed = cloudpickle.dumps(task)
+        packed = pickled(task)
         try:
             self.prepare()
             future = self._submit(_perform, packed)

@@ -27,15 +27,19 @@ def pack(evaluator: Evaluator) -> list[Any]:
             buffers.append(raw)
         return raw.nbytes < _LARGE
 
+    head = pickled((evaluator, sklearn.get_config()), keep_inline)
+    return [head, *buffers]
+
+
+def pickled(value: Any, buffer_callback: Any = None) -> bytes:
     try:
-        head = cloudpickle.dumps((evaluator, sklearn.get_config()), 5, keep_inline)
+        return cloudpickle.dumps(value, 5, buffer_callback)
     except Exception as error:
         raise ValueError(
-            f"The objective, estimator or data cannot be sent to a worker process ({error}). Open "
-            "files, locks and connections inside the function that uses them, or run without "
+            f"The objective, estimator, data or a choice cannot be sent to a worker ({error}). "
+            "Open files, locks and connections inside the function that uses them, or run without "
             "n_jobs, backend and fit_timeout."
         ) from error
-    return [head, *buffers]
 
 
 def unpack(folder: Path) -> Evaluator:

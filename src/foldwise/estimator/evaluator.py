@@ -1,6 +1,7 @@
 """Fit and score one candidate on one fold, by the shortest way that changes no score."""
 
 import time
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
+from foldwise.errors import describe
 from foldwise.estimator import cache, ensembles, routing
 from foldwise.estimator.cache import Cache, Key, Prepared
 from foldwise.estimator.early_stopping import Rows, hold_out, in_time_order, stopper_for
@@ -34,6 +36,8 @@ class FoldEvaluator:
     train_scores: bool
     patience: int | None
     stopping_fraction: float
+    #: Whether an error in scoring is raised, or recorded.
+    raises: bool
     _cache: Cache = field(default_factory=lambda: Cache(cache.CACHE_BYTES))
     _held_out: dict[int, Split] = field(default_factory=dict)
 
@@ -140,15 +144,23 @@ class FoldEvaluator:
     def _outcome(
         self, model: Any, parts: dict[str, Any], scored: dict[str, np.ndarray], rounds: int | None
     ) -> Outcome:
-        start, total = time.perf_counter(), n_rows(self.X)
-        scores = {
-            part: self.scoring(
-                model, parts[part], take(self.y, rows), take_params(self.params.score, rows, total)
-            )
-            for part, rows in scored.items()
-        }
-        seconds = time.perf_counter() - start
-        return Outcome(scores["test"], None, scores.get("train", {}), seconds, rounds)
+        """Score one model. If that fails, the other sizes of the fit keep their scores."""
+        start, outcome = time.perf_counter(), Outcome(rounds=rounds)
+        for part, rows in scored.items():
+            params = take_params(self.params.score, rows, n_rows(self.X))
+            try:
+                scores = self.scoring(model, parts[part], take(self.y, rows), params)
+            except Exception as error:
+                if self.raises:
+                    raise
+                if part == "test":
+                    outcome.error = describe(error)
+                    break
+                warnings.warn(f"The train score failed: {describe(error)}", stacklevel=1)
+            else:
+                (outcome.scores if part == "test" else outcome.train_scores).update(scores)
+        outcome.score_time = time.perf_counter() - start
+        return outcome
 
 
 def _cache_keys(task: Task, steps: list[Step], parts: list[str]) -> dict[int, Key]:

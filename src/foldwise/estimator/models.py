@@ -12,6 +12,13 @@ def build(estimator: Any, params: dict[str, Any]) -> Any:
     return clone(estimator).set_params(**clone(params, safe=False))
 
 
+def essence(estimator: Any) -> Any:
+    """A clone without the settings that change no score, to tell problems apart by."""
+    quiet = ("n_jobs", "verbose", "verbosity")
+    names = [name for name in estimator.get_params() if name.rpartition("__")[2] in quiet]
+    return build(estimator, dict.fromkeys(names))
+
+
 def class_name(model: Any) -> str:
     """Library and class, as in "xgboost.XGBRegressor", which needs no import to compare."""
     return f"{type(model).__module__.partition('.')[0]}.{type(model).__name__}"

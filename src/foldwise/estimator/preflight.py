@@ -11,6 +11,7 @@ import loky
 from foldwise import checks
 from foldwise.errors import warn
 from foldwise.estimator.early_stopping import stopper_for
+from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.models import build, unroll
 from foldwise.space import Space
 from foldwise.space.parameters import Listed, Parameter
@@ -23,7 +24,7 @@ def check_names(estimator: Any, space: Space) -> None:
     """Refuse a parameter that the model would not take."""
     for family in space.families:
         for name, parameter in family.items():
-            outer = sorted(other for other in family if name.startswith(f"{other}__"))
+            outer = sorted(other for other in family if _shapes(other, name))
             models = list(_models(estimator, family, outer, parameter.when))
             complaints = [complaint for model in models if (complaint := _complaint(model, name))]
             # A constraint, or a condition on a third parameter, may keep the misfits apart.
@@ -32,6 +33,14 @@ def check_names(estimator: Any, space: Space) -> None:
                 only_some = len(complaints) < len(models)
                 advice = f" Or give it when={{{outer[-1]!r}: [...]}}." if only_some else ""
                 raise ValueError(complaints[0] + advice)
+
+
+def _shapes(outer: str, name: str) -> bool:
+    """Whether one parameter decides which estimator another belongs to."""
+    path, _, own = outer.rpartition("__")
+    return name.startswith(f"{outer}__") or (
+        own == "steps" and name.startswith(path) and name != outer
+    )
 
 
 def _models(
@@ -53,21 +62,28 @@ def _complaint(model: Any, name: str) -> str | None:
         return None
     path, _, own = name.rpartition("__")
     owner = known.get(path) if path else model
-    signature = inspect.signature(type(owner).__init__).parameters
-    if hasattr(owner, "get_params"):
+    if hasattr(owner, "get_params") and own in inspect.signature(type(owner).__init__).parameters:
         # CatBoost lists only the parameters that have been set.
-        if own in signature:
-            return None
-        # XGBoost and LightGBM take any name and ignore those that they do not know.
-        if any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.values()):
-            remedy = f"If the library knows it, also pass {own}= to {type(owner).__name__}."
-            if close := difflib.get_close_matches(own, owner.get_params(), n=1, cutoff=0.85):
-                return f"Unknown parameter {name!r}. Did you mean {close[0]!r}? {remedy}"
-            warn(f"{type(owner).__name__} does not declare {own!r}, and may ignore it. {remedy}")
-            return None
+        return None
+    if _takes(model, name):
+        # XGBoost and LightGBM take any name, and ignore those that they do not know.
+        remedy = f"If the model knows it, also pass {own}= to its constructor."
+        declared = [other.rpartition("__")[2] for other in known if other.startswith(path)]
+        if close := difflib.get_close_matches(own, set(declared) - {own}, n=1, cutoff=0.85):
+            return f"Unknown parameter {name!r}. Did you mean {close[0]!r}? {remedy}"
+        warn(f"The model does not declare {name!r}, and may ignore it. {remedy}")
+        return None
     if inside := [other for other in known if other.endswith(f"__{name}")]:
         return f"Unknown parameter {name!r} for {type(model).__name__}. Did you mean {inside[0]!r}?"
     return f"Unknown parameter {name!r} for {type(model).__name__}. {checks.suggest(name, known)}"
+
+
+def _takes(model: Any, name: str) -> bool:
+    try:
+        build(model, {name: None})
+    except Exception:
+        return False
+    return True
 
 
 def variants(estimator: Any, space: Space) -> Iterator[Any]:
@@ -87,6 +103,16 @@ def check_can_stop(estimator: Any, space: Space) -> None:
             "early_stopping_rounds needs an XGBoost, LightGBM or HistGradientBoosting model, bare "
             "or ending a scikit-learn Pipeline. Leave it None for this estimator."
         )
+
+
+def check_stopping_rows(evaluator: FoldEvaluator) -> None:
+    for name in evaluator.params.fit:
+        if name.endswith(("eval_set", "eval_X", "X_val")):
+            raise ValueError(
+                f"early_stopping_rounds takes its own rows from each training fold; drop {name}."
+            )
+    for fold in range(len(evaluator.splits)):
+        evaluator.stopping_split(fold)
 
 
 def check_threads(estimator: Any, space: Space, n_workers: int) -> None:

@@ -49,6 +49,11 @@ class Scoring:
         self._estimator = estimator
 
     @property
+    def identity(self) -> Any:
+        """What decides the scores; the order of several metrics does not."""
+        return None if self.by_estimator else sorted(self.scorers.items())
+
+    @property
     def custom(self) -> bool:
         """Whether a scorer is the user's own function of the model, which may look inside it."""
         return not all(map(_from_sklearn, self.scorers.values()))
@@ -133,5 +138,5 @@ def _defined(scorer: Any, dummy: Any, y: Any) -> bool:
     with warnings.catch_warnings(action="ignore"):
         try:
             return math.isfinite(scorer(dummy, np.zeros((len(y), 1)), y))
-        except (ValueError, TypeError):
+        except Exception:
             return False

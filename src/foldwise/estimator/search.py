@@ -25,7 +25,7 @@ from foldwise.estimator.default_space import default_space
 from foldwise.estimator.early_stopping import stopper_for
 from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.fitted import Delegating
-from foldwise.estimator.models import build, last_step, unroll
+from foldwise.estimator.models import build, essence, last_step, unroll
 from foldwise.estimator.scoring import Scoring, routing_enabled
 from foldwise.fingerprint import fingerprint
 from foldwise.record import Problem
@@ -163,17 +163,25 @@ class SearchCV(Delegating):
         splitter, splits = folds.draw(self.cv, self.estimator, X, y, routed.split, options.seed)
         scoring.check_folds(y, splits, routed.score)
 
-        estimator, patience = clone(self.estimator), self.early_stopping_rounds
+        patience = self.early_stopping_rounds
         evaluator = FoldEvaluator(
-            *(estimator, X, y, routed, scoring, splits),
-            *(self.return_train_score, patience, self.validation_fraction),
+            clone(self.estimator),
+            X,
+            y,
+            routed,
+            scoring,
+            splits,
+            self.return_train_score,
+            patience,
+            self.validation_fraction,
+            raises=self.error_score == "raise",
         )
-        for fold in range(len(splits) if patience else 0):
-            evaluator.stopping_split(fold)
+        if patience:
+            preflight.check_stopping_rows(evaluator)
         identity = fingerprint(
-            *(estimator, X, y, routed.fit, routed.score, self.scoring, self.return_train_score),
+            (essence(self.estimator), X, y, routed.fit, routed.score),
+            (scoring.identity, self.return_train_score, get_config()["transform_output"]),
             patience and (patience, self.validation_fraction, routed.split),
-            get_config()["transform_output"],
         )
         packed = folds.pack(splits)
 
@@ -229,9 +237,10 @@ class SearchCV(Delegating):
             raise ValueError(f"metric={self.metric!r} must be among scoring; pass it there too.")
         if scoring.several and named:
             checks.one_of("refit metric", named, scoring.scorers)
+        steers = options.proposer.adaptive or options.rule or options.n_iter_no_change
+        options.any_metric = not steers and (not self.refit or callable(self.refit))
         if scoring.several and scoring.metric is None:
-            steers = options.proposer.adaptive or options.rule or options.n_iter_no_change
-            if steers or (self.refit and not callable(self.refit)):
+            if not options.any_metric:
                 raise ValueError(
                     f"scoring has the metrics {list(scoring.scorers)}. Say which one chooses the "
                     "winner, with refit= or metric=."
@@ -267,6 +276,10 @@ class SearchCV(Delegating):
             self.best_index_ = self._chosen(int(table[f"rank_test_{label}"].argmin()))
             self.best_score_ = float(table[f"mean_test_{label}"][self.best_index_])
         self.best_params_ = table["params"][self.best_index_]
+        if rounds := [
+            o.rounds for _, o in results.rows[self.best_index_].folds.values() if o.rounds
+        ]:
+            self.best_rounds_ = math.ceil(statistics.median(rounds))
 
     def _deciding_metric(self) -> str:
         named = isinstance(self.refit, str) and self.multimetric_
@@ -289,8 +302,6 @@ class SearchCV(Delegating):
         model = build(self.estimator, self.best_params_)
         last = unroll(model)[-1].estimator
         if self.early_stopping_rounds and (stopper := stopper_for(last)):
-            outcomes = self.results_.rows[self.best_index_].folds.values()
-            self.best_rounds_ = math.ceil(statistics.median(o.rounds or 0 for _, o in outcomes))
             stopper.fix(last, self.best_rounds_)
         start = time.perf_counter()
         model.fit(X, *(() if y is None else (y,)), **routing.for_model(model, params))

@@ -256,7 +256,7 @@ class Listed(Parameter):
         return (self._edges[index] + self._edges[index + 1]) / 2
 
     def value(self, code: float) -> Any:
-        return self.values[int(code)]
+        return plain.unshared(self.values[int(code)])
 
     def token(self, code: float) -> str:
         return self._tokens[int(code)]

@@ -57,12 +57,14 @@ def _from_distribution(distribution: Any) -> Parameter:
     family = getattr(getattr(distribution, "dist", None), "name", None)
     if family == "randint":
         return Int(low, high)
-    if family == "uniform" or (
-        family in ("loguniform", "reciprocal")
-        # A shifted log-uniform is no longer even in the logarithm.
-        and np.isclose(distribution.median() ** 2, low * high, atol=0)
+    if family == "uniform":
+        # A search tries the bounds, but a draw never hits them: uniform(0, 4) for C excludes 0.
+        return Real(*distribution.ppf([1e-6, 1 - 1e-6]))
+    # A shifted log-uniform is no longer even in the logarithm.
+    if family in ("loguniform", "reciprocal") and np.isclose(
+        distribution.median() ** 2, low * high, atol=0
     ):
-        return Real(low, high, log=family != "uniform")
+        return Real(low, high, log=True)
     shares = np.linspace(0, 1, _QUANTILES + 1).clip(1e-4, 1 - 1e-4)
     return _from_sample(distribution.ppf(shares), hasattr(distribution, "pmf"))
 

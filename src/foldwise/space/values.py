@@ -21,6 +21,13 @@ def native(value: Any) -> Any:
     return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
 
 
+def unshared(value: Any) -> Any:
+    """A value whose lists and dicts are copies, so that an objective cannot change the space."""
+    if type(value) in (list, tuple):
+        return type(value)(map(unshared, value))
+    return {key: unshared(item) for key, item in value.items()} if type(value) is dict else value
+
+
 def token(value: Any) -> str:
     """Text that is equal for equal values of one type: 1, 1.0 and True all differ."""
     value = native(value)
@@ -32,6 +39,8 @@ def token(value: Any) -> str:
         return f"{type(value).__name__}({','.join(map(token, value))})"
     if type(value) is dict:
         return f"dict({','.join(sorted(f'{token(k)}:{token(v)}' for k, v in value.items()))})"
+    if isinstance(value, np.random.RandomState):
+        value = value.get_state()
     if hasattr(value, "get_params") and not isinstance(value, type):
         value = clone(value)
     return f"#{fingerprint(value)}"

@@ -31,7 +31,6 @@ class Header:
     setup: str
     strategy: str
     seed: int
-    stop_reason: str | None
 
 
 def dump_header(record: Record) -> str:
@@ -42,9 +41,7 @@ def dump_header(record: Record) -> str:
 def restore_header(id: int, name: str | None, header: str, splits: bytes, progress: str) -> Header:
     data, state = json.loads(header), json.loads(progress)
     problem = Problem(**data["problem"], splits=splits)
-    return Header(
-        id, name, problem, data["setup"], data["strategy"], state["seed"], state["stop_reason"]
-    )
+    return Header(id, name, problem, data["setup"], data["strategy"], state["seed"])
 
 
 def dump_body(history: History) -> str:

@@ -19,7 +19,7 @@ PATIENCE = 60
 _SCHEMA = (
     """CREATE TABLE searches (
         id INTEGER PRIMARY KEY, name TEXT, header TEXT NOT NULL, body TEXT NOT NULL,
-        splits BLOB NOT NULL)""",
+        splits BLOB NOT NULL, last_run INTEGER NOT NULL DEFAULT 0)""",
     "CREATE TABLE progress (search INTEGER PRIMARY KEY, data TEXT NOT NULL)",
     """CREATE TABLE candidates (
         search INTEGER, id INTEGER, data TEXT NOT NULL, PRIMARY KEY (search, id)) WITHOUT ROWID""",
@@ -52,7 +52,7 @@ def explained(path: Path) -> Iterator[None]:
         yield
     except sqlite3.Error as error:
         kind = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").split("_")[1]
-        advice = _ADVICE.get(kind, _ADVICE["CORRUPT"])
+        advice = _ADVICE.get(kind, "cannot be used. Give another path")
         raise StoreError(f"The store {path} {advice}. ({error})") from error
 
 
@@ -135,9 +135,11 @@ def tend(connection: sqlite3.Connection, local: bool) -> None:
     """
     with unless_busy(connection, 0):
         mode = connection.execute(f"PRAGMA journal_mode = {'WAL' if local else 'DELETE'}")
-        if mode.fetchone() == ("wal",):
+        if mode.fetchall() == [("wal",)]:
             connection.execute("PRAGMA synchronous = NORMAL")
-            connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            # The log opens at the first read, and cannot be checkpointed before.
+            connection.execute("SELECT count(*) FROM searches").fetchall()
+            connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
 
 def disconnect(connection: sqlite3.Connection) -> None:

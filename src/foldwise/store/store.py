@@ -58,10 +58,10 @@ class Store:
             ) from error
 
     def headers(self) -> list[Header]:
-        """Every search, the newest first."""
+        """Every search, the one that was run last first."""
         rows = self._db.execute(
             "SELECT id, name, header, splits, data FROM searches JOIN progress ON search = id "
-            "ORDER BY id DESC"
+            "ORDER BY last_run DESC"
         )
         with self._decoding():
             return [codec.restore_header(*row) for row in rows]
@@ -89,6 +89,16 @@ class Store:
                 "with fw.load, or give this one another name. To add workers, use n_jobs or Dask."
             )
         self._search, self._lock = search, lock
+        self._db.execute(
+            "UPDATE searches SET last_run = (SELECT max(last_run) + 1 FROM searches) WHERE id = ?",
+            (search,),
+        )
+
+    def release(self) -> None:
+        """Give up the claim. Call this inside a transaction."""
+        if self._lock is not None:
+            self._lock.release(remove=True)
+            self._lock = None
 
     def create(self, record: Record) -> None:
         """Add a search and claim it."""
@@ -144,8 +154,9 @@ class Store:
             # A store that can no longer be written must not hide the error that said so.
             with contextlib.suppress(sqlite3.Error, OSError):
                 self._db.execute("BEGIN IMMEDIATE")
-                self._lock.release(remove=True)
+                self.release()
                 self._db.rollback()
+        if self._lock is not None:
             self._lock.release(remove=False)
             self._lock = None
         if self._write:
@@ -157,8 +168,8 @@ class Store:
 def load(path: str | os.PathLike[str], name: str | None = None, space: Any = None) -> Results:
     """Read a search from a store, which may be in use. Opening a store runs no code from it.
 
-    Without `name`, or if several searches have it, the newest is read. Choices that are not
-    plain data come back as labels; pass the search's `space` to get the objects themselves.
+    Without `name`, or if several searches have it, the one that was run last is read. Choices
+    that are not plain data come back as labels; pass the search's `space` to get the objects.
     """
     with contextlib.closing(Store(path)) as store, store.transaction():
         headers = store.headers()
@@ -173,7 +184,7 @@ def load(path: str | os.PathLike[str], name: str | None = None, space: Any = Non
         record = store.read(headers[0]) if space is None else _with_space(store, headers, space)
     if len({header.name for header in headers}) > 1:
         names = dict.fromkeys(header.name or "" for header in headers)
-        warn(f"Read the newest search, {record.name!r}. Pass name= for one of {list(names)}.")
+        warn(f"Read {record.name!r}, which was run last. Pass name= for one of {list(names)}.")
     return Results(record)
 
 

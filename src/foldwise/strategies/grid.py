@@ -43,7 +43,14 @@ class Grid(Strategy):
         return most_points(space, list(map(len, cut(space, self.levels, 3))))
 
     def start(self, run: Run) -> State:
-        cut(run.space, self.levels, 3)
+        # Earlier candidates take their places in the grid, which settle its order and its ties.
+        places = [{c: i for i, c in enumerate(codes)} for codes in cut(run.space, self.levels, 3)]
+        for candidate in run.history.candidates:
+            pairs = list(zip(places, candidate.point, strict=True))
+            if all(code is None or code in place for place, code in pairs):
+                position = [0 if code is None else place[code] for place, code in pairs]
+                run.history.update(candidate, position=position)
+        run.history.rerank()
         return {"cursor": [0] * len(run.space)}
 
     def propose(self, state: State, run: Run) -> list[Proposal] | None:

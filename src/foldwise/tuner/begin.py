@@ -5,7 +5,7 @@ import dataclasses
 
 from foldwise.errors import warn
 from foldwise.fingerprint import fingerprint
-from foldwise.history import Candidate, Fit, History
+from foldwise.history import History
 from foldwise.record import Problem, Progress, Record
 from foldwise.space import Space
 from foldwise.store import Store
@@ -13,12 +13,16 @@ from foldwise.strategies import Proposal, Run
 from foldwise.tuner.initial import Earlier
 from foldwise.tuner.intake import buffered
 from foldwise.tuner.options import Options
+from foldwise.tuner.reuse import import_results
 
 
 def begin(
     problem: Problem, space: Space, options: Options, earlier: Earlier, store: Store | None
-) -> Record:
-    """The record to work on. With a store, call this inside its transaction."""
+) -> tuple[Record, list[History]]:
+    """The record to work on, and other histories that may know results that it does not.
+
+    With a store, call this inside its transaction.
+    """
     methods = [m for m in (options.proposer, options.rule) if m is not None]
     setup = fingerprint(
         space.identity(),
@@ -28,14 +32,24 @@ def begin(
     sources = list(earlier.records)
     if store is not None:
         named = [header for header in store.headers() if header.name == options.name]
-        # When every candidate failed, the cause was likely outside the search and may be gone.
-        same = [h for h in named if problem.same_as(h.problem) and h.stop_reason != "failed"]
+        same = [h for h in named if problem.same_as(h.problem)]
         for header in same:
             if header.setup == setup and (
                 options.random_state is None or header.seed == options.seed
             ):
                 store.claim(header.id)
-                return _try_first(store.read(header, space), earlier)
+                record = store.read(header, space)
+                if not _owes_retries(record, options):
+                    others = [
+                        h
+                        for h in same
+                        if h is not header and h.problem.splits == header.problem.splits
+                    ]
+                    return _resumed(record, earlier, options), [
+                        store.read(h).history for h in others
+                    ]
+                store.release()
+                break
         if named and not any(problem.same_as(header.problem) for header in named):
             warn(
                 f"The store {store.path} has a search of this name for other data, code, splits or "
@@ -45,18 +59,30 @@ def begin(
 
     if sources:
         problem = dataclasses.replace(problem, splits=sources[0].problem.splits)
-    if earlier.records and earlier.records[0].setup == setup:
-        history, progress = _continued(earlier.records[0], space, options)
+    last = earlier.records[0] if earlier.records else None
+    if last and last.setup == setup and not _owes_retries(last, options):
+        history, progress = _continued(last, space, options)
     else:
         history = History(space, problem.n_folds, problem.direction, problem.metric)
         history.guides = earlier.guides
         usable = [source for source in sources if source.problem.splits == problem.splits]
         progress = _started(history, usable, earlier.left_out, options)
+    progress.failure_terms = options.failure_terms
     record = Record(options.name, problem, setup, repr(options.proposer), history, progress)
     _try_first(record, earlier)
     if store is not None:
         store.create(record)
-    return record
+    return record, [source.history for source in sources if source.problem.splits == problem.splits]
+
+
+def _owes_retries(record: Record, options: Options) -> bool:
+    """Whether a search has failures that might not be failures now.
+
+    They need not stand under another time limit; and if all failed, the cause was likely outside.
+    """
+    progress = record.progress
+    doubtful = progress.failure_terms != options.failure_terms or progress.stop_reason == "failed"
+    return doubtful and any(c.status == "failed" for c in record.history.candidates)
 
 
 def _try_first(record: Record, earlier: Earlier) -> Record:
@@ -64,6 +90,17 @@ def _try_first(record: Record, earlier: Earlier) -> Record:
     new = [p for p in earlier.first if p not in waiting and record.history.find(p) is None]
     record.progress.buffer[:0] = [buffered(Proposal(point, smaller=[]), "initial") for point in new]
     return record
+
+
+def _resumed(record: Record, earlier: Earlier, options: Options) -> Record:
+    """A stored search, with whatever `initial` holds that is new to it."""
+    history, progress = record.history, record.progress
+    progress.failure_terms, before = options.failure_terms, len(history.fits)
+    for source in earlier.records:
+        if source.problem.splits == record.problem.splits:
+            import_results(history, source.history, not _owes_retries(source, options))
+    progress.fits_before += len(history.fits) - before
+    return _try_first(record, earlier)
 
 
 def _continued(source: Record, space: Space, options: Options) -> tuple[History, Progress]:
@@ -79,7 +116,7 @@ def _continued(source: Record, space: Space, options: Options) -> tuple[History,
 def _started(history: History, sources: list[Record], left_out: int, options: Options) -> Progress:
     outside: set[tuple[str, ...]] = set()
     for source in sources:
-        outside |= _import(history, source.history)
+        outside |= import_results(history, source.history, not _owes_retries(source, options))
     if left_out := left_out + len(outside):
         kept = len(history.candidates) + len(history.guides)
         warn(
@@ -88,27 +125,3 @@ def _started(history: History, sources: list[Record], left_out: int, options: Op
     progress = Progress(options.seed, fits_before=len(history.fits))
     progress.strategy = options.proposer.start(Run(history, options.seed, options.n_workers))
     return progress
-
-
-def _import(history: History, source: History) -> set[tuple[str, ...]]:
-    """Copy the results that lie in this space, and return the keys of those that do not."""
-    history.metric = history.metric or source.metric
-    outside = set()
-    for old in sorted(source.candidates, key=lambda candidate: candidate.order):
-        told: list[Fit] = [fit for fit in old.fits.values() if fit.arrival]
-        if not told:
-            continue
-        point = history.space.locate(source.space.params(old.point))
-        if point is None:
-            outside.add(source.space.key(old.point))
-            continue
-        id = len(history.candidates)
-        new = history.find(point) or history.add(Candidate(id, point, "initial", 0, id))
-        for fit in told:
-            if fit.fold not in new.fits:
-                history.tell(history.issue(fit.fold, [new.id]), [old.outcome(fit)], fit.fit_time)
-                history.absorb()
-        failed = any(new.outcome(fit).error for fit in new.fits.values())
-        whole = len(new.fits) == history.n_folds
-        history.update(new, status="failed" if failed else "complete" if whole else "dropped")
-    return outside

@@ -7,6 +7,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
 from foldwise.errors import SearchError, Waiting
 from foldwise.history import Candidate, Fit, History, Outcome
 from foldwise.record import Problem
@@ -18,6 +20,7 @@ from foldwise.tuner.begin import begin
 from foldwise.tuner.initial import read_initial
 from foldwise.tuner.intake import Intake, Sharing, size_dimension
 from foldwise.tuner.options import Options
+from foldwise.tuner.reuse import recall
 from foldwise.tuner.schedule import Schedule
 from foldwise.tuner.task import Task, judge
 
@@ -51,7 +54,7 @@ class Engine:
             if self._store:
                 on_error.callback(self._store.close)
             with self._store.transaction() if self._store else contextlib.nullcontext():
-                self.record = begin(problem, space, options, earlier, self._store)
+                self.record, self._others = begin(problem, space, options, earlier, self._store)
             on_error.pop_all()
         history, progress = self.history, self.progress = self.record.history, self.record.progress
 
@@ -59,7 +62,12 @@ class Engine:
         sizes = functools.partial(size_dimension, space, sharing)
         self._run = Run(history, progress.seed, options.n_workers, sizes)
         self._schedule = Schedule(history, progress, options.rule, strategy.finite, self._finished)
-        self._intake = Intake(self.record, strategy, self._run, self._schedule)
+        # A heat has no best until it ends, so a long one would blunt n_iter_no_change.
+        heat_size = min(
+            options.rule.heat_size if options.rule else math.inf,
+            options.n_iter_no_change or math.inf,
+        )
+        self._intake = Intake(self.record, strategy, self._run, self._schedule, heat_size)
         self.resize(options.n_workers)
         #: Called with each candidate that is complete, dropped or failed.
         self.on_candidate: Callable[[Candidate], None] = lambda candidate: None
@@ -69,7 +77,9 @@ class Engine:
         self._n_failed = sum(c.status == "failed" and c.host == c.id for c in history.candidates)
         self._torn = self._closed = False
         self._halted = progress.stop_reason == "on_result" and self._asks_to_stop()
-        progress.stop_reason = progress.finalist = None
+        progress.stop_reason = None
+        if not self._cut_off():
+            progress.finalist = None
 
     def resize(self, n_workers: int) -> None:
         """Plan for this many workers from now on."""
@@ -106,9 +116,9 @@ class Engine:
                 progress.stop_reason = self._reason()
                 self._save()
             self._announce()
-            if fit is not None:
+            if fit is not None and not self._recall(fit):
                 return self._task(fit)
-            if behind:
+            if behind and fit is None:
                 raise Waiting(
                     f"Tell the result of task {history.n_absorbed} first. To have more tasks "
                     "out at once, give the Tuner n_jobs."
@@ -122,11 +132,21 @@ class Engine:
             raise ValueError(f"There is no task {id}. Tell only the tasks that ask() gave.")
         if fits[id].arrival:
             raise ValueError(f"Task {id} has been told already. Tell each task once.")
-        judge(self.history, outcomes)
+        judge(self.history, outcomes, self.options.any_metric)
         with self._step():
             self.history.tell(fits[id], outcomes, fit_time)
         self._save()
         self._absorb_due()
+
+    def _recall(self, fit: Fit) -> bool:
+        """Answer a fit, at no cost, from what other searches in the store have done since."""
+        points = [self.history.candidates[member].point for member in fit.members]
+        outcomes = [recall(self._others, self.history.space, p, fit.fold) for p in points]
+        if not all(outcomes):
+            return False
+        self.progress.fits_before += 1
+        self.tell(fit.id, list(filter(None, outcomes)), math.nan)
+        return True
 
     def _task(self, fit: Fit) -> Task:
         space, candidates = self.history.space, self.history.candidates
@@ -159,7 +179,9 @@ class Engine:
 
     def _asks_to_stop(self) -> bool:
         callback = self.options.on_result
-        return callback is not None and bool(callback(self.results))
+        answer = callback and callback(self.results)
+        # A callback that ends in file.write(...) returns a count, and means nothing by it.
+        return answer is True or answer is np.True_
 
     @property
     def seconds(self) -> float:

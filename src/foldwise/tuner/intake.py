@@ -42,7 +42,10 @@ def buffered(proposal: Proposal, origin: Origin = "proposed") -> dict[str, Any]:
 class Intake:
     """Draws on the buffer, and on the strategy when that is empty."""
 
-    def __init__(self, record: Record, strategy: Strategy, run: Run, schedule: Schedule) -> None:
+    def __init__(
+        self, record: Record, strategy: Strategy, run: Run, schedule: Schedule, heat_size: float
+    ) -> None:
+        self.heat_size = heat_size
         self.history, self.progress = record.history, record.progress
         self.strategy, self.run, self.schedule = strategy, run, schedule
 
@@ -58,8 +61,8 @@ class Intake:
     @property
     def heat_goes_on(self) -> bool:
         """Whether the heat that is filling has a member to come."""
-        rule, progress = self.schedule.rule, self.progress
-        room = not self.strategy.adaptive and (not rule or progress.filling < rule.heat_size)
+        progress = self.progress
+        room = not self.strategy.adaptive and progress.filling < self.heat_size
         return bool(progress.filling) and (bool(progress.buffer) or room)
 
     def admit(self, may_propose: bool) -> bool:

@@ -59,6 +59,10 @@ class Options:
             )
         self.n_workers = _n_workers(self.n_jobs)
         self.seed = _seed(self.random_state)
+        #: Whether the first of several scores may stand in for an unnamed metric.
+        self.any_metric = False
+        #: The settings that decide what counts as a failed fit.
+        self.failure_terms = ""
 
     def most_fits(self, space: Space, n_folds: int) -> float:
         """The budget in fits, checked against the size of the job."""

@@ -38,14 +38,16 @@ def as_scores(result: Any, metric: str | None) -> dict[str, float]:
     return scores
 
 
-def judge(history: History, outcomes: list[Outcome]) -> None:
+def judge(history: History, outcomes: list[Outcome], any_metric: bool) -> None:
     """Settle which score steers, and turn one that is not finite into a failure."""
     for outcome in outcomes:
         if outcome.error is not None:
             continue
         names = list(outcome.scores)
-        if history.metric is None and len(names) != 1:
+        if history.metric is None and not (len(names) == 1 or (names and any_metric)):
             raise ValueError(f"The scores are {names}. Say which one steers, with metric=.")
-        history.metric = checks.one_of("metric", history.metric or names[0], names)
-        if not math.isfinite(score := outcome.scores[history.metric]):
+        metric = checks.one_of("metric", history.metric or names[0], names)
+        if math.isfinite(score := outcome.scores[metric]):
+            history.metric = metric
+        else:
             outcome.error = f"The score is {score}"

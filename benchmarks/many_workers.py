@@ -1,0 +1,61 @@
+"""How busy many workers stay, and what they find, on a simulated clock.
+
+A fit's time grows with its rounds and varies from fit to fit, over about a tenfold range. The
+tuner's own time is not on the clock.
+"""
+
+import contextlib
+import heapq
+import sys
+
+import numpy as np
+from functions import ridge
+from joblib import Parallel, delayed
+
+import foldwise as fw
+
+FOLDS = 5
+#: Simulated time, in units of a typical fit.
+HORIZON = 12
+
+
+def simulate(strategy, n_workers, seed, max_fits=None):
+    """The workers' busy share up to the horizon, the fits made, and the pick's true regret."""
+    (loss, space), rng = ridge(seed), np.random.default_rng(seed)
+    waves = rng.normal(size=(FOLDS, 3))
+    waves -= waves.mean(axis=0)
+    options = {"n_jobs": n_workers, "max_fits": max_fits or 10**9, "random_state": seed}
+    tuner = fw.Tuner(space, direction="minimize", folds=FOLDS, strategy=strategy, **options)
+    now, busy, running = 0.0, 0.0, []
+    while max_fits or now < HORIZON:
+        with contextlib.suppress(fw.Waiting):
+            while len(running) < n_workers and (task := tuner.ask()) is not None:
+                seconds = (task.params["rounds"] / 100) ** 0.5 * rng.lognormal(0, 0.2)
+                busy += max(min(seconds, HORIZON - now), 0)
+                heapq.heappush(running, (now + seconds, task.id, task))
+        if not running:
+            break
+        now, _, task = heapq.heappop(running)
+        p = task.params
+        shape = np.sin([np.log(p["rate"]), 6 * p["share"], p["depth"]])
+        tuner.tell(task, loss(p) + task.fold + 0.02 * waves[task.fold] @ shape)
+    results = tuner.results
+    return (
+        busy / (HORIZON * n_workers),
+        results.n_fits,
+        results.best_score - (FOLDS - 1) / 2 if results.has_winner else np.inf,
+    )
+
+
+if __name__ == "__main__":
+    print("strategy workers: busy, fits and regret at the horizon; regret after 400 fits")
+    for strategy in sys.argv[1:] or ["bayes", "random", "swarm", "anneal"]:
+        for n in (1, 16, 64, 256):
+            jobs = [
+                delayed(simulate)(strategy, n, s, fits) for fits in (None, 400) for s in range(5)
+            ]
+            runs = np.reshape(Parallel(-1)(jobs), (2, 5, 3))
+            (busy, fits, regret), (_, _, at_400) = np.median(runs, axis=1)
+            print(
+                f"{strategy} {n:>3}: {busy:.0%} {fits:>5.0f} {regret:.4f}; {at_400:.4f}", flush=True
+            )

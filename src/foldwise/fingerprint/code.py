@@ -1,0 +1,122 @@
+"""What functions and classes depend on. The user's own code is followed; installed code is not."""
+
+import contextlib
+import dis
+import functools
+import importlib.util
+import itertools
+import site
+import sys
+import sysconfig
+import types
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+KINDS = (types.ModuleType, types.CodeType, types.FunctionType, types.MethodType, property, type)
+
+
+def parts(item: Any) -> Iterator[Any]:
+    if isinstance(item, types.ModuleType):
+        yield item.__name__
+    elif isinstance(item, types.CodeType):
+        yield from (item.co_code, item.co_consts, item.co_names)
+    elif isinstance(item, types.FunctionType):
+        yield from _function(item)
+    elif isinstance(item, types.MethodType):
+        yield from (item.__func__, item.__self__)
+    elif isinstance(item, property):
+        yield item.fget
+    elif installed(item.__module__):
+        yield from (item.__module__, item.__qualname__)
+    else:
+        yield from (item.__qualname__, item.__bases__)
+        yield {
+            name: value
+            for name, value in vars(item).items()
+            if callable(value) or not name.startswith(("__", "_abc_"))
+        }
+
+
+@dataclass
+class _Uses:
+    """What a piece of code, and the code nested in it, refers to."""
+
+    names: set[str] = field(default_factory=set)
+    imports: set[str] = field(default_factory=set)
+    #: Variables that it counts up or appends to.
+    tallies: set[str] = field(default_factory=set)
+
+    def scan(self, code: types.CodeType) -> "_Uses":
+        self.names.update(code.co_names)
+        for first, second in itertools.pairwise(dis.get_instructions(code)):
+            if first.opname == "IMPORT_NAME":
+                self.imports.add(first.argval.partition(".")[0])
+            elif first.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
+                method = second.argval if second.opname in ("LOAD_METHOD", "LOAD_ATTR") else None
+                if method in ("append", "extend", "add"):
+                    self.tallies.add(first.argval)
+            elif first.opname == "BINARY_OP" and second.opname in ("STORE_GLOBAL", "STORE_DEREF"):
+                self.tallies.add(second.argval)
+        for constant in code.co_consts:
+            if isinstance(constant, types.CodeType):
+                self.scan(constant)
+        return self
+
+    def variable(self, name: str, value: Any, met: tuple[Any, ...] = ()) -> Iterator[Any]:
+        # An objective's own counter or log changes as it runs, while the problem stays the same.
+        if name in self.tallies and isinstance(value, int | float | list | set | deque):
+            return
+        yield value
+        if (
+            isinstance(value, types.ModuleType)
+            and value not in met
+            and not installed(value.__name__)
+        ):
+            for inner in sorted(self.names & vars(value).keys()):
+                yield from self.variable(inner, vars(value)[inner], (*met, value))
+
+
+def _function(function: types.FunctionType) -> Iterator[Any]:
+    uses, module = _Uses().scan(function.__code__), function.__globals__
+    # An installed package may hold the objective itself, so at least its own body counts.
+    yield function.__code__
+    if installed(module.get("__name__", "")):
+        yield from (function.__module__, function.__qualname__)
+    else:
+        yield from (function.__defaults__, function.__kwdefaults__)
+        for name in sorted(uses.names & module.keys()):
+            yield from uses.variable(name, module[name])
+        for name in sorted(uses.imports):
+            yield from _sources(name)
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        # A cell is empty until its variable is first assigned.
+        with contextlib.suppress(ValueError):
+            yield from uses.variable(name, cell.cell_contents)
+
+
+def _sources(name: str) -> Iterator[bytes]:
+    """The text of a package of the user's that a function imports only when it is called."""
+    if not name or name == "__main__" or name in sys.stdlib_module_names or name == "foldwise":
+        return
+    spec = importlib.util.find_spec(name)
+    for place in (spec.submodule_search_locations or [spec.origin or ""]) if spec else []:
+        if place and not place.startswith(_roots()):
+            files = Path(place).rglob("*.py") if Path(place).is_dir() else [Path(place)]
+            yield from (file.read_bytes() for file in sorted(files) if file.is_file())
+
+
+def _roots() -> tuple[str, ...]:
+    return (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("platlib"))
+
+
+@functools.cache
+def installed(module: str) -> bool:
+    """Whether a module comes with Python or an installed package, not from the user's project."""
+    top = module.partition(".")[0]
+    if top in sys.stdlib_module_names or top == "foldwise":
+        return True
+    file = getattr(sys.modules.get(module), "__file__", None) or ""
+    return top != "__main__" and file.startswith(_roots())
