@@ -92,6 +92,7 @@ class Bayes(Strategy):
                 best = max(best, gp.predict(imputed(space, seen.awaited))[0].max())
                 gp = gp.believing(imputed(space, seen.awaited))
             target = warp(warp.inverse(best) + acquisition.margin(state["step"]))
+            target += _ambition(gp, data, state["step"])
 
         def utility(mean: np.ndarray, deviation: np.ndarray) -> Utility:
             return acquisition.utility(mean - target, deviation, state["step"])
@@ -111,6 +112,17 @@ class Bayes(Strategy):
         ranked = np.vstack([more, codes])[np.argsort(-value, kind="stable")]
         point = run.first_new(as_point(row) for row in ranked if not _crowds(space, gp, row))
         return Proposal(point, {"source": "acquisition"}) if point else None
+
+
+def _ambition(gp: GP, data: Data, step: int) -> float:
+    """How far above the best to aim, in standard deviations of the warped scores.
+
+    Aiming at the best itself polishes the first good region for ever, so the aim goes round a
+    cycle. Under racing it also stays above the noise between folds: a near
+    tie with the leader costs every fold and gains nothing.
+    """
+    fold_noise = (gp.rough_noise * data.roughness.mean()) ** 0.5
+    return max((0.0, 0.3, 0.1)[step % 3], min(0.35, 1.5 * fold_noise))
 
 
 def _theta(state: State, data: Data) -> np.ndarray:

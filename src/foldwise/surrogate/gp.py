@@ -30,7 +30,7 @@ def prior(d: int) -> tuple[np.ndarray, np.ndarray]:
     Theta holds the logs of d lengthscales, the signal variance, the noise and the rough noise.
     Lengthscales grow with the root of d, as distances in the cube do (Hvarfner et al. 2024).
     """
-    centre = np.log([*[0.25 * math.sqrt(d)] * d, 1.0, 1e-3, 0.2])
+    centre = np.log([*[0.35 * math.sqrt(d)] * d, 1.0, 1e-3, 0.2])
     return centre, np.array([*[1.0] * d, 1.0, 3.0, 1.0])
 
 

@@ -95,7 +95,11 @@ class Schedule:
             self._due.add(host.id)
 
     def _issue(self, host: Candidate) -> Fit:
-        fold = next(fold for fold in self._order if fold not in host.fits)
+        # If all met the leader on one fold first, that fold's quirks would steer the search.
+        turns = self.rule and not self.rule.lock_step and self.history.leader
+        start = host.id % self.n_folds if turns else 0
+        order = self._order[start:] + self._order[:start]
+        fold = next(fold for fold in order if fold not in host.fits)
         others = [member.id for member in self.teams[host.id] if member is not host]
         fit = self.history.issue(fold, [host.id, *others])
         if len(host.fits) >= host.quota:
