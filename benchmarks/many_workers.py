@@ -16,7 +16,7 @@ import foldwise as fw
 
 FOLDS = 5
 #: Simulated time, in units of a typical fit.
-HORIZON = 12
+HORIZON = 20
 
 
 def simulate(strategy, n_workers, seed, max_fits=None):
@@ -52,9 +52,9 @@ if __name__ == "__main__":
     for strategy in sys.argv[1:] or ["bayes", "random", "swarm", "anneal"]:
         for n in (1, 16, 64, 256):
             jobs = [
-                delayed(simulate)(strategy, n, s, fits) for fits in (None, 400) for s in range(5)
+                delayed(simulate)(strategy, n, s, fits) for fits in (None, 400) for s in range(4)
             ]
-            runs = np.reshape(Parallel(-1)(jobs), (2, 5, 3))
+            runs = np.reshape(Parallel(-1)(jobs), (2, 4, 3))
             (busy, fits, regret), (_, _, at_400) = np.median(runs, axis=1)
             print(
                 f"{strategy} {n:>3}: {busy:.0%} {fits:>5.0f} {regret:.4f}; {at_400:.4f}", flush=True

@@ -42,7 +42,7 @@ def test_the_knobs_encourage_exploring_when_minimizing(kind, values):
     def later_scores(value):
         strategy = fw.Bayes(kind(value))
         results = fw.minimize(bowl, SQUARE, strategy=strategy, n_iter=25, random_state=0)
-        return results.table()["mean"][10:].median()
+        return results.table()["mean"][10:].quantile(0.25)
 
     assert later_scores(values[1]) > 5 * later_scores(values[0])
 

@@ -36,6 +36,15 @@ def test_the_surplus_is_kept_and_runs_first():
     assert objective.repeats() == 0
 
 
+def test_with_many_workers_particles_move_without_waiting_for_the_whole_generation():
+    with fw.Tuner(CUBE, strategy="swarm", n_jobs=8, n_iter=99) as tuner:
+        tasks = [tuner.ask() for _ in range(16)]
+        for task in tasks[:4]:
+            tuner.tell(task, task.params["a"])
+        tuner.ask()
+        assert tuner.results.table().iloc[-1][["particle", "generation"]].tolist() == [0, 2]
+
+
 def test_the_first_move_is_a_random_share_of_the_way_to_the_best():
     strategy = fw.Swarm(n_particles=200, social=0.8)
     table = fw.minimize(lambda p: sum(p.values()), CUBE, strategy=strategy, n_iter=400).table()

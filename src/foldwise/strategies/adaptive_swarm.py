@@ -81,7 +81,7 @@ class AdaptiveSwarm(BaseSwarm):
         delta, (by_cognitive, by_social) = run.rng.uniform(0.05, 0.1), PHASES[state["phase"]][3]
         cognitive, social = limited(cognitive + by_cognitive * delta, social + by_social * delta)
         state["coefficients"] = [inertia_at(factor), cognitive, social]
-        state["elite"] = self._elite(state, run, state["particles"][owner])
+        state["elite"] = state["elite"] or self._elite(state, run, state["particles"][owner])
         return inertia_at(factor), cognitive, social
 
     def _elite(self, state: State, run: Run, owner: dict[str, Any]) -> dict[str, Any]:
@@ -95,6 +95,9 @@ class AdaptiveSwarm(BaseSwarm):
         owner = super()._remember(state, run)
         elite, particles = state["elite"], state["particles"]
         scored = elite and run.history.find(as_point(elite["point"]))
+        if scored and scored.status == "pending":
+            return owner
+        state["elite"] = None
         if scored and run.score(scored) > self._best_score(run, particles[owner]):
             worst = min(particles, key=lambda particle: self._best_score(run, particle))
             worst.update(elite, v=[0.0] * len(elite["x"]))

@@ -3,6 +3,7 @@
 import itertools
 import math
 from abc import abstractmethod
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,10 @@ _CRAWL = 1e-4
 class BaseSwarm(Strategy):
     """A generation is scored, bests are updated, and every particle moves.
 
+    With several workers, the particles that have been scored move without waiting for the rest.
+
     Each particle is a dict: position `x`, velocity `v`, the `point` being scored, its best
-    position `p`, and the candidate `best` that was scored there.
+    position `p`, the candidate `best` that was scored there, and its `generation`.
     """
 
     n_particles: int | None
@@ -46,34 +49,39 @@ class BaseSwarm(Strategy):
         return run.cached("layout", lambda: Layout(run.space))
 
     def propose(self, state: State, run: Run) -> list[Proposal] | None:
-        if run.busy():
-            return []
-        if not state["particles"]:
-            points = self._first_points(state, run)
-            if not points:
-                return None
-            state["particles"] = [self._particle(run, point) for point in points]
-        elif not self._fly(state, run):
-            return None
-        state["generation"] += 1
+        particles = state["particles"]
+        if not particles:
+            if run.busy():
+                return []
+            particles += [self._particle(run, point) for point in self._first_points(state, run)]
+            moved = list(range(len(particles)))
+        else:
+            awaited = {run.history.candidates[id].point for id in run.history.pending}
+            resting = [i for i, p in enumerate(particles) if tuple(p["point"]) not in awaited]
+            # Waiting for a whole generation would leave most of many workers idle.
+            quorum = math.inf if run.n_workers == 1 else max(3, len(particles) // 4)
+            if run.busy() and len(resting) < quorum:
+                return []
+            moved = self._fly(state, run, resting)
+        state["generation"] = max((particle["generation"] for particle in particles), default=0)
         return [
-            Proposal(as_point(particle["point"]), self._notes(state, number))
-            for number, particle in enumerate(state["particles"])
-        ]
+            Proposal(as_point(particles[i]["point"]), self._notes(state, i)) for i in moved
+        ] or None
 
     def _notes(self, state: State, particle: int | None) -> dict[str, Any]:
-        return {"particle": particle, "generation": state["generation"]}
+        generation = (state if particle is None else state["particles"][particle])["generation"]
+        return {"particle": particle, "generation": generation}
 
     def _first_points(self, state: State, run: Run) -> list[Point]:
         """Up to half the swarm starts at the best earlier candidates, at no cost."""
-        count = self.n_particles or max(6, run.n_workers)
+        count = self.n_particles or max(6, 2 * run.n_workers)
         known = [candidate.point for candidate in itertools.islice(run.ranking(), count // 2)]
         new = spread(state, run, count - len(known))
         return known + new if new else []
 
     def _particle(self, run: Run, point: Point) -> dict[str, Any]:
         x = self._layout(run).position(point, run.rng).tolist()
-        return {"x": x, "v": [0.0] * len(x), "point": point, "p": x, "best": None}
+        return {"x": x, "v": [0.0] * len(x), "point": point, "p": x, "best": None, "generation": 1}
 
     def _best_score(self, run: Run, particle: dict[str, Any]) -> float:
         best = particle["best"]
@@ -84,19 +92,22 @@ class BaseSwarm(Strategy):
         for particle in state["particles"]:
             point = as_point(particle["point"])
             scored = run.history.find(point)
-            if scored and -math.inf < run.score(scored) >= self._best_score(run, particle):
+            if scored is None or scored.status == "pending" or scored.id == particle["best"]:
+                continue
+            if -math.inf < run.score(scored) >= self._best_score(run, particle):
                 p = self._layout(run).remembered(np.array(particle["x"]), point, self.prob_shift)
                 particle.update(p=p.tolist(), best=scored.id)
         return int(np.argmax([self._best_score(run, p) for p in state["particles"]]))
 
-    def _fly(self, state: State, run: Run) -> bool:
-        """Move every particle. False if the space has no new point left."""
+    def _fly(self, state: State, run: Run, resting: list[int]) -> list[int]:
+        """Move some particles, and return those that found a new point."""
         layout, rng = self._layout(run), run.rng
         owner = self._remember(state, run)
         inertia, cognitive, social = self._coefficients(state, run, owner)
         g = np.array(state["particles"][owner]["p"])
-        taken: set[tuple[str, ...]] = set()
-        for particle in state["particles"]:
+        taken: dict[tuple[str, ...], int] = {}
+        for i in resting:
+            particle = state["particles"][i]
             x, v, p = (np.array(particle[name]) for name in "xvp")
             if particle["best"] is None:
                 # Nowhere that it has been is worth returning to.
@@ -110,11 +121,12 @@ class BaseSwarm(Strategy):
             crawling = np.abs(moved - x).max() < _CRAWL
             if landing := self._land(run, moved, _NUDGES[int(crawling) :], taken):
                 particle.update(x=landing[0].tolist(), v=v.tolist(), point=landing[1])
-                taken.add(run.space.key(landing[1]))
-        return bool(taken)
+                particle["generation"] += 1
+                taken[run.space.key(landing[1])] = i
+        return list(taken.values())
 
     def _land(
-        self, run: Run, x: np.ndarray, nudges: tuple[float, ...], taken: set[tuple[str, ...]]
+        self, run: Run, x: np.ndarray, nudges: tuple[float, ...], taken: Container[tuple[str, ...]]
     ) -> tuple[np.ndarray, Point] | None:
         """A position at or near x whose point is new, so that no particle ever stands still."""
         layout = self._layout(run)
@@ -135,7 +147,7 @@ class Swarm(BaseSwarm):
 
     Parameters
     ----------
-    n_particles : at least 3. None means 6, or one per worker if there are more workers.
+    n_particles : at least 3. None means 6, or two per worker if that is more.
     prob_shift : how far a new personal best leans towards the choices that were drawn there.
     max_velocity : the longest move per coordinate of the unit cube; None for no limit.
     """

@@ -31,11 +31,11 @@ class Walk(Strategy):
 
     def propose(self, state: State, run: Run) -> list[Proposal] | None:
         if state["current"] is None:
-            if run.busy():
-                return []
-            best = next(iter(run.ranking()), None)
+            best = run.history.leader or (None if run.busy() else next(iter(run.ranking()), None))
             if best is None:
-                return self._starts(state, run, self.n_initial) or None
+                # Workers that would wait for the first winner try more starting points.
+                starts = self._starts(state, run, 1 if run.busy() else self.n_initial)
+                return starts or ([] if run.busy() else None)
             state["current"] = state["best"] = best.id
         return self._step(state, run, run.history.candidates[state["current"]])
 

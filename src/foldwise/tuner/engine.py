@@ -31,9 +31,10 @@ HOPELESS = 20
 def window_for(n_workers: int) -> int:
     """How many tasks may be chosen without each other's results.
 
-    A window of one task per worker would stall them all behind each slow fit.
+    A window of one task per worker would stall them all behind each slow fit, and a wide one
+    acts on old news. `benchmarks/many_workers.py` shows the balance.
     """
-    return 1 if n_workers == 1 else math.ceil(n_workers * (1.5 + math.log2(n_workers) / 2))
+    return 3 * n_workers - 2
 
 
 class Engine:

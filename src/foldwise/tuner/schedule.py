@@ -176,9 +176,7 @@ class Schedule:
         elif survivors := self._drop_losers(ready):
             host = self._favourite(survivors)
             # A wide window makes each decision late, so survivors take longer strides.
-            self._grant(
-                host, len(host.fits) * 2 if self.progress.window > 4 else len(host.fits) + 1
-            )
+            self._grant(host, len(host.fits) + max(1, self.progress.window // 8))
 
     def _review_heats(self) -> None:
         assert self.rule is not None
