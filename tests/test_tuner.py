@@ -158,6 +158,14 @@ def test_the_table_has_means_and_standard_errors():
     assert_same(pickle.loads(pickle.dumps(results)), results)
 
 
+def test_results_pickle_without_their_constraint():
+    space = fw.Space(MIXED, constraint=lambda params: params["x"] > 0)
+    results = fw.minimize(loss, space, n_iter=3)
+    loaded = pickle.loads(pickle.dumps(results))
+    assert fw.minimize(loss, space, n_iter=2, initial=loaded).n_fits == 2
+    assert_same(loaded, results)
+
+
 def test_odd_choices_keep_their_values_in_the_table():
     arrays = [np.zeros(2), np.ones(3)]
     space = {"a": arrays, "b": [0, None], "c": [(3,), (3, 3)]}

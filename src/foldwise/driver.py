@@ -196,5 +196,6 @@ def _review(results: Results) -> None:
             f"{sum(causes.values())} of {len(results)} candidates failed; results.folds() has each "
             f"cause. The first: {next(iter(causes))}"
         )
-    for cause in dict.fromkeys(c.notes["fallback"] for c in candidates if "fallback" in c.notes):
+    # A fallback that the search recovered from is only noted in the table.
+    if cause := candidates[candidates[-1].host].notes.get("fallback"):
         warn(f"The strategy fell back on space-filling points, because {cause}.")

@@ -1,9 +1,10 @@
 """What a search found: tables and the winner, derived from its history."""
 
+import copy
+import dataclasses
 import math
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +20,7 @@ from foldwise.space import values as plain
 _FOLD_COLUMNS = ["candidate", "fold", "score", "fit_time", "error"]
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Row:
     """A candidate as one `Results` sees it."""
 
@@ -79,7 +80,13 @@ class Results:
         return self._n_candidates
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "rows"}
+        # A constraint is often a lambda, which would not pickle, and results have no use for it.
+        history = copy.copy(self.record.history)
+        history.space = copy.copy(history.space)
+        history.space.constraint = None
+        state = vars(self) | {"record": dataclasses.replace(self.record, history=history)}
+        state.pop("rows", None)
+        return state
 
     @property
     def has_winner(self) -> bool:

@@ -4,7 +4,6 @@ import contextlib
 import os
 import pickle
 import re
-import tempfile
 import threading
 import time
 import traceback
@@ -67,7 +66,7 @@ class Worker:
                     1,
                     env=self._env,
                     initializer=_enlist,
-                    initargs=(self._workspace.folder, os.getpid()),
+                    initargs=(os.getpid(),),
                 )
                 return self._executor.submit(function, *arguments)
 
@@ -138,19 +137,18 @@ def _lower(name: str, n_threads: int) -> str:
 _evaluator: Evaluator
 
 
-def _enlist(folder: Path, owner: int) -> None:
+def _enlist(owner: int) -> None:
     if hasattr(os, "setsid"):
         # Ctrl-C now reaches the owner alone, and the fit's own children can be killed as a group.
         os.setsid()
-    # What a killed fit leaves in its temporary folder goes when the workspace does.
-    tempfile.tempdir = str(folder)
     threading.Thread(target=_follow, args=(owner,), daemon=True).start()
 
 
 def _follow(owner: int) -> None:
     """Exit with the owner, which may be killed before the janitor has heard of this worker."""
     with contextlib.suppress(psutil.Error):
-        while psutil.Process().ppid() == owner:
+        process = psutil.Process(owner)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.5)
     os._exit(1)
 
