@@ -128,7 +128,7 @@ def wide(seed):
     return loss, space
 
 
-#: Defaults were chosen on the first four. The last two were set aside.
+#: Defaults were chosen on the first four. `wide` also shaped how `Anneal` moves integers.
 FUNCTIONS = {f.__name__: f for f in (bowl, ridge, branches, ripples, lattice, wide)}
 
 

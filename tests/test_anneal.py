@@ -3,7 +3,7 @@ import math
 
 import numpy as np
 import pytest
-from helpers import MIXED, jitter, loss
+from helpers import MIXED, jitter, loss, run_shuffled
 
 import foldwise as fw
 
@@ -97,6 +97,12 @@ def test_a_trapped_walk_relocates_until_the_lattice_is_spent():
     results = fw.minimize(lambda p: (p["a"] - 4) ** 2 + (p["b"] - 6) ** 2, space, **options)
     assert (results.n_fits, results.stop_reason) == (288, "exhausted")
     assert "restart" in set(results.table().outcome)
+
+
+@pytest.mark.parametrize("strategy", ["anneal", "discrete_anneal"])
+def test_starting_points_are_not_steps_with_several_workers(strategy):
+    tuner = fw.Tuner(MIXED, strategy=strategy, n_jobs=2, n_iter=12, random_state=0)
+    assert run_shuffled(tuner, loss, 0).table().outcome[:5].tolist() == ["initial"] * 5
 
 
 def test_ranges_are_cut_into_levels():

@@ -57,6 +57,13 @@ def test_any_edit_that_the_objective_depends_on_shows(old, new):
     assert fingerprint(objective_of(SCRIPT.replace(old, new))) != fingerprint(objective_of(SCRIPT))
 
 
+def test_a_list_that_is_read_is_more_than_a_log():
+    source = "BASE = [{}]\nobjective = lambda p: BASE.append(p) or sum(BASE)"
+    assert fingerprint(objective_of(source.format(1))) != fingerprint(
+        objective_of(source.format(2))
+    )
+
+
 def test_comments_other_variables_and_its_own_log_do_not():
     moved = objective_of("# A comment.\nUNUSED = 1\n" + SCRIPT)
     moved({"k": "a"})
@@ -73,11 +80,14 @@ def test_another_process_gets_the_same_fingerprint():
     "script",
     [
         "import own.training\nobjective = lambda p: own.training.train()",
+        "from own import training\nobjective = lambda p: print(training)",
+        "from own.lazy import objective",
         "def objective(p):\n    from own.training import train\n    return train()",
     ],
 )
 def test_an_edit_in_the_users_own_package_shows(script, tmp_path):
     (tmp_path / "own").mkdir()
+    (tmp_path / "own" / "lazy.py").write_text("def objective(p):\n    from .training import train")
     script += "\nfrom foldwise.fingerprint import fingerprint as f; print(f(objective))"
     seen = set()
     for value in (1, 22):

@@ -2,7 +2,7 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
-from helpers import MIXED, Calls, loss
+from helpers import MIXED, Calls, loss, run_shuffled
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.svm import SVC
@@ -34,6 +34,34 @@ def test_a_grid_finishes_the_candidates_that_racing_dropped():
     whole = fw.minimize(objective, {"n": range(8)}, folds=4, strategy="grid", initial=raced)
     assert raced.n_fits < 32 == len(objective.calls)
     assert set(whole.table().status) == {"complete"}
+
+
+def by_fold(params, fold):
+    return params["n"] + fold
+
+
+def test_without_racing_a_space_is_not_exhausted_while_drops_lack_folds():
+    options = {"folds": 4, "strategy": "random", "random_state": 0}
+    raced = fw.minimize(by_fold, {"n": range(8)}, **options)
+    whole = fw.minimize(by_fold, {"n": range(8)}, initial=raced, racing=None, **options)
+    assert 0 < whole.n_fits == 32 - raced.n_fits and whole.stop_reason == "exhausted"
+
+
+@pytest.mark.parametrize("racing", [None, "paired", "anova"])
+def test_a_candidate_that_was_cut_short_goes_on(racing):
+    with fw.Tuner({"n": range(4)}, folds=4, strategy="grid") as tuner:
+        for _ in range(15):
+            tuner.tell(task := tuner.ask(), by_fold(task.params, task.fold))
+    with fw.Tuner({"n": range(4)}, folds=4, racing=racing, initial=tuner.results) as tuner:
+        results = run_shuffled(tuner, by_fold, 0)
+    assert (results.best_params, results.n_fits) == ({"n": 3}, 1)
+
+
+def test_a_dropped_copy_of_a_candidate_does_not_hide_a_complete_one(tmp_path):
+    options = {"folds": 4, "store": tmp_path / "s.db", "random_state": 0}
+    for strategy in ("random", "grid", "random", "bayes"):
+        results = fw.minimize(by_fold, {"n": range(8)}, strategy=strategy, **options)
+    assert set(results.table().status) == {"complete"} and results.n_fits == 0
 
 
 def test_scores_of_another_objective_never_win():

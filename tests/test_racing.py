@@ -90,6 +90,7 @@ def test_burn_in_is_the_fewest_folds_that_anyone_gets(rule):
 @pytest.mark.parametrize("racing", RULES)
 def test_ties_eliminate_nobody(racing):
     assert race(np.tile([0.1, 0.7, 0.3, 0.9, 0.2], (6, 1)), racing).n_fits == 30
+    assert race(np.tile(np.arange(20), (2, 1)), racing).n_fits == 40
 
 
 @pytest.mark.parametrize("racing", RULES)

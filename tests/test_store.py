@@ -226,6 +226,13 @@ def test_a_resumed_search_takes_in_what_is_new_in_initial(path):
         assert (results.best_score, len(results), results.n_fits) == (0, 6, 3)
 
 
+def test_an_error_while_resuming_leaves_no_lock(path):
+    fw.minimize(loss, MIXED, store=path, on_result=lambda results: True)
+    with pytest.raises(ZeroDivisionError) as kept:
+        fw.minimize(loss, MIXED, store=path, on_result=lambda results: 1 / 0)
+    assert kept.traceback and fw.minimize(loss, MIXED, store=path, n_iter=2).n_fits == 2
+
+
 def test_a_widened_grid_keeps_its_order_and_its_winner_of_a_tie(path):
     fw.minimize(len, {"n": [3]}, strategy="grid", store=path)
     results = fw.minimize(len, {"n": [1, 2, 3]}, strategy="grid", store=path)

@@ -45,6 +45,14 @@ def test_with_many_workers_particles_move_without_waiting_for_the_whole_generati
         assert tuner.results.table().iloc[-1][["particle", "generation"]].tolist() == [0, 2]
 
 
+@pytest.mark.filterwarnings("ignore:.*candidates failed")
+@pytest.mark.parametrize("strategy", ["swarm", "adaptive_swarm"])
+def test_a_swarm_without_a_success_keeps_spreading(strategy):
+    for seed in range(10):
+        options = {"strategy": strategy, "n_iter": 20, "random_state": seed}
+        assert fw.minimize(lambda p: 1 / (p["a"] > 0.88), CUBE, **options).has_winner
+
+
 def test_the_first_move_is_a_random_share_of_the_way_to_the_best():
     strategy = fw.Swarm(n_particles=200, social=0.8)
     table = fw.minimize(lambda p: sum(p.values()), CUBE, strategy=strategy, n_iter=400).table()

@@ -98,7 +98,7 @@ def drive(
                         engine.resize(backend.n_workers)
         except KeyboardInterrupt:
             engine.progress.stop_reason = "interrupted"
-        except Exception as error:
+        except BaseException as error:
             engine.progress.stop_reason = "interrupted"
             vars(error).setdefault("results", engine.results)
             raise

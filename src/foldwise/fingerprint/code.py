@@ -21,6 +21,9 @@ KINDS = (types.ModuleType, types.CodeType, types.FunctionType, types.MethodType,
 def parts(item: Any) -> Iterator[Any]:
     if isinstance(item, types.ModuleType):
         yield item.__name__
+        if not installed(item.__name__):
+            # Whoever is handed a module of the user's may read any setting or call any function.
+            yield {name: value for name, value in vars(item).items() if not name.startswith("_")}
     elif isinstance(item, types.CodeType):
         yield from (item.co_code, item.co_consts, item.co_names)
     elif isinstance(item, types.FunctionType):
@@ -45,21 +48,32 @@ class _Uses:
     """What a piece of code, and the code nested in it, refers to."""
 
     names: set[str] = field(default_factory=set)
+    #: Top-level packages that it imports; "." for its own.
     imports: set[str] = field(default_factory=set)
-    #: Variables that it counts up or appends to.
-    tallies: set[str] = field(default_factory=set)
+    #: Variables that it counts up, that it appends to, and that it uses in any other way.
+    counted: set[str] = field(default_factory=set)
+    appended: set[str] = field(default_factory=set)
+    read: set[str] = field(default_factory=set)
+    #: Variables that it hands on whole, and does not just take an attribute of.
+    passed: set[str] = field(default_factory=set)
 
     def scan(self, code: types.CodeType) -> "_Uses":
         self.names.update(code.co_names)
-        for first, second in itertools.pairwise(dis.get_instructions(code)):
-            if first.opname == "IMPORT_NAME":
-                self.imports.add(first.argval.partition(".")[0])
-            elif first.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
-                method = second.argval if second.opname in ("LOAD_METHOD", "LOAD_ATTR") else None
-                if method in ("append", "extend", "add"):
-                    self.tallies.add(first.argval)
-            elif first.opname == "BINARY_OP" and second.opname in ("STORE_GLOBAL", "STORE_DEREF"):
-                self.tallies.add(second.argval)
+        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+        for i, (step, after) in enumerate(itertools.pairwise(steps)):
+            if step.opname == "IMPORT_NAME":
+                level = steps[i - 2].argval
+                self.imports.add("." if level else step.argval.partition(".")[0])
+            elif step.opname == "BINARY_OP" and after.opname in ("STORE_GLOBAL", "STORE_DEREF"):
+                self.counted.add(after.argval)
+            elif step.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
+                attribute = after.argval if after.opname in ("LOAD_METHOD", "LOAD_ATTR") else None
+                if attribute in ("append", "extend", "add"):
+                    self.appended.add(step.argval)
+                elif steps[i - 1].argval != "len":
+                    self.read.add(step.argval)
+                if attribute is None:
+                    self.passed.add(step.argval)
         for constant in code.co_consts:
             if isinstance(constant, types.CodeType):
                 self.scan(constant)
@@ -67,14 +81,14 @@ class _Uses:
 
     def variable(self, name: str, value: Any, met: tuple[Any, ...] = ()) -> Iterator[Any]:
         # An objective's own counter or log changes as it runs, while the problem stays the same.
-        if name in self.tallies and isinstance(value, int | float | list | set | deque):
+        if name in self.counted and isinstance(value, int | float):
             return
-        yield value
-        if (
-            isinstance(value, types.ModuleType)
-            and value not in met
-            and not installed(value.__name__)
-        ):
+        if name in self.appended - self.read and isinstance(value, list | set | deque):
+            return
+        if not isinstance(value, types.ModuleType) or installed(value.__name__):
+            yield value
+        elif value not in met:
+            yield value if name in self.passed else value.__name__
             for inner in sorted(self.names & vars(value).keys()):
                 yield from self.variable(inner, vars(value)[inner], (*met, value))
 
@@ -90,7 +104,8 @@ def _function(function: types.FunctionType) -> Iterator[Any]:
         for name in sorted(uses.names & module.keys()):
             yield from uses.variable(name, module[name])
         for name in sorted(uses.imports):
-            yield from _sources(name)
+            own = (module.get("__package__") or "").partition(".")[0]
+            yield from _sources(own if name == "." else name)
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         # A cell is empty until its variable is first assigned.
         with contextlib.suppress(ValueError):

@@ -13,6 +13,8 @@ from foldwise.strategies.walk import Walk
 
 _DRAWS = 200
 _MEMORY = 500
+#: By default, an ordered parameter with more values than this moves as a real one does.
+_FINE = 30
 
 
 class Anneal(Walk):
@@ -22,7 +24,8 @@ class Anneal(Walk):
     ----------
     radius : the shortest and longest step of the real parameters, in the unit cube.
     flip : the probability that each integer, ordinal or choice changes in a step. None means
-        one over the number of active parameters.
+        one over the number of active parameters, and moves those with over 30 ordered values
+        along with the real ones.
     cooling_coef : c in the acceptance probability exp(c * D * i), where D is the percentage
         change of the score and i the step.
     restart : return to the best candidate after this many steps without a new one; None never.
@@ -86,7 +89,9 @@ class Anneal(Walk):
         here = space.encode([point])[0]
         sizes = np.array([dimension.parameter.size or 0 for dimension in space.dimensions])
         active = ~np.isnan(here) & (sizes != 1)
-        real, discrete = active & (sizes == 0), active & (sizes > 0)
+        fine = (sizes > _FINE) & ~space.nominal & (self.flip is None)
+        real = active & ((sizes == 0) | fine)
+        discrete = active & ~real
         flip = 1 / max(active.sum(), 2) if self.flip is None else self.flip
         flips = discrete & (rng.random(len(space)) < flip * reach)
         if discrete.any() and not (real.any() or flips.any()):

@@ -103,6 +103,13 @@ class BaseSwarm(Strategy):
         """Move some particles, and return those that found a new point."""
         layout, rng = self._layout(run), run.rng
         owner = self._remember(state, run)
+        if state["particles"][owner]["best"] is None:
+            # Everything has failed so far, so there is nowhere to fly to: start elsewhere.
+            starts = dict(zip(resting, spread(state, run, len(resting)), strict=False))
+            for i, point in starts.items():
+                generation = state["particles"][i]["generation"] + 1
+                state["particles"][i] = self._particle(run, point) | {"generation": generation}
+            return list(starts)
         inertia, cognitive, social = self._coefficients(state, run, owner)
         g = np.array(state["particles"][owner]["p"])
         taken: dict[tuple[str, ...], int] = {}

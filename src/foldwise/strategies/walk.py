@@ -42,9 +42,14 @@ class Walk(Strategy):
     def observe(self, state: State, run: Run, candidate: Candidate) -> None:
         if state["current"] is None:
             return
-        state["step"] += 1
         new = run.score(candidate)
         current, best = (run.score(run.history.candidates[state[k]]) for k in ("current", "best"))
+        if candidate.notes.get("outcome") == "initial":
+            # With several workers, a starting point may finish after the walk has set off.
+            if new > best:
+                state["current"] = state["best"] = candidate.id
+            return
+        state["step"] += 1
         notes = self._chance(state, run, current, new)
         if new > best and candidate.status == "complete":
             outcome = "new best"

@@ -56,7 +56,12 @@ class Engine:
                 on_error.callback(self._store.close)
             with self._store.transaction() if self._store else contextlib.nullcontext():
                 self.record, self._others = begin(problem, space, options, earlier, self._store)
+            self._take_up(sharing)
             on_error.pop_all()
+
+    def _take_up(self, sharing: Sharing | None) -> None:
+        """Work out from the record all that is not saved in it."""
+        options, space = self.options, self.record.history.space
         history, progress = self.history, self.progress = self.record.history, self.record.progress
 
         strategy = options.proposer
@@ -233,7 +238,9 @@ class Engine:
             if not self._admit():
                 if progress.filling:
                     progress.filling = 0
-                elif not schedule.revive(self._spare):
+                    continue
+                exhausted = progress.ended is not None and not self.options.proposer.finite
+                if not schedule.revive(self._spare, exhausted):
                     return None
         return fit
 

@@ -5,7 +5,7 @@ from foldwise.space import Point, Space
 
 
 def import_results(history: History, source: History, with_failures: bool) -> set[tuple[str, ...]]:
-    """Copy the candidates that are new here, and return the keys of those outside the space."""
+    """Copy the results that are new here, and return the keys of candidates outside the space."""
     history.metric = history.metric or source.metric
     outside = set()
     for old in sorted(source.candidates, key=lambda candidate: candidate.order):
@@ -16,16 +16,26 @@ def import_results(history: History, source: History, with_failures: bool) -> se
         point = history.space.locate(source.space.params(old.point))
         if point is None:
             outside.add(source.space.key(old.point))
-        elif history.find(point) is None:
-            id = len(history.candidates)
-            new = history.add(Candidate(id, point, "initial", 0, id))
-            for fit in told:
-                copied = history.issue(fit.fold, [id])
-                history.tell(copied, [old.outcome(fit)], fit.fit_time)
-                if history.n_absorbed == copied.id:
-                    history.absorb()
-            whole = len(told) == history.n_folds
-            history.update(new, status="failed" if failed else "complete" if whole else "dropped")
+            continue
+        id = len(history.candidates)
+        new = history.find(point) or history.add(
+            Candidate(id, point, "initial", 0, id, status="dropped")
+        )
+        missing = [fit for fit in told if fit.fold not in new.fits]
+        if new.status != "dropped" or not missing:
+            continue
+        for fit in missing:
+            copied = history.issue(fit.fold, [new.id])
+            history.tell(copied, [old.outcome(fit)], fit.fit_time)
+            if history.n_absorbed == copied.id:
+                history.absorb()
+        if any(old.outcome(fit).error for fit in missing):
+            history.update(new, status="failed")
+        elif len(new.fits) == history.n_folds:
+            history.update(new, status="complete")
+        elif old.status == "pending" and old.host == old.id:
+            # No rule dropped it: its search was cut short, so its race goes on here.
+            history.update(new, status="pending", host=new.id, heat=0, quota=len(new.fits))
     return outside
 
 

@@ -42,7 +42,9 @@ class Schedule:
         self.teams: dict[int, list[Candidate]] = {}
         for id in sorted(history.pending):
             self.teams.setdefault(history.candidates[id].host, []).append(history.candidates[id])
-        self._due = {host.id for host in self._hosts() if len(host.fits) < host.quota}
+        self._due: set[int] = set()
+        for host in self._hosts():
+            self._grant(host, max(host.quota, self.first_folds))
 
     def _hosts(self) -> list[Candidate]:
         """The hosts that may still get folds, oldest first."""
@@ -199,6 +201,8 @@ class Schedule:
         rounds = self.progress.duels[heat] = self.progress.duels.get(heat, 0) + 1
         if rounds <= (self.rule.num_ties or math.inf):
             return survivors
+        if np.ptp(self.history.estimates(self._rows(survivors))) == 0:
+            return survivors
         better = self._favourite(survivors)
         self._close(survivors[survivors[0] is better], "dropped")
         return [better]
@@ -236,9 +240,12 @@ class Schedule:
             self.history.update(member, status=status)
         self.on_finish(host)
 
-    def revive(self, spare: float) -> bool:
-        """If those who outran the dropped candidates all failed, bring back the best of them."""
-        if self.history.leader is not None or self.teams:
+    def revive(self, spare: float, exhausted: bool = False) -> bool:
+        """Bring back the best dropped candidate, if those who outran it all failed.
+
+        Without racing, a space is not `exhausted` while an earlier search's drops lack folds.
+        """
+        if self.teams or (self.history.leader is not None and (self.rule or not exhausted)):
             return False
         dropped = [
             candidate
