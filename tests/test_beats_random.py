@@ -1,21 +1,9 @@
 import functools
 
-import numpy as np
+import against_random
 import pytest
-from functions import FUNCTIONS
 
-import foldwise as fw
-
-
-@functools.cache
-def median_regrets(strategy, function):
-    """After 50 candidates and after 150."""
-    curves = []
-    for seed in range(20):
-        loss, space = FUNCTIONS[function](seed)
-        results = fw.minimize(loss, space, strategy=strategy, n_iter=150, random_state=seed)
-        curves.append(results.table()["mean"].cummin()[[49, 149]])
-    return np.median(curves, axis=0)
+median_regrets = functools.cache(against_random.median_regrets)
 
 
 @pytest.mark.parametrize("function", ["branches", "lattice"])

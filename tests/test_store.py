@@ -226,6 +226,11 @@ def test_a_resumed_search_takes_in_what_is_new_in_initial(path):
         assert (results.best_score, len(results), results.n_fits) == (0, 6, 3)
 
 
+def test_a_tuner_that_is_dropped_lets_go_of_its_search(path):
+    task = fw.Tuner(MIXED, store=path).ask()
+    assert fw.Tuner(MIXED, store=path).ask() == task
+
+
 def test_an_error_while_resuming_leaves_no_lock(path):
     fw.minimize(loss, MIXED, store=path, on_result=lambda results: True)
     with pytest.raises(ZeroDivisionError) as kept:

@@ -16,11 +16,6 @@ class Anova(Rule):
     num_ties : after this many rounds with exactly two survivors, keep the better; None never.
     """
 
-    def __init__(
-        self, burn_in: int | None = None, alpha: float = 0.05, num_ties: int | None = 10
-    ) -> None:
-        self.burn_in, self.alpha, self.num_ties = burn_in, alpha, num_ties
-
     @property
     def quantile(self) -> float:
         """How many standard errors behind a candidate must be."""

@@ -23,7 +23,7 @@ class Paired(Rule):
     heat_size = 16
 
     def __init__(self, burn_in: int = 1, alpha: float = 0.3, num_ties: int | None = None) -> None:
-        self.burn_in, self.alpha, self.num_ties = burn_in, alpha, num_ties
+        super().__init__(burn_in, alpha, num_ties)
 
     def losers(self, scores: np.ndarray, leader: np.ndarray | None, past: np.ndarray) -> np.ndarray:
         variance = None if leader is None else _pooled_variance(past - leader)

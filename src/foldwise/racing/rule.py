@@ -16,9 +16,10 @@ class Rule(BaseEstimator, ABC):
     #: The most candidates that race together, for a strategy that ignores scores.
     heat_size: int = 500
 
-    burn_in: int | None
-    alpha: float
-    num_ties: int | None
+    def __init__(
+        self, burn_in: int | None = None, alpha: float = 0.05, num_ties: int | None = 10
+    ) -> None:
+        self.burn_in, self.alpha, self.num_ties = burn_in, alpha, num_ties
 
     def first_folds(self, n_folds: int) -> int:
         """Check the options, and return how many folds a candidate gets before it is judged."""

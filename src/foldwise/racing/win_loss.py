@@ -19,11 +19,6 @@ class WinLoss(Rule):
 
     heat_size = 200
 
-    def __init__(
-        self, burn_in: int | None = None, alpha: float = 0.05, num_ties: int | None = 10
-    ) -> None:
-        self.burn_in, self.alpha, self.num_ties = burn_in, alpha, num_ties
-
     @property
     def quantile(self) -> float:
         """How many standard errors behind a candidate must be."""

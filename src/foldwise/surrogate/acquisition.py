@@ -59,14 +59,16 @@ class Acquisition(BaseEstimator, ABC):
         return np.exp(utility)
 
 
-class ExpectedImprovement(Acquisition):
-    """The expected gain over the best score plus `trade_off`, which favours exploring."""
-
+class _Improvement(Acquisition):
     def __init__(self, trade_off: Schedule = 0.0) -> None:
         self.trade_off = trade_off
 
     def margin(self, iteration: int) -> float:
         return _at("trade_off", self.trade_off, iteration)
+
+
+class ExpectedImprovement(_Improvement):
+    """The expected gain over the best score plus `trade_off`, which favours exploring."""
 
     def utility(self, gain: np.ndarray, deviation: np.ndarray, iteration: int) -> Utility:
         # Far from the data the improvement underflows to zero and has no slope to follow, so
@@ -84,14 +86,8 @@ class ExpectedImprovement(Acquisition):
         return log_h + np.log(deviation), d_gain / deviation, d_deviation / deviation
 
 
-class ProbabilityOfImprovement(Acquisition):
+class ProbabilityOfImprovement(_Improvement):
     """The probability of beating the best score by `trade_off`."""
-
-    def __init__(self, trade_off: Schedule = 0.0) -> None:
-        self.trade_off = trade_off
-
-    def margin(self, iteration: int) -> float:
-        return _at("trade_off", self.trade_off, iteration)
 
     def utility(self, gain: np.ndarray, deviation: np.ndarray, iteration: int) -> Utility:
         z = gain / deviation

@@ -9,6 +9,7 @@ from foldwise.history import History
 from foldwise.record import Problem, Progress, Record
 from foldwise.space import Space
 from foldwise.store import Store
+from foldwise.store.codec import Header
 from foldwise.strategies import Proposal, Run
 from foldwise.tuner.initial import Earlier
 from foldwise.tuner.intake import buffered
@@ -31,48 +32,55 @@ def begin(
     )
     sources = list(earlier.records)
     if store is not None:
-        named = [header for header in store.headers() if header.name == options.name]
-        same = [h for h in named if problem.same_as(h.problem)]
-        for header in same:
-            if header.setup == setup and (
-                options.random_state is None or header.seed == options.seed
-            ):
-                store.claim(header.id)
-                record = store.read(header, space)
-                if not _owes_retries(record, options):
-                    others = [
-                        h
-                        for h in same
-                        if h is not header and h.problem.splits == header.problem.splits
-                    ]
-                    return _resumed(record, earlier, options), [
-                        store.read(h).history for h in others
-                    ]
-                store.release()
-                break
-        if named and not any(problem.same_as(header.problem) for header in named):
-            warn(
-                f"The store {store.path} has a search of this name for other data, code, splits or "
-                "metric. This one starts on its own, and leaves that one as it is."
-            )
+        same = _of_problem(store, problem, options.name)
+        if found := _claimed(store, same, setup, space, options):
+            own, record = found
+            others = [h for h in same if h is not own and h.problem.splits == own.problem.splits]
+            return _resumed(record, earlier, options), [store.read(h).history for h in others]
         sources += [store.read(header) for header in same]
 
     if sources:
         problem = dataclasses.replace(problem, splits=sources[0].problem.splits)
+    sources = [source for source in sources if source.problem.splits == problem.splits]
     last = earlier.records[0] if earlier.records else None
     if last and last.setup == setup and not _owes_retries(last, options):
         history, progress = _continued(last, space, options)
     else:
         history = History(space, problem.n_folds, problem.direction, problem.metric)
         history.guides = earlier.guides
-        usable = [source for source in sources if source.problem.splits == problem.splits]
-        progress = _started(history, usable, earlier.left_out, options)
+        progress = _started(history, sources, earlier.left_out, options)
     progress.failure_terms = options.failure_terms
     record = Record(options.name, problem, setup, repr(options.proposer), history, progress)
     _try_first(record, earlier)
     if store is not None:
         store.create(record)
-    return record, [source.history for source in sources if source.problem.splits == problem.splits]
+    return record, [source.history for source in sources]
+
+
+def _of_problem(store: Store, problem: Problem, name: str | None) -> list[Header]:
+    named = [header for header in store.headers() if header.name == name]
+    same = [header for header in named if problem.same_as(header.problem)]
+    if named and not same:
+        warn(
+            f"The store {store.path} has a search of this name for other data, code, splits or "
+            "metric. This one starts on its own, and leaves that one as it is."
+        )
+    return same
+
+
+def _claimed(
+    store: Store, headers: list[Header], setup: str, space: Space, options: Options
+) -> tuple[Header, Record] | None:
+    """The stored search that this one goes on with, if there is one."""
+    for header in headers:
+        if header.setup == setup and (options.random_state is None or header.seed == options.seed):
+            store.claim(header.id)
+            record = store.read(header, space)
+            if not _owes_retries(record, options):
+                return header, record
+            store.release()
+            break
+    return None
 
 
 def _owes_retries(record: Record, options: Options) -> bool:

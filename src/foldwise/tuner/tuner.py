@@ -3,6 +3,7 @@
 import math
 import os
 import time
+import weakref
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -58,6 +59,8 @@ class Tuner:
         problem = function_problem([f"tuner:{name!r}"], direction, folds, metric)
         self._engine = Engine(problem, as_space(space), options)
         self._asked_at: dict[int, float] = {}
+        # A tuner that is dropped without being closed must not keep its search locked.
+        weakref.finalize(self, self._engine.close, "interrupted")
 
     def ask(self) -> Task | None:
         """The next task, or None when the search is over.
