@@ -5,7 +5,6 @@ and with two workers.
 """
 
 import contextlib
-import os
 import random
 import sys
 import tempfile
@@ -16,9 +15,6 @@ from pathlib import Path
 from helpers import MIXED, NAMES, assert_same, flaky, python, wait_for
 
 import foldwise as fw
-
-# loky's resource tracker warns each time that it cleans up after a killed process.
-QUIET = os.environ | {"PYTHONWARNINGS": "ignore:resource_tracker"}
 
 
 def slow(params, fold):
@@ -44,7 +40,7 @@ def kill_and_resume(strategy, n_jobs, kills, folder, rng):
     script = f"import kills; kills.search({strategy!r}, {n_jobs}, sys.argv[1])"
     for _ in range(kills):
         target = fits_in(store) + rng.randint(1, max(1, whole.n_fits // (2 * kills)))
-        with python(script, store, env=QUIET) as process:
+        with python(script, store) as process:
             wait_for(lambda t=target: fits_in(store) >= t or process.poll() is not None)
             time.sleep(rng.uniform(0, 0.01))
             process.kill()

@@ -30,7 +30,7 @@ def leftovers(client):
     def look(dask_worker):
         plugins = [name for name in dask_worker.plugins if name.startswith("foldwise")]
         children = [child.cmdline() for child in psutil.Process().children()]
-        return plugins + [c for c in children if "janitor" in str(c) or "popen_loky" in str(c)]
+        return plugins + [c for c in children if "janitor" in str(c) or "child.py" in str(c)]
 
     return [item for items in client.run(look).values() for item in items]
 

@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import subprocess
+import sys
 import threading
 import time
 
@@ -92,6 +93,41 @@ def test_a_workers_error_is_raised_with_its_type_and_traceback():
     with pytest.raises(ZeroDivisionError) as raised:
         fw.minimize(lambda p: 1 / p["x"], {"x": [0]}, n_jobs=2, error_score="raise")
     assert "<lambda>" in raised.value.__notes__[0]
+
+
+def test_a_fit_may_print_read_and_fork_and_then_crash():
+    def objective(params):
+        print("noise", sys.stdin.read())
+        if params["crash"] and os.fork():
+            os._exit(7)
+        time.sleep(3600 * params["crash"])
+        return 1
+
+    with pytest.warns(fw.FoldwiseWarning, match="1 of 2.*exit code 7"):
+        fw.minimize(objective, {"crash": [False, True]}, n_jobs=2)
+
+
+def test_a_worker_that_cannot_load_the_objective_says_why():
+    class Unloadable:
+        def __call__(self, params):
+            return 0
+
+        def __reduce__(self):
+            return int, ("no number",)
+
+    with pytest.raises(fw.SearchError, match="could not load.*no number"):
+        fw.minimize(Unloadable(), {"x": [0]}, n_jobs=2)
+
+
+JOBLIB = """
+import joblib, numpy, foldwise as fw
+fw.minimize(len, {"x": [0]}, n_jobs=2)
+joblib.Parallel(2)(joblib.delayed(len)(data) for data in [numpy.ones(10**6)] * 4)
+"""
+
+
+def test_joblib_still_shares_memory_without_complaint():
+    assert python(JOBLIB, stderr=subprocess.PIPE).communicate()[1] == b""
 
 
 def test_what_cannot_be_sent_is_refused():

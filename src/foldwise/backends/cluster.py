@@ -6,7 +6,6 @@ a crash on every task that the worker held; a child can be killed, and fails its
 
 import asyncio
 import contextlib
-import multiprocessing
 import queue
 import threading
 import time
@@ -120,8 +119,6 @@ class _Site(distributed.WorkerPlugin):
         self._children: dict[int, Worker] = {}
         self._lock = threading.Lock()
         self._closed = False
-        # A daemon may not have children, lest they outlive it; the janitor sees to that.
-        multiprocessing.current_process().daemon = False
 
     def run(self, task: Task) -> Reply:
         with self._lock:

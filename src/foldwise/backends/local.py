@@ -4,7 +4,7 @@ import contextlib
 import queue
 import threading
 
-import loky
+import joblib
 
 from foldwise.backends.base import Backend, Evaluator, Reply
 from foldwise.backends.worker import Worker
@@ -30,7 +30,7 @@ class Local(Backend):
     def start(self, evaluator: Evaluator) -> None:
         workspace = Workspace(pack(evaluator))
         self._cleanup.callback(workspace.close)
-        n_threads = max(loky.cpu_count() // self._n_workers, 1)
+        n_threads = max(joblib.cpu_count() // self._n_workers, 1)
         for _ in range(self._n_workers):
             worker = Worker(workspace, n_threads, self._timeout)
             thread = threading.Thread(target=self._serve, args=(worker,), daemon=True)
@@ -47,6 +47,8 @@ class Local(Backend):
                 self._replies.put(worker.run(task))
         except BaseException as error:
             self._replies.put(error)
+        finally:
+            worker.discard()
 
     def _take(self, folds: set[int]) -> Task | None:
         """The oldest task on a fold whose preprocessing this worker has cached, else the oldest."""

@@ -1,24 +1,24 @@
-"""One worker process, replaced whenever a fit kills it or overruns its time."""
+"""One worker process, replaced whenever a fit kills it or overruns its time.
+
+It is a plain subprocess. `multiprocessing` would need a main guard in the user's script, and
+importing loky takes over the start method of the copy inside joblib, which breaks the memory
+mapping of every `n_jobs` in the user's program.
+"""
 
 import contextlib
 import os
 import pickle
-import re
+import signal
+import subprocess
+import sys
 import threading
 import time
-import traceback
-from concurrent.futures import CancelledError, Future, TimeoutError
-from pathlib import Path
 from typing import Any
 
-import cloudpickle
-import loky
-import psutil
-
-from foldwise.backends import janitor
-from foldwise.backends.base import Evaluator, Reply, perform
-from foldwise.backends.workspace import Workspace, pickled, unpack
-from foldwise.errors import SearchError, describe
+from foldwise.backends import child, janitor
+from foldwise.backends.base import Reply
+from foldwise.backends.workspace import Workspace, pickled
+from foldwise.errors import SearchError
 from foldwise.tuner import Task
 
 _THREAD_LIMITS = (
@@ -35,141 +35,119 @@ _THREAD_LIMITS = (
 )
 CRASHED = "The worker process died"
 
-# loky sets a worker's environment through this process's own, so launches must not overlap.
-_launching = threading.Lock()
+_EXITS = {-number: number.name for number in signal.Signals}
+_HUNG_UP = (EOFError, OSError, pickle.UnpicklingError)
 
 
 class Worker:
-    """Runs tasks one at a time in a process of its own.
-
-    Each worker has its own executor, because one crash fails every task of a shared one.
-    """
+    """Runs tasks one at a time in a process of its own, so that a crash fails no other fit."""
 
     def __init__(self, workspace: Workspace, n_threads: int, timeout: float | None) -> None:
         self._workspace, self._timeout = workspace, timeout
         self._env = {name: _lower(name, n_threads) for name in _THREAD_LIMITS}
-        # loky would take a filling cache for a leak, and restart the worker.
-        self._env["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"
-        self._executor: Any = None
-        self._pid: int | None = None
+        self._process: Any = None
+        self._reaper = threading.Thread()
         self._lock = threading.Lock()
         self._closed = False
 
-    def _submit(self, function: Any, *arguments: Any) -> Future[Any]:
-        with self._lock:
-            if self._closed:
-                raise CancelledError
-            if self._executor is not None:
-                return self._executor.submit(function, *arguments)
-            with _launching:
-                self._executor = loky.ProcessPoolExecutor(
-                    1,
-                    env=self._env,
-                    initializer=_enlist,
-                    initargs=(os.getpid(),),
-                )
-                return self._executor.submit(function, *arguments)
-
     def prepare(self) -> None:
         """Start the process and load the data, so that neither counts against a fit's time."""
-        if self._pid is not None:
-            return
+        if self._process is not None:
+            if self._reaper.is_alive():
+                return
+            # It died while idle, which is no fault of the next task.
+            self.discard()
+        with self._lock:
+            if self._closed:
+                raise SearchError("The search has ended.")
+            # In a group of its own it misses the user's Ctrl-C, and dies with all that it starts.
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-u", child.__file__, self._workspace.folder, *sys.path],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=os.environ | self._env,
+                start_new_session=True,
+            )
+            self._workspace.watch(self._process.pid, alive=True)
+            self._reaper = threading.Thread(target=self._reap, args=(self._process,), daemon=True)
+            self._reaper.start()
         try:
-            pid = self._submit(os.getpid).result()
-            with self._lock:
-                self._pid = pid
-                self._workspace.watch(pid, alive=True)
-            self._submit(_load, self._workspace.folder).result()
-        except CancelledError:
-            raise
-        except Exception as error:
-            self._discard()
+            complaint = pickle.load(self._process.stdout)
+        except _HUNG_UP:
+            complaint = "it died while starting"
+        if complaint is not None:
+            self.discard()
             raise SearchError(
-                f"A worker could not load the objective or estimator ({describe(error)}). Make "
-                "sure that workers can import the same modules as this process."
-            ) from error
+                f"A worker could not load the objective or estimator ({complaint}). Make sure "
+                "that workers can import the same modules as this process."
+            )
+
+    def _reap(self, process: Any) -> None:
+        process.wait()
+        # Children that it forked would hold its pipe open, and hide its death.
+        janitor.kill(process.pid)
+        self._workspace.watch(process.pid, alive=False)
 
     def run(self, task: Task) -> Reply:
         packed = pickled(task)
+        self.prepare()
+        process, start, overran = self._process, time.perf_counter(), threading.Event()
+
+        def stop() -> None:
+            overran.set()
+            process.kill()
+
+        timer = threading.Timer(self._timeout or 0, stop)
+        if self._timeout is not None:
+            timer.daemon = True
+            timer.start()
         try:
-            self.prepare()
-            future = self._submit(_perform, packed)
-        except loky.BrokenProcessPool:
-            # It died while idle, which is no fault of this task.
-            self._discard()
-            self.prepare()
-            future = self._submit(_perform, packed)
-        start = time.perf_counter()
-        try:
-            return pickle.loads(future.result(self._timeout))
-        except TimeoutError:
-            cause = f"The fit timed out after fit_timeout={self._timeout:g} seconds"
-        except loky.BrokenProcessPool as error:
-            codes = re.search(r"\{(.+)\}", str(error))
-            cause = f"{CRASHED} ({codes[1] if codes else 'cause unknown'})"
+            process.stdin.write(packed)
+            process.stdin.flush()
+            reply = pickle.load(process.stdout)
+        except _HUNG_UP:
+            reply = None
+        finally:
+            if timer.is_alive():
+                timer.cancel()
+                timer.join()
         seconds = time.perf_counter() - start
-        self._discard()
+        if reply is None or overran.is_set():
+            self.discard()
+        if reply is not None:
+            return reply
+        if overran.is_set():
+            cause = f"The fit timed out after fit_timeout={self._timeout:g} seconds"
+        else:
+            cause = (
+                f"{CRASHED} ({_EXITS.get(process.returncode, f'exit code {process.returncode}')})"
+            )
         return Reply.failure(task, cause, seconds)
 
-    def _discard(self) -> None:
+    def _kill(self) -> None:
+        if self._process is not None:
+            self._process.kill()
+            self._reaper.join()
+
+    def discard(self) -> None:
+        """End the process and close its pipes. Only the thread that runs tasks may call this."""
         with self._lock:
-            executor, pid, self._executor, self._pid = self._executor, self._pid, None, None
-            if pid is not None:
-                janitor.kill(pid)
-            if executor is not None:
-                executor.shutdown(kill_workers=True)
-            if pid is not None:
-                self._workspace.watch(pid, alive=False)
+            self._kill()
+            process, self._process = self._process, None
+        if process is None:
+            return
+        process.stdout.close()
+        # Closing flushes, which fails if the process died before it had read its task.
+        with contextlib.suppress(OSError):
+            process.stdin.close()
 
     def close(self) -> None:
         """Kill the process. Another thread may be waiting in `run`."""
-        self._closed = True
-        self._discard()
+        with self._lock:
+            self._closed = True
+            self._kill()
 
 
 def _lower(name: str, n_threads: int) -> str:
     own = os.environ.get(name, "")
     return str(min(int(own), n_threads) if own.isdigit() and int(own) else n_threads)
-
-
-# What follows runs in the worker.
-
-_evaluator: Evaluator
-
-
-def _enlist(owner: int) -> None:
-    if hasattr(os, "setsid"):
-        # Ctrl-C now reaches the owner alone, and the fit's own children can be killed as a group.
-        os.setsid()
-    threading.Thread(target=_follow, args=(owner,), daemon=True).start()
-
-
-def _follow(owner: int) -> None:
-    """Exit with the owner, which may be killed before the janitor has heard of this worker."""
-    with contextlib.suppress(psutil.Error):
-        process = psutil.Process(owner)
-        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.5)
-    os._exit(1)
-
-
-def _load(folder: Path) -> None:
-    global _evaluator
-    _evaluator = unpack(folder)
-
-
-def _perform(packed: bytes) -> bytes:
-    task = pickle.loads(packed)
-    try:
-        reply = perform(_evaluator, task)
-    except SystemExit as error:
-        reply = Reply.failure(task, describe(error))
-    if reply.exception is not None:
-        trace = "".join(traceback.format_exception(reply.exception))
-        try:
-            reply.exception = pickle.loads(cloudpickle.dumps(reply.exception))
-        except Exception:
-            # Many exceptions cannot be rebuilt from their pickle.
-            reply.exception = SearchError(reply.outcomes[0].error)
-        reply.exception.add_note(f"In the worker:\n{trace}")
-    return cloudpickle.dumps(reply)

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-import loky
+import joblib
 
 from foldwise import checks
 from foldwise.errors import warn
@@ -117,7 +117,7 @@ def check_stopping_rows(evaluator: FoldEvaluator) -> None:
 
 def check_threads(estimator: Any, space: Space, n_workers: int) -> None:
     """Warn if a model asks for more threads than a worker's share of the cores."""
-    share = max(loky.cpu_count() // n_workers, 1)
+    share = max(joblib.cpu_count() // n_workers, 1)
     for model in variants(estimator, space):
         for name, value in model.get_params(deep=True).items():
             if name.endswith(_THREAD_PARAMS) and isinstance(value, int) and value > share:

@@ -86,8 +86,8 @@ class Store:
         if not lock.take():
             raise StoreError(
                 f"This search is already running on the store {self.path}. Wait for it or close "
-                "its Tuner, read it "
-                "with fw.load, or give this one another name. To add workers, use n_jobs or Dask."
+                "its Tuner, read it with fw.load, or give this one another name. To add workers, "
+                "use n_jobs or Dask."
             )
         self._search, self._lock = search, lock
         self._db.execute(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-import loky
+import joblib
 import numpy as np
 
 from foldwise import checks
@@ -89,7 +89,7 @@ def _n_workers(n_jobs: Any) -> int:
     if n_jobs == 0:
         raise ValueError("n_jobs cannot be 0. Give the number of workers, or -1 for every core.")
     count = checks.whole("n_jobs", n_jobs, -MAX_WORKERS, MAX_WORKERS)
-    return count if count > 0 else max(loky.cpu_count() + 1 + count, 1)
+    return count if count > 0 else max(joblib.cpu_count() + 1 + count, 1)
 
 
 def _seed(random_state: Any) -> int:

@@ -1,0 +1,62 @@
+"""The program that a worker process runs. Its arguments are the workspace, then `sys.path`.
+
+It reads pickled tasks from its standard input, and answers each on its standard output.
+"""
+
+import contextlib
+import os
+import pickle
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+
+def main() -> None:
+    # Nothing that a fit reads or prints may touch the two pipes.
+    tasks, replies = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    folder, *sys.path[:] = sys.argv[1:]
+    del sys.argv[1:]
+
+    from foldwise.backends.workspace import pickled, unpack
+    from foldwise.errors import describe
+
+    def send(message: Any) -> None:
+        replies.write(pickled(message))
+        replies.flush()
+
+    try:
+        evaluator = unpack(Path(folder))
+    except Exception as error:
+        send(describe(error))
+        return
+    with contextlib.suppress(EOFError, BrokenPipeError):
+        send(None)
+        while True:
+            send(_answer(evaluator, pickle.load(tasks)))
+
+
+def _answer(evaluator: Any, task: Any) -> Any:
+    from foldwise.backends.base import Reply, perform
+    from foldwise.backends.workspace import pickled
+    from foldwise.errors import SearchError, describe
+
+    try:
+        reply = perform(evaluator, task)
+    except SystemExit as error:
+        reply = Reply.failure(task, describe(error))
+    if reply.exception is not None:
+        trace = "".join(traceback.format_exception(reply.exception))
+        try:
+            reply.exception = pickle.loads(pickled(reply.exception))
+        except Exception:
+            # Many exceptions cannot be rebuilt from their pickle.
+            reply.exception = SearchError(reply.outcomes[0].error)
+        reply.exception.add_note(f"In the worker:\n{trace}")
+    return reply
+
+
+if __name__ == "__main__":
+    main()
