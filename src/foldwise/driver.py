@@ -4,9 +4,8 @@ import contextlib
 import math
 import signal
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from foldwise import checks
 from foldwise.backends.base import Backend, Evaluator, Serial
@@ -18,21 +17,17 @@ from foldwise.results import Results
 from foldwise.space import Space
 from foldwise.tuner import Engine, Options
 from foldwise.tuner.intake import Sharing
+from foldwise.tuner.options import Picked
 
 
 @dataclass(kw_only=True)
-class Runtime:
+class Runtime(Picked):
     """How fits are run. See `SearchCV` for the meaning of each option."""
 
     backend: str | None = None
     fit_timeout: float | None = None
     error_score: float | str = math.nan
     verbose: int | None = None
-
-    @classmethod
-    def pick(cls, arguments: Mapping[str, Any]) -> "Runtime":
-        """The options among a caller's arguments."""
-        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
 
     def __post_init__(self) -> None:
         backend, error_score = self.backend, self.error_score

@@ -5,7 +5,7 @@ import os
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Self
 
 import joblib
 import numpy as np
@@ -21,8 +21,18 @@ MAX_WORKERS = 10_000
 MAX_GRID = 1_000_000
 
 
+@dataclass
+class Picked:
+    """A group of options, of which an entry point takes several."""
+
+    @classmethod
+    def pick(cls, arguments: Mapping[str, Any]) -> Self:
+        """This group's options among a caller's arguments."""
+        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
+
+
 @dataclass(kw_only=True)
-class Options:
+class Options(Picked):
     """See `SearchCV` for the meaning of each."""
 
     strategy: Any = "bayes"
@@ -37,11 +47,6 @@ class Options:
     n_jobs: int | None = None
     on_result: Callable[[Results], Any] | None = None
     random_state: Any = None
-
-    @classmethod
-    def pick(cls, arguments: Mapping[str, Any]) -> "Options":
-        """The options among a caller's arguments."""
-        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
 
     def __post_init__(self) -> None:
         self.proposer: Strategy = as_strategy(self.strategy)
