@@ -110,6 +110,14 @@ def test_steps_as_choices_stay_unfitted_and_unchanged():
     assert search.best_estimator_[-1].C == 9
 
 
+def test_huge_whole_numbers_keep_their_values_in_cv_results():
+    space = [{"max_depth": [2**60, 2**70]}, {"max_depth": [1]}, {"max_features": [2]}]
+    search = fw.SearchCV(DecisionTreeClassifier(), space, strategy="grid")
+    with pytest.warns(fw.FoldwiseWarning, match="candidates failed"):
+        search.fit(X, y)
+    assert search.cv_results_["param_max_depth"].tolist() == [2**60, 2**70, 1, None]
+
+
 def test_choices_reach_the_model_as_they_are():
     space = {"class_weight": [None, {0: 9, 1: 1, 2: 1}], "max_features": [1, 1.0]}
     seen = []

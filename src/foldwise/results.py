@@ -155,7 +155,7 @@ class Results:
             "iteration": np.array([row.candidate.iteration for row in rows], dtype=int),
         }
         for name in self.record.history.space.names:
-            columns[f"param_{name}"] = _column(row.params.get(name, np.nan) for row in rows)
+            columns[f"param_{name}"] = typed_column(row.params.get(name, np.nan) for row in rows)
         columns["status"] = pd.Series([row.status for row in rows], dtype=str)
         columns["mean"], columns["std_err"], columns["n_folds"] = self._summary(self.metric)
         if len(metrics := self.metrics) > 1:
@@ -219,7 +219,7 @@ class Results:
         return "\n".join(lines)
 
 
-def _column(values: Iterable[Any]) -> pd.Series:
+def typed_column(values: Iterable[Any]) -> pd.Series:
     """Numbers of one type get that dtype; in any other mix, each value stays what it is."""
     column = np.fromiter(values, dtype=object)
     kinds = {type(value) for value in column}

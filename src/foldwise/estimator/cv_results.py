@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from foldwise.results import Results, Row
+from foldwise.results import Results, Row, typed_column
 
 
 def cv_results(results: Results, metrics: dict[str, str], train: bool) -> dict[str, Any]:
@@ -42,10 +42,8 @@ def cv_results(results: Results, metrics: dict[str, str], train: bool) -> dict[s
 
 
 def _masked(rows: list[Row], name: str) -> np.ma.MaskedArray:
-    kinds = {type(row.params[name]) for row in rows if name in row.params}
-    dtype = kinds.pop() if kinds in ({int}, {float}, {bool}) else object
-    column = np.ma.masked_all(len(rows), dtype=dtype)
-    for i, row in enumerate(rows):
-        if name in row.params:
-            column.data[i], column.mask[i] = row.params[name], False
+    active = np.array([name in row.params for row in rows], dtype=bool)
+    values = typed_column(row.params[name] for row in rows if name in row.params).to_numpy()
+    column = np.ma.masked_all(len(rows), dtype=values.dtype)
+    column[active] = values
     return column
