@@ -18,7 +18,6 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     folder, *sys.path[:] = sys.argv[1:]
-    del sys.argv[1:]
 
     from foldwise.backends.workspace import pickled, unpack
     from foldwise.errors import describe

@@ -1,39 +1,68 @@
 """The evaluator on disk, where workers map its arrays in place of copying them."""
 
+import contextlib
+import io
 import mmap
 import pickle
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+import types
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
-import sklearn
 
-from foldwise.backends import janitor
+from foldwise.backends import janitor, user_modules
 from foldwise.backends.base import Evaluator
+from foldwise.backends.settings import Settings
 
 _LARGE = 1 << 16
 
 
+class _Pickler(cloudpickle.Pickler):
+    """Notes whether what it pickles involves any code of the user's own."""
+
+    met_users_code = False
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, types.ModuleType):
+            self.met_users_code |= user_modules.is_users(value.__name__)
+        elif callable(value) and isinstance(module := getattr(value, "__module__", None), str):
+            self.met_users_code |= user_modules.is_users(module)
+        return super().reducer_override(value)
+
+
 def pack(evaluator: Evaluator) -> list[Any]:
-    """The pickled evaluator, then the memory of its large arrays."""
-    buffers: list[memoryview] = []
+    """One pickle of the evaluator and of this process's state, then the memory of large arrays."""
+    file = io.BytesIO()
+    own_buffers: list[pickle.PickleBuffer] = []
+    large_buffers: list[memoryview] = []
 
     def keep_inline(buffer: pickle.PickleBuffer) -> bool:
         if (raw := buffer.raw()).nbytes >= _LARGE:
-            buffers.append(raw)
+            large_buffers.append(raw)
         return raw.nbytes < _LARGE
 
-    head = pickled((evaluator, sklearn.get_config()), keep_inline)
-    return [head, *buffers]
+    pickler = _Pickler(file, 5, own_buffers.append)
+    with _explained():
+        pickler.dump(evaluator)
+    modules = user_modules.capture() if pickler.met_users_code else {}
+    # The evaluator stays a pickle of its own, since loading it imports the user's modules.
+    contents = Settings.of_this_process(), modules, file.getvalue(), own_buffers
+    return [pickle.dumps(contents, 5, buffer_callback=keep_inline), *large_buffers]
 
 
-def pickled(value: Any, buffer_callback: Any = None) -> bytes:
+def pickled(value: Any) -> bytes:
+    with _explained():
+        return cloudpickle.dumps(value, 5)
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
     try:
-        return cloudpickle.dumps(value, 5, buffer_callback)
+        yield
     except Exception as error:
         raise ValueError(
             f"The objective, estimator, data or a choice cannot be sent to a worker ({error}). "
@@ -43,15 +72,18 @@ def pickled(value: Any, buffer_callback: Any = None) -> bytes:
 
 
 def unpack(folder: Path) -> Evaluator:
-    """In a worker: the evaluator, with the owner's scikit-learn settings in force."""
+    """In a worker: the evaluator, with the owner's settings and module variables in force."""
     head, *paths = sorted(folder.glob("part*"))
     buffers = []
     for path in paths:
         with path.open("rb") as file:
             # Pages are shared until someone writes to them, and a write stays in that process.
             buffers.append(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-    evaluator, config = pickle.loads(head.read_bytes(), buffers=buffers)
-    sklearn.set_config(**config)
+    settings, modules, packed, own_buffers = pickle.loads(head.read_bytes(), buffers=buffers)
+    settings.apply_before_imports()
+    sys.meta_path.insert(0, user_modules.Restorer(modules))
+    evaluator = pickle.loads(packed, buffers=own_buffers)
+    settings.apply()
     return evaluator
 
 

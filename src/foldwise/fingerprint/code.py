@@ -2,18 +2,17 @@
 
 import contextlib
 import dis
-import functools
 import importlib.util
 import itertools
-import site
 import sys
-import sysconfig
 import types
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from foldwise.fingerprint.packages import installed, is_installed_file
 
 KINDS = (types.ModuleType, types.CodeType, types.FunctionType, types.MethodType, property, type)
 
@@ -118,20 +117,6 @@ def _sources(name: str) -> Iterator[bytes]:
         return
     spec = importlib.util.find_spec(name)
     for place in (spec.submodule_search_locations or [spec.origin or ""]) if spec else []:
-        if place and not place.startswith(_roots()):
+        if place and not is_installed_file(name, place):
             files = Path(place).rglob("*.py") if Path(place).is_dir() else [Path(place)]
             yield from (file.read_bytes() for file in sorted(files) if file.is_file())
-
-
-def _roots() -> tuple[str, ...]:
-    return (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("platlib"))
-
-
-@functools.cache
-def installed(module: str) -> bool:
-    """Whether a module comes with Python or an installed package, not from the user's project."""
-    top = module.partition(".")[0]
-    if top in sys.stdlib_module_names or top == "foldwise":
-        return True
-    file = getattr(sys.modules.get(module), "__file__", None) or ""
-    return top != "__main__" and file.startswith(_roots())

@@ -16,14 +16,19 @@ from typing import Any
 import numpy as np
 
 from foldwise.fingerprint import code, tables
+from foldwise.fingerprint.packages import installed
 
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, range)
+_GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
 # These change as a program runs, while the problem stays the same.
 _VOLATILE = (np.random.RandomState, random.Random, io.IOBase, logging.Logger)
 
 
-def fingerprint(*objects: Any) -> str:
-    """A digest that changes when the content of any of the objects does."""
+def fingerprint(*objects: Any, with_generators: bool = False) -> str:
+    """A digest that changes when the content of any of the objects does.
+
+    The state of a random generator moves on as a program runs, so it counts only if asked for.
+    """
     digest = hashlib.sha256()
     # Holding each object keeps its id from being reused by a temporary.
     met: dict[int, tuple[int, Any]] = {}
@@ -45,14 +50,24 @@ def fingerprint(*objects: Any) -> str:
             if not isinstance(item, tuple | frozenset | np.generic | np.dtype):
                 met[id(item)] = len(met), item
             digest.update(f"{type(item).__qualname__}(".encode())
-            stack.append(_parts(item))
+            stack.append(_parts(item, with_generators))
     return digest.hexdigest()[:32]
 
 
-def _parts(item: Any) -> Iterator[Any]:
-    if isinstance(item, _VOLATILE):
+def _generator_state(generator: Any) -> Any:
+    if isinstance(generator, np.random.Generator):
+        return generator.bit_generator.state
+    if isinstance(generator, np.random.RandomState):
+        return generator.get_state()
+    return None if isinstance(generator, random.SystemRandom) else generator.getstate()
+
+
+def _parts(item: Any, with_generators: bool) -> Iterator[Any]:
+    if with_generators and isinstance(item, _GENERATORS):
+        yield _generator_state(item)
+    elif isinstance(item, _VOLATILE):
         return
-    if isinstance(item, np.random.Generator):
+    elif isinstance(item, np.random.Generator):
         # A seed that someone chose is short; the system's entropy differs in every run.
         seed = getattr(item.bit_generator.seed_seq, "entropy", None)
         yield None if isinstance(seed, int) and seed >= 2**64 else seed
@@ -71,7 +86,7 @@ def _parts(item: Any) -> Iterator[Any]:
         yield from code.parts(item)
     elif isinstance(item, functools.partial):
         yield from (item.func, item.args, item.keywords)
-    elif "__wrapped__" in dir(item) and code.installed(type(item).__module__):
+    elif "__wrapped__" in dir(item) and installed(type(item).__module__):
         # A cache or a compiler around a function: its own state says nothing of the problem.
         yield item.__wrapped__
     else:

@@ -1,0 +1,94 @@
+"""The settings of a process that can change a fit, carried from the search to its workers."""
+
+import contextlib
+import decimal
+import pickle
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+import sklearn
+
+
+@dataclass
+class Settings:
+    arguments: list[str]
+    recursion_limit: int
+    decimal_context: decimal.Context
+    numpy_errors: dict[str, Any]
+    pandas_options: dict[str, Any]
+    sklearn_config: dict[str, Any]
+    #: The name of PyTorch's default type for numbers, if it has been changed.
+    torch_dtype: str | None
+    #: Each is pickled by itself, since a worker may lack the class of one.
+    warning_filters: list[bytes]
+
+    @classmethod
+    def of_this_process(cls) -> "Settings":
+        torch = sys.modules.get("torch")
+        changed = torch is not None and torch.get_default_dtype() != torch.float32
+        return cls(
+            list(sys.argv),
+            sys.getrecursionlimit(),
+            decimal.getcontext(),
+            dict(np.geterr()),
+            dict(_pandas_options()),
+            sklearn.get_config(),
+            str(torch.get_default_dtype()).removeprefix("torch.") if torch and changed else None,
+            [cloudpickle.dumps(entry) for entry in warnings.filters],
+        )
+
+    def apply_before_imports(self) -> None:
+        """Apply what the user's modules may read as they are imported."""
+        sys.argv[:] = self.arguments
+        sys.setrecursionlimit(self.recursion_limit)
+
+    def apply(self) -> None:
+        """Apply the rest. It comes last, because an import may change any of these."""
+        decimal.setcontext(self.decimal_context)
+        np.seterr(**{kind: how for kind, how in self.numpy_errors.items() if how not in _HANDLED})
+        own = dict(_pandas_options())
+        with warnings.catch_warnings(action="ignore"):
+            for name, value in self.pandas_options.items():
+                if own.get(name, value) != value:
+                    pd.set_option(name, value)
+        sklearn.set_config(**self.sklearn_config)
+        if self.torch_dtype:
+            import torch
+
+            torch.set_default_dtype(getattr(torch, self.torch_dtype))
+        filters = []
+        for pickled in self.warning_filters:
+            # A worker that cannot import a warning's class will never meet that warning.
+            with contextlib.suppress(ImportError, AttributeError):
+                filters.append(pickle.loads(pickled))
+        warnings.resetwarnings()
+        for action, message, category, module, line in filters:
+            warnings.filterwarnings(
+                action, _pattern(message), category, _pattern(module), line, append=True
+            )
+
+
+#: These two ways to treat a floating-point error need a handler, which stays in its process.
+_HANDLED = ("call", "log")
+
+
+def _pattern(given: re.Pattern[str] | str | None) -> str:
+    """Python's own default filters hold plain text, which must match exactly."""
+    if isinstance(given, str):
+        return re.escape(given) + r"\Z"
+    return "" if given is None else given.pattern
+
+
+def _pandas_options() -> Iterator[tuple[str, Any]]:
+    """The options that bear on results, and not on how tables are shown."""
+    with warnings.catch_warnings(action="ignore"):
+        for group in ("compute", "future", "mode"):
+            for name in dir(getattr(pd.options, group)):
+                yield f"{group}.{name}", pd.get_option(f"{group}.{name}")

@@ -1,0 +1,187 @@
+"""Bring the user's own modules, in a worker, to the state that they have in the search's process.
+
+A worker imports a module afresh from its file, and so would miss `config.TARGET = 7`, a patched
+function, or an edit made since the import. So the modules' variables are sent along, and each
+that differs is put in place as soon as the worker has imported its module.
+"""
+
+import contextlib
+import importlib.abc
+import os
+import pickle
+import sys
+import types
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+
+from foldwise.fingerprint import fingerprint
+from foldwise.fingerprint.packages import installed, installed_from_folders
+
+_MISSING = object()
+
+
+@dataclass
+class Variable:
+    """A value, and the way to it from its module: names of attributes, or keys of dicts."""
+
+    path: tuple[Any, ...]
+    pickled: bytes
+    #: The memory of its arrays, which stays apart so that it is not copied.
+    buffers: list[Any]
+
+
+def is_users(module: str) -> bool:
+    return not installed(module) or module.partition(".")[0] in installed_from_folders()
+
+
+@dataclass
+class ModuleState:
+    file: str
+    variables: list[Variable]
+
+
+def capture() -> dict[str, ModuleState]:
+    """The variables of each of the user's modules. cloudpickle sends those of `__main__`."""
+    states = {}
+    with warnings.catch_warnings(action="ignore"):
+        for name, module in list(sys.modules.items()):
+            is_module = issubclass(type(module), types.ModuleType)
+            if is_module and module is not sys.modules["__main__"] and is_users(name):
+                file = str(vars(module).get("__file__"))
+                if file.endswith(".py"):
+                    states[name] = ModuleState(file, list(_variables_inside(module, name, (), ())))
+    return states
+
+
+def _variables_inside(
+    owner: Any, module: str, path: tuple[Any, ...], outer: tuple[int, ...]
+) -> Iterator[Variable]:
+    if id(owner) in outer:
+        return
+    for key, value in _members(owner).items():
+        # A pickle of a function or class holds only its name, which says nothing of its state.
+        by_parts = _is_defined_at(value, module, key)
+        if not by_parts:
+            buffers: list[pickle.PickleBuffer] = []
+            try:
+                yield Variable((*path, key), cloudpickle.dumps(value, 5, buffers.append), buffers)
+            except Exception:
+                # The worker keeps its own lock or connection, and gets the settings beside it.
+                by_parts = type(value) is dict or is_users(type(value).__module__)
+        if by_parts:
+            yield from _variables_inside(value, module, (*path, key), (*outer, id(owner)))
+
+
+def _is_defined_at(value: Any, module: str, key: Any) -> bool:
+    if type(value) in (staticmethod, classmethod, property):
+        return _is_defined_at(next(iter(_members(value).values())), module, key)
+    if not (type(value) is types.FunctionType or issubclass(type(value), type)):
+        return False
+    in_place = key in (value.__name__, "__func__", "fget", "__wrapped__")
+    return value.__module__ == module and in_place
+
+
+def _members(owner: Any) -> dict[Any, Any]:
+    if type(owner) is dict:
+        return {key: value for key, value in owner.items() if type(key) in (str, int)}
+    if type(owner) in (staticmethod, classmethod):
+        return {"__func__": owner.__func__}
+    if type(owner) is property:
+        return {"fget": owner.fget}
+    members = {
+        name: value
+        for name, value in dict(getattr(owner, "__dict__", {})).items()
+        if type(value) is types.FunctionType or not name.startswith("__")
+    }
+    if type(owner) is types.FunctionType:
+        members["__code__"], members["__defaults__"] = owner.__code__, owner.__defaults__
+        members["__kwdefaults__"] = owner.__kwdefaults__
+    return members
+
+
+class Restorer(importlib.abc.MetaPathFinder):
+    """In a worker, an import hook that restores each of the user's modules once it has run."""
+
+    def __init__(self, modules: dict[str, ModuleState]) -> None:
+        self._not_imported = modules
+        self._waiting: list[tuple[types.ModuleType, Variable]] = []
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
+        if name not in self._not_imported:
+            return None
+        finders = (finder for finder in sys.meta_path if finder is not self)
+        spec: Any = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
+        if spec is not None and spec.loader is not None:
+            spec.loader = _Loader(spec.loader, self)
+        return spec
+
+    def restore(self, module: types.ModuleType) -> None:
+        state = self._not_imported.pop(module.__name__, None)
+        variables = state.variables if state else []
+        if state and state.file != module.__file__:
+            # On another computer, a path that was made from `__file__` is right as it is.
+            variables = [v for v in variables if not _is_path(vars(module).get(v.path[0]))]
+        waiting, self._waiting = self._waiting + [(module, v) for v in variables], []
+        for owner, variable in waiting:
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    value = pickle.loads(variable.pickled, buffers=variable.buffers)
+            except Exception:
+                # Its class may belong to a module that is only half imported as yet.
+                self._waiting.append((owner, variable))
+            else:
+                # What cannot be set here, such as a member of an enum, was not set there either.
+                with contextlib.suppress(Exception):
+                    _put(owner, variable.path, value)
+
+
+class _Loader:
+    def __init__(self, loader: Any, restorer: Restorer) -> None:
+        self._loader, self._restorer = loader, restorer
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        self._loader.exec_module(module)
+        self._restorer.restore(module)
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike) and os.path.isabs(value) and os.path.exists(value)
+
+
+def _put(owner: Any, path: tuple[Any, ...], value: Any) -> None:
+    for key in path[:-1]:
+        owner = _members(owner)[key]
+    own = _members(owner).get(path[-1], _MISSING)
+    if (merged := _merged(own, value)) is own:
+        return
+    if type(owner) is dict:
+        owner[path[-1]] = merged
+    else:
+        setattr(owner, path[-1], merged)
+
+
+def _merged(own: Any, sent: Any) -> Any:
+    """The content that was sent, in the worker's own object where that can be done.
+
+    Other variables and defaults may refer to that object, and code may test for it with `is`.
+    """
+    if own is sent or own is _MISSING or type(own) is not type(sent):
+        return sent
+    if fingerprint(own, with_generators=True) == fingerprint(sent, with_generators=True):
+        return own
+    if type(own) is dict:
+        entries = {key: _merged(own.get(key, _MISSING), value) for key, value in sent.items()}
+        own.clear()
+        own.update(entries)
+        return own
+    if type(own) is list:
+        own[:] = sent
+        return own
+    return sent
