@@ -1,8 +1,13 @@
+import io
 import math
+import random
+import threading
 
 import numpy as np
 import pytest
+from helpers import Calls
 from scipy import stats
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import ParameterGrid
 from sklearn.svm import SVC
 
@@ -146,9 +151,9 @@ def test_a_lattice_runs_in_scikit_learns_order():
     assert [space.params(point) for point in lattice] == list(ParameterGrid(grid))
 
 
-def test_tokens_tell_types_apart_and_ignore_fitting():
+def test_tokens_tell_types_and_fitted_models_apart():
     assert len(set(map(values.token, [1, 1.0, True, "1", (1,), [1], None, "None"]))) == 8
-    assert values.token(SVC().fit([[0], [1]], [0, 1])) == values.token(SVC())
+    assert values.token(SVC().fit([[0], [1]], [0, 1])) != values.token(SVC()) == values.token(SVC())
     assert values.token(SVC(C=2)) != values.token(SVC())
 
 
@@ -157,7 +162,6 @@ def test_tokens_tell_types_apart_and_ignore_fitting():
     [
         (lambda: {"C": fw.Real(0, 1, log=True)}, "'C'.*low above 0"),
         (lambda: {"C": fw.Real(2, 1)}, "'C'.*swap"),
-        (lambda: {"C": fw.Real(1, 1)}, r"'C'.*empty.*\[1\]"),
         (lambda: {"C": fw.Real(0, math.inf)}, "'C'.*finite"),
         (lambda: {"C": fw.Real(0, 1, step=2)}, "'C'.*wider"),
         (lambda: {"n": fw.Int(5, 2)}, "'n'.*swap"),
@@ -168,7 +172,7 @@ def test_tokens_tell_types_apart_and_ignore_fitting():
         (lambda: {"k": "rbf"}, r"'k'.*\['rbf'\]"),
         (lambda: {"k": range(10**12)}, "'k'.*use Int"),
         (lambda: {"k": stats.uniform(0, -1)}, "'k'.*invalid"),
-        (dict, "space is empty"),
+        (list, "space is an empty list"),
         (lambda: [1, 2], "space must be a dict"),
         (lambda: {"kernel": [1], "d": fw.Int(1, 2, when={"kernal": [1]})}, "Did you mean 'kernel'"),
         (lambda: {"k": ["a"], "d": fw.Int(1, 2, when={"k": ["b"]})}, "'d'.*values that it can"),
@@ -180,3 +184,32 @@ def test_tokens_tell_types_apart_and_ignore_fitting():
 def test_bad_spaces_are_refused_by_name(make, message):
     with pytest.raises(ValueError, match=message):
         fw.Space(make())
+
+
+def test_fitted_models_of_equal_params_are_different_choices():
+    models = [Ridge().fit([[0], [1]], [0, target]) for target in (1, 2)]
+
+    def prediction(params):
+        return params["model"].predict([[1]])[0]
+
+    for space in ({"model": models}, [{"model": [model]} for model in models]):
+        results = fw.maximize(prediction, space, strategy="grid")
+        assert len(results) == 2 and results.best_params["model"] is models[1]
+    assert fw.Choice([Ridge(), Ridge(), models[0], models[0]]).size == 2
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda n: object(),
+        lambda n: threading.Lock(),
+        lambda n: io.StringIO(str(n)),
+        lambda n: random.Random(n),
+        lambda n: np.random.default_rng(),
+        lambda n: [{"generator": random.Random(n)}],
+    ],
+)
+def test_objects_that_look_alike_from_outside_are_different_choices(make):
+    objective = Calls(lambda params: 0)
+    fw.maximize(objective, {"x": [make(0), make(1)]}, strategy="grid")
+    assert len(objective.calls) == 2

@@ -60,6 +60,8 @@ def _sections(snapshot: Snapshot) -> dict[str, list[Picture]]:
     course = [picture("performance", "Scores", estimated)]
     if snapshot.history.n_folds > 1:
         course.append(picture("race", "Races", "Each line is a candidate, fold after fold."))
+    if not names:
+        return {"How the search went": course}
     course.append(picture("path", "Path", "The way through the parameters that matter most."))
     if is_walk(snapshot):
         course.append(picture("acceptance", "Cooling", "Marks are the worse steps that it met."))

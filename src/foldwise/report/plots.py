@@ -35,6 +35,8 @@ def draw(snapshot: Snapshot, canvas: Canvas, kind: str, params: Names = None) ->
     checks.one_of("kind of plot", kind, [*OF_SEARCH, *OF_EACH, *MAPS])
     if not snapshot.rows:
         raise ValueError("There is nothing to plot: the search has no candidate yet.")
+    if kind not in OF_SEARCH and not snapshot.space.names:
+        raise ValueError(f"The {kind} plot shows parameters, and this search has none.")
     if kind in MAPS:
         MAPS[kind](snapshot, canvas, map_names(snapshot, params))
     elif kind in OF_EACH:

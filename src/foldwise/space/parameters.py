@@ -199,10 +199,9 @@ class Real(Range):
         step: float | None = None,
         when: When = None,
     ) -> None:
-        if is_number(low) and low == high:
-            self._refuse(
-                f"the range {low} to {high} is empty; widen it, or write [{low}] to fix it"
-            )
+        if step is None and is_number(low) and low == high:
+            # A range of one value is a range with one step.
+            step = max(1, abs(low) * 1e-9)
         super().__init__(low, high, log, step, when)
 
     def value(self, code: float) -> float:
@@ -238,7 +237,11 @@ class Listed(Parameter):
         for count, value in enumerate(values):
             if count == MAX_CHOICES:
                 self._refuse(f"there are over {MAX_CHOICES:,} values; use Int or Real for a range")
-            distinct.setdefault(plain.token(value), plain.native(value))
+            token = plain.token(value)
+            # Objects can differ in ways that no token shows, as two open files do.
+            while token in distinct and not plain.interchangeable(distinct[token], value):
+                token += "'"
+            distinct.setdefault(token, plain.native(value))
         if not distinct:
             self._refuse("the list of values is empty; give at least one")
         super().__init__(when)
@@ -262,6 +265,11 @@ class Listed(Parameter):
         return self._tokens[int(code)]
 
     def code(self, value: Any) -> float | None:
+        if not plain.is_data(value):
+            # An object is still the same choice after the objective has fitted or changed it.
+            for index, own in enumerate(self.values):
+                if own is value:
+                    return float(index)
         return self._codes.get(plain.token(value))
 
     def levels(self, n: int) -> list[float]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from foldwise.errors import warn
 from foldwise.space.parameters import (
@@ -19,6 +20,8 @@ from foldwise.space.parameters import (
 )
 
 _QUANTILES = 1024
+_SHARES = np.linspace(0, 1, _QUANTILES + 1).clip(1e-4, 1 - 1e-4)
+_INVALID = "the distribution's arguments are invalid; check their order and signs."
 
 
 def as_parameter(name: str, given: Any) -> Parameter:
@@ -28,6 +31,8 @@ def as_parameter(name: str, given: Any) -> Parameter:
     try:
         if hasattr(given, "rvs"):
             return _from_distribution(given)
+        if hasattr(given, "icdf") and hasattr(given, "iccdf"):
+            return _from_random_variable(given)
         listed = isinstance(given, Sequence | np.ndarray | pd.Index | pd.Series)
         if listed and not isinstance(given, str | bytes):
             pair = isinstance(given, tuple) and len(given) == 2 and all(map(is_number, given))
@@ -47,13 +52,14 @@ def as_parameter(name: str, given: Any) -> Parameter:
 
 def _from_distribution(distribution: Any) -> Parameter:
     if not hasattr(distribution, "ppf"):
-        draws = [distribution.rvs(random_state=seed) for seed in range(_QUANTILES)]
-        if not all(map(is_number, draws)):
-            return Choice(draws)
-        return _from_sample(np.sort(draws), all(isinstance(x, Integral) for x in draws))
+        return _from_draws(distribution)
     low, high = distribution.support()
     if np.isnan(low):
-        raise ValueError("the distribution's arguments are invalid; check their order and signs.")
+        # With a scale of 0 a distribution has no quantiles, and can still be drawn from.
+        try:
+            return _from_draws(distribution)
+        except ValueError:
+            raise ValueError(_INVALID) from None
     family = getattr(getattr(distribution, "dist", None), "name", None)
     if family == "randint":
         return Int(low, high)
@@ -65,8 +71,24 @@ def _from_distribution(distribution: Any) -> Parameter:
         distribution.median() ** 2, low * high, atol=0
     ):
         return Real(low, high, log=True)
-    shares = np.linspace(0, 1, _QUANTILES + 1).clip(1e-4, 1 - 1e-4)
-    return _from_sample(distribution.ppf(shares), hasattr(distribution, "pmf"))
+    return _from_sample(distribution.ppf(_SHARES), hasattr(distribution, "pmf"))
+
+
+def _from_random_variable(variable: Any) -> Parameter:
+    """A distribution of scipy's newer kind, such as `scipy.stats.Uniform(a=0, b=1)`."""
+    quantiles = variable.icdf(_SHARES)
+    if np.isnan(quantiles).any():
+        raise ValueError(_INVALID)
+    if isinstance(variable, stats.Uniform):
+        return Real(*variable.icdf(np.array([1e-6, 1 - 1e-6])))
+    return _from_sample(quantiles, bool((quantiles == np.round(quantiles)).all()))
+
+
+def _from_draws(distribution: Any) -> Parameter:
+    draws = [distribution.rvs(random_state=seed) for seed in range(_QUANTILES)]
+    if not all(map(is_number, draws)) or len(set(draws)) == 1:
+        return Choice(draws)
+    return _from_sample(np.sort(draws), all(isinstance(x, Integral) for x in draws))
 
 
 def _from_sample(sample: np.ndarray, discrete: bool) -> Parameter:

@@ -52,8 +52,8 @@ class Space:
                 f"space must be a dict such as {{'C': fw.Real(0.1, 10)}}, or a list of such dicts; "
                 f"got {parameters!r}."
             )
-        if not any(families):
-            raise ValueError("space is empty. Give it a parameter, as in {'C': fw.Real(0.1, 10)}.")
+        if not families:
+            raise ValueError("space is an empty list. Give a dict, as in {'C': fw.Real(0.1, 10)}.")
         if sum(map(len, families)) > MAX_DIMENSIONS:
             raise ValueError(f"space has over {MAX_DIMENSIONS:,} parameters; search fewer at once.")
         if constraint is not None and not callable(constraint):
@@ -70,10 +70,13 @@ class Space:
         self.dimensions: list[Dimension] = []
         #: For each family, the dimension of each name, in the order that the user wrote them.
         self._index: list[dict[str, int]] = []
-        if len(families) > 1:
+        #: Whether the first dimension picks the family. A space with no parameters has one too,
+        #: so that its only point is not empty.
+        self.picks_family = len(families) > 1 or not self.names
+        if self.picks_family:
             self.dimensions.append(Dimension(None, Choice(range(len(families))), {}))
         for number, family in enumerate(self.families):
-            self._add_family(family, {0: [float(number)]} if len(families) > 1 else {})
+            self._add_family(family, {0: [float(number)]} if self.picks_family else {})
         self.nominal = np.array([d.parameter.nominal for d in self.dimensions])
 
     def _add_family(self, family: dict[str, Parameter], needs: dict[int, list[float]]) -> None:
@@ -97,7 +100,7 @@ class Space:
 
     def index(self, point: Point) -> dict[str, int]:
         """The dimension of each name in a point's family."""
-        return self._index[int(point[0] or 0) if len(self.families) > 1 else 0]
+        return self._index[int(point[0] or 0) if self.picks_family else 0]
 
     def params(self, point: Point) -> dict[str, Any]:
         """A point in the user's own values. Inactive parameters are absent."""
@@ -121,7 +124,7 @@ class Space:
         """The point with exactly these params, or None if the space has no such candidate."""
         for number, index in enumerate(self._index):
             codes: list[float | None] = [None] * len(self)
-            if len(self.families) > 1:
+            if self.picks_family:
                 codes[0] = float(number)
             for name in params.keys() & index.keys():
                 codes[index[name]] = self.dimensions[index[name]].parameter.code(params[name])

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from foldwise.fingerprint import fingerprint
 
@@ -41,9 +40,29 @@ def token(value: Any) -> str:
         return f"dict({','.join(sorted(f'{token(k)}:{token(v)}' for k, v in value.items()))})"
     if isinstance(value, np.random.RandomState):
         value = value.get_state()
-    if hasattr(value, "get_params") and not isinstance(value, type):
-        value = clone(value)
-    return f"#{fingerprint(value)}"
+    return f"#{fingerprint(value, with_generators=True)}"
+
+
+def is_data(value: Any) -> bool:
+    """Whether a value is plain data, which its token describes in full."""
+    if type(value) in (tuple, list):
+        return all(map(is_data, value))
+    if type(value) is dict:
+        return is_data(list(value.items()))
+    return type(native(value)) in _PLAIN
+
+
+def interchangeable(first: Any, second: Any) -> bool:
+    """Whether two values with equal tokens are sure to be the same choice."""
+    if first is second or is_data(first) or isinstance(first, Label | np.ndarray):
+        return True
+    if type(first) in (tuple, list):
+        return all(map(interchangeable, first, second))
+    if type(first) is dict:
+        return all(key in second and interchangeable(first[key], second[key]) for key in first)
+    if hasattr(first, "get_params") or isinstance(first, np.random.RandomState):
+        return True
+    return (first == second) is True
 
 
 def dump(value: Any) -> Any:

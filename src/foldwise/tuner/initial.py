@@ -142,7 +142,7 @@ def _nearest_type(space: Space, params: dict[str, Any]) -> Point | None:
     if point := space.locate(params):
         return point
     for number, family in enumerate(space.families):
-        codes: list[float | None] = [float(number)] if len(space.families) > 1 else []
+        codes: list[float | None] = [float(number)] if space.picks_family else []
         for dimension in space.dimensions[len(codes) :]:
             code = None
             if dimension.active(codes):
