@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from helpers import MIXED, NAMES, assert_same, flaky, jitter, loss
 from scipy import stats
+from test_racing import race
 
 import foldwise as fw
+from foldwise.findings.doubt import tied
 
 
 def noisy(params, fold):
@@ -21,6 +23,30 @@ def test_the_winner_its_error_and_its_ties_agree_with_scipy():
     assert f"{ties} other complete candidates are statistically tied" in text
     assert f"x = {results.best_params['x']}" in text
     assert "exhausted" in text
+
+
+@pytest.mark.parametrize("spread", [0.5, 3])
+def test_after_a_hard_race_a_candidate_as_good_as_the_winner_is_nearly_always_tied(spread):
+    """The winner was chosen for its luck, so the coverage is a little under the test's 95%."""
+    covered = []
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        truth = spread * rng.normal(size=10)
+        scores = truth[:, None] + 5 * rng.normal(size=4) + rng.normal(size=(10, 4))
+        results = race(scores, "paired", random_state=seed)
+        winner = results.best_index
+        as_good = (truth >= truth[winner]) & (np.arange(10) != winner)
+        covered += tied(results.snapshot.history, winner)[as_good].tolist()
+    assert len(covered) > 40 and np.mean(covered) > 0.9
+
+
+def test_a_variance_from_two_folds_has_one_degree_of_freedom():
+    scores = np.array([[0, 0, 0, 0], [-1, -1.1, 5, 5], [-0.5, 3, 3, 3.0]])
+    with fw.Tuner({"row": range(3)}, folds=4, strategy="grid") as tuner:
+        tasks = [tuner.ask() for _ in range(12)]
+        for task in tasks[:6] + tasks[8:9]:
+            tuner.tell(task, scores[task.params["row"], task.fold])
+    assert tied(tuner.results.snapshot.history, 0).tolist() == [False, False, True]
 
 
 def test_it_counts_the_fits_spent_and_saved():

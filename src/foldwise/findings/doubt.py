@@ -1,42 +1,58 @@
 """Which differences from the winner could be the luck of the folds."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import special
 
 from foldwise.history import History
 
-#: A dropped candidate is ruled out only when it is this many standard errors short.
-_SURE = 4
+#: A dropped candidate is ruled out only when it is at least this many standard errors short.
+_LEAST_ERRORS = 4
 
 
-def _differences(history: History) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """From the leader: each candidate's folds, mean and variance, and the pooled variance."""
-    assert history.leader is not None
-    difference = history.scores - history.scores[history.leader.id]
+@dataclass
+class _Differences:
+    """Each candidate's differences from one complete candidate, over the folds that it has."""
+
+    n_folds: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+    #: The variance over all candidates, and its degrees of freedom. Infinite if none shows it.
+    pooled: float
+    freedom: float
+
+
+def _differences(scores: np.ndarray, reference: int) -> _Differences:
+    difference = scores - scores[reference]
     k = (~np.isnan(difference)).sum(axis=1)
     mean = np.nansum(difference, axis=1) / np.maximum(k, 1)
     squares = np.nansum((difference - mean[:, None]) ** 2, axis=1)
-    freedom = (k - 1)[(k > 1) & (np.nan_to_num(difference) != 0).any(axis=1)].sum()
-    return k, mean, squares / np.maximum(k - 1, 1), squares.sum() / freedom if freedom else np.inf
+    freedom = int((k - 1)[(k > 1) & (np.nan_to_num(difference) != 0).any(axis=1)].sum())
+    pooled = squares.sum() / freedom if freedom else np.inf
+    # All the differences share the reference's noise, so they count for fewer (Satterthwaite).
+    effective = min(freedom, 4 * freedom / (3 + freedom / max(scores.shape[1] - 1, 1)))
+    return _Differences(k, mean, squares / np.maximum(k - 1, 1), pooled, max(effective, 1))
 
 
 def _alive(history: History) -> np.ndarray:
     return np.array([candidate.status != "failed" for candidate in history.candidates], dtype=bool)
 
 
-def tied(history: History) -> tuple[int, int]:
-    """How many complete candidates, and how many others, a paired t-test cannot tell from the best.
+def tied(history: History, winner: int) -> np.ndarray:
+    """A mask of the candidates that a paired t-test, two-sided at 5%, cannot tell from the winner.
 
-    The test is two-sided at 5%. A candidate that lacks folds borrows the pooled variance.
+    A candidate that lacks folds borrows the pooled variance, which after a hard race may rest on
+    very few degrees of freedom.
     """
-    assert history.leader is not None
-    k, mean, variance, pooled = _differences(history)
-    complete = k == history.n_folds
-    error = np.sqrt(np.where(complete, variance, pooled) / np.maximum(k, 1))
-    close = -mean <= special.stdtrit(history.n_folds - 1, 0.975) * error
-    close &= _alive(history) & (k > 0)
-    close[history.leader.id] = False
-    return int((close & complete).sum()), int((close & ~complete).sum())
+    d = _differences(history.scores, winner)
+    complete = d.n_folds == history.n_folds
+    error = np.sqrt(np.where(complete, d.variance, d.pooled) / np.maximum(d.n_folds, 1))
+    freedom = np.where(complete, history.n_folds - 1, d.freedom)
+    close = np.abs(d.mean) <= special.stdtrit(freedom, 0.975) * error
+    close &= _alive(history) & (d.n_folds > 0)
+    close[winner] = False
+    return close
 
 
 def within_reach(history: History, margin: float) -> np.ndarray:
@@ -45,12 +61,13 @@ def within_reach(history: History, margin: float) -> np.ndarray:
     Racing drops on thin evidence, so this asks for far more: the widest estimate of the spread,
     and a second fold unless the first is hopeless even by twice that.
     """
-    k, mean, variance, pooled = _differences(history)
-    lacking = np.flatnonzero(_alive(history) & (k < history.n_folds))
-    k, mean = k[lacking], mean[lacking]
-    error = np.sqrt(
-        np.maximum(variance[lacking], pooled) * (1 / np.maximum(k, 0.5) - 1 / history.n_folds)
-    )
+    assert history.leader is not None
+    d = _differences(history.scores, history.leader.id)
+    lacking = np.flatnonzero(_alive(history) & (d.n_folds < history.n_folds))
+    k, mean = d.n_folds[lacking], d.mean[lacking]
+    variance = np.maximum(d.variance[lacking], d.pooled)
+    error = np.sqrt(variance * (1 / np.maximum(k, 0.5) - 1 / history.n_folds))
+    n_errors = max(_LEAST_ERRORS, special.stdtrit(d.freedom, 0.995)) * np.where(k < 2, 2, 1)
     reach = np.zeros(len(history.candidates), dtype=bool)
-    reach[lacking] = mean + margin + _SURE * np.where(k < 2, 2, 1) * error >= 0
+    reach[lacking] = mean + margin + n_errors * error >= 0
     return reach

@@ -73,7 +73,10 @@ def summarise(snapshot: Snapshot, name: str | None, n_fits: int, stop: str | Non
 
 
 def _ties(snapshot: Snapshot) -> str:
-    complete, partial = tied(snapshot.history)
+    assert snapshot.winner is not None
+    ties = tied(snapshot.history, snapshot.winner)
+    complete = int((ties & (snapshot.status == "complete")).sum())
+    partial = int(ties.sum()) - complete
     verb = "is" if complete == 1 else "are"
     text = f"{count(complete, 'other complete candidate')} {verb} statistically tied with it"
     text += f"; {partial:,} with fewer folds may be too." if partial else "."
