@@ -42,6 +42,29 @@ def test_weighted_metrics_agree_with_scikit_learn(name):
             np.testing.assert_allclose(METRICS[name](weights, y[40:], saved), expected)
 
 
+@pytest.mark.parametrize("labels", [(1, 2), (-1, 1), (False, True), (0, 1, 2), ("a", "b")])
+@pytest.mark.parametrize("model", [LogisticRegression(), KNeighborsClassifier(4)])
+@pytest.mark.filterwarnings("ignore")
+def test_every_metric_takes_the_positive_class_that_scikit_learn_does(labels, model):
+    X, y = make_classification(80, 6, n_informative=4, n_classes=len(labels), random_state=0)
+    y, compared = np.array(labels)[y], 0
+    saved = _predictions(model.fit(X[:40], y[:40]), X[40:])
+    for name in METRICS.keys() - REGRESSION:
+        try:
+            expected = get_scorer(name)(model, X[40:], y[40:])
+        except ValueError:
+            continue
+        assert METRICS[name](np.ones((1, 40)), y[40:], saved) == pytest.approx([expected]), name
+        compared += 1
+    assert compared >= 10
+
+
+def test_average_precision_with_labels_1_and_2():
+    fitted = search(scoring="average_precision").fit(X, y + 1)
+    flipped = search(scoring="average_precision", cv=fitted.splits_).fit(X, 1 - y)
+    assert fitted.corrected_score() == pytest.approx(flipped.corrected_score())
+
+
 @pytest.mark.parametrize("strategy", ["bayes", "random"])
 def test_on_pure_noise_it_takes_away_the_optimism(strategy):
     trials = [trial(noise, seed, strategy=strategy, n_iter=20) for seed in range(12)]

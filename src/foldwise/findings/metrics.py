@@ -80,10 +80,20 @@ def _auc_one_vs_rest(w: np.ndarray, y: np.ndarray, saved: Arrays) -> np.ndarray:
     return np.mean([_auc(w, y == label, proba) for label, proba in pairs], axis=0)
 
 
-def _average_precision(w: np.ndarray, y: np.ndarray, saved: Arrays) -> np.ndarray:
-    up, down = _tallies(w, *_binary(y, saved))
+def _precision_of(w: np.ndarray, positive: np.ndarray, score: np.ndarray) -> np.ndarray:
+    up, down = _tallies(w, positive, score)
     precision = np.nan_to_num(up.cumsum(axis=1) / (up + down).cumsum(axis=1))
     return (up * precision).sum(axis=1) / up.sum(axis=1)
+
+
+def _average_precision(w: np.ndarray, y: np.ndarray, saved: Arrays) -> np.ndarray:
+    """Of two classes, scikit-learn takes the label 1 as positive. Over more, it averages."""
+    classes, scores = saved["classes"], saved.get("decision", saved.get("proba"))
+    assert scores is not None
+    if scores.ndim == 1:
+        scores = np.column_stack([-scores, scores])
+    chosen = np.flatnonzero(classes == 1) if len(classes) == 2 else range(len(classes))
+    return np.mean([_precision_of(w, y == classes[i], scores[:, i]) for i in chosen], axis=0)
 
 
 METRICS: dict[str, Metric] = {
