@@ -1,12 +1,18 @@
+import threading
 from collections import Counter
 
 import numpy as np
 import pytest
 from helpers import assert_same
+from numpy.random import RandomState
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.datasets import make_regression
 from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
@@ -70,6 +76,49 @@ def test_scores_equal_those_without_the_cache_for_steps_that_write_to_their_inpu
     options = {"n_iter": 15, "refit": False, "random_state": 0, "n_jobs": n_jobs}
     runs = [fw.SearchCV(kind(steps), space, **options).fit(X, y) for kind in (Pipeline, Opaque)]
     assert_same(*(run.results_ for run in runs))
+
+
+class Noise(TransformerMixin, BaseEstimator):
+    """Seeded, but each call of transform draws other numbers."""
+
+    def __init__(self, locked=False):
+        self.locked = locked
+
+    def fit(self, X, y=None):
+        self.rng_, self.lock_ = np.random.default_rng(0), threading.Lock() if self.locked else None
+        return self
+
+    def transform(self, X):
+        return X + self.rng_.normal(0, 0.3, X.shape)
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    [None, lambda model, X, y: model.score(X, y), ["accuracy", "neg_log_loss", "roc_auc"]],
+)
+@pytest.mark.parametrize(
+    "step", [Noise(), Noise(locked=True), IterativeImputer(sample_posterior=True, random_state=0)]
+)
+def test_a_step_that_draws_as_it_transforms_gives_the_scores_of_grid_search(scoring, step):
+    holed = np.where(np.arange(X.size).reshape(X.shape) % 7, X, np.nan)[:, :3]
+    model = RandomForestClassifier(random_state=0)
+    pipeline = Pipeline([("draw", step), ("scale", StandardScaler()), ("m", model)])
+    grid = {"m__max_depth": [1, 3], "m__n_estimators": [2, 4]}
+    options = {"scoring": scoring, "cv": 2, "refit": False, "return_train_score": True}
+    ours = fw.SearchCV(pipeline, grid, strategy="grid", **options).fit(holed, y > 0).cv_results_
+    theirs = GridSearchCV(pipeline, grid, **options).fit(holed, y > 0).cv_results_
+    for key in (key for key in theirs if key.startswith("split")):
+        np.testing.assert_array_equal(ours[key], theirs[key], key)
+
+
+def test_steps_that_differ_only_in_a_generators_seed_are_cached_apart():
+    def add_noise(X, rng):
+        return X + rng.normal(size=X.shape)
+
+    steps = [FunctionTransformer(add_noise, kw_args={"rng": RandomState(n)}) for n in (0, 1)]
+    pipeline, grid = Pipeline([("a", "passthrough"), ("m", Ridge())]), {"a": steps}
+    searches = fw.SearchCV(pipeline, grid, strategy="grid"), GridSearchCV(pipeline, grid)
+    np.testing.assert_array_equal(*(s.fit(X, y).cv_results_["mean_test_score"] for s in searches))
 
 
 def test_a_cache_too_small_for_every_fold_still_serves_some(monkeypatch):

@@ -5,20 +5,23 @@ import xgboost
 from sklearn.base import is_classifier
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_classification
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils import all_estimators
 
 import foldwise as fw
-from foldwise.estimator.default_space import _RANGES
-from foldwise.estimator.models import build
+from foldwise.estimator.pipelines import build
+from foldwise.models import ADAPTERS
 
 X, y = make_classification(60, 5, random_state=0)
 KINDS = dict(all_estimators()) | vars(xgboost) | vars(lightgbm)
-MODELS = [KINDS[name]() for name in _RANGES if name in KINDS and "Ranker" not in name]
+KNOWN = [name for adapter in ADAPTERS for name, space in adapter.spaces.items() if space]
+MODELS = [KINDS[name]() for name in KNOWN if name in KINDS and "Ranker" not in name]
 MODELS += [
     SVC(kernel="poly"),
     LogisticRegression(solver="saga"),
@@ -36,6 +39,40 @@ def test_both_ends_of_every_default_space_can_be_fitted(model):
         params = space.params(point)
         few = {name: 3 for name in ("n_estimators", "max_iter") if name in model.get_params()}
         assert np.isfinite(build(model, params | few).fit(X, target).predict(X)).all()
+
+
+def lightgbm_with(**settings):
+    return lightgbm.LGBMClassifier(verbose=-1, n_jobs=1, random_state=0, **settings)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lightgbm_with(),
+        lightgbm_with(feature_fraction=0.5, lambda_l2=1, eta=0.2, min_data=5, sub_row=0.9),
+        lightgbm_with(num_iterations=9, max_leaves=9, l1_regularization=1, bagging_freq=0),
+        lightgbm_with(data_sample_strategy="goss"),
+        lightgbm_with(boosting="goss"),
+        lightgbm_with(boosting_type="rf"),
+        lightgbm_with(neg_bagging_fraction=0.5, bagging_freq=1),
+        lightgbm_with(max_depth=2),
+        lightgbm_with(max_depth=1),
+        xgboost.XGBClassifier(eta=0.2, alpha=1, n_jobs=1, **{"lambda": 2}),
+        HistGradientBoostingClassifier(max_depth=2, random_state=0),
+        KNeighborsClassifier(metric_params={"p": 3}, p=None),
+    ],
+)
+def test_whatever_the_model_was_given_every_dimension_has_an_effect_and_its_ends_fit(model):
+    X, y = make_classification(500, 8, n_informative=5, flip_y=0.2, random_state=0)
+    space = fw.Space(fw.default_space(model))
+    for axis, dimension in enumerate(space.dimensions):
+        unit = np.full((2, len(space)), 0.3)
+        unit[:, axis] = 0, 1
+        ends = [space.params(point) for point in space.points(unit)]
+        low, high = (build(model, end).fit(X[99:], y[99:]).predict_proba(X) for end in ends)
+        assert dimension.parameter.size == 1 or not np.array_equal(low, high), dimension.name
+    corner = space.params(next(space.points(np.ones(len(space)))))
+    assert np.isfinite(build(model, corner).fit(X[:60], y[:60]).predict_proba(X)).all()
 
 
 def test_it_looks_inside_pipelines_and_wrappers():

@@ -1,6 +1,8 @@
 import inspect
 import math
+import warnings
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,13 +11,16 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, mean_absolute_error, r2_score, roc_auc_score
 from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.class_weight import compute_sample_weight
 from xgboost import XGBClassifier, XGBRegressor
+from xgboost.callback import EarlyStopping
 
 import foldwise as fw
-from foldwise.estimator.early_stopping import hold_out
+from foldwise.estimator.stopping_rows import hold_out
 
 X, y = make_classification(300, 6, flip_y=0.2, weights=[0.8], random_state=0)
 # The first column numbers the rows, so that they can be followed through a pipeline.
@@ -140,7 +145,7 @@ def test_frames_string_labels_and_the_default_space(model):
     frame = pd.DataFrame(X[:, 1:], columns=list("abcde")).assign(k=pd.Categorical(X[:, 0] % 3))
     search = fw.SearchCV(model, n_iter=2, cv=2, early_stopping_rounds=3, random_state=0)
     assert search.fit(frame, np.array(["no", "yes"])[y]).best_score_ > 0.7
-    assert 1000 in search.best_params_.values() and search.best_rounds_ < 1000
+    assert search.best_rounds_ < 300
 
 
 def test_a_family_that_cannot_stop_gets_the_whole_training_fold():
@@ -151,3 +156,84 @@ def test_a_family_that_cannot_stop_gets_the_whole_training_fold():
     ]
     stopped, plain = (run.fit(X, y).cv_results_["mean_test_score"] for run in runs)
     assert stopped[0] != plain[0] and stopped[1] == plain[1]
+
+
+IMBALANCED = make_classification(1000, 8, weights=[0.9], flip_y=0.05, random_state=0)
+#: These folds are in time order, so the stopping rows are the last tenth of the training rows.
+FIT, STOP, ONE_FOLD = slice(720), slice(720, 800), [(np.arange(800), np.arange(800, 1000))]
+
+
+def rounds_of(model, patience=10, labels=IMBALANCED[1], **keywords):
+    search = fw.SearchCV(model, {}, cv=ONE_FOLD, early_stopping_rounds=patience)
+    return search.fit(IMBALANCED[0], labels, **keywords).best_rounds_
+
+
+def lightgbm_rounds(model, **keywords):
+    X, y = IMBALANCED
+    with warnings.catch_warnings(action="ignore"):
+        fitted = clone(model).fit(X[FIT], y[FIT], eval_set=[(X[STOP], y[STOP])], **keywords)
+    return fitted.best_iteration_
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {0: 1, 1: 20}])
+def test_class_weights_reach_the_stopping_rows(class_weight):
+    X, y = IMBALANCED
+    weights = compute_sample_weight(class_weight, y[:800])
+    model = HistGradientBoostingClassifier(max_iter=500, class_weight=class_weight)
+    by_hand = clone(model).set_params(early_stopping=True)
+    validation = {"X_val": X[STOP], "y_val": y[STOP]}
+    weighted = by_hand.fit(X[FIT], y[FIT], sample_weight_val=weights[STOP], **validation).n_iter_
+    assert rounds_of(model) == weighted != by_hand.fit(X[FIT], y[FIT], **validation).n_iter_
+
+    model = clone(MODELS[2]).set_params(class_weight=class_weight, early_stopping_round=10)
+    weighted = lightgbm_rounds(model, eval_class_weight=[class_weight])
+    assert rounds_of(model) == weighted != lightgbm_rounds(model)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"first_metric_only": True}, {"early_stopping_min_delta": 0.01, "metric": "binary_logloss"}],
+)
+def test_lightgbms_own_options_for_stopping_apply(settings):
+    plain = clone(MODELS[2]).set_params(learning_rate=0.02, early_stopping_round=10)
+    plain.set_params(metric=settings.get("metric", ["binary_logloss", "binary_error"]))
+    model = clone(plain).set_params(**settings)
+    assert rounds_of(model, np.int64(10)) == lightgbm_rounds(model) != lightgbm_rounds(plain)
+
+
+def test_a_lightgbm_callback_that_stops_is_left_out_of_the_refit():
+    def callbacks():
+        return [lightgbm.early_stopping(10, min_delta=0.01, verbose=False)]
+
+    expected = lightgbm_rounds(MODELS[2], callbacks=callbacks())
+    assert rounds_of(MODELS[2], callbacks=callbacks()) == expected
+
+
+@pytest.mark.parametrize("own_callback", [False, True])
+@pytest.mark.parametrize(
+    ("model", "metric", "builtin"),
+    [
+        (MODELS[0], roc_auc_score, "auc"),
+        (MODELS[0], log_loss, "logloss"),
+        (MODELS[1], r2_score, "rmse"),
+        (MODELS[1], mean_absolute_error, "mae"),
+    ],
+)
+def test_xgboost_seeks_a_metric_of_ones_own_in_the_right_direction(
+    model, metric, builtin, own_callback
+):
+    model = clone(model).set_params(learning_rate=0.05, max_depth=2)
+    expected = rounds_of(clone(model).set_params(eval_metric=builtin))
+    if own_callback:
+        maximize = metric.__name__.endswith("_score")
+        model.set_params(callbacks=[EarlyStopping(rounds=10, maximize=maximize, save_best=True)])
+    assert rounds_of(model.set_params(eval_metric=metric)) == expected > 5
+
+
+def test_a_metric_of_several_classes_is_maximised_too():
+    def accuracy(y, proba):
+        return np.mean(proba.argmax(axis=1) == y)
+
+    labels = np.digitize(IMBALANCED[0][:, :3].sum(axis=1), [-1, 1])
+    ours, theirs = (clone(MODELS[0]).set_params(eval_metric=m) for m in (accuracy, "merror"))
+    assert rounds_of(ours, labels=labels) == rounds_of(theirs, labels=labels) > 5

@@ -227,10 +227,10 @@ def test_mistakes_are_refused_before_any_fit(estimator, space, options, message)
     assert Watched.fits == 0
 
 
-def test_a_boosters_undeclared_parameter_is_passed_on_with_a_warning():
-    search = fw.SearchCV(LGBMClassifier(n_estimators=2, verbose=-1), {"feature_fraction": [0.5]})
-    with pytest.warns(fw.FoldwiseWarning, match="does not declare 'feature_fraction'"):
-        assert search.fit(X, y).best_estimator_.feature_fraction == 0.5
+def test_a_name_that_a_booster_would_ignore_is_passed_on_with_a_warning():
+    search = fw.SearchCV(LGBMClassifier(n_estimators=2, verbose=-1), {"colour": [0.5]})
+    with pytest.warns(fw.FoldwiseWarning, match="has no parameter 'colour'"):
+        assert search.fit(X, y).best_estimator_.colour == 0.5
 
 
 def test_failures_rank_last_or_are_raised():

@@ -4,13 +4,14 @@ import pytest
 import xgboost
 from sklearn import ensemble
 from sklearn.base import clone, is_classifier
-from sklearn.datasets import make_classification
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.datasets import load_diabetes, make_classification
+from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import foldwise as fw
-from foldwise.estimator import ensembles
+from foldwise.estimator.smaller import smaller_ensemble
+from foldwise.models import ADAPTERS, Rows, adapter_for
 from foldwise.strategies import STRATEGIES
 
 X, y = make_classification(150, 6, n_informative=4, n_classes=3, flip_y=0.1, random_state=0)
@@ -26,17 +27,21 @@ def make(name, **params):
     return model.set_params(**known | params)
 
 
-@pytest.mark.parametrize("name", ensembles.ADAPTERS)
+@pytest.mark.parametrize("name", [f"{a.library}.{kind}" for a in ADAPTERS for kind in a.sharing])
 @pytest.mark.parametrize("binary", [False, True])
 def test_the_first_members_predict_as_a_smaller_fit_does(name, binary):
-    model, size, target = make(name), ensembles.ADAPTERS[name].size, y % 2 if binary else y
-    weights = np.linspace(0.5, 2, len(y))
-    large = clone(model).set_params(**{size: 12}).fit(X, target, sample_weight=weights)
-    for k, head in zip([1, 7], ensembles.heads(large, [1, 7]), strict=True):
+    model, target, weights = make(name), y % 2 if binary else y, np.linspace(0.5, 2, len(y))
+    size = adapter_for(model).size_name(model)
+    large = clone(model).set_params(**{size: 12})
+    predictor = adapter_for(model).fit_shared(
+        large, Rows(X, target, {"sample_weight": weights}), [1, 7]
+    )
+    for k in (1, 7):
+        head = smaller_ensemble(large, predictor, k)
         small = clone(model).set_params(**{size: k}).fit(X, target, sample_weight=weights)
         assert is_classifier(head) == is_classifier(small)
         assert head.score(X, target) == small.score(X, target)
-        for method in ("predict", "predict_proba", "decision_function"):
+        for method in ("predict", "predict_proba", "predict_log_proba", "decision_function"):
             assert hasattr(head, method) == hasattr(small, method)
             if hasattr(small, method):
                 np.testing.assert_array_equal(getattr(head, method)(X), getattr(small, method)(X))
@@ -74,13 +79,34 @@ def fits_if_equal(model, grid, **params):
         ),
         (make("xgboost.XGBRFClassifier"), 9),
         (make("lightgbm.LGBMClassifier", boosting_type="dart"), 9),
-        (make("lightgbm.LGBMClassifier", num_iterations=5), 9),
+        (make("lightgbm.LGBMClassifier", boosting="rf"), 9),
         (make("sklearn.AdaBoostClassifier"), 9),
     ],
 )
 def test_only_what_is_known_to_be_equal_is_shared(model, fits):
     size = "max_iter" if "max_iter" in model.get_params() else "n_estimators"
     assert fits_if_equal(model, {size: [2, 9, 30]}) == fits
+
+
+def test_rounds_that_lightgbm_discards_are_counted():
+    X, y = load_diabetes(return_X_y=True)
+    settings = {"subsample": 0.57, "subsample_freq": 1, "min_child_samples": 84, "n_jobs": 1}
+    model = lightgbm.LGBMRegressor(learning_rate=0.03, verbose=-1, **settings)
+    fits = cross_validate(model.set_params(n_estimators=60), X, y, cv=3, return_estimator=True)
+    assert min(fitted.n_estimators_ for fitted in fits["estimator"]) < 60
+    grid = {"n_estimators": [30, 60, 200]}
+    ours, theirs = fw.SearchCV(model, grid, strategy="grid", cv=3), GridSearchCV(model, grid, cv=3)
+    np.testing.assert_array_equal(
+        *(search.fit(X, y).cv_results_["mean_test_score"] for search in (ours, theirs))
+    )
+    assert ours.results_.n_fits == 3
+
+
+def test_an_alias_of_the_size_shares_and_a_size_that_it_overrides_is_reported():
+    model = make("lightgbm.LGBMClassifier", num_iterations=5)
+    assert fits_if_equal(model, {"num_iterations": [2, 9, 30]}) == 3
+    with pytest.warns(fw.FoldwiseWarning, match="'n_estimators' has no effect.*'num_iterations'"):
+        assert fits_if_equal(model, {"n_estimators": [2, 9, 30]}) == 9
 
 
 def test_sharing_is_decided_for_each_candidate():

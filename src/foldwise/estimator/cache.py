@@ -1,6 +1,7 @@
 """Keep each fold's preprocessing, within a fixed amount of memory."""
 
 import copy
+import hashlib
 import pickle
 from collections import OrderedDict
 from dataclasses import dataclass
@@ -37,6 +38,14 @@ class _Meter:
 
     def count(self, buffer: pickle.PickleBuffer) -> None:
         self.write(buffer)
+
+
+def checksum(value: Any) -> bytes | None:
+    """A digest of an object's whole state in this process; None if it cannot be pickled."""
+    try:
+        return hashlib.sha256(cloudpickle.dumps(value, protocol=5)).digest()
+    except Exception:
+        return None
 
 
 class Cache:

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from foldwise.driver import interruption
-from foldwise.estimator.early_stopping import in_time_order
 from foldwise.estimator.job import Job
+from foldwise.estimator.stopping_rows import in_time_order
 from foldwise.findings import bootstrap
 from foldwise.findings.metrics import METRICS
 from foldwise.findings.predictions import truth_of

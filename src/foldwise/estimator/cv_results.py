@@ -9,10 +9,13 @@ from foldwise.findings.snapshot import Row
 from foldwise.results import Results, typed_column
 
 
-def cv_results(results: Results, metrics: dict[str, str], train: bool) -> dict[str, Any]:
+def cv_results(
+    results: Results, metrics: dict[str, str], train: bool, error_score: float
+) -> dict[str, Any]:
     """`metrics` maps each recorded metric to its name in the keys.
 
-    A candidate that lacks a fold has a NaN mean and the last rank, on every metric.
+    A candidate that lacks a fold has the last rank on every metric. Its mean is NaN, unless it
+    failed and `error_score` stands in for the scores that it lacks.
     """
     rows = results.rows
     table: dict[str, Any] = {}
@@ -25,6 +28,8 @@ def cv_results(results: Results, metrics: dict[str, str], train: bool) -> dict[s
         table[f"param_{name}"] = _masked(rows, name)
     table["params"] = [dict(row.params) for row in rows]
     incomplete = np.array([row.status != "complete" for row in rows], dtype=bool)
+    failed = np.array([row.status == "failed" for row in rows], dtype=bool)
+    unscored = incomplete if np.isnan(error_score) else incomplete & ~failed
     for metric, label in metrics.items():
         for side in ("test", "train") if train else ("test",):
             scores = np.full((len(rows), results.n_folds), np.nan)
@@ -32,12 +37,13 @@ def cv_results(results: Results, metrics: dict[str, str], train: bool) -> dict[s
                 for fold, (_, outcome) in row.folds.items():
                     recorded = outcome.scores if side == "test" else outcome.train_scores
                     scores[i, fold] = recorded.get(metric, np.nan)
+            scores[failed[:, None] & np.isnan(scores)] = error_score
             table |= {f"split{k}_{side}_{label}": column for k, column in enumerate(scores.T)}
-            scores = np.where(incomplete[:, None], np.nan, scores)
+            scores = np.where(unscored[:, None], np.nan, scores)
             means = table[f"mean_{side}_{label}"] = scores.mean(axis=1)
             table[f"std_{side}_{label}"] = scores.std(axis=1)
             if side == "test":
-                losses = np.where(np.isnan(means), np.inf, -means)
+                losses = np.where(incomplete | np.isnan(means), np.inf, -means)
                 table[f"rank_test_{label}"] = rankdata(losses, method="min").astype(np.int32)
     return table
 

@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,19 +11,19 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from foldwise.errors import describe
-from foldwise.estimator import cache, ensembles, routing
-from foldwise.estimator.cache import Cache, Key, Prepared
-from foldwise.estimator.early_stopping import Rows, hold_out, in_time_order, stopper_for
+from foldwise.estimator import cache, routing
+from foldwise.estimator.cache import Cache, Prepared
 from foldwise.estimator.folds import n_rows, take, take_params
-from foldwise.estimator.models import Step, build, class_name, unroll
+from foldwise.estimator.pipelines import Step, build, unroll
+from foldwise.estimator.preprocessing import Keywords, cache_keys, copied, preprocess
 from foldwise.estimator.scoring import Scoring, routing_enabled
+from foldwise.estimator.smaller import smaller_ensemble
+from foldwise.estimator.stopping_rows import hold_out, in_time_order
 from foldwise.findings.predictions import pack_arrays
 from foldwise.history import Outcome
-from foldwise.space.values import token
+from foldwise.models import Rows, adapter_for
 from foldwise.splits import Split
 from foldwise.tuner import Task
-
-Keywords = dict[str, dict[str, Any]]
 
 
 @dataclass
@@ -56,16 +57,19 @@ class FoldEvaluator:
 
     def size_name(self, params: dict[str, Any]) -> str | None:
         """The param whose smaller values a fit of this candidate can score too, if any."""
-        sizes = ("n_estimators", "max_iter")
-        if self.patience is not None or not any(name.endswith(sizes) for name in params):
-            return None
         # Any other fit parameter might stop the fit early or continue an earlier one.
-        if not all(name.endswith("sample_weight") for name in self.params.fit):
+        if self.patience or not all(name.endswith("sample_weight") for name in self.params.fit):
             return None
-        steps = unroll(build(self.estimator, params))
-        adapter = ensembles.adapter_for(steps[-1].estimator)
-        name = adapter and steps[-1].prefix + adapter.size
-        return name if name in params and self._scores_last_step(steps) else None
+        try:
+            steps = unroll(build(self.estimator, params))
+        except Exception:
+            # The candidate's first fit will meet this error again, and record it.
+            return None
+        last, adapter = steps[-1], adapter_for(steps[-1].estimator)
+        if not (adapter.can_share(last.estimator) and self._scores_last_step(steps)):
+            return None
+        name = last.prefix + adapter.size_name(last.estimator)
+        return name if name in params else None
 
     def stopping_split(self, fold: int) -> Split:
         """A fold's training rows, parted into those to fit and those to stop on."""
@@ -85,69 +89,63 @@ class FoldEvaluator:
     def __call__(self, task: Task) -> list[Outcome]:
         model = build(self.estimator, task.params)
         steps = unroll(model, self.params.fit)
-        last, direct = steps[-1], self._scores_last_step(steps)
+        last, adapter = steps[-1], adapter_for(steps[-1].estimator)
         train, test = self.splits[task.fold]
-        stopper = stopper_for(last.estimator) if self.patience else None
 
         rows = {"fit": train}
-        if stopper:
+        if self.patience and adapter.can_stop(last.estimator):
             rows["fit"], rows["stop"] = self.stopping_split(task.fold)
         scored = {"test": test} | ({"train": train} if self.train_scores else {})
         keywords = self._keywords(model, steps, rows["fit"])
-        parts = self._prepare(task, model, steps, keywords, rows | (scored if direct else {}))
+        wanted = rows | scored if self._scores_last_step(steps) else rows
+        prepared = preprocess(
+            steps,
+            keywords,
+            lambda: {part: self._X(model, rows["fit"], index) for part, index in wanted.items()},
+            lambda: take(self.y, rows["fit"]),
+            self._cache,
+            cache_keys(task.params, task.fold, steps, list(wanted)),
+        )
 
-        fit, rounds = Rows(parts.pop("fit"), take(self.y, rows["fit"]), keywords[-1]["fit"]), None
-        if stopper and self.patience:
+        fit = Rows(prepared.parts.pop("fit"), take(self.y, rows["fit"]), keywords[-1]["fit"])
+        fitted, rounds = [last.estimator], None
+        if self.patience and "stop" in rows:
             stop_keywords = self._keywords(model, steps, rows["stop"])[-1]["fit"]
-            stop = Rows(parts["stop"], take(self.y, rows["stop"]), stop_keywords)
-            rounds = stopper.fit(last.estimator, self.patience, fit, stop)
+            stop = Rows(prepared.parts["stop"], take(self.y, rows["stop"]), stop_keywords)
+            rounds = adapter.fit_until_stopped(last.estimator, fit, stop, self.patience).rounds
+        elif task.smaller:
+            name = last.prefix + adapter.size_name(last.estimator)
+            sizes = [params[name] for params in task.smaller]
+            predictor = adapter.fit_shared(last.estimator, fit, sizes)
+            fitted += [smaller_ensemble(last.estimator, predictor, size) for size in sizes]
         elif self.y is None and last.owner is None:
             last.estimator.fit(fit.X, **fit.keywords)
         else:
             last.estimator.fit(fit.X, fit.y, **fit.keywords)
 
-        models = [last.estimator if direct else model]
-        if task.smaller:
-            name = last.prefix + ensembles.ADAPTERS[class_name(last.estimator)].size
-            models += ensembles.heads(last.estimator, [params[name] for params in task.smaller])
-        if not direct:
-            parts = {part: self._X(model, rows["fit"], index) for part, index in scored.items()}
-        return [self._outcome(model, parts, scored, rounds) for model in models]
+        if "test" in prepared.parts:
+            return [self._outcome(each, prepared.parts, scored, rounds) for each in fitted]
+        return [
+            self._outcome(
+                whole,
+                {p: self._X(model, rows["fit"], r) for p, r in scored.items()},
+                scored,
+                rounds,
+            )
+            for whole in _whole_models(model, steps, prepared, fitted)
+        ]
 
     def _keywords(self, model: Any, steps: list[Step], rows: np.ndarray) -> list[Keywords]:
         params = take_params(self.params.fit, rows, n_rows(self.X))
         return routing.for_steps(steps, routing.for_model(model, params))
 
     def _X(self, model: Any, fitted: np.ndarray, rows: np.ndarray) -> Any:
-        if hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise:
-            # A precomputed kernel has a column for each row that the model is fitted on.
-            return take(take(self.X, rows), fitted, axis=1)
-        return take(self.X, rows)
-
-    def _prepare(
-        self,
-        task: Task,
-        model: Any,
-        steps: list[Step],
-        keywords: list[Keywords],
-        rows: dict[str, np.ndarray],
-    ) -> dict[str, Any]:
-        """Fit all steps but the last, or take them from the cache, and return the fold's parts."""
-        keys = _cache_keys(task, steps, list(rows))
-        prepared = next(filter(None, map(self._cache.get, reversed(keys.values()))), None)
-        if prepared is None:
-            prepared = Prepared([], {p: self._X(model, rows["fit"], r) for p, r in rows.items()})
-        for step, fitted in zip(steps, prepared.transformers, strict=False):
-            step.replace(fitted)
-        parts = prepared.parts
-        for depth in range(len(prepared.transformers), len(steps) - 1):
-            if not steps[depth].skipped:
-                y = take(self.y, rows["fit"])
-                _fit_transform(steps[depth].estimator, parts, y, keywords[depth])
-            prepared.transformers.append(steps[depth].estimator)
-            if depth + 1 in keys:
-                self._cache.put(keys[depth + 1], prepared)
-        return parts
+        if not (hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise):
+            return take(self.X, rows)
+        if (shape := np.shape(self.X))[1:2] != shape[:1]:
+            raise ValueError(f"X should be a square kernel matrix; its shape is {shape}.")
+        # A precomputed kernel has a column for each row that the model is fitted on.
+        return take(take(self.X, rows), fitted, axis=1)
 
     def _outcome(
         self, model: Any, parts: dict[str, Any], scored: dict[str, np.ndarray], rounds: int | None
@@ -158,8 +156,6 @@ class FoldEvaluator:
             params = take_params(self.params.score, rows, n_rows(self.X))
             try:
                 scores = self.scoring(model, parts[part], take(self.y, rows), params)
-                if self.predicts and part == "test":
-                    outcome.predictions = pack_arrays(_predictions(model, parts[part]))
             except Exception as error:
                 if self.raises:
                     raise
@@ -169,8 +165,29 @@ class FoldEvaluator:
                 warnings.warn(f"The train score failed: {describe(error)}", stacklevel=1)
             else:
                 (outcome.scores if part == "test" else outcome.train_scores).update(scores)
+        if (
+            self.predicts
+            and not outcome.error
+            and len(scored["test"])
+            and hasattr(model, "predict")
+        ):
+            outcome.predictions = pack_arrays(_predictions(model, parts["test"]))
         outcome.score_time = time.perf_counter() - start
         return outcome
+
+
+def _whole_models(
+    model: Any, steps: list[Step], prepared: Prepared, fitted: list[Any]
+) -> Iterator[Any]:
+    """The model with each of these as its last step, after fresh copies of the fitted steps."""
+    if steps[-1].owner is None:
+        yield from fitted
+        return
+    for last in fitted:
+        for step, transformer in zip(steps, prepared.transformers, strict=False):
+            step.replace(copied(transformer))
+        steps[-1].replace(last)
+        yield model
 
 
 def _predictions(model: Any, X: Any) -> dict[str, Any]:
@@ -182,26 +199,3 @@ def _predictions(model: Any, X: Any) -> dict[str, Any]:
             if hasattr(model, method):
                 saved[name] = getattr(model, method)(X)
     return saved
-
-
-def _cache_keys(task: Task, steps: list[Step], parts: list[str]) -> dict[int, Key]:
-    """A key before each tuned step and before the last, by the number of steps that precede it."""
-    keys = {}
-    for depth in range(1, len(steps)):
-        if depth == len(steps) - 1 or any(map(steps[depth].owns, task.params)):
-            upstream = [n for n in task.params if not any(step.owns(n) for step in steps[depth:])]
-            setting = [f"{name}={token(task.params[name])}" for name in sorted(upstream)]
-            keys[depth] = Key(task.fold, depth, (*parts, *setting))
-    return keys
-
-
-def _fit_transform(transformer: Any, parts: dict[str, Any], y: Any, keywords: Keywords) -> None:
-    """Fit a step on the part to fit, as a pipeline would, and transform every part."""
-    if hasattr(transformer, "fit_transform"):
-        parts["fit"] = transformer.fit_transform(parts["fit"], y, **keywords["fit_transform"])
-    else:
-        transformer.fit(parts["fit"], y, **keywords["fit"])
-        parts["fit"] = transformer.transform(parts["fit"], **keywords["transform"])
-    for part in parts:
-        if part != "fit":
-            parts[part] = transformer.transform(parts[part])

@@ -2,24 +2,46 @@
 
 import copy
 import itertools
+from collections.abc import Mapping, Set, Sized
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import model_selection
 from sklearn.base import is_classifier
-from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing
 
 from foldwise.fingerprint import fingerprint
 from foldwise.splits import Split
 from foldwise.tuner.options import MAX_FOLDS
 
+_SCATTERING = (
+    model_selection.KFold,
+    model_selection.StratifiedKFold,
+    model_selection.RepeatedKFold,
+    model_selection.RepeatedStratifiedKFold,
+    model_selection.ShuffleSplit,
+    model_selection.StratifiedShuffleSplit,
+    model_selection.LeaveOneOut,
+    model_selection.LeavePOut,
+)
+
 
 def n_rows(data: Any) -> int | None:
     """The length of anything that has rows; None for anything else."""
-    if hasattr(data, "shape"):
-        return data.shape[0] if len(data.shape) else None
-    return len(data) if isinstance(data, list | tuple) else None
+    if hasattr(data, "shape") and not len(data.shape):
+        return None
+    if hasattr(data, "shape") and isinstance(data.shape[0], Integral):
+        return int(data.shape[0])
+    return len(data) if isinstance(data, Sized) and not isinstance(data, str | bytes) else None
+
+
+def indexed(data: Any) -> Any:
+    """Data whose rows can be taken. Some array-likes offer nothing but conversion."""
+    if hasattr(data, "__array__") and not hasattr(data, "__getitem__"):
+        return np.asarray(data)
+    return data.tocsr() if sparse.issparse(data) else data
 
 
 def take(data: Any, rows: np.ndarray, axis: int = 0) -> Any:
@@ -29,19 +51,19 @@ def take(data: Any, rows: np.ndarray, axis: int = 0) -> Any:
 
 def take_params(params: dict[str, Any], rows: np.ndarray, total: int | None) -> dict[str, Any]:
     """Parameters with a value per row are cut to the rows; the others pass as they are."""
-    return {
-        name: take(value.tocsr() if sparse.issparse(value) else value, rows)
-        if n_rows(value) == total
-        else value
-        for name, value in params.items()
-    }
+    cut = dict(params)
+    for name, value in params.items():
+        value = indexed(value)
+        if n_rows(value) == total and not isinstance(value, Mapping | Set):
+            cut[name] = take(value, rows)
+    return cut
 
 
 def draw(
     cv: Any, estimator: Any, X: Any, y: Any, params: dict[str, Any], seed: int
 ) -> tuple[str, list[Split]]:
     """A fingerprint of the splitter, and its splits. `seed` serves a splitter that has none."""
-    splitter = check_cv(cv, y, classifier=is_classifier(estimator))
+    splitter = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
     identity = fingerprint(splitter, params)
     if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
         splitter = copy.copy(splitter)
@@ -57,9 +79,6 @@ def draw(
             f"cv must give from 1 to {MAX_FOLDS:,} splits. A generator gives none once it has "
             "been used, so pass a splitter or a list; for fewer splits, use KFold."
         )
-    for fold, (train, test) in enumerate(splits):
-        if not (len(train) and len(test)):
-            raise ValueError(f"cv leaves fold {fold} no training or no validation rows; change it.")
     _check_groups(splitter, splits, params.get("groups"))
     return identity, splits
 
@@ -69,12 +88,15 @@ def _rows(index: np.ndarray, given: Any) -> np.ndarray:
 
 
 def _check_groups(splitter: Any, splits: list[Split], groups: Any) -> None:
-    if groups is None or not type(splitter).__module__.startswith("sklearn."):
+    """Refuse a splitter that scatters rows with no regard to the groups that were given.
+
+    Splits by time, and splits that the user lists, may share a group on purpose.
+    """
+    if groups is None or type(splitter) not in _SCATTERING:
         return
-    if not splitter.get_metadata_routing().consumes("split", ["groups"]):
-        groups = np.asarray(groups).ravel()
-        if any(not set(groups[train]).isdisjoint(groups[test]) for train, test in splits):
-            raise ValueError(
-                "groups were given, but cv ignores them and puts a group on both sides of a split. "
-                "Use a splitter such as cv=GroupKFold(5), or leave groups out."
-            )
+    groups = np.asarray(groups).ravel()
+    if any(not set(groups[train]).isdisjoint(groups[test]) for train, test in splits):
+        raise ValueError(
+            "groups were given, but cv ignores them and puts a group on both sides of a split. "
+            "Use a splitter such as cv=GroupKFold(5), or leave groups out."
+        )

@@ -8,7 +8,7 @@ from sklearn import get_config
 
 from foldwise.driver import Runtime, drive
 from foldwise.estimator.evaluator import FoldEvaluator
-from foldwise.estimator.models import essence
+from foldwise.estimator.pipelines import essence
 from foldwise.findings.predictions import pack_arrays
 from foldwise.fingerprint import fingerprint
 from foldwise.record import Problem
@@ -40,7 +40,7 @@ class Job:
             # Scores without their predictions must not answer for this search.
             parts.append("predictions")
             truth = {"y": e.y, "groups": e.params.split.get("groups")}
-            truth["weights"] = e.scoring.weights(e.params.score)
+            truth["weights"] = e.scoring.weights(e.params.score, e.scoring.metric)
         return Problem(
             [fingerprint(*parts)],
             "maximize",

@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from foldwise.errors import warn
-from foldwise.estimator.models import Step, last_step
+from foldwise.estimator.pipelines import Step, last_step
 from foldwise.estimator.scoring import Scoring, routing_enabled
 
 

@@ -8,16 +8,10 @@ from typing import Any
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import RegressorMixin, is_classifier, is_regressor
-from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.metrics import check_scoring, get_scorer
-from sklearn.utils.multiclass import type_of_target
+from sklearn.metrics import check_scoring
 
 from foldwise import checks
 from foldwise.errors import describe
-from foldwise.estimator.folds import take
-from foldwise.estimator.models import last_step
-from foldwise.splits import Split
 from foldwise.tuner.task import as_scores
 
 
@@ -42,12 +36,19 @@ class Scoring:
                 scoring if isinstance(scoring, Mapping) else dict(zip(names, names, strict=True))
             )
             self.scorers = {name: check_scoring(estimator, given[name]) for name in names}
+            self._given = dict(given)
             self.metric = metric and checks.one_of("metric or refit", metric, names)
         else:
             self.scorers = {scoring if isinstance(scoring, str) else "score": self.combined}
+            self._given = dict.fromkeys(self.scorers, scoring)
             # A function may return a dict, whose keys are known only once it has run.
             self.metric = metric if self.custom else next(iter(self.scorers))
         self._estimator = estimator
+
+    def builtin_name(self, metric: str) -> str | None:
+        """The string that a metric was given as, if it is one of scikit-learn's named ones."""
+        given = self._given.get(metric)
+        return given if isinstance(given, str) else None
 
     @property
     def identity(self) -> Any:
@@ -66,9 +67,9 @@ class Scoring:
             return "sample_weight" in scorer.get_metadata_routing().score.requests
         return "sample_weight" in inspect.signature(scorer).parameters
 
-    def weights(self, params: dict[str, Any]) -> Any:
-        """The weights of the rows in the steering metric, if it has any."""
-        scorer = self.scorers.get(self.metric or "", self.combined)
+    def weights(self, params: dict[str, Any], metric: str | None) -> Any:
+        """The weights of the rows in a metric, if it has any."""
+        scorer = self.scorers.get(metric or "", self.combined)
         weights = params.get("sample_weight", 1)
         return weights if np.ndim(weights) and self.takes_weights(scorer) else None
 
@@ -97,53 +98,3 @@ class Scoring:
     def _one(self, scorer: Any, data: tuple[Any, ...], params: dict[str, Any]) -> Any:
         wanted = params and (routing_enabled() or self.takes_weights(scorer))
         return scorer(*data, **(params if wanted else {}))
-
-    def check_folds(self, y: Any, splits: list[Split], params: dict[str, Any]) -> None:
-        """Refuse a fold on which the steering metric cannot be computed, whatever the model."""
-        weights = params.get("sample_weight")
-        for fold, (_, test) in enumerate(splits):
-            if weights is not None and np.ndim(weights) and not np.any(take(weights, test)):
-                raise ValueError(
-                    f"Every validation row of fold {fold} has a sample_weight of 0, so it has no "
-                    "score. Remove such rows, or shuffle them over the folds with cv."
-                )
-        if y is None or (probe := self._probe(y)) is None:
-            return
-        dummy, scorer = probe
-        labels = np.asarray(y).ravel() if is_classifier(dummy) else None
-        n_classes = 0 if labels is None else len(dummy.classes_)
-        for fold, (_, test) in enumerate(splits):
-            present = 0 if labels is None else len(np.unique(labels[test]))
-            if (len(test) < 2 or present < n_classes) and not _defined(
-                scorer, dummy, take(y, test)
-            ):
-                # On every row it is defined, so the fault lies with this fold and not the dummy.
-                if _defined(scorer, dummy, y):
-                    holds = f"{present} of the {n_classes} classes" if n_classes else "one row"
-                    raise ValueError(
-                        f"The metric {self.metric!r} is undefined on fold {fold}, whose validation "
-                        f"rows hold {holds}. Use fewer folds, a stratified cv, or another scoring."
-                    )
-                return
-
-    def _probe(self, y: Any) -> tuple[Any, Any] | None:
-        """A model that costs nothing to fit, and the steering scorer, if it can take one."""
-        estimator, scorer = self._estimator, self.scorers.get(self.metric or "")
-        if self.by_estimator:
-            plain_r2 = getattr(type(last_step(estimator)[1]), "score", None) is RegressorMixin.score
-            scorer = get_scorer("r2") if plain_r2 else None
-        if scorer is None or not _from_sklearn(scorer):
-            return None
-        if is_classifier(estimator) and type_of_target(y) in ("binary", "multiclass"):
-            return DummyClassifier().fit(np.zeros((len(y), 1)), np.asarray(y).ravel()), scorer
-        if is_regressor(estimator) and np.ndim(y) == 1:
-            return DummyRegressor(strategy="constant", constant=1.0).fit([[0]], [1.0]), scorer
-        return None
-
-
-def _defined(scorer: Any, dummy: Any, y: Any) -> bool:
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return math.isfinite(scorer(dummy, np.zeros((len(y), 1)), y))
-        except Exception:
-            return False

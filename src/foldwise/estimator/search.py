@@ -6,12 +6,12 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import get_tags, indexable
+from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object, process_routing
 from sklearn.utils.validation import check_is_fitted
 
@@ -21,15 +21,17 @@ from foldwise.errors import warn
 from foldwise.estimator import folds, preflight, routing
 from foldwise.estimator.correction import correct
 from foldwise.estimator.cv_results import cv_results
-from foldwise.estimator.default_space import default_space
-from foldwise.estimator.early_stopping import stopper_for
+from foldwise.estimator.default_space import default_space, default_space_for_stopping
 from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.fitted import Delegating
 from foldwise.estimator.job import Job
-from foldwise.estimator.models import build, last_step, unroll
+from foldwise.estimator.pipelines import build, unroll
+from foldwise.estimator.samples import Samples
 from foldwise.estimator.scoring import Scoring, routing_enabled
+from foldwise.estimator.undefined_metric import default_metric, undefined_fold
 from foldwise.findings.bootstrap import CorrectedScore
 from foldwise.findings.selection import Selection
+from foldwise.models import adapter_for
 from foldwise.results import Results
 from foldwise.space import Space, as_space
 from foldwise.splits import Split, unpack
@@ -64,7 +66,8 @@ class SearchCV(Delegating):
     metric
         Which of several metrics steers the search. It defaults to a string `refit`.
     error_score
-        NaN records a failed fit and goes on; "raise" raises its error.
+        "raise" raises a failed fit's error. With a number the search goes on, and `cv_results_`
+        shows that number for the candidate, which ranks last whatever it is.
     initial
         Earlier work: a `Results`, a store's path, a fitted search, a DataFrame, or a list of
         parameter dicts to try first.
@@ -190,15 +193,18 @@ class SearchCV(Delegating):
         `groups` goes to the splitter, `sample_weight` to the model and the scorer, and any other
         keyword to the model's `fit`. With metadata routing on, each goes where it was requested.
         """
-        options, runtime = Options.pick(vars(self)), Runtime.pick(vars(self))
-        space = self._checked_space(options)
+        options, runtime = (
+            Options.pick(vars(self)),
+            Runtime.pick(vars(self) | self._failure_handling()),
+        )
+        space, samples = self._checked_space(options)
         scoring = self._checked_scoring(options)
         X, y = self._checked_data(X, y)
         routed = routing.route(self, scoring, params)
         splitter, splits = folds.draw(self.cv, self.estimator, X, y, routed.split, options.seed)
-        scoring.check_folds(y, splits, routed.score)
+        self._check_folds(scoring, samples, y, routed, splits)
 
-        patience = self.early_stopping_rounds
+        patience = self.early_stopping_rounds and int(self.early_stopping_rounds)
         evaluator = FoldEvaluator(
             clone(self.estimator),
             X,
@@ -245,33 +251,61 @@ class SearchCV(Delegating):
             self._corrected = correct(self, self.results_, self._job)
         return self._corrected
 
-    def _checked_space(self, options: Options) -> Space:
+    def _failure_handling(self) -> dict[str, Any]:
+        """A number as `error_score` only fills `cv_results_`, so the search treats it as NaN."""
+        return {"error_score": math.nan} if isinstance(self.error_score, Real) else {}
+
+    def _checked_space(self, options: Options) -> tuple[Space, Samples]:
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
             raise ValueError(f"estimator must be an object such as SVC(); got {self.estimator!r}.")
         checks.one_of("on_interrupt", self.on_interrupt, ["raise", "return"])
         checks.number("validation_fraction", self.validation_fraction, 0, 1, "()")
-        space = as_space(self._default_space() if self.space is None else self.space)
-        preflight.check_names(self.estimator, space)
-        if self.save_predictions:
-            preflight.check_predicts(self.estimator, space)
         if self.early_stopping_rounds is not None:
             checks.whole("early_stopping_rounds", self.early_stopping_rounds)
-            preflight.check_can_stop(self.estimator, space)
+        default = default_space_for_stopping if self.early_stopping_rounds else default_space
+        space = as_space(default(self.estimator) if self.space is None else self.space)
+        samples = Samples(self.estimator, space)
+        preflight.check_names(self.estimator, samples)
+        if self.save_predictions:
+            preflight.check_predicts(samples)
+        if self.early_stopping_rounds:
+            preflight.check_can_stop(samples)
         if options.n_workers > 1 and self.backend is None:
-            preflight.check_threads(self.estimator, space, options.n_workers)
-        return space
+            preflight.check_threads(samples, options.n_workers)
+        return space, samples
 
-    def _default_space(self) -> dict[str, Any]:
-        space = default_space(self.estimator)
-        prefix, model = last_step(self.estimator)
-        if self.early_stopping_rounds is not None and (stopper := stopper_for(model)):
-            # Stopping chooses the size, so the largest is only a ceiling.
-            space[prefix + stopper.size] = [space[prefix + stopper.size].high]
-        return space
+    def _check_folds(
+        self,
+        scoring: Scoring,
+        samples: Samples,
+        y: Any,
+        routed: routing.Routed,
+        splits: list[Split],
+    ) -> None:
+        """Refuse folds on which the steering metric is undefined.
+
+        Where any of several metrics may steer, the first that is defined does.
+        """
+        free_choice = scoring.several and not (self.metric or isinstance(self.refit, str))
+        faults = []
+        for metric in scoring.scorers if free_choice else [scoring.metric or ""]:
+            name = default_metric(samples) if scoring.by_estimator else scoring.builtin_name(metric)
+            weights = scoring.weights(routed.score, metric)
+            if name is None or not (fault := undefined_fold(name, samples, y, weights, splits)):
+                if free_choice:
+                    scoring.metric = metric
+                return
+            faults.append(fault)
+        raise ValueError(faults[0])
 
     def _checked_scoring(self, options: Options) -> Scoring:
-        if not (isinstance(self.refit, bool | np.bool_ | str | Selection) or callable(self.refit)):
-            raise ValueError(f"refit must be a bool, a metric or a function; got {self.refit!r}.")
+        if not (
+            isinstance(self.refit, Integral | np.bool_ | str | Selection) or callable(self.refit)
+        ):
+            raise ValueError(
+                "refit must be a bool, a metric, a function, or a rule such as "
+                f"fw.select_one_std_err('max_depth'); got {self.refit!r}."
+            )
         if not isinstance(self.metric, str | None):
             raise ValueError(f"metric must be the name of one of the scores; got {self.metric!r}.")
         named = self.refit if isinstance(self.refit, str) else None
@@ -292,13 +326,9 @@ class SearchCV(Delegating):
         return scoring
 
     def _checked_data(self, X: Any, y: Any) -> tuple[Any, Any]:
-        X, y = indexable(X, y)
-        # Some array-likes offer nothing but conversion.
-        X, y = (d if d is None or folds.n_rows(d) is not None else np.asarray(d) for d in (X, y))
+        X, y = map(folds.indexed, indexable(X, y))
         if not folds.n_rows(X):
             raise ValueError("X has 0 samples. Give it rows, as an array, a table or a list.")
-        if get_tags(self.estimator).input_tags.pairwise and np.shape(X)[1:] != np.shape(X)[:1]:
-            raise ValueError(f"X should be a square kernel matrix; its shape is {np.shape(X)}.")
         return X, y
 
     def _set_results(self, results: Results, scoring: Scoring) -> None:
@@ -309,7 +339,9 @@ class SearchCV(Delegating):
         labels = {metric: metric if self.multimetric_ else "score" for metric in metrics}
         self.results_, self.n_splits_ = results, results.n_folds
         self.scorer_ = scoring.scorers if scoring.several else scoring.combined
-        self.cv_results_ = table = cv_results(results, labels, self.return_train_score)
+        failed_score = math.nan if self.error_score == "raise" else float(self.error_score)
+        table = cv_results(results, labels, self.return_train_score, failed_score)
+        self.cv_results_ = table
         if not results.has_winner or not (self.refit or self.metric or not self.multimetric_):
             return
         if isinstance(self.refit, Selection):
@@ -350,8 +382,10 @@ class SearchCV(Delegating):
     def _refit(self, X: Any, y: Any, params: dict[str, Any]) -> None:
         model = build(self.estimator, self.best_params_)
         last = unroll(model)[-1].estimator
-        if self.early_stopping_rounds and (stopper := stopper_for(last)):
-            stopper.fix(last, self.best_rounds_)
+        if self.early_stopping_rounds and (adapter := adapter_for(last)).can_stop(last):
+            size = {adapter.size_name(last): self.best_rounds_}
+            last.set_params(**size, **adapter.params_without_stopping(last))
+            params = adapter.keywords_without_stopping(params)
         start = time.perf_counter()
         model.fit(X, *(() if y is None else (y,)), **routing.for_model(model, params))
         self.best_estimator_, self.refit_time_ = model, time.perf_counter() - start

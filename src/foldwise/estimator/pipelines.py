@@ -17,12 +17,11 @@ def essence(estimator: Any) -> Any:
     """A clone without the settings that change no score, to tell problems apart by."""
     quiet = ("n_jobs", "verbose", "verbosity")
     names = [name for name in estimator.get_params() if name.rpartition("__")[2] in quiet]
-    return build(estimator, dict.fromkeys(names))
-
-
-def class_name(model: Any) -> str:
-    """Library and class, as in "xgboost.XGBRegressor", which needs no import to compare."""
-    return f"{type(model).__module__.partition('.')[0]}.{type(model).__name__}"
+    try:
+        return build(estimator, dict.fromkeys(names))
+    except Exception:
+        # An estimator may check its values as they are set, and None need not be among them.
+        return clone(estimator)
 
 
 def last_step(model: Any) -> tuple[str, Any]:

@@ -1,0 +1,52 @@
+"""Stand-ins for the smaller sizes of a fitted ensemble, which a scorer takes for real models."""
+
+from typing import Any
+
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.utils.metaestimators import available_if
+
+from foldwise.models.adapter import Predict
+
+
+def smaller_ensemble(model: Any, predictor: Predict, size: int) -> Any:
+    kind = _SmallerClassifier if is_classifier(model) else _SmallerRegressor
+    return kind(model, predictor, size)
+
+
+class _Smaller(BaseEstimator):
+    def __init__(self, model: Any, predictor: Predict, size: int) -> None:
+        self.model, self.predictor, self.size = model, predictor, size
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        # scikit-learn takes nothing for an estimator unless it has this method.
+        raise NotImplementedError
+
+    def get_metadata_routing(self) -> Any:
+        return self.model.get_metadata_routing()
+
+    def predict(self, X: Any) -> Any:
+        return self.predictor("predict", X, self.size)
+
+
+class _SmallerRegressor(RegressorMixin, _Smaller):
+    pass
+
+
+class _SmallerClassifier(ClassifierMixin, _Smaller):
+    @property
+    def classes_(self) -> Any:
+        return self.model.classes_
+
+    def predict_proba(self, X: Any) -> Any:
+        return self.predictor("predict_proba", X, self.size)
+
+    @available_if(lambda self: hasattr(self.model, "predict_log_proba"))
+    def predict_log_proba(self, X: Any) -> Any:
+        return self.predictor("predict_log_proba", X, self.size)
+
+    @available_if(lambda self: hasattr(self.model, "decision_function"))
+    def decision_function(self, X: Any) -> Any:
+        return self.predictor("decision_function", X, self.size)

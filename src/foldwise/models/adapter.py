@@ -1,0 +1,110 @@
+"""The questions that a search asks about a model, with the answers that are safe for any model."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from foldwise.space import Int, Real
+
+Ranges = dict[str, Any]
+#: Given a method's name, the rows and a size, it predicts as an ensemble of that size would.
+Predict = Callable[[str, Any, int], Any]
+
+
+class Rows(NamedTuple):
+    """Preprocessed rows, with the keywords that `fit` would take for them."""
+
+    X: Any
+    y: Any
+    keywords: dict[str, Any]
+
+    @property
+    def weights(self) -> Any:
+        return self.keywords.get("sample_weight")
+
+
+class Stop(NamedTuple):
+    """How a fit with early stopping ended."""
+
+    #: The boosting rounds that the model predicts with.
+    rounds: int
+    #: Whether the fit ran out of rounds before it ran out of patience.
+    at_ceiling: bool
+
+
+class Adapter:
+    """All that is known of one library. An adapter imports its library only when it is used."""
+
+    library = ""
+    #: For each class name, the function that gives a model's default space. None marks a class
+    #: that inherits from one with a space, but sets those parameters itself.
+    spaces: Mapping[str, Callable[[Any], Ranges] | None] = {}
+    #: The classes whose first k members are exactly a fit of size k.
+    sharing: Collection[str] = ()
+    #: The classes that can stop early.
+    stopping: Collection[str] = ()
+
+    def default_space(self, model: Any) -> Ranges | None:
+        """The ranges worth searching, under the names that take effect on this model."""
+        names = (kind.__name__ for kind in type(model).__mro__)
+        make = next((self.spaces[name] for name in names if name in self.spaces), None)
+        if make is None:
+            return None
+        return {self.name_in_force(model, name): values for name, values in make(model).items()}
+
+    def name_in_force(self, model: Any, name: str) -> str:
+        """Among a parameter's aliases, the one whose value the model would use."""
+        return name
+
+    def known_names(self, model: Any) -> Collection[str] | None:
+        """Every name that has an effect, for a library that accepts any name. None if unknown."""
+        return None
+
+    def threads_name(self, model: Any) -> str:
+        """The parameter that sets the number of threads."""
+        return self.name_in_force(model, "n_jobs")
+
+    def size_name(self, model: Any) -> str:
+        """The parameter that sets an ensemble's number of members."""
+        return self.name_in_force(model, "n_estimators")
+
+    def is_own(self, model: Any) -> bool:
+        """Whether a model's class is the library's own. A subclass may fit in any way."""
+        return type(model).__module__.partition(".")[0] == self.library
+
+    def can_share(self, model: Any) -> bool:
+        """Whether one fit of this model gives the exact scores of its smaller sizes too."""
+        return self.is_own(model) and type(model).__name__ in self.sharing
+
+    def fit_shared(self, model: Any, rows: Rows, sizes: Sequence[int]) -> Predict:
+        """Fit a model that can share, and return the way to predict at these smaller sizes."""
+        raise NotImplementedError
+
+    def can_stop(self, model: Any) -> bool:
+        return self.is_own(model) and type(model).__name__ in self.stopping
+
+    def fit_until_stopped(self, model: Any, rows: Rows, stop: Rows, patience: int) -> Stop:
+        """Fit until `patience` rounds in a row have brought no gain on the rows of `stop`."""
+        raise NotImplementedError
+
+    def params_without_stopping(self, model: Any) -> dict[str, Any]:
+        """The params to change so that a model runs all its rounds, with no rows to stop on."""
+        return {}
+
+    def keywords_without_stopping(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        """The keywords of `fit`, less whatever needs rows to stop on."""
+        return keywords
+
+
+def log_range(low: float, high: float) -> Real:
+    return Real(low, high, log=True)
+
+
+def leaves_range(name: str, max_depth: int | None) -> Ranges:
+    """A range for a tree's number of leaves, which ends where a limit on its depth would bind."""
+    most = min(128, 2**max_depth) if max_depth and max_depth > 0 else 128
+    return {name: Int(4 if most > 4 else 2, most, log=True)} if most > 2 else {}
+
+
+def for_both_tasks(*families: str) -> list[str]:
+    """The names of each family's classifier and regressor."""
+    return [family + task for family in families for task in ("Classifier", "Regressor")]

@@ -1,0 +1,195 @@
+"""scikit-learn's own models."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.utils.class_weight import compute_sample_weight
+
+from foldwise.models.adapter import (
+    Adapter,
+    Predict,
+    Ranges,
+    Rows,
+    Stop,
+    for_both_tasks,
+    leaves_range,
+    log_range,
+)
+from foldwise.space import Int, Ordinal, Real
+
+
+def _svm(model: Any) -> Ranges:
+    ranges: Ranges = {"C": log_range(1e-2, 1e3), "nu": Real(0.02, 0.6)}
+    kernel = getattr(model, "kernel", "linear")
+    if kernel in ("rbf", "poly", "sigmoid"):
+        ranges["gamma"] = log_range(1e-5, 1)
+    if kernel == "poly":
+        ranges["degree"] = Int(2, 4)
+    ranges["epsilon"] = log_range(1e-3, 1)
+    return {name: ranges[name] for name in ranges if name in model.get_params()}
+
+
+def _logistic(model: Any) -> Ranges:
+    # Only this solver can mix the two penalties.
+    mixes = model.solver == "saga" and getattr(model, "penalty", "") not in ("l1", "l2", None)
+    return {"C": log_range(1e-4, 1e3)} | ({"l1_ratio": Real(0, 1)} if mixes else {})
+
+
+def _ridge(model: Any) -> Ranges:
+    return {"alpha": log_range(1e-4, 1e4)}
+
+
+def _lasso(model: Any) -> Ranges:
+    return {"alpha": log_range(1e-5, 1e2)}
+
+
+def _elastic_net(model: Any) -> Ranges:
+    return _lasso(model) | {"l1_ratio": Real(0.02, 1)}
+
+
+def _sgd(model: Any) -> Ranges:
+    mix = {"l1_ratio": Real(0, 1)} if model.penalty == "elasticnet" else {}
+    return {"alpha": log_range(1e-7, 1)} | mix
+
+
+def _neighbours(model: Any) -> Ranges:
+    ranges = {"n_neighbors": Int(1, 50, log=True), "weights": ["uniform", "distance"]}
+    # A power among the metric's own parameters overrides `p`.
+    if model.metric == "minkowski" and "p" not in (model.metric_params or {}):
+        ranges["p"] = [1, 2]
+    return ranges
+
+
+def _tree(model: Any) -> Ranges:
+    return {"max_depth": Int(2, 30, log=True), "min_samples_leaf": Int(1, 60, log=True)}
+
+
+def _forest(model: Any) -> Ranges:
+    # A share of the features suits any table, and any number that preprocessing leaves.
+    return {
+        "n_estimators": Int(50, 500, log=True),
+        "max_features": log_range(0.05, 1),
+        "min_samples_leaf": Int(1, 30, log=True),
+    }
+
+
+def _gradient_boosting(model: Any) -> Ranges:
+    return {
+        "n_estimators": Int(30, 1000, log=True),
+        "learning_rate": log_range(0.01, 0.3),
+        "max_depth": Int(1, 8),
+        "min_samples_leaf": Int(1, 60, log=True),
+        "subsample": Real(0.5, 1),
+        "max_features": Real(0.2, 1),
+    }
+
+
+def _hist_gradient_boosting(model: Any) -> Ranges:
+    return {
+        "max_iter": Int(30, 1000, log=True),
+        "learning_rate": log_range(0.01, 0.3),
+        **leaves_range("max_leaf_nodes", model.max_depth),
+        "min_samples_leaf": Int(2, 100, log=True),
+        "l2_regularization": log_range(1e-3, 30),
+        "max_features": Real(0.2, 1),
+    }
+
+
+def _mlp(model: Any) -> Ranges:
+    step = {} if model.solver == "lbfgs" else {"learning_rate_init": log_range(1e-4, 3e-2)}
+    return {
+        "hidden_layer_sizes": Ordinal([(16,), (32,), (64,), (128,), (128, 64), (256, 128)]),
+        "activation": ["relu", "tanh"],
+        "alpha": log_range(1e-6, 10),
+    } | step
+
+
+_HISTOGRAM_BOOSTERS = for_both_tasks("HistGradientBoosting")
+_SPACES: dict[str, Callable[[Any], Ranges] | None] = {
+    **dict.fromkeys(["SVC", "SVR", "NuSVC", "NuSVR", "LinearSVC", "LinearSVR"], _svm),
+    "LogisticRegression": _logistic,
+    "LogisticRegressionCV": None,
+    **dict.fromkeys(["Ridge", "RidgeClassifier"], _ridge),
+    **dict.fromkeys(["Lasso", "MultiTaskLasso"], _lasso),
+    "ElasticNet": _elastic_net,
+    **dict.fromkeys(for_both_tasks("SGD"), _sgd),
+    **dict.fromkeys(for_both_tasks("KNeighbors"), _neighbours),
+    **dict.fromkeys(for_both_tasks("DecisionTree"), _tree),
+    **dict.fromkeys(for_both_tasks("RandomForest", "ExtraTrees"), _forest),
+    **dict.fromkeys(for_both_tasks("GradientBoosting"), _gradient_boosting),
+    **dict.fromkeys(_HISTOGRAM_BOOSTERS, _hist_gradient_boosting),
+    **dict.fromkeys(for_both_tasks("MLP"), _mlp),
+}
+
+
+class ScikitLearn(Adapter):
+    library = "sklearn"
+    spaces = _SPACES
+    sharing = for_both_tasks(
+        "RandomForest", "ExtraTrees", "GradientBoosting", "HistGradientBoosting"
+    )
+    stopping = _HISTOGRAM_BOOSTERS
+
+    def size_name(self, model: Any) -> str:
+        return "max_iter" if type(model).__name__ in _HISTOGRAM_BOOSTERS else "n_estimators"
+
+    def fit_shared(self, model: Any, rows: Rows, sizes: Sequence[int]) -> Predict:
+        model.fit(rows.X, rows.y, **rows.keywords)
+        if type(model).__name__ in _HISTOGRAM_BOOSTERS:
+            return _by_stages(model, sizes)
+        return _by_first_members(model)
+
+    def fit_until_stopped(self, model: Any, rows: Rows, stop: Rows, patience: int) -> Stop:
+        model.set_params(early_stopping=True, n_iter_no_change=patience).fit(
+            rows.X,
+            rows.y,
+            X_val=stop.X,
+            y_val=stop.y,
+            sample_weight_val=_stopping_weights(model, rows, stop),
+            **rows.keywords,
+        )
+        return Stop(int(model.n_iter_), bool(model.n_iter_ == model.max_iter))
+
+    def params_without_stopping(self, model: Any) -> dict[str, Any]:
+        return {} if model.early_stopping is False else {"early_stopping": False}
+
+
+def _by_first_members(model: Any) -> Predict:
+    def predict(method: str, X: Any, size: int) -> Any:
+        smaller = copy.copy(model)
+        smaller.estimators_, smaller.n_estimators = model.estimators_[:size], size
+        return getattr(smaller, method)(X)
+
+    return predict
+
+
+def _by_stages(model: Any, sizes: Sequence[int]) -> Predict:
+    """One pass over the stages gives every size, so its predictions are kept for the others."""
+    wanted = {min(size, model.n_iter_) for size in sizes}
+    passes: dict[tuple[str, int], tuple[Any, dict[int, Any]]] = {}
+
+    def predict(method: str, X: Any, size: int) -> Any:
+        if (method, id(X)) not in passes:
+            stages = getattr(model, f"staged_{method}")(X)
+            numbered = zip(range(1, max(wanted) + 1), stages, strict=False)
+            # Holding X keeps its id from being reused by other rows.
+            passes[method, id(X)] = X, {k: stage for k, stage in numbered if k in wanted}
+        # A metric may write to the predictions that it is given.
+        return passes[method, id(X)][1][min(size, model.n_iter_)].copy()
+
+    return predict
+
+
+def _stopping_weights(model: Any, rows: Rows, stop: Rows) -> Any:
+    """The weights that the model would give these rows if it had held them out itself.
+
+    It applies `class_weight` to all its rows, by their encoded labels, but never to `X_val`.
+    """
+    if getattr(model, "class_weight", None) is None:
+        return stop.weights
+    labels = np.concatenate([np.ravel(stop.y), np.ravel(rows.y)])
+    encoded = np.unique(labels, return_inverse=True)[1]
+    by_class = compute_sample_weight(model.class_weight, encoded)[: len(stop.y)]
+    return by_class if stop.weights is None else by_class * np.asarray(stop.weights)

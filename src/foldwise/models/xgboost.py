@@ -1,0 +1,184 @@
+"""XGBoost's scikit-learn models."""
+
+import contextlib
+import copy
+import functools
+import json
+import warnings
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from foldwise.models.adapter import (
+    Adapter,
+    Predict,
+    Ranges,
+    Rows,
+    Stop,
+    for_both_tasks,
+    log_range,
+)
+from foldwise.space import Int, Real
+
+#: XGBoost tells its names, but not which of them mean the same. These pairs are from its manual.
+_ALIASES = {
+    "learning_rate": "eta",
+    "reg_lambda": "lambda",
+    "reg_alpha": "alpha",
+    "gamma": "min_split_loss",
+    "n_jobs": "nthread",
+    "random_state": "seed",
+}
+#: Each of these settings brings parameters of its own into a booster's configuration.
+_SETTINGS_WITH_PARAMETERS: list[dict[str, Any]] = [
+    {},
+    {"booster": "dart"},
+    {"booster": "gblinear"},
+    {"booster": "gblinear", "updater": "coord_descent"},
+    {"tree_method": "exact"},
+    {"objective": "count:poisson"},
+    {"objective": "rank:ndcg"},
+    {"objective": "reg:pseudohubererror"},
+    {"objective": "reg:quantileerror", "quantile_alpha": 0.5},
+    {"objective": "reg:tweedie"},
+    {"objective": "survival:aft"},
+]
+
+
+def _space(model: Any) -> Ranges:
+    ranges = {
+        "n_estimators": Int(30, 1000, log=True),
+        "learning_rate": log_range(0.01, 0.3),
+        "reg_lambda": log_range(1e-3, 30),
+        "reg_alpha": log_range(1e-3, 10),
+    }
+    trees = {
+        "max_depth": Int(2, 10),
+        "min_child_weight": log_range(0.1, 30),
+        "subsample": Real(0.5, 1),
+        "colsample_bytree": Real(0.3, 1),
+    }
+    return ranges if model.booster == "gblinear" else ranges | trees
+
+
+class XGBoost(Adapter):
+    library = "xgboost"
+    spaces = dict.fromkeys([*for_both_tasks("XGB"), "XGBRanker"], _space) | dict.fromkeys(
+        for_both_tasks("XGBRF")
+    )
+    sharing = stopping = for_both_tasks("XGB")
+
+    def name_in_force(self, model: Any, name: str) -> str:
+        # The booster takes its parameters in alphabetical order, so the last name prevails.
+        given = model.get_params(deep=False)
+        aliases = next((pair for pair in _ALIASES.items() if name in pair), ())
+        return max([name, *(alias for alias in aliases if given.get(alias) is not None)])
+
+    def known_names(self, model: Any) -> Collection[str] | None:
+        return _booster_names() if self.is_own(model) else None
+
+    def can_share(self, model: Any) -> bool:
+        # A callback or an undeclared parameter may change earlier trees, or end the fit.
+        return (
+            super().can_share(model)
+            and model.booster in (None, "gbtree")
+            and not (model.early_stopping_rounds or model.callbacks)
+            and _undeclared(model).keys() <= set(_ALIASES.values())
+        )
+
+    def fit_shared(self, model: Any, rows: Rows, sizes: Sequence[int]) -> Predict:
+        model.fit(rows.X, rows.y, **rows.keywords)
+        return lambda method, X, size: getattr(model, method)(X, iteration_range=(0, size))
+
+    def fit_until_stopped(self, model: Any, rows: Rows, stop: Rows, patience: int) -> Stop:
+        from xgboost.callback import EarlyStopping
+
+        own = [callback for callback in model.callbacks or [] if _stops(callback)]
+        stopper = copy.deepcopy(own[0]) if own else EarlyStopping(rounds=patience)
+        stopper.rounds = patience
+        if stopper.maximize is None:
+            stopper.maximize = _is_maximised(model, stopper.metric_name, stop.y)
+        others = [callback for callback in model.callbacks or [] if not _stops(callback)]
+        model.set_params(early_stopping_rounds=None, callbacks=[*others, stopper]).fit(
+            rows.X,
+            rows.y,
+            eval_set=[(stop.X, stop.y)],
+            sample_weight_eval_set=[stop.weights],
+            base_margin_eval_set=[stop.keywords.get("base_margin")],
+            **{"verbose": False} | rows.keywords,
+        )
+        curve = next(iter(model.evals_result()["validation_0"].values()))
+        at_ceiling = len(curve) == model.get_num_boosting_rounds()
+        # A linear booster cannot go back to its best round.
+        if model.booster == "gblinear":
+            return Stop(len(curve), at_ceiling)
+        return Stop(int(model.best_iteration) + 1, at_ceiling)
+
+    def params_without_stopping(self, model: Any) -> dict[str, Any]:
+        params: dict[str, Any] = {}
+        if model.early_stopping_rounds:
+            params["early_stopping_rounds"] = None
+        if any(map(_stops, model.callbacks or [])):
+            params["callbacks"] = [c for c in model.callbacks if not _stops(c)] or None
+        return params
+
+
+def _undeclared(model: Any) -> dict[str, Any]:
+    return getattr(model, "kwargs", None) or {}
+
+
+def _stops(callback: Any) -> bool:
+    from xgboost.callback import EarlyStopping
+
+    return isinstance(callback, EarlyStopping)
+
+
+def _is_maximised(model: Any, metric_name: str | None, y: Any) -> bool | None:
+    """Whether the user's own `eval_metric` is higher for right predictions than for wrong ones.
+
+    XGBoost takes such a function for a loss. None leaves the choice to XGBoost.
+    """
+    given = model.eval_metric if isinstance(model.eval_metric, Sequence) else [model.eval_metric]
+    metric: Any = next(filter(callable, given), None)
+    if metric is None or metric_name not in (None, metric.__name__):
+        return None
+    truth = np.asarray(y, dtype=np.float32)
+    right, wrong = truth, truth.max() + truth.min() - truth
+    if is_classifier(model):
+        right, wrong = 0.1 + 0.8 * truth, 0.9 - 0.8 * truth
+    attempts = [(right, wrong)]
+    if is_classifier(model) and truth.ndim == 1 and truth.max() > 1:
+        # With several classes a metric gets probabilities, or with "multi:softmax", labels.
+        n_classes = int(truth.max()) + 1
+        right = 0.9 * np.eye(n_classes)[truth.astype(int)] + 0.1 / n_classes
+        attempts = [(right, np.roll(right, 1, axis=1)), (truth, (truth + 1) % n_classes)]
+    for right, wrong in attempts:
+        with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
+            gain = metric(truth, right) - metric(truth, wrong)
+            if gain > 0 or gain < 0:
+                return bool(gain > 0)
+    return None
+
+
+@functools.cache
+def _booster_names() -> frozenset[str]:
+    """The names in the configurations of untrained boosters."""
+    import xgboost
+
+    names = set(xgboost.get_config())
+    for settings in _SETTINGS_WITH_PARAMETERS:
+        with warnings.catch_warnings(action="ignore"):
+            booster = xgboost.Booster({"num_feature": 1} | settings)
+            names.update(_keys(json.loads(booster.save_config())))
+    return frozenset(names)
+
+
+def _keys(data: Any) -> Iterator[str]:
+    if isinstance(data, dict):
+        yield from data
+        data = list(data.values())
+    if isinstance(data, list):
+        for item in data:
+            yield from _keys(item)
