@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from threadpoolctl import threadpool_limits
 
@@ -7,3 +9,9 @@ def one_thread():
     """Test processes share the cores, and OpenMP threads that fight over one are very slow."""
     with threadpool_limits(1):
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c_works():
+    """A shell starts a background job with SIGINT ignored, and children would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -87,13 +87,13 @@ def answer(tuner, task, objective):
         tuner.tell(task, score)
 
 
-def run_shuffled(tuner, objective, seed, tells=math.inf):
+def run_shuffled(tuner, objective, seed, tells=math.inf, most_out=math.inf):
     """Take every task on offer, and answer them in a random order."""
     rng, out = random.Random(seed), []
     with tuner:
         while tells > 0:
             with contextlib.suppress(fw.Waiting):
-                while (task := tuner.ask()) is not None:
+                while len(out) < most_out and (task := tuner.ask()) is not None:
                     out.append(task)
             if not out:
                 break

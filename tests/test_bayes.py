@@ -6,7 +6,6 @@ from scipy.spatial.distance import pdist
 from scipy.stats import qmc
 
 import foldwise as fw
-from foldwise.history import History
 from foldwise.strategies import observations
 
 BRANIN = {"x": fw.Real(-5, 10), "y": fw.Real(0, 15)}
@@ -116,12 +115,11 @@ def test_pending_candidates_are_kept_apart():
 
 def test_a_dropped_candidate_is_seen_through_its_paired_difference():
     results = fw.minimize(loss, MIXED, folds=5, n_iter=15, random_state=0)
-    history: History = results.record.history
     scores = results.folds().pivot(index="candidate", columns="fold", values="score")
     leader = scores.loc[results.best_index]
     expected = leader.mean() + (scores - leader).mean(axis=1)
     assert scores.isna().any(axis=None)
-    seen = observations.Observations.of(history)
+    seen = observations.Observations.of(results.record.view)
     np.testing.assert_allclose(-seen.scores, np.sort(expected))
 
 

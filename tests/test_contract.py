@@ -60,7 +60,7 @@ def test_restarts_change_nothing_whatever_the_order_and_the_failures(
 def test_worker_processes_repeat_a_seeded_search(strategy, monkeypatch):
     options = {"strategy": strategy, "folds": 4, "max_fits": 60, "n_jobs": 2, "random_state": 0}
     with_workers = fw.minimize(flaky, MIXED, **options)
-    monkeypatch.setattr("foldwise.driver.Local", lambda *_: fw.backends.base.Serial())
+    monkeypatch.setattr("foldwise.search.driver.Local", lambda *_: fw.backends.base.Serial())
     assert_same(with_workers, fw.minimize(flaky, MIXED, **options))
 
 

@@ -11,8 +11,8 @@ from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier
 
 import foldwise as fw
+from foldwise.analysis.metrics import METRICS
 from foldwise.estimator.evaluator import _predictions
-from foldwise.findings.metrics import METRICS
 
 X, y = make_classification(120, 6, flip_y=0.3, random_state=0)
 REGRESSION = ("r2", "neg_mean_squared_error", "neg_root_mean_squared_error")

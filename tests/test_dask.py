@@ -84,6 +84,28 @@ def test_a_crash_is_blamed_only_when_it_recurs_and_a_hang_is_ended(client, tmp_p
     assert results.table().status.tolist() == ["complete", "failed", "failed"]
 
 
+def test_data_of_several_chunks_arrives_whole(client, monkeypatch):
+    monkeypatch.setattr("foldwise.backends.cluster._CHUNK_BYTES", 300_000)
+    data = np.arange(100_000.0)
+    results = fw.maximize(lambda p: data @ data, {"x": [0, 1]}, backend="dask")
+    assert results.best_score == data @ data and not leftovers(client)
+
+
+def test_an_adaptive_cluster_grows_from_nothing():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=0, processes=False, protocol="tcp", **options) as cluster:
+        cluster.adapt(minimum=0, maximum=3, interval="100ms")
+        results = fw.minimize(
+            lambda p: time.sleep(0.2) or p["x"],
+            {"x": fw.Real(0, 1)},
+            n_iter=300,
+            backend=cluster.scheduler_address,
+            on_result=lambda results: len(cluster.scheduler.workers) == 3,
+        )
+        assert results.stop_reason == "on_result"
+        wait_for(lambda: not cluster.scheduler.tasks)
+
+
 OWNER = """
 import pathlib, time, foldwise as fw
 def objective(params):

@@ -20,6 +20,7 @@ from xgboost import XGBClassifier, XGBRegressor
 from xgboost.callback import EarlyStopping
 
 import foldwise as fw
+from foldwise.estimator.default_space import default_space_for_stopping
 from foldwise.estimator.stopping_rows import hold_out
 
 X, y = make_classification(300, 6, flip_y=0.2, weights=[0.8], random_state=0)
@@ -124,13 +125,26 @@ def test_the_refit_runs_the_median_rounds_and_the_score_can_be_reproduced(model)
     assert 1 <= search.best_rounds_ == math.ceil(np.median(rounds)) < 100
     refitted = search.best_estimator_[-1]
     size = "max_iter" if "max_iter" in model.get_params() else "n_estimators"
-    plain = clone(search.estimator).set_params(
-        **search.best_params_, **{f"model__{size}": search.best_rounds_}
-    )
+    plain = clone(search.estimator).set_params(**search.best_params_)
+    assert refitted.get_params() == plain[-1].get_params()
     assert refitted.get_params()[size] == search.best_rounds_
     np.testing.assert_array_equal(search.predict(X), plain.fit(X, y).predict(X))
-    winner = {name: [value] for name, value in search.best_params_.items()}
-    assert search_over(model, winner, cv=search.splits_).fit(X, y).best_score_ == search.best_score_
+    again = search_over(model, cv=search.splits_, initial=[search.best_params_]).fit(X, y)
+    assert again.best_score_ == search.best_score_ and len(again.results_) == 2
+
+
+@pytest.mark.parametrize(("size", "ceiling"), [(None, 1000), (1200, 1200), (7, 7)])
+def test_the_models_own_size_is_the_ceiling_and_reaching_it_gives_a_hint(size, ceiling):
+    model = XGBRegressor(n_estimators=size, n_jobs=1)
+    options = {"cv": ONE_FOLD, "n_iter": 1, "refit": False}
+    space = default_space_for_stopping(model)
+    assert space["n_estimators"] == [ceiling]
+    slow = {"n_estimators": space["n_estimators"], "learning_rate": [1e-4], "max_depth": [1]}
+    search = fw.SearchCV(model, slow, early_stopping_rounds=5, **options).fit(*IMBALANCED)
+    assert search.best_rounds_ == ceiling
+    assert "reached its ceiling of rounds before it could stop early" in repr(search.results_)
+    search.set_params(space=slow | {"learning_rate": [2.0]}, early_stopping_rounds=1)
+    assert "ceiling" not in repr(search.fit(*IMBALANCED).results_)
 
 
 def test_the_score_is_that_of_the_best_round():

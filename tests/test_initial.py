@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from helpers import MIXED, Calls, loss, run_shuffled
 from sklearn.datasets import load_iris
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.svm import SVC
 
 import foldwise as fw
@@ -80,6 +80,55 @@ def test_an_optuna_study_guides_the_surrogate():
     results = fw.minimize(bowl, SQUARE, initial=study.trials_dataframe(), n_iter=4, random_state=0)
     assert results.rows[0].params == study.best_params
     assert results.best_score < study.best_value / 3
+
+
+def study_of(direction, sign, names=None):
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(direction=direction, sampler=optuna.samplers.RandomSampler(0))
+    if names:
+        study.set_metric_names(names)
+    study.optimize(lambda t: sign * bowl({name: t.suggest_float(name, 0, 1) for name in "xy"}), 30)
+    return study
+
+
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+@pytest.mark.parametrize("form", ["study", "frame", "named frame", "results"])
+@pytest.mark.parametrize(("direction", "sign"), [("minimize", 1), ("maximize", -1)])
+@pytest.mark.parametrize(("search", "own_sign"), [(fw.minimize, 1), (fw.maximize, -1)])
+def test_earlier_scores_are_never_read_upside_down(form, direction, sign, search, own_sign):
+    # A frame's two ends are both scored, which also finds the scale of its scores.
+    sign *= 50 if form.endswith("frame") else 1
+    study = initial = study_of(direction, sign, ["rmse"] if form == "named frame" else None)
+    if form.endswith("frame"):
+        initial = study.trials_dataframe()
+    elif form == "results":
+        points, run = [trial.params for trial in study.trials], getattr(fw, direction)
+        options = {"initial": points, "strategy": "grid", "n_iter": 1}
+        initial = run(lambda p: 1 + sign * bowl(p), SQUARE, **options)
+    results = search(
+        lambda p: own_sign * bowl(p), SQUARE, initial=initial, n_iter=4, random_state=0
+    )
+    assert study.best_params in [row.params for row in results.rows[: 1 if form == "study" else 2]]
+    assert set(results.table().source.dropna()) == {"acquisition"}
+    assert bowl(results.best_params) < bowl(study.best_params) / 3
+
+
+def test_a_study_that_minimised_an_error_guides_a_search_cv():
+    X, y = load_iris(return_X_y=True)
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    study.optimize(
+        lambda t: 1 - cross_val_score(SVC(C=t.suggest_float("C", 1e-3, 9, log=True)), X, y).mean(),
+        8,
+    )
+    for initial in (study, study.trials_dataframe()):
+        search = fw.SearchCV(SVC(), {"C": fw.Real(1e-3, 9, log=True)}, initial=initial, n_iter=1)
+        assert search.fit(X, y).best_score_ >= 1 - study.best_value - 1e-12
+
+
+def test_a_study_of_several_objectives_must_say_which_one_guides():
+    study = optuna.create_study(directions=["maximize", "minimize"])
+    with pytest.raises(ValueError, match="2 objectives.*metric="):
+        fw.minimize(bowl, SQUARE, initial=study)
 
 
 def test_a_frame_keeps_types_that_pandas_blurs():

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from test_store import query
 
 import foldwise as fw
 
@@ -74,3 +77,16 @@ def test_scores_without_predictions_never_answer_for_a_search_that_wants_them(tm
 def test_a_model_that_cannot_predict_is_refused():
     with pytest.raises(ValueError, match="save_predictions"):
         search(PCA(), {"n_components": [1, 2]}).fit(X)
+
+
+def test_a_store_reads_predictions_only_when_they_are_asked_for(tmp_path):
+    store = tmp_path / "s.db"
+    expected = search(store=store).fit(X, y).results_.predictions()
+    loaded = fw.load(store)
+    pickled = pickle.dumps(loaded)
+    pd.testing.assert_frame_equal(loaded.predictions(), expected)
+    query(store, "UPDATE blobs SET data = x'00'")
+    assert fw.load(store).has_winner
+    with pytest.raises(fw.StoreError, match="damaged"):
+        fw.load(store).predictions()
+    pd.testing.assert_frame_equal(pickle.loads(pickled).predictions(), expected)

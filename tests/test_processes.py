@@ -107,6 +107,68 @@ def test_a_fit_may_print_read_and_fork_and_then_crash():
         fw.minimize(objective, {"crash": [False, True]}, n_jobs=2)
 
 
+@pytest.mark.parametrize("how", ["fork", "daemon", "program"])
+@pytest.mark.parametrize("hangs", [False, True])
+def test_a_child_that_leaves_the_workers_session_ends_with_it(how, hangs, tmp_path):
+    def objective(params):
+        if how == "program":
+            pid = subprocess.Popen(["sleep", "3600"], start_new_session=True).pid
+            (tmp_path / str(pid)).touch()
+        elif not os.fork():
+            os.setsid()
+            if how == "daemon" and os.fork():
+                os._exit(0)
+            (tmp_path / str(os.getpid())).touch()
+            time.sleep(3600)
+        wait_for(lambda: os.listdir(tmp_path))
+        time.sleep(3600 * hangs)
+        return 0
+
+    with pytest.raises(fw.NoWinnerError, match="timed out") if hangs else contextlib.nullcontext():
+        fw.minimize(objective, {"x": [0]}, fit_timeout=1 if hangs else 60)
+    with contextlib.suppress(psutil.NoSuchProcess):
+        child = psutil.Process(int(*os.listdir(tmp_path)))
+        wait_for(lambda: not alive([child]))
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="caps by the process's cores")
+def test_catboost_keeps_to_a_workers_share_of_the_cores(monkeypatch):
+    def objective(params):
+        import catboost
+
+        before = psutil.Process().num_threads()
+        model = catboost.CatBoostRegressor(iterations=3, verbose=0, allow_writing_files=False)
+        model.fit(np.eye(50), np.arange(50)).predict(np.eye(50))
+        return psutil.Process().num_threads() - before
+
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    assert fw.minimize(objective, {"x": [0]}, fit_timeout=60).best_score == 0
+
+
+TWO_CTRL_CS = """
+import os, signal, threading, time, foldwise as fw
+def interrupt(gap):
+    for _ in range(2):
+        os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(gap)
+for gap in (0, 0.0002, 0.002, 0.01):
+    def objective(params):
+        if params["n"] == 2:
+            threading.Thread(target=interrupt, args=(gap,)).start()
+            time.sleep(3600)
+        return params["n"]
+    try:
+        fw.maximize(objective, {"n": range(5)}, strategy="grid", on_interrupt="raise")
+    except KeyboardInterrupt as error:
+        time.sleep(0.05)
+        print(error.results.best_score)
+"""
+
+
+def test_two_ctrl_cs_at_once_still_give_the_results():
+    assert python(TWO_CTRL_CS, stdout=subprocess.PIPE).communicate()[0].split() == [b"1.0"] * 4
+
+
 def test_a_worker_that_cannot_load_the_objective_says_why():
     class Unloadable:
         def __call__(self, params):

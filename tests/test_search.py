@@ -29,6 +29,7 @@ from sklearn.utils import estimator_html_repr
 from xgboost import XGBClassifier
 
 import foldwise as fw
+from foldwise.search.options import Options
 
 X, y = load_iris(return_X_y=True)
 C = {"C": fw.Real(0.01, 100, log=True)}
@@ -72,17 +73,37 @@ def test_one_metric_steers_and_another_chooses():
     scoring = {"small": lambda model, X, y: -model.C, "large": lambda model, X, y: model.C}
     options = {"scoring": scoring, "metric": "small", "refit": "large", "racing": None}
     search = fw.SearchCV(SVC(), {"C": [1, 2, 3]}, **options).fit(X, y)
-    assert (search.results_.best_params, search.best_params_) == ({"C": 1}, {"C": 3})
+    assert search.best_params_ == {"C": 3} and search.results_.top(1).param_C.item() == 1
 
 
-def test_a_refit_function_cannot_choose_a_dropped_candidate():
-    def first_dropped(results):
-        return np.isnan(results["mean_test_score"]).argmax()
+def test_a_refit_function_sees_only_the_candidates_that_can_win():
+    def run(refit):
+        return fw.SearchCV(SVC(), C, n_iter=12, refit=refit, random_state=0).fit(X, y)
 
-    search = fw.SearchCV(SVC(), C, n_iter=12, refit=first_dropped, random_state=0)
-    with pytest.raises(ValueError, match="no score on some folds"):
-        search.fit(X, y)
-    assert search.results_.has_winner
+    search = run(lambda results: np.argmax(results["mean_test_score"]))
+    assert np.isnan(search.cv_results_["mean_test_score"]).any()
+    assert search.best_index_ == run(True).best_index_ > 0
+    with pytest.raises(IndexError, match="rows of cv_results_ that have a score") as raised:
+        run(lambda results: 11)
+    assert raised.value.results.has_winner
+
+
+def test_a_refit_that_fails_keeps_the_results():
+    class SmallOnly(SVC):
+        def fit(self, X, y):
+            return super().fit(X, y) if len(X) < 150 else 1 / 0
+
+    with pytest.raises(ZeroDivisionError) as raised:
+        fw.SearchCV(SmallOnly(), {"C": [1]}).fit(X, y)
+    assert raised.value.results.best_params == {"C": 1}
+
+
+def test_its_options_have_the_defaults_that_they_are_declared_with():
+    declared, search = Options(), fw.SearchCV(SVC())
+    differing = [
+        n for n in Options.names() if repr(getattr(search, n)) != repr(getattr(declared, n))
+    ]
+    assert differing == ["on_interrupt"]
 
 
 def test_an_unseeded_shuffle_is_drawn_once_and_follows_the_searchs_seed():

@@ -144,8 +144,8 @@ def test_other_strategies_get_smaller_sizes_free_within_the_constraint(strategy)
 def test_free_sizes_do_not_flood_the_surrogate():
     space = {"n_estimators": fw.Int(2, 60), "learning_rate": fw.Real(0.05, 1)}
     results = fw.SearchCV(make("lightgbm.LGBMRegressor"), space, n_iter=8, cv=3).fit(X, y).results_
-    seen = fw.strategies.observations.Observations.of(results.record.history)
-    assert 8 <= len(seen.scores) <= 16 < len(results)
+    seen = fw.strategies.observations.Observations.of(results.record.view)
+    assert len(seen.scores) == 8 and len(results) > 16
 
 
 def test_if_the_largest_size_fails_a_grid_still_scores_the_others(monkeypatch):

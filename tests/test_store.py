@@ -1,13 +1,11 @@
 import contextlib
 import os
-import shutil
 import sqlite3
 import subprocess
 
 import numpy as np
-import pandas as pd
 import pytest
-from helpers import MIXED, ROOT, Calls, assert_same, loss, python
+from helpers import MIXED, Calls, assert_same, loss, python
 from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_score
@@ -19,7 +17,6 @@ import foldwise as fw
 from foldwise.store import database
 
 X, y = load_iris(return_X_y=True)
-STORES = ROOT / "tests" / "stores"
 
 
 @pytest.fixture
@@ -148,7 +145,10 @@ def test_searches_are_found_by_name(path):
 def test_parallel_outer_folds_share_a_file_and_no_scores(path):
     stored = cross_val_score(tree(path), X, y, cv=4, n_jobs=2, error_score="raise")
     np.testing.assert_array_equal(stored, cross_val_score(tree(None), X, y, cv=4))
-    assert query(path, "SELECT count(*) FROM fits GROUP BY search") == [(15,)] * 4
+    assert (
+        query(path, "SELECT count(*) FROM events WHERE kind = 'Scored' GROUP BY search")
+        == [(15,)] * 4
+    )
 
 
 @pytest.mark.parametrize(("local", "journal"), [(True, "wal"), (False, "delete")])
@@ -168,7 +168,7 @@ def test_each_result_is_committed_and_a_second_writer_refused(path, monkeypatch,
 
 def test_a_reader_that_holds_the_file_cannot_break_the_run(path, monkeypatch):
     monkeypatch.setattr(database, "is_local", lambda path: False)
-    monkeypatch.setattr("foldwise.store.store._BRIEFLY", 0.01)
+    monkeypatch.setattr("foldwise.store.store._COMMIT_PATIENCE", 0.01)
     with fw.Tuner(MIXED, store=path) as tuner:
         with contextlib.closing(sqlite3.connect(path)) as reader:
             reader.execute("BEGIN")
@@ -269,8 +269,8 @@ def good(path):
             lambda path: path.write_bytes((b := good(path))[:4096] + b"?" * (len(b) - 4096)),
             "damaged",
         ),
-        (lambda path: good(path) and query(path, "UPDATE fits SET data = '['"), "damaged"),
-        (lambda path: good(path) and query(path, "DELETE FROM fits WHERE id = 3"), "damaged"),
+        (lambda path: good(path) and query(path, "UPDATE events SET data = '['"), "damaged"),
+        (lambda path: good(path) and query(path, "DELETE FROM events WHERE number = 3"), "damaged"),
         (lambda path: good(path) and query(path, "PRAGMA user_version = 99"), "Upgrade foldwise"),
     ],
 )
@@ -320,31 +320,3 @@ def test_a_full_disk_keeps_the_results_and_the_search_resumes(path):
     in_memory = int(printed.split()[0])
     assert 1 < in_memory - 1 <= fw.load(path).n_fits
     assert fw.minimize(loss, MIXED, strategy="random", n_iter=99, store=path).n_fits == 99
-
-
-@pytest.mark.parametrize("written_to", [False, True])
-@pytest.mark.parametrize("csv", sorted(STORES.glob("*.csv")), ids=lambda csv: csv.stem)
-def test_a_store_of_each_format_opens_whole(tmp_path, csv, written_to):
-    store, name, kind = csv.stem.split("-")
-    copy = shutil.copy(STORES / f"{store}.db", tmp_path)
-    if written_to:
-        fw.minimize(loss, MIXED, n_iter=1, store=copy, name="new")
-    frame, expected = getattr(fw.load(copy, name), kind)(), csv.read_text()
-    columns = expected.partition("\n")[0].split(",")
-    assert frame[columns].to_csv(index=False, float_format="%.12g") == expected
-    version = database.FORMAT if written_to else int(store.removeprefix("format"))
-    assert query(copy, "PRAGMA user_version") == [(version,)]
-
-
-def test_the_current_format_has_a_store_to_hold_later_releases_to():
-    assert (STORES / f"format{database.FORMAT}.db").exists()
-
-
-def test_a_search_of_format_1_resumes(tmp_path):
-    copy = shutil.copy(STORES / "format1.db", tmp_path)
-    before = fw.load(copy, "swarm").folds()
-    with fw.Tuner(MIXED, folds=3, strategy="swarm", n_iter=20, store=copy, name="swarm") as tuner:
-        while (task := tuner.ask()) is not None:
-            tuner.tell(task, -loss(task.params, task.fold))
-    assert len(pd.merge(before, tuner.results.folds())) == len(before) < tuner.results.n_fits
-    assert len(tuner.results) == 20

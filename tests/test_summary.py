@@ -5,7 +5,7 @@ from scipy import stats
 from test_racing import race
 
 import foldwise as fw
-from foldwise.findings.doubt import tied
+from foldwise.analysis.ties import tied
 
 
 def noisy(params, fold):
@@ -36,7 +36,7 @@ def test_after_a_hard_race_a_candidate_as_good_as_the_winner_is_nearly_always_ti
         results = race(scores, "paired", random_state=seed)
         winner = results.best_index
         as_good = (truth >= truth[winner]) & (np.arange(10) != winner)
-        covered += tied(results.snapshot.history, winner)[as_good].tolist()
+        covered += tied(results.snapshot, winner)[as_good].tolist()
     assert len(covered) > 40 and np.mean(covered) > 0.9
 
 
@@ -46,7 +46,7 @@ def test_a_variance_from_two_folds_has_one_degree_of_freedom():
         tasks = [tuner.ask() for _ in range(12)]
         for task in tasks[:6] + tasks[8:9]:
             tuner.tell(task, scores[task.params["row"], task.fold])
-    assert tied(tuner.results.snapshot.history, 0).tolist() == [False, False, True]
+    assert tied(tuner.results.snapshot, 0).tolist() == [False, False, True]
 
 
 def test_it_counts_the_fits_spent_and_saved():

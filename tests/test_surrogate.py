@@ -14,7 +14,7 @@ from foldwise.surrogate.warp import Warp
 THETA = np.log([0.3, 0.8, 1.5, 1.7, 0.02, 0.3])
 
 
-@pytest.fixture(params=[False, True], ids=["flat", "domed"])
+@pytest.fixture(params=[False, True], ids=["flat", "quadratic_mean"])
 def data(request):
     rng = np.random.default_rng(0)
     x = rng.random((25, 3))
@@ -30,9 +30,9 @@ def one_hot(x):
 
 def test_the_gp_agrees_with_scikit_learn(data):
     kernel = ConstantKernel(1.7) * Matern([0.3, 0.8, 1.5, 1.5, 1.5], nu=2.5)
-    theirs = GaussianProcessRegressor(kernel, alpha=0.02 + 0.3 * data.roughness, optimizer=None)
+    theirs = GaussianProcessRegressor(kernel, alpha=0.02 + 0.3 * data.noise_scale, optimizer=None)
     theirs.fit(one_hot(data.x), data.y)
-    ours = GP(dataclasses.replace(data, domed=False), THETA, np.zeros(2))
+    ours = GP(dataclasses.replace(data, quadratic_mean=False), THETA, np.zeros(2))
     new = data.x[::-1] * [0.9, 0.7, 1]
     np.testing.assert_allclose(ours.predict(new), theirs.predict(one_hot(new), True), atol=1e-8)
     assert ours.log_likelihood()[0] == pytest.approx(theirs.log_marginal_likelihood_value_)
@@ -102,7 +102,7 @@ def test_log_improvement_is_right_where_the_improvement_underflows():
 
 def test_a_pending_point_keeps_the_mean_and_loses_its_uncertainty(data):
     gp, x = GP(data, THETA), np.array([[1.0, 1.0, 0.0], [0.5, 0.2, 0.0]])
-    before, after = gp.predict(x), gp.believing(x[:1]).predict(x)
+    before, after = gp.predict(x), gp.fantasize(x[:1]).predict(x)
     np.testing.assert_allclose(after[0], before[0])
     assert after[1][0] < np.sqrt(0.02) < before[1][0]
 

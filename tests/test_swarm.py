@@ -29,7 +29,7 @@ def test_the_surplus_is_kept_and_runs_first():
     objective = Calls(loss)
     first = fw.minimize(objective, MIXED, n_iter=10, **options)
     assert first.table().generation.max() == 4
-    assert len(first.record.progress.buffer) == 2
+    assert len(first.record.checkpoint.queue) == 2
     more = fw.minimize(objective, MIXED, n_iter=3, initial=first, **options).table()[10:]
     assert more.generation.tolist() == [4, 4, 5]
     assert more.particle.tolist()[:2] == [1, 2]

@@ -41,7 +41,7 @@ def clock(monkeypatch):
     """A clock that advances one second with each fit."""
     now = [0.0]
     monkeypatch.setattr(
-        "foldwise.tuner.engine.time", types.SimpleNamespace(monotonic=lambda: now[0])
+        "foldwise.search.budget.time", types.SimpleNamespace(monotonic=lambda: now[0])
     )
 
     def objective(params, fold):
@@ -85,7 +85,7 @@ def test_no_task_waits_in_line_under_a_deadline(clock, monkeypatch):
             lengths.append(len(self.tasks))
             return fw.backends.base.perform(self._evaluator, self.tasks.pop(0)) if wait else None
 
-    monkeypatch.setattr("foldwise.driver.Local", lambda *_: Line())
+    monkeypatch.setattr("foldwise.search.driver.Local", lambda *_: Line())
     for max_time, longest in ((None, 4), (99, 2)):
         lengths = []
         fw.minimize(clock, MIXED, folds=5, n_iter=3, n_jobs=2, racing=None, max_time=max_time)

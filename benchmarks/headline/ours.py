@@ -4,8 +4,9 @@ import contextlib
 from unittest import mock
 
 import foldwise as fw
+from foldwise.core.levels import ONE_LEVEL
 from foldwise.estimator import cache
-from foldwise.estimator.evaluator import FoldEvaluator
+from foldwise.estimator.levels import ModelLevels
 
 
 def _row(name, *patches, **options):
@@ -35,7 +36,7 @@ def _row(name, *patches, **options):
     return search
 
 
-_NO_SHARING = mock.patch.object(FoldEvaluator, "size_name", lambda self, params: None)
+_NO_SHARING = mock.patch.object(ModelLevels, "own_level", lambda self, params: ONE_LEVEL)
 _NO_CACHE = mock.patch.object(cache, "CACHE_BYTES", 0)
 
 DEFAULT = _row("foldwise")

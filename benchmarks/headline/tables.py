@@ -3,7 +3,7 @@
 from matplotlib.figure import Figure
 from tasks import DEVELOPMENT, ENSEMBLES, SET_ASIDE, TASKS
 
-from foldwise.chart import canvas
+from foldwise.report import canvas
 from headline.regret import COSTS, UNITS, YARDSTICK
 
 GROUPS = {"Set-aside tasks": SET_ASIDE, "Development tasks": DEVELOPMENT}

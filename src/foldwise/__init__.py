@@ -1,19 +1,20 @@
 """Hyperparameter search that works one candidate on one fold at a time."""
 
+from foldwise.analysis.bootstrap import CorrectedScore
+from foldwise.analysis.selection import select_one_std_err, select_pct_loss
+from foldwise.annealers import Anneal, DiscreteAnneal
+from foldwise.core import events
+from foldwise.core.task import Task
 from foldwise.errors import FoldwiseWarning, NoWinnerError, SearchError, StoreError, Waiting
 from foldwise.estimator import SearchCV, default_space
-from foldwise.findings.bootstrap import CorrectedScore
-from foldwise.findings.selection import select_one_std_err, select_pct_loss
+from foldwise.loading import load
 from foldwise.optimize import maximize, minimize
-from foldwise.racing import Anova, Paired, WinLoss
 from foldwise.results import Results
+from foldwise.schedulers.rules import Anova, Paired, WinLoss
 from foldwise.space import Choice, Int, Ordinal, Real, Space
-from foldwise.store import load
 from foldwise.strategies import (
     AdaptiveSwarm,
-    Anneal,
     Bayes,
-    DiscreteAnneal,
     Grid,
     Proposal,
     Random,
@@ -28,7 +29,7 @@ from foldwise.surrogate.acquisition import (
     ExponentialDecay,
     ProbabilityOfImprovement,
 )
-from foldwise.tuner import Task, Tuner
+from foldwise.tuner import Tuner
 
 __version__ = "0.2.0"
 
@@ -67,6 +68,7 @@ __all__ = [
     "Waiting",
     "WinLoss",
     "default_space",
+    "events",
     "load",
     "maximize",
     "minimize",

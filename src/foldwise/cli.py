@@ -10,9 +10,9 @@ from typing import Any
 
 from foldwise import checks
 from foldwise.errors import SearchError
+from foldwise.loading import load, load_all
 from foldwise.results import Results
 from foldwise.space import values as plain
-from foldwise.store import load, load_all
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -63,7 +63,7 @@ def _leaders(results: Results, top: int) -> list[dict[str, Any]]:
 
 
 def _text(results: Results, top: int) -> str:
-    lines = [repr(results), f"Strategy: {results.record.strategy}"]
+    lines = [repr(results), f"Strategy: {results.record.strategy.text}"]
     lines += ["Leaders:"] * results.has_winner
     for row in _leaders(results, top):
         error = "" if math.isnan(row["std_err"]) else f" ± {row['std_err']:.2g}"
@@ -78,13 +78,13 @@ def _data(results: Results, top: int) -> Any:
     return _json(
         {
             "name": results.name,
-            "strategy": results.record.strategy,
+            "strategy": results.record.strategy.text,
             "metric": results.metric,
             "direction": results.direction,
             "n_folds": results.n_folds,
             "n_candidates": len(results),
             "n_fits": results.n_fits,
-            "seconds": results.record.progress.seconds,
+            "seconds": results.record.checkpoint.seconds,
             "statuses": Counter(row.status for row in results.rows),
             "stop_reason": results.stop_reason,
             "failures": results.failures(),

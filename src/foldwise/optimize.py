@@ -1,66 +1,46 @@
 """`minimize` and `maximize`: search for the best arguments of any function."""
 
 import inspect
-import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, TypedDict, Unpack
+from dataclasses import dataclass, replace
+from typing import Any
 
-from foldwise import checks
-from foldwise.driver import Runtime, drive, interruption
-from foldwise.errors import warn
+from foldwise.core.levels import LevelScore
+from foldwise.core.task import Task, as_scores
 from foldwise.fingerprint import fingerprint
-from foldwise.history import Outcome
 from foldwise.results import Results
+from foldwise.running import finished_search, review
+from foldwise.search.options import Options
+from foldwise.search.plan import Plan
 from foldwise.space import as_space
-from foldwise.tuner import Options, Task
-from foldwise.tuner.task import as_scores
-from foldwise.tuner.tuner import function_problem
+from foldwise.tuner import function_problem
 
 Objective = Callable[..., float | Mapping[str, float]]
 
 
-class Keywords(TypedDict, total=False):
-    folds: int | None
-    strategy: Any
-    racing: Any
-    n_iter: int | None
-    max_fits: int | None
-    max_time: float | None
-    n_iter_no_change: int | None
-    metric: str | None
-    error_score: float | str
-    initial: Any
-    store: str | os.PathLike[str] | None
-    name: str | None
-    n_jobs: int | None
-    backend: str | None
-    fit_timeout: float | None
-    on_result: Callable[[Results], Any] | None
-    on_interrupt: str
-    verbose: int | None
-    random_state: Any
-
-
-def minimize(objective: Objective, space: Any, **keywords: Unpack[Keywords]) -> Results:
+def minimize(
+    objective: Objective, space: Any, *, folds: int | None = None, **options: Any
+) -> Results:
     """Find the params for which `objective(params)` is lowest.
 
     The objective returns a number, or a dict of numbers of which `metric` names the one that
     steers. With `folds=k` it is called as `objective(params, fold)` for `fold` in `range(k)`,
     the mean is minimised, and poor candidates are dropped before they have had every fold.
 
-    The other keywords are those of `SearchCV`. Ctrl-C returns what is done, with a warning;
-    with `on_interrupt="raise"` the `KeyboardInterrupt` is raised, and carries the `results`.
+    The `options` are those of `SearchCV` that need no estimator. Ctrl-C returns what is done, with
+    a warning; with `on_interrupt="raise"` the `KeyboardInterrupt` is raised, and has the `results`.
 
     >>> minimize(lambda p: (p["x"] - 2) ** 2, {"x": [1, 2, 3]}).best_params
     {'x': 2}
     """
-    return _search(objective, space, "minimize", keywords)
+    return _search(objective, space, "minimize", folds, options)
 
 
-def maximize(objective: Objective, space: Any, **keywords: Unpack[Keywords]) -> Results:
+def maximize(
+    objective: Objective, space: Any, *, folds: int | None = None, **options: Any
+) -> Results:
     """Find the params for which `objective(params)` is highest. See `minimize`."""
-    return _search(objective, space, "maximize", keywords)
+    return _search(objective, space, "maximize", folds, options)
 
 
 @dataclass
@@ -69,36 +49,28 @@ class _Call:
     with_fold: bool
     metric: str | None
 
-    def __call__(self, task: Task) -> list[Outcome]:
+    def __call__(self, task: Task) -> list[LevelScore]:
         arguments = (task.params, task.fold) if self.with_fold else (task.params,)
-        return [Outcome(as_scores(self.objective(*arguments), self.metric))]
+        return [LevelScore(metrics=as_scores(self.objective(*arguments), self.metric))]
 
 
-def _search(objective: Objective, space: Any, direction: str, keywords: Keywords) -> Results:
-    for name in keywords.keys() - Keywords.__annotations__.keys():
-        advice = checks.suggest(name, Keywords.__annotations__)
-        raise TypeError(f"{direction} has no keyword {name!r}. {advice}")
-    folds, metric = keywords.get("folds"), keywords.get("metric")
+def _search(
+    objective: Objective, space: Any, direction: str, folds: int | None, keywords: dict[str, Any]
+) -> Results:
+    options = Options.of(direction, keywords, Options.names())
     _check_signature(objective, folds)
-    on_interrupt = keywords.get("on_interrupt", "return")
-    checks.one_of("on_interrupt", on_interrupt, ["return", "raise"])
-    options, runtime = Options.pick(keywords), Runtime.pick(keywords)
 
     def identify() -> str:
         return fingerprint(getattr(objective, "fingerprint", objective))
 
-    results = drive(
-        function_problem([identify()], direction, folds, metric),
-        as_space(space),
-        options,
-        runtime,
-        lambda problem: _Call(objective, folds is not None, metric),
-        last_fingerprint=identify,
-    )
-    if results.stop_reason == "interrupted":
-        if on_interrupt == "raise":
-            raise interruption(results)
-        warn(f"Interrupted after {results.n_fits} calls; these are the results so far.")
+    problem = function_problem(identify(), direction, folds, options.metric)
+    call = _Call(objective, folds is not None, options.metric)
+    with finished_search(problem, as_space(space), options, Plan(), lambda _: call) as search:
+        record = search.record
+        if (last := identify()) not in (known := record.problem.fingerprints):
+            record.problem = replace(record.problem, fingerprints=(*known, last))
+    results = Results(record)
+    review(results, options)
     return results
 
 

@@ -1,11 +1,6 @@
-"""What a search found: tables and the winner, derived from its history."""
+"""What a search found: tables and the winner, derived from its log."""
 
-import copy
-import dataclasses
-import math
 from collections import Counter
-from collections.abc import Iterable
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,20 +8,20 @@ import numpy as np
 import pandas as pd
 
 from foldwise import checks
+from foldwise.analysis import tables
+from foldwise.analysis.predictions import prediction_table
+from foldwise.analysis.rows import Row, winning_row
+from foldwise.analysis.selection import Order, Selection, select_one_std_err, select_pct_loss
+from foldwise.analysis.snapshot import Snapshot
+from foldwise.analysis.summary import Summary, count, summarise
+from foldwise.core.record import Record
+from foldwise.core.view import View
 from foldwise.errors import NoWinnerError, warn
-from foldwise.findings.predictions import prediction_table
-from foldwise.findings.selection import Order, Selection, select_one_std_err, select_pct_loss
-from foldwise.findings.snapshot import Row, Snapshot
-from foldwise.findings.summary import Summary, count, summarise
-from foldwise.history import Candidate, Status
-from foldwise.record import Record
 from foldwise.report import Destination, Names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-_FOLD_COLUMNS = ["candidate", "fold", "score", "fit_time", "error"]
 
 
 class Results:
@@ -42,61 +37,51 @@ class Results:
     """
 
     def __init__(self, record: Record) -> None:
-        # The history only grows, so two counts mark this moment without copying it.
-        self.record = record
-        history = record.history
-        self._n_candidates, self._n_told = len(history.candidates), history.n_told
-        self._winner = history.winner
-        self.stop_reason = record.progress.stop_reason
-        self.n_fits = history.n_told - record.progress.fits_before
-        self.name, self.metric = record.name, history.metric
-        self.direction, self.n_folds = history.direction, history.n_folds
+        self.record, view = record, record.view
+        # The log only grows, so its length marks this moment without copying it.
+        self._n_events = len(view.log)
+        self._known_view = view
+        self._snapshot: Snapshot | None = None
+        self.stop_reason, self.n_fits = view.stop_reason, view.n_fits
+        self.name, self.metric = record.name, view.goal.metric
+        self.direction, self.n_folds = view.goal.direction, view.n_folds
 
-    def _row(self, candidate: Candidate) -> Row:
-        fits = sorted(candidate.fits.items())
-        folds = {k: (f, candidate.outcome(f)) for k, f in fits if 0 < f.arrival <= self._n_told}
-        status: Status = "pending"
-        if any(outcome.error for _, outcome in folds.values()):
-            status = "failed"
-        elif len(folds) == self.n_folds:
-            status = "complete"
-        elif self.stop_reason not in (None, "interrupted") or (
-            candidate.status == "dropped" and len(folds) == len(fits)
-        ):
-            status = "dropped"
-        return Row(candidate, self.record.history.space.params(candidate.point), status, folds)
+    @property
+    def _view(self) -> View:
+        """The search's own view for as long as it has not moved on, and then one of this moment."""
+        view = self._known_view
+        if len(view.log) > self._n_events:
+            log = view.log[: self._n_events]
+            self._known_view, self._snapshot = View(view.space, view.n_folds, view.goal, log), None
+        return self._known_view
 
-    @cached_property
-    def rows(self) -> list[Row]:
-        """What `table` and `folds` are made from."""
-        candidates = self.record.history.candidates[: self._n_candidates]
-        return [self._row(c) for c in sorted(candidates, key=lambda candidate: candidate.order)]
-
-    @cached_property
+    @property
     def snapshot(self) -> Snapshot:
-        """What the summary, the selection rules and the plots are made from."""
-        return Snapshot(self.rows, self.record.history, self.record.strategy)
+        """What the tables, the summary, the selection rules and the plots are made from."""
+        view = self._view
+        if self._snapshot is None:
+            self._snapshot = Snapshot(view, self.record.strategy)
+        return self._snapshot
+
+    @property
+    def rows(self) -> list[Row]:
+        return self.snapshot.rows
 
     def __len__(self) -> int:
-        return self._n_candidates
+        return self._view.n_levels
 
     def __getstate__(self) -> dict[str, Any]:
-        # A constraint is often a lambda, which would not pickle, and results have no use for it.
-        history = copy.copy(self.record.history)
-        history.space = copy.copy(history.space)
-        history.space.constraint = None
-        state = vars(self) | {"record": dataclasses.replace(self.record, history=history)}
-        return {name: value for name, value in state.items() if name not in ("rows", "snapshot")}
+        return vars(self) | {"_known_view": self.record.view, "_snapshot": None}
 
     @property
     def has_winner(self) -> bool:
         """Whether some candidate has a score on every fold."""
-        return self._winner is not None
+        return self._view.leader is not None or winning_row(self._view) is not None
 
     def require_winner(self) -> Row:
         """The winner's row, or a `NoWinnerError` that says why there is none."""
-        if self._winner is not None:
-            return self._row(self._winner)
+        if row := winning_row(self._view):
+            return row
         causes = self.failures()
         if causes:
             failed = sum(row.status == "failed" for row in self.rows)
@@ -114,7 +99,7 @@ class Results:
 
     @property
     def best_params(self) -> dict[str, Any]:
-        """The winner: the best of the candidates that were scored on every fold."""
+        """The winner: the best candidate with a score on every fold, or the one `refit` chose."""
         return self.require_winner().params
 
     @property
@@ -125,23 +110,18 @@ class Results:
     @property
     def best_index(self) -> int:
         """The winner's row in `table()`."""
-        best = self.require_winner().candidate
-        return next(i for i, row in enumerate(self.rows) if row.candidate is best)
+        self.require_winner()
+        assert self.snapshot.winner is not None
+        return self.snapshot.winner
 
     @property
     def metrics(self) -> list[str]:
         """The name of every score that was recorded."""
-        outcomes = (outcome for row in self.rows for _, outcome in row.folds.values())
-        return list(dict.fromkeys(name for outcome in outcomes for name in outcome.scores))
+        return tables.metric_names(self.rows)
 
     def failures(self) -> dict[str, int]:
         """How many candidates failed of each cause, the earliest cause first."""
-        causes = (
-            next(outcome.error for _, outcome in row.folds.values() if outcome.error)
-            for row in self.rows
-            if row.status == "failed"
-        )
-        return dict(Counter(causes))
+        return dict(Counter(row.error for row in self.rows if row.error))
 
     def table(self) -> pd.DataFrame:
         """A row per candidate, in the order proposed.
@@ -149,74 +129,34 @@ class Results:
         `mean` and `std_err` are over the `n_folds` that a candidate was scored on, so a dropped
         candidate's are not comparable with the others'. An inactive parameter is NaN.
         """
-        rows = self.rows
-        columns: dict[str, Any] = {
-            "candidate": np.arange(len(rows)),
-            "iteration": np.array([row.candidate.iteration for row in rows], dtype=int),
-        }
-        for name in self.record.history.space.names:
-            columns[f"param_{name}"] = typed_column(row.params.get(name, np.nan) for row in rows)
-        columns["status"] = pd.Series([row.status for row in rows], dtype=str)
-        columns["mean"], columns["std_err"], columns["n_folds"] = self._summary(self.metric)
-        if len(metrics := self.metrics) > 1:
-            columns.update({f"mean_{metric}": self._summary(metric)[0] for metric in metrics})
-        columns["origin"] = [row.candidate.origin for row in rows]
-        for name in dict.fromkeys(name for row in rows for name in row.candidate.notes):
-            notes = [row.candidate.notes.get(name) for row in rows]
-            columns[f"note_{name}" if name in columns else name] = notes
-        return pd.DataFrame(columns)
-
-    def _summary(self, metric: str | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        mean, std_err = np.full((2, len(self)), np.nan)
-        n_folds = np.zeros(len(self), dtype=int)
-        for i, row in enumerate(self.rows):
-            scores = np.array(row.scores(metric))
-            k = n_folds[i] = len(scores)
-            if k and row.status != "failed":
-                mean[i] = scores.mean()
-                if k > 1 and np.isfinite(mean[i]):
-                    std_err[i] = math.hypot(*(scores - mean[i])) / math.sqrt(k * (k - 1))
-        return mean, std_err, n_folds
+        table = tables.candidate_table(self.rows, self._view.space, self.metric)
+        # This lets a later search read the table as `initial` without testing its direction.
+        table.attrs["direction"] = self.direction
+        return table
 
     def folds(self) -> pd.DataFrame:
         """A row per candidate and fold: its `score`, `fit_time` and `error`, and other metrics."""
-        metrics = self.metrics if len(self.metrics) > 1 else []
-        records = [
-            (
-                number,
-                fold,
-                math.nan if outcome.error else outcome.scores[self.metric or ""],
-                fit.fit_time,
-                outcome.error,
-                *(outcome.scores.get(metric, math.nan) for metric in metrics),
-            )
-            for number, row in enumerate(self.rows)
-            for fold, (fit, outcome) in row.folds.items()
-        ]
-        further = [f"metric_{name}" if name in _FOLD_COLUMNS else name for name in metrics]
-        frame = pd.DataFrame(records, columns=_FOLD_COLUMNS + further)
-        rounds = [outcome.rounds for row in self.rows for _, outcome in row.folds.values()]
-        return frame.assign(rounds=rounds) if any(rounds) else frame
+        return tables.fold_table(self.rows, self.metric)
 
     def top(self, n: int = 5) -> pd.DataFrame:
-        """The rows of the `n` best complete candidates, the winner first."""
+        """The rows of the `n` best complete candidates, the best first."""
         table = self.table()
         complete = table[table["status"] == "complete"]
         ranked = complete.sort_values("mean", ascending=self.direction == "minimize", kind="stable")
         return ranked.head(checks.whole("n", n))
 
     def _select(self, rule: Selection) -> dict[str, Any]:
-        rule.check(self.record.history.space, self.n_folds)
+        rule.check(self._view.space, self.n_folds)
         self.require_winner()
-        chosen, unsettled = rule.apply(self.snapshot.history)
-        if unsettled:
-            numbers = ", ".join(str(candidate.id) for candidate in unsettled[:10])
+        chosen, undecided = rule.apply(self.snapshot)
+        if undecided:
+            numbers = ", ".join(map(str, undecided[:10]))
             warn(
-                f"{count(len(unsettled), 'candidate')} at least as simple as the one chosen could "
-                f"also qualify, but lack folds: {numbers}{', ...' * (len(unsettled) > 10)}. To "
+                f"{count(len(undecided), 'candidate')} at least as simple as the one chosen could "
+                f"also qualify, but lack folds: {numbers}{', ...' * (len(undecided) > 10)}. To "
                 "finish them, give SearchCV this rule as refit=; or search with racing=None."
             )
-        return dict(self.rows[chosen.id].params)
+        return dict(self.rows[chosen].params)
 
     def select_one_std_err(self, *order: Order) -> dict[str, Any]:
         """The params of the simplest candidate within one standard error of the best.
@@ -296,11 +236,3 @@ class Results:
         from foldwise.report.html import fragment
 
         return fragment(self._summarise(), self.top(5))
-
-
-def typed_column(values: Iterable[Any]) -> pd.Series:
-    """Numbers of one type get that dtype; in any other mix, each value stays what it is."""
-    column = np.fromiter(values, dtype=object)
-    kinds = {type(value) for value in column}
-    series = pd.Series(column, dtype=object)
-    return series.infer_objects() if kinds in ({int}, {float}, {bool}) else series

@@ -6,13 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from foldwise.core.levels import LevelScore
+from foldwise.core.task import Task
 from foldwise.errors import SearchError, describe
-from foldwise.history import Outcome
-from foldwise.tuner import Task
 
-#: Scores a task: an outcome for its params and for each smaller ensemble. It holds the data, and
-#: is sent to each worker once.
-Evaluator = Callable[[Task], list[Outcome]]
+#: Scores a task at each of its levels. It holds the data, and is sent to each worker once.
+Evaluator = Callable[[Task], list[LevelScore]]
 
 
 @dataclass
@@ -20,25 +19,26 @@ class Reply:
     """What became of a task."""
 
     task: int
-    outcomes: list[Outcome]
+    #: Its scores, or the cause of its fit's failure.
+    outcome: list[LevelScore] | str
     fit_time: float = math.nan
     #: What `error_score="raise"` raises.
     exception: BaseException | None = None
 
     @classmethod
     def failure(cls, task: Task, cause: str, seconds: float = math.nan) -> "Reply":
-        return cls(task.id, [Outcome(error=cause)], seconds, SearchError(cause))
+        return cls(task.id, cause, seconds, SearchError(cause))
 
 
 def perform(evaluator: Evaluator, task: Task) -> Reply:
     """Run a task. Its failure is a result like any other."""
     start = time.perf_counter()
     try:
-        outcomes = evaluator(task)
+        scores = evaluator(task)
     except Exception as error:
-        return Reply(task.id, [Outcome(error=describe(error))], time.perf_counter() - start, error)
-    scoring = sum(outcome.score_time for outcome in outcomes)
-    return Reply(task.id, outcomes, time.perf_counter() - start - scoring)
+        return Reply(task.id, describe(error), time.perf_counter() - start, error)
+    scoring = sum(score.score_time for score in scores)
+    return Reply(task.id, scores, time.perf_counter() - start - scoring)
 
 
 class Backend(ABC):
@@ -65,6 +65,10 @@ class Backend(ABC):
     @abstractmethod
     def reply(self, wait: bool) -> Reply | None:
         """A finished task's reply, or None if there is none yet, even after a short `wait`."""
+
+    def expect(self, n_fits: float) -> None:
+        """Learn that up to this many tasks may follow those submitted. A cluster may then grow."""
+        return
 
     def close(self) -> None:
         """End all work at once, and leave no process or file behind."""

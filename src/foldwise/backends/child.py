@@ -17,6 +17,9 @@ def main() -> None:
     tasks, replies = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    if hasattr(os, "register_at_fork"):
+        # A forked process that kept the pipes open would hide this one's death.
+        os.register_at_fork(after_in_child=lambda: _disconnect(tasks, replies))
     folder, *sys.path[:] = sys.argv[1:]
 
     from foldwise.backends.workspace import pickled, unpack
@@ -37,6 +40,12 @@ def main() -> None:
             send(_answer(evaluator, pickle.load(tasks)))
 
 
+def _disconnect(*pipes: Any) -> None:
+    with open(os.devnull, "rb") as nothing:
+        for pipe in pipes:
+            os.dup2(nothing.fileno(), pipe.fileno(), inheritable=False)
+
+
 def _answer(evaluator: Any, task: Any) -> Any:
     from foldwise.backends.base import Reply, perform
     from foldwise.backends.workspace import pickled
@@ -52,7 +61,7 @@ def _answer(evaluator: Any, task: Any) -> Any:
             reply.exception = pickle.loads(pickled(reply.exception))
         except Exception:
             # Many exceptions cannot be rebuilt from their pickle.
-            reply.exception = SearchError(reply.outcomes[0].error)
+            reply.exception = SearchError(reply.outcome)
         reply.exception.add_note(f"In the worker:\n{trace}")
     return reply
 

@@ -6,6 +6,7 @@ a crash on every task that the worker held; a child can be killed, and fails its
 
 import asyncio
 import contextlib
+import itertools
 import queue
 import threading
 import time
@@ -15,19 +16,22 @@ from typing import Any
 import distributed
 
 from foldwise.backends.base import Backend, Evaluator, Reply
+from foldwise.backends.demand import Demand
 from foldwise.backends.worker import CRASHED, Worker
 from foldwise.backends.workspace import Workspace, pack
+from foldwise.core.task import Task
 from foldwise.errors import SearchError, warn
-from foldwise.tuner import Task
 
 #: Seconds without any worker before the user is told.
 _PATIENCE = 60
+#: The data travels in chunks, since Dask cannot send one value of several gigabytes.
+_CHUNK_BYTES = 64 * 2**20
 
 
 class Cluster(Backend):
     """Sends the data to each worker once, also to those that join later."""
 
-    def __init__(self, address: str | None, timeout: float | None) -> None:
+    def __init__(self, address: str | None, timeout: float | None, most_workers: float) -> None:
         self._cleanup = contextlib.ExitStack()
         try:
             if address is None:
@@ -44,6 +48,8 @@ class Cluster(Backend):
         self._name = f"foldwise-{uuid.uuid4().hex}"
         self._running: dict[Any, Task] = {}
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._plugins: list[str] = []
+        self._demand = Demand(self._client, self._name, most_workers)
         self._crashed: set[int] = set()
         self._threads, self._counted_at, self._staffed_at = 0, -float("inf"), time.monotonic()
 
@@ -59,10 +65,21 @@ class Cluster(Backend):
         return max(self._threads, 1)
 
     def start(self, evaluator: Evaluator) -> None:
-        parts = [bytes(part) for part in pack(evaluator)]
+        parts = [memoryview(part) for part in pack(evaluator)]
+        starts = [range(0, len(part), _CHUNK_BYTES) for part in parts]
+        names = [[f"{self._name}-{i}-{start}" for start in each] for i, each in enumerate(starts)]
+        self._plugins = [self._name, *itertools.chain(*names)]
         self._cleanup.callback(self._withdraw)
-        self._client.register_plugin(_Sweeper(self._name, self._client.id), name=self._name)
-        self._client.register_plugin(_Site(parts, self._timeout), name=self._name)
+        sweeper = _Sweeper(self._name, self._plugins, self._client.id)
+        self._client.register_plugin(sweeper, name=self._name)
+        for part, part_starts, part_names in zip(parts, starts, names, strict=True):
+            for start, name in zip(part_starts, part_names, strict=True):
+                chunk = _Chunk(bytes(part[start : start + _CHUNK_BYTES]))
+                self._client.register_plugin(chunk, name=name)
+        self._client.register_plugin(_Site(names, self._timeout), name=self._name)
+
+    def expect(self, n_fits: float) -> None:
+        self._demand.update(n_fits, self.n_workers)
 
     def submit(self, task: Task) -> None:
         # In a closure the task reaches the worker as it is; Dask would look inside an argument.
@@ -87,8 +104,9 @@ class Cluster(Backend):
             raise SearchError(
                 f"The Dask cluster is gone ({error}). Restart it and resume."
             ) from error
+        self._demand.note(reply.fit_time)
         # A node that is being shut down may kill the child first, so one crash proves nothing.
-        if (reply.outcomes[0].error or "").startswith(CRASHED) and task.id not in self._crashed:
+        if str(reply.outcome).startswith(CRASHED) and task.id not in self._crashed:
             self._crashed.add(task.id)
             self.submit(task)
             return None
@@ -97,9 +115,11 @@ class Cluster(Backend):
     def _withdraw(self) -> None:
         if self._client.status == "running":
             self._client.cancel(list(self._running))
-            # Starting may have failed before both plugins were there.
-            with contextlib.suppress(ValueError):
-                self._client.unregister_worker_plugin(self._name)
+            self._demand.withdraw()
+            # Starting may have failed before every plugin was there.
+            for name in self._plugins:
+                with contextlib.suppress(ValueError):
+                    self._client.unregister_worker_plugin(name)
             with contextlib.suppress(ValueError):
                 self._client.unregister_scheduler_plugin(self._name)
 
@@ -107,15 +127,26 @@ class Cluster(Backend):
         self._cleanup.close()
 
 
+class _Chunk(distributed.WorkerPlugin):
+    """A piece of a search's data. As a plugin, it also reaches the workers that join later."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+
+    def take(self) -> bytes:
+        data, self._data = self._data, b""
+        return data
+
+
 class _Site(distributed.WorkerPlugin):
     """One search's data and child processes on one Dask worker."""
 
-    def __init__(self, parts: list[bytes], timeout: float | None) -> None:
-        self._parts, self._timeout = parts, timeout
+    def __init__(self, chunk_names: list[list[str]], timeout: float | None) -> None:
+        self._chunk_names, self._timeout = chunk_names, timeout
 
     def setup(self, worker: Any) -> None:
-        self._workspace = Workspace(self._parts)
-        self._parts = []
+        self._plugins = worker.plugins
+        self._workspace: Workspace | None = None
         self._children: dict[int, Worker] = {}
         self._lock = threading.Lock()
         self._closed = False
@@ -124,6 +155,11 @@ class _Site(distributed.WorkerPlugin):
         with self._lock:
             if self._closed:
                 raise distributed.Reschedule
+            if self._workspace is None:
+                # A worker that joins late may set its plugins up in any order.
+                self._workspace = Workspace(
+                    (self._plugins[name].take() for name in names) for names in self._chunk_names
+                )
             child = self._children.setdefault(
                 threading.get_ident(), Worker(self._workspace, 1, self._timeout)
             )
@@ -139,18 +175,20 @@ class _Site(distributed.WorkerPlugin):
             self._closed = True
         for child in self._children.values():
             child.close()
-        self._workspace.close()
+        if self._workspace is not None:
+            self._workspace.close()
 
 
 class _Sweeper(distributed.SchedulerPlugin):
     """Withdraws a search from the workers if its client is killed."""
 
-    def __init__(self, name: str, client: str) -> None:
-        self.name, self._client = name, client
+    def __init__(self, name: str, plugins: list[str], client: str) -> None:
+        self.name, self._plugins, self._client = name, plugins, client
 
     def remove_client(self, scheduler: Any, client: str) -> None:
         if client == self._client:
-            self._sweep = asyncio.ensure_future(scheduler.unregister_worker_plugin(None, self.name))
+            removals = (scheduler.unregister_worker_plugin(None, name) for name in self._plugins)
+            self._sweep = asyncio.gather(*removals, return_exceptions=True)
             scheduler.remove_plugin(self.name)
 
 

@@ -9,7 +9,7 @@ import joblib
 from foldwise.backends.base import Backend, Evaluator, Reply
 from foldwise.backends.worker import Worker
 from foldwise.backends.workspace import Workspace, pack
-from foldwise.tuner import Task
+from foldwise.core.task import Task
 
 
 class Local(Backend):
@@ -28,7 +28,7 @@ class Local(Backend):
         return self._n_workers
 
     def start(self, evaluator: Evaluator) -> None:
-        workspace = Workspace(pack(evaluator))
+        workspace = Workspace([part] for part in pack(evaluator))
         self._cleanup.callback(workspace.close)
         n_threads = max(joblib.cpu_count() // self._n_workers, 1)
         for _ in range(self._n_workers):

@@ -6,7 +6,6 @@ that differs is put in place as soon as the worker has imported its module.
 """
 
 import contextlib
-import importlib.abc
 import os
 import pickle
 import sys
@@ -103,21 +102,12 @@ def _members(owner: Any) -> dict[Any, Any]:
     return members
 
 
-class Restorer(importlib.abc.MetaPathFinder):
-    """In a worker, an import hook that restores each of the user's modules once it has run."""
+class Restorer:
+    """In a worker, puts the captured variables into each module that has just been imported."""
 
     def __init__(self, modules: dict[str, ModuleState]) -> None:
         self._not_imported = modules
         self._waiting: list[tuple[types.ModuleType, Variable]] = []
-
-    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
-        if name not in self._not_imported:
-            return None
-        finders = (finder for finder in sys.meta_path if finder is not self)
-        spec: Any = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
-        if spec is not None and spec.loader is not None:
-            spec.loader = _Loader(spec.loader, self)
-        return spec
 
     def restore(self, module: types.ModuleType) -> None:
         state = self._not_imported.pop(module.__name__, None)
@@ -137,18 +127,6 @@ class Restorer(importlib.abc.MetaPathFinder):
                 # What cannot be set here, such as a member of an enum, was not set there either.
                 with contextlib.suppress(Exception):
                     _put(owner, variable.path, value)
-
-
-class _Loader:
-    def __init__(self, loader: Any, restorer: Restorer) -> None:
-        self._loader, self._restorer = loader, restorer
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
-
-    def exec_module(self, module: types.ModuleType) -> None:
-        self._loader.exec_module(module)
-        self._restorer.restore(module)
 
 
 def _is_path(value: Any) -> bool:

@@ -13,13 +13,14 @@ import subprocess
 import sys
 import threading
 import time
+import uuid
 from typing import Any
 
 from foldwise.backends import child, janitor
 from foldwise.backends.base import Reply
 from foldwise.backends.workspace import Workspace, pickled
+from foldwise.core.task import Task
 from foldwise.errors import SearchError
-from foldwise.tuner import Task
 
 _THREAD_LIMITS = (
     "OMP_NUM_THREADS",
@@ -45,6 +46,7 @@ class Worker:
     def __init__(self, workspace: Workspace, n_threads: int, timeout: float | None) -> None:
         self._workspace, self._timeout = workspace, timeout
         self._env = {name: _lower(name, n_threads) for name in _THREAD_LIMITS}
+        self._env[workspace.mark] = uuid.uuid4().hex
         self._process: Any = None
         self._reaper = threading.Thread()
         self._lock = threading.Lock()
@@ -85,7 +87,10 @@ class Worker:
     def _reap(self, process: Any) -> None:
         process.wait()
         # Children that it forked would hold its pipe open, and hide its death.
-        janitor.kill(process.pid)
+        janitor.kill_group(process.pid)
+        # At the end of a search, the janitor looks for the processes of all workers at once.
+        if not self._closed:
+            janitor.kill_marked(self._workspace.mark, self._env[self._workspace.mark])
         self._workspace.watch(process.pid, alive=False)
 
     def run(self, task: Task) -> Reply:
@@ -95,7 +100,7 @@ class Worker:
 
         def stop() -> None:
             overran.set()
-            process.kill()
+            janitor.kill_group(process.pid)
 
         timer = threading.Timer(self._timeout or 0, stop)
         if self._timeout is not None:
@@ -126,7 +131,8 @@ class Worker:
 
     def _kill(self) -> None:
         if self._process is not None:
-            self._process.kill()
+            if self._process.poll() is None:
+                janitor.kill_group(self._process.pid)
             self._reaper.join()
 
     def discard(self) -> None:

@@ -3,20 +3,26 @@
 import contextlib
 import io
 import mmap
+import os
 import pickle
 import subprocess
 import sys
 import tempfile
 import types
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import joblib
+import psutil
 
 from foldwise.backends import janitor, user_modules
 from foldwise.backends.base import Evaluator
+from foldwise.backends.import_hook import after_import
 from foldwise.backends.settings import Settings
+from foldwise.models import ADAPTERS
 
 _LARGE = 1 << 16
 
@@ -81,7 +87,9 @@ def unpack(folder: Path) -> Evaluator:
             buffers.append(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
     settings, modules, packed, own_buffers = pickle.loads(head.read_bytes(), buffers=buffers)
     settings.apply_before_imports()
-    sys.meta_path.insert(0, user_modules.Restorer(modules))
+    after_import(set(modules), user_modules.Restorer(modules).restore)
+    adapters = {adapter.library: adapter for adapter in ADAPTERS}
+    after_import(adapters, lambda module: adapters[module.__name__].cap_threads(joblib.cpu_count()))
     evaluator = pickle.loads(packed, buffers=own_buffers)
     settings.apply()
     return evaluator
@@ -90,17 +98,22 @@ def unpack(folder: Path) -> Evaluator:
 class Workspace:
     """A temporary folder with a packed evaluator, and a janitor for it and for the workers."""
 
-    def __init__(self, parts: Sequence[Any]) -> None:
+    def __init__(self, parts: Iterable[Iterable[Any]]) -> None:
+        """Each of the `parts` that `pack` made comes as the chunks of its bytes."""
         self.folder = Path(tempfile.mkdtemp(prefix="foldwise-"))
+        #: The name of a variable that every process of this search has in its environment.
+        self.mark = f"FOLDWISE_WORKER_{uuid.uuid4().hex.upper()}"
         self._janitor = subprocess.Popen(
-            [sys.executable, "-I", "-S", janitor.__file__, self.folder],
+            [sys.executable, "-P", janitor.__file__, self.folder, self.mark],
+            env=os.environ | {"PYTHONPATH": str(Path(psutil.__file__).parent.parent)},
             stdin=subprocess.PIPE,
             bufsize=0,
             start_new_session=True,
         )
         try:
-            for number, part in enumerate(parts):
-                (self.folder / f"part{number:09}").write_bytes(part)
+            for number, chunks in enumerate(parts):
+                with (self.folder / f"part{number:09}").open("wb") as file:
+                    file.writelines(chunks)
         except BaseException:
             self.close()
             raise

@@ -2,17 +2,14 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn.base import is_classifier
 
-from foldwise.driver import interruption
+from foldwise.analysis import bootstrap
+from foldwise.analysis.metrics import METRICS
+from foldwise.analysis.predictions import truth_of
 from foldwise.estimator.job import Job
-from foldwise.estimator.stopping_rows import in_time_order
-from foldwise.findings import bootstrap
-from foldwise.findings.metrics import METRICS
-from foldwise.findings.predictions import truth_of
 from foldwise.results import Results
-from foldwise.splits import unpack
+from foldwise.running import interruption
 from foldwise.strategies import STRATEGIES
 
 _INSTEAD = "Use nested cross-validation, or held-out rows."
@@ -20,36 +17,37 @@ _INSTEAD = "Use nested cross-validation, or held-out rows."
 
 def correct(search: Any, results: Results, job: Job | None) -> bootstrap.CorrectedScore:
     """`job` is None for a search that has been pickled, and so has no data to fit."""
-    problem, history = results.record.problem, results.snapshot.history
-    truth, splits, best_score = truth_of(problem), unpack(problem.splits), results.best_score
+    problem, snapshot = results.record.problem, results.snapshot
+    truth, splits, best_score = truth_of(problem), problem.splits, results.best_score
+    assert splits is not None
     metric = _metric(search, results)
     if "y" not in truth or truth["y"].size != len(truth["y"]):
         raise ValueError(f"corrected_score needs one target, y, for each row. {_INSTEAD}")
-    if len(splits) > 1 and in_time_order(splits):
+    if len(splits) > 1 and splits.in_time_order:
         raise ValueError(
             "corrected_score resamples rows as if they were independent, and these folds are in "
             "time order. Score the winner on a later, held-out period."
         )
-    strategy = results.record.strategy.partition("(")[0]
+    strategy = results.record.strategy.name
     if strategy not in [kind.__name__ for kind in STRATEGIES.values()]:
         raise ValueError(f"corrected_score has not been validated for {strategy}. {_INSTEAD}")
-    if not np.isclose(getattr(search, "best_score_", np.nan), best_score, 1e-12, 0):
+    if snapshot.estimates[snapshot.winner] != snapshot.estimates[snapshot.best]:
         raise ValueError(
             f"corrected_score is for the best candidate by {results.metric}, and refit chose in "
             f"another way. {_INSTEAD}"
         )
     bootstrap.units_of(truth, splits)
-    if bootstrap.rivals(history):
+    if bootstrap.rivals(results.record.view):
         if job is None:
             raise ValueError(
                 "corrected_score must finish candidates that racing dropped, and a pickled search "
                 "has no data. Call it once before pickling: the value is kept."
             )
-        settled = job.settle(results, bootstrap.rivals)
-        if settled.stop_reason == "interrupted":
+        finished = job.with_more_folds(results, bootstrap.rivals)
+        if finished.stop_reason == "interrupted":
             raise interruption(results)
-        history = settled.snapshot.history
-    return bootstrap.corrected(history, best_score, truth, splits, metric)
+        snapshot = finished.snapshot
+    return bootstrap.corrected(snapshot, best_score, truth, splits, metric)
 
 
 def _metric(search: Any, results: Results) -> str:

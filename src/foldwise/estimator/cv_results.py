@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from foldwise.findings.snapshot import Row
-from foldwise.results import Results, typed_column
+from foldwise.analysis.rows import Row
+from foldwise.analysis.tables import param_names, typed_column
+from foldwise.results import Results
 
 
 def cv_results(
@@ -20,11 +21,11 @@ def cv_results(
     rows = results.rows
     table: dict[str, Any] = {}
     fit_times = [[fit.fit_time for fit, _ in row.folds.values()] for row in rows]
-    score_times = [[outcome.score_time for _, outcome in row.folds.values()] for row in rows]
+    score_times = [[score.score_time for _, score in row.folds.values()] for row in rows]
     for name, times in (("fit_time", fit_times), ("score_time", score_times)):
         table[f"mean_{name}"] = np.array([np.mean(t) if t else np.nan for t in times])
         table[f"std_{name}"] = np.array([np.std(t) if t else np.nan for t in times])
-    for name in results.record.history.space.names:
+    for name in param_names(rows, results.snapshot.space):
         table[f"param_{name}"] = _masked(rows, name)
     table["params"] = [dict(row.params) for row in rows]
     incomplete = np.array([row.status != "complete" for row in rows], dtype=bool)
@@ -34,8 +35,8 @@ def cv_results(
         for side in ("test", "train") if train else ("test",):
             scores = np.full((len(rows), results.n_folds), np.nan)
             for i, row in enumerate(rows):
-                for fold, (_, outcome) in row.folds.items():
-                    recorded = outcome.scores if side == "test" else outcome.train_scores
+                for fold, (_, score) in row.folds.items():
+                    recorded = score.metrics if side == "test" else score.train_metrics or {}
                     scores[i, fold] = recorded.get(metric, np.nan)
             scores[failed[:, None] & np.isnan(scores)] = error_score
             table |= {f"split{k}_{side}_{label}": column for k, column in enumerate(scores.T)}

@@ -1,8 +1,7 @@
 """Draw the splits once, and take a fold's rows from any container."""
 
 import copy
-import itertools
-from collections.abc import Mapping, Set, Sized
+from collections.abc import Iterable, Iterator, Mapping, Set, Sized
 from numbers import Integral
 from typing import Any
 
@@ -12,10 +11,14 @@ from sklearn import model_selection
 from sklearn.base import is_classifier
 from sklearn.utils import _safe_indexing
 
+from foldwise.core.splits import Split, Splits
 from foldwise.fingerprint import fingerprint
-from foldwise.splits import Split
-from foldwise.tuner.options import MAX_FOLDS
+from foldwise.search.options import MAX_FOLDS
 
+_WRONG_COUNT = (
+    f"cv must give from 1 to {MAX_FOLDS:,} splits. A generator gives none once it has been used, "
+    "so pass a splitter or a list; for fewer splits, use KFold."
+)
 _SCATTERING = (
     model_selection.KFold,
     model_selection.StratifiedKFold,
@@ -61,33 +64,54 @@ def take_params(params: dict[str, Any], rows: np.ndarray, total: int | None) -> 
 
 def draw(
     cv: Any, estimator: Any, X: Any, y: Any, params: dict[str, Any], seed: int
-) -> tuple[str, list[Split]]:
+) -> tuple[str, Splits]:
     """A fingerprint of the splitter, and its splits. `seed` serves a splitter that has none."""
+    index = np.arange(n_rows(X) or 0)
+    if isinstance(cv, Iterable) and not hasattr(cv, "split"):
+        # scikit-learn would first put every split in a list, however many there are.
+        splits = Splits.of(_checked(cv, index))
+        return splits.digest, splits
     splitter = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
     identity = fingerprint(splitter, params)
     if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
         splitter = copy.copy(splitter)
         splitter.random_state = seed % 2**32
-    index = np.arange(n_rows(X) or 0)
-    drawn = itertools.islice(splitter.split(X, y, **params), MAX_FOLDS + 1)
-    try:
-        splits = [(_rows(index, train), _rows(index, test)) for train, test in drawn]
-    except IndexError as error:
-        raise ValueError(f"cv has rows that X, with {len(index)} rows, lacks ({error}).") from None
-    if not 0 < len(splits) <= MAX_FOLDS:
-        raise ValueError(
-            f"cv must give from 1 to {MAX_FOLDS:,} splits. A generator gives none once it has "
-            "been used, so pass a splitter or a list; for fewer splits, use KFold."
-        )
+    if _announced_count(splitter, X, y, params) > MAX_FOLDS:
+        raise ValueError(_WRONG_COUNT)
+    splits = Splits.of(_checked(splitter.split(X, y, **params), index))
     _check_groups(splitter, splits, params.get("groups"))
     return identity, splits
+
+
+def _announced_count(splitter: Any, X: Any, y: Any, params: dict[str, Any]) -> int:
+    """The number of splits that a splitter says it will give; 0 if it cannot say."""
+    try:
+        return int(splitter.get_n_splits(X, y, **params))
+    except Exception:
+        return 0
+
+
+def _checked(drawn: Iterable[Any], index: np.ndarray) -> Iterator[Split]:
+    if isinstance(drawn, Sized) and len(drawn) > MAX_FOLDS:
+        raise ValueError(_WRONG_COUNT)
+    count = 0
+    for count, (train, test) in enumerate(drawn, start=1):
+        if count > MAX_FOLDS:
+            break
+        try:
+            yield _rows(index, train), _rows(index, test)
+        except IndexError as error:
+            message = f"cv has rows that X, with {len(index)} rows, lacks ({error})."
+            raise ValueError(message) from None
+    if not 0 < count <= MAX_FOLDS:
+        raise ValueError(_WRONG_COUNT)
 
 
 def _rows(index: np.ndarray, given: Any) -> np.ndarray:
     return index[np.asarray(given)] if len(given) else index[:0]
 
 
-def _check_groups(splitter: Any, splits: list[Split], groups: Any) -> None:
+def _check_groups(splitter: Any, splits: Splits, groups: Any) -> None:
     """Refuse a splitter that scatters rows with no regard to the groups that were given.
 
     Splits by time, and splits that the user lists, may share a group on purpose.

@@ -1,22 +1,25 @@
 """One estimator's search on one table: what identifies it, and how it is run."""
 
-import copy
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sklearn import get_config
 
-from foldwise.driver import Runtime, drive
+from foldwise.core.blobs import pack_arrays
+from foldwise.core.goal import Goal
+from foldwise.core.problem import Problem
+from foldwise.core.view import View
 from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.pipelines import essence
-from foldwise.findings.predictions import pack_arrays
 from foldwise.fingerprint import fingerprint
-from foldwise.record import Problem
 from foldwise.results import Results
+from foldwise.running import finished_search
+from foldwise.search.options import Options
+from foldwise.search.plan import Plan
+from foldwise.search.search import Search
 from foldwise.space import Space
-from foldwise.splits import pack, unpack
-from foldwise.tuner import Options
-from foldwise.tuner.options import Unsettled
 
 
 @dataclass
@@ -26,7 +29,7 @@ class Job:
     splitter: str
     space: Space
     options: Options
-    runtime: Runtime
+    plan: Plan
 
     def _problem(self) -> Problem:
         e = self.evaluator
@@ -42,30 +45,32 @@ class Job:
             truth = {"y": e.y, "groups": e.params.split.get("groups")}
             truth["weights"] = e.scoring.weights(e.params.score, e.scoring.metric)
         return Problem(
-            [fingerprint(*parts)],
-            "maximize",
+            (fingerprint(*parts),),
+            Goal("maximize", e.scoring.metric),
             len(e.splits),
-            e.scoring.metric,
             self.splitter,
-            pack(e.splits),
-            pack_arrays(truth) if truth else "",
+            e.splits,
+            pack_arrays(truth) if truth else None,
         )
 
-    def run(self) -> Results:
-        return self._drive(self._problem(), self.options)
+    def _evaluator_for(self, problem: Problem) -> FoldEvaluator:
+        assert problem.splits is not None
+        return self.evaluator.on(problem.splits)
 
-    def settle(self, results: Results, unsettled: Unsettled) -> Results:
-        """A copy of the results, in which only the unsettled candidates have had more folds."""
-        problem, options = self._problem(), copy.copy(self.options)
+    def run(self) -> AbstractContextManager[Search]:
+        problem = self._problem()
+        return finished_search(problem, self.space, self.options, self.plan, self._evaluator_for)
+
+    def with_more_folds(
+        self, results: Results, needs_folds: Callable[[View], Sequence[int]]
+    ) -> Results:
+        """A copy of the results, in which the candidates that need more folds have had them."""
+        problem = self._problem()
         if not problem.same_as(results.record.problem):
             raise ValueError("The data or the estimator has changed since fit. Call fit again.")
-        options.initial, options.store, options.on_result = results, None, None
-        options.unsettled, options.only_settle = unsettled, True
-        return self._drive(problem, options)
-
-    def _drive(self, problem: Problem, options: Options) -> Results:
-        def evaluator_for(taken_up: Problem) -> FoldEvaluator:
-            return self.evaluator.on(unpack(taken_up.splits))
-
-        sharing = self.evaluator.size_name
-        return drive(problem, self.space, options, self.runtime, evaluator_for, sharing)
+        unobserved: dict[str, Any] = dict.fromkeys(["store", "on_result", "callbacks"])
+        seed = None if self.options.random_state is None else self.options.seed
+        options = replace(self.options, initial=results, random_state=seed, **unobserved)
+        plan = replace(self.plan, needs_folds=needs_folds, has_budget=False)
+        with finished_search(problem, self.space, options, plan, self._evaluator_for) as search:
+            return Results(search.record)

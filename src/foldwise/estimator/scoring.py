@@ -11,8 +11,8 @@ from sklearn import get_config
 from sklearn.metrics import check_scoring
 
 from foldwise import checks
+from foldwise.core.task import as_scores
 from foldwise.errors import describe
-from foldwise.tuner.task import as_scores
 
 
 def routing_enabled() -> bool:
@@ -77,13 +77,13 @@ class Scoring:
         data = (model, X) if y is None else (model, X, y)
         if not self.several:
             return as_scores(self._one(self.combined, data, params), self.metric)
-        if routing_enabled() or not params:
-            # Together, the metrics share the model's predictions.
-            try:
-                return as_scores(self.combined(*data, **params), None)
-            except Exception:
-                if params:
-                    raise
+        try:
+            # Together, the metrics share the model's predictions, as they do in GridSearchCV.
+            return as_scores(self.combined(*data, **params), None)
+        except Exception:
+            # Only the combined scorer can route each keyword to the metric that asked for it.
+            if routing_enabled() and params:
+                raise
         scores = {}
         for name, scorer in self.scorers.items():
             try:

@@ -3,9 +3,8 @@
 import copy
 import math
 import os
-import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -16,8 +15,10 @@ from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_objec
 from sklearn.utils.validation import check_is_fitted
 
 from foldwise import checks
-from foldwise.driver import Runtime, interruption
-from foldwise.errors import warn
+from foldwise.analysis.bootstrap import CorrectedScore
+from foldwise.analysis.selection import Selection
+from foldwise.core.events import Chosen, Event
+from foldwise.core.splits import Split, Splits
 from foldwise.estimator import folds, preflight, routing
 from foldwise.estimator.correction import correct
 from foldwise.estimator.cv_results import cv_results
@@ -25,17 +26,19 @@ from foldwise.estimator.default_space import default_space, default_space_for_st
 from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.fitted import Delegating
 from foldwise.estimator.job import Job
+from foldwise.estimator.levels import ModelLevels
 from foldwise.estimator.pipelines import build, unroll
 from foldwise.estimator.samples import Samples
 from foldwise.estimator.scoring import Scoring, routing_enabled
 from foldwise.estimator.undefined_metric import default_metric, undefined_fold
-from foldwise.findings.bootstrap import CorrectedScore
-from foldwise.findings.selection import Selection
+from foldwise.estimator.winner import winner_index
 from foldwise.models import adapter_for
 from foldwise.results import Results
+from foldwise.running import results_on_errors, review
+from foldwise.search.options import Options
+from foldwise.search.plan import Plan
+from foldwise.search.search import Search
 from foldwise.space import Space, as_space
-from foldwise.splits import Split, unpack
-from foldwise.tuner import Options
 
 
 class SearchCV(Delegating):
@@ -62,7 +65,8 @@ class SearchCV(Delegating):
     cv, scoring, return_train_score
         As for `GridSearchCV`.
     refit
-        As for `GridSearchCV`, or `select_one_std_err(...)` or `select_pct_loss(...)`.
+        As for `GridSearchCV`, or `select_one_std_err(...)` or `select_pct_loss(...)`. A function
+        gets only the rows of `cv_results_` that have a score on every fold.
     metric
         Which of several metrics steers the search. It defaults to a string `refit`.
     error_score
@@ -75,6 +79,9 @@ class SearchCV(Delegating):
         A SQLite file that keeps every result, and this search's name in it.
     n_jobs
         The number of worker processes; -1 for every core.
+    repeatable
+        True uses results in a fixed order, so that timing decides nothing. False uses them as they
+        arrive, so that no worker waits. None means True with a `random_state` and no `max_time`.
     backend
         "dask" for the current Dask client, or a scheduler's address.
     fit_timeout
@@ -85,6 +92,8 @@ class SearchCV(Delegating):
         Keep every out-of-fold prediction, for `results_.predictions()` and `corrected_score()`.
     on_result
         Called with the results after each candidate; returning True stops the search.
+    callbacks
+        Functions that are each called with every event of the search; see `foldwise.events`.
     on_interrupt
         After Ctrl-C has set the result attributes, "raise" or "return".
     verbose
@@ -103,8 +112,11 @@ class SearchCV(Delegating):
     splits_
         The training and validation rows of each fold.
     best_rounds_
-        Under early stopping, the rounds of the refit: the median over the folds.
+        Under early stopping, the rounds in `best_params_`: the median over the folds.
     """
+
+    results_: Results
+    _corrected: CorrectedScore | None
 
     def __init__(
         self,
@@ -126,6 +138,7 @@ class SearchCV(Delegating):
         store: str | os.PathLike[str] | None = None,
         name: str | None = None,
         n_jobs: int | None = None,
+        repeatable: bool | None = None,
         backend: str | None = None,
         fit_timeout: float | None = None,
         early_stopping_rounds: int | None = None,
@@ -133,6 +146,7 @@ class SearchCV(Delegating):
         save_predictions: bool = False,
         return_train_score: bool = False,
         on_result: Callable[[Results], Any] | None = None,
+        callbacks: Sequence[Callable[[Event], Any]] | None = None,
         on_interrupt: str = "raise",
         verbose: int | None = None,
         random_state: Any = None,
@@ -154,6 +168,7 @@ class SearchCV(Delegating):
         self.store = store
         self.name = name
         self.n_jobs = n_jobs
+        self.repeatable = repeatable
         self.backend = backend
         self.fit_timeout = fit_timeout
         self.early_stopping_rounds = early_stopping_rounds
@@ -161,6 +176,7 @@ class SearchCV(Delegating):
         self.save_predictions = save_predictions
         self.return_train_score = return_train_score
         self.on_result = on_result
+        self.callbacks = callbacks
         self.on_interrupt = on_interrupt
         self.verbose = verbose
         self.random_state = random_state
@@ -169,9 +185,9 @@ class SearchCV(Delegating):
         # A clone of a fitted search would forget its results, and a copy of a callback would
         # report to a copy of its owner.
         bare = copy.copy(self)
-        bare.initial = bare.on_result = None
+        bare.initial = bare.on_result = bare.callbacks = None
         new = super(SearchCV, bare).__sklearn_clone__()
-        new.initial, new.on_result = self.initial, self.on_result
+        new.initial, new.on_result, new.callbacks = self.initial, self.on_result, self.callbacks
         return new
 
     def __getstate__(self) -> dict[str, Any]:
@@ -185,7 +201,7 @@ class SearchCV(Delegating):
 
     @property
     def splits_(self) -> list[Split]:
-        return unpack(self.results_.record.problem.splits)
+        return list(self.results_.record.problem.splits or [])
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Run the search, then refit the winner on all the rows.
@@ -193,12 +209,10 @@ class SearchCV(Delegating):
         `groups` goes to the splitter, `sample_weight` to the model and the scorer, and any other
         keyword to the model's `fit`. With metadata routing on, each goes where it was requested.
         """
-        options, runtime = (
-            Options.pick(vars(self)),
-            Runtime.pick(vars(self) | self._failure_handling()),
-        )
+        options = self._options()
         space, samples = self._checked_space(options)
-        scoring = self._checked_scoring(options)
+        any_metric = not options.reads_scores and (not self.refit or callable(self.refit))
+        scoring = self._checked_scoring(any_metric)
         X, y = self._checked_data(X, y)
         routed = routing.route(self, scoring, params)
         splitter, splits = folds.draw(self.cv, self.estimator, X, y, routed.split, options.seed)
@@ -220,24 +234,21 @@ class SearchCV(Delegating):
         )
         if patience:
             preflight.check_stopping_rows(evaluator)
+        needs_folds = None
         if isinstance(self.refit, Selection):
             self.refit.check(space, len(splits))
-            options.unsettled = self.refit.unsettled
-        job = Job(evaluator, splitter, space, options, runtime)
-        results = job.run()
-        # Only the correction goes back to the data.
-        self._job = job if self.save_predictions else None
-        self._corrected: CorrectedScore | None = None
-        self._set_results(results, scoring)
-        if results.stop_reason == "interrupted":
-            if self.on_interrupt == "raise":
-                raise interruption(results)
-            warn(f"Interrupted after {results.n_fits} fits; these are the results so far.")
-        if self.refit and results.has_winner:
-            try:
+            needs_folds = self.refit.needs_folds
+        levels = ModelLevels(evaluator, space, samples)
+        plan = Plan(levels.own_level, levels.as_candidate, any_metric, needs_folds)
+        job = Job(evaluator, splitter, space, options, plan)
+        with job.run() as search:
+            # Only the correction goes back to the data.
+            self._job = job if self.save_predictions else None
+            self._set_results(search, scoring, levels)
+        with results_on_errors(lambda: self.results_):
+            review(self.results_, options)
+            if self.refit and self.results_.has_winner:
                 self._refit(X, y, routed.fit)
-            except KeyboardInterrupt:
-                raise interruption(results) from None
         return self
 
     def corrected_score(self) -> CorrectedScore:
@@ -251,14 +262,16 @@ class SearchCV(Delegating):
             self._corrected = correct(self, self.results_, self._job)
         return self._corrected
 
-    def _failure_handling(self) -> dict[str, Any]:
-        """A number as `error_score` only fills `cv_results_`, so the search treats it as NaN."""
-        return {"error_score": math.nan} if isinstance(self.error_score, Real) else {}
+    def _options(self) -> Options:
+        given = {name: getattr(self, name) for name in Options.names()}
+        if isinstance(self.error_score, Real):
+            # A number only fills `cv_results_`, so for the search it is the same as NaN.
+            given["error_score"] = math.nan
+        return Options(**given)
 
     def _checked_space(self, options: Options) -> tuple[Space, Samples]:
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
             raise ValueError(f"estimator must be an object such as SVC(); got {self.estimator!r}.")
-        checks.one_of("on_interrupt", self.on_interrupt, ["raise", "return"])
         checks.number("validation_fraction", self.validation_fraction, 0, 1, "()")
         if self.early_stopping_rounds is not None:
             checks.whole("early_stopping_rounds", self.early_stopping_rounds)
@@ -280,7 +293,7 @@ class SearchCV(Delegating):
         samples: Samples,
         y: Any,
         routed: routing.Routed,
-        splits: list[Split],
+        splits: Splits,
     ) -> None:
         """Refuse folds on which the steering metric is undefined.
 
@@ -298,7 +311,7 @@ class SearchCV(Delegating):
             faults.append(fault)
         raise ValueError(faults[0])
 
-    def _checked_scoring(self, options: Options) -> Scoring:
+    def _checked_scoring(self, any_metric: bool) -> Scoring:
         if not (
             isinstance(self.refit, Integral | np.bool_ | str | Selection) or callable(self.refit)
         ):
@@ -306,18 +319,14 @@ class SearchCV(Delegating):
                 "refit must be a bool, a metric, a function, or a rule such as "
                 f"fw.select_one_std_err('max_depth'); got {self.refit!r}."
             )
-        if not isinstance(self.metric, str | None):
-            raise ValueError(f"metric must be the name of one of the scores; got {self.metric!r}.")
         named = self.refit if isinstance(self.refit, str) else None
         scoring = Scoring(self.estimator, self.scoring, self.metric or named)
         if not (scoring.several or scoring.custom) and self.metric not in (None, scoring.metric):
             raise ValueError(f"metric={self.metric!r} must be among scoring; pass it there too.")
         if scoring.several and named:
             checks.one_of("refit metric", named, scoring.scorers)
-        steers = options.proposer.adaptive or options.rule or options.n_iter_no_change
-        options.any_metric = not steers and (not self.refit or callable(self.refit))
         if scoring.several and scoring.metric is None:
-            if not options.any_metric:
+            if not any_metric:
                 raise ValueError(
                     f"scoring has the metrics {list(scoring.scorers)}. Say which one chooses the "
                     "winner, with refit= or metric=."
@@ -331,61 +340,45 @@ class SearchCV(Delegating):
             raise ValueError("X has 0 samples. Give it rows, as an array, a table or a list.")
         return X, y
 
-    def _set_results(self, results: Results, scoring: Scoring) -> None:
+    def _set_results(self, search: Search, scoring: Scoring, levels: ModelLevels) -> None:
         for name in [name for name in vars(self) if name.startswith(("best_", "refit_"))]:
             delattr(self, name)
+        self._corrected = None
+        self.results_ = results = Results(search.record)
+        self.n_splits_ = results.n_folds
+        self.scorer_ = scoring.scorers if scoring.several else scoring.combined
         metrics = results.metrics or [results.metric or "score"]
         self.multimetric_ = scoring.several or metrics != [scoring.metric or "score"]
         labels = {metric: metric if self.multimetric_ else "score" for metric in metrics}
-        self.results_, self.n_splits_ = results, results.n_folds
-        self.scorer_ = scoring.scorers if scoring.several else scoring.combined
         failed_score = math.nan if self.error_score == "raise" else float(self.error_score)
         table = cv_results(results, labels, self.return_train_score, failed_score)
         self.cv_results_ = table
         if not results.has_winner or not (self.refit or self.metric or not self.multimetric_):
             return
-        if isinstance(self.refit, Selection):
-            chosen, unsettled = self.refit.apply(results.snapshot.history)
-            if unsettled and results.stop_reason == "on_result":
-                warn("on_result stopped the search before refit could finish simpler candidates.")
-            self.best_index_ = chosen.id
-            self.best_score_ = float(results.snapshot.estimates[self.best_index_])
-        elif callable(self.refit):
-            self.best_index_ = self._chosen(self.refit(table))
-        else:
-            label = labels[checks.one_of("refit metric", self._deciding_metric(), labels)]
-            self.best_index_ = self._chosen(int(table[f"rank_test_{label}"].argmin()))
-            self.best_score_ = float(table[f"mean_test_{label}"][self.best_index_])
-        self.best_params_ = table["params"][self.best_index_]
-        if rounds := [
-            o.rounds for _, o in results.rows[self.best_index_].folds.values() if o.rounds
-        ]:
-            self.best_rounds_ = math.ceil(statistics.median(rounds))
+
+        metric = self._deciding_metric()
+        self.best_index_ = index = winner_index(self.refit, results, table, labels, metric)
+        row = results.rows[index]
+        changes = {}
+        if row.rounds:
+            self.best_rounds_ = row.rounds
+            changes = levels.changes_for_refit(row.params, row.rounds)
+        level = row.candidate.levels.values[row.level]
+        search.choose_winner(Chosen(row.candidate.id, level, changes))
+        self.results_ = Results(search.record)
+        self.best_params_ = table["params"][index] = row.params | changes
+        if not callable(self.refit):
+            self.best_score_ = float(table[f"mean_test_{labels[metric]}"][index])
 
     def _deciding_metric(self) -> str:
         named = isinstance(self.refit, str) and self.multimetric_
         return str(self.refit if named else self.results_.metric)
 
-    def _chosen(self, index: Any) -> int:
-        rows = self.results_.rows
-        if not isinstance(index, Integral):
-            raise TypeError(f"refit must return an integer index into cv_results_; got {index!r}.")
-        if not 0 <= int(index) < len(rows):
-            raise IndexError(f"refit returned {index}, which is out of range for cv_results_.")
-        if rows[int(index)].status != "complete":
-            raise ValueError(
-                f"refit chose candidate {index}, which has no score on some folds. Choose among "
-                "the rows whose mean is not NaN (numpy.nanargmax does), or set racing=None."
-            )
-        return int(index)
-
     def _refit(self, X: Any, y: Any, params: dict[str, Any]) -> None:
         model = build(self.estimator, self.best_params_)
         last = unroll(model)[-1].estimator
-        if self.early_stopping_rounds and (adapter := adapter_for(last)).can_stop(last):
-            size = {adapter.size_name(last): self.best_rounds_}
-            last.set_params(**size, **adapter.params_without_stopping(last))
-            params = adapter.keywords_without_stopping(params)
+        if self.early_stopping_rounds:
+            params = adapter_for(last).keywords_without_stopping(params)
         start = time.perf_counter()
         model.fit(X, *(() if y is None else (y,)), **routing.for_model(model, params))
         self.best_estimator_, self.refit_time_ = model, time.perf_counter() - start

@@ -6,12 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedGroupKFold
 
-from foldwise.splits import Split
-
-
-def in_time_order(splits: list[Split]) -> bool:
-    """Whether every fold validates on rows that come after all its training rows."""
-    return all(len(test) and train.max(initial=-1) < test.min() for train, test in splits)
+from foldwise.core.splits import Split
 
 
 def hold_out(

@@ -16,10 +16,10 @@ from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.multiclass import type_of_target
 
+from foldwise.core.splits import Splits
 from foldwise.estimator.pipelines import last_step
 from foldwise.estimator.samples import Samples, estimators_in
 from foldwise.models import adapter_for
-from foldwise.splits import Split
 
 
 class _Regressor(RegressorMixin, BaseEstimator):
@@ -57,7 +57,7 @@ def default_metric(samples: Samples) -> str | None:
 
 
 def undefined_fold(
-    metric: str, samples: Samples, y: Any, weights: Any, splits: list[Split]
+    metric: str, samples: Samples, y: Any, weights: Any, splits: Splits
 ) -> str | None:
     """A message about the first fold on which a named metric has no value, if there is one."""
     try:

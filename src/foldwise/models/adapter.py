@@ -63,6 +63,10 @@ class Adapter:
         """The parameter that sets the number of threads."""
         return self.name_in_force(model, "n_jobs")
 
+    def cap_threads(self, n_threads: int) -> None:
+        """In a worker that has just imported the library, cap it if the environment cannot."""
+        return
+
     def size_name(self, model: Any) -> str:
         """The parameter that sets an ensemble's number of members."""
         return self.name_in_force(model, "n_estimators")

@@ -1,6 +1,10 @@
 """CatBoost's scikit-learn models."""
 
+import contextlib
+import os
 from typing import Any
+
+import psutil
 
 from foldwise.models.adapter import Adapter, Ranges, for_both_tasks, log_range
 from foldwise.space import Int
@@ -35,3 +39,23 @@ class CatBoost(Adapter):
 
     def threads_name(self, model: Any) -> str:
         return "thread_count"
+
+    def cap_threads(self, n_threads: int) -> None:
+        """CatBoost reads no variable. It counts the cores that it may run on, once.
+
+        So it is made to count while the process is confined. That caps every later fit and
+        prediction, also those inside an objective. Only Linux lets a process confine itself.
+        """
+        import catboost
+
+        if not hasattr(os, "sched_setaffinity"):
+            return
+        cores = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, sorted(cores)[:n_threads])
+        try:
+            catboost.Pool([[0.0]])
+        finally:
+            # The threads that it has started meanwhile have inherited the confinement.
+            for thread in psutil.Process().threads():
+                with contextlib.suppress(ProcessLookupError):
+                    os.sched_setaffinity(thread.id, cores)

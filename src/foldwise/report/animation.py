@@ -7,9 +7,9 @@ from matplotlib.animation import PillowWriter
 from matplotlib.figure import Figure
 
 from foldwise import checks
-from foldwise.chart.canvas import Canvas
-from foldwise.findings.snapshot import Snapshot
+from foldwise.analysis.snapshot import Snapshot
 from foldwise.report import Destination, Names
+from foldwise.report.canvas import Canvas
 from foldwise.report.files import destination
 from foldwise.report.maps import is_swarm
 from foldwise.report.plots import MAPS, map_names

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from foldwise.chart.canvas import BLUE, Canvas, font, literal
-from foldwise.findings.snapshot import Snapshot
+from foldwise.analysis.snapshot import Snapshot
+from foldwise.report.canvas import BLUE, Canvas, font, literal
 from foldwise.report.marks import mark, mark_failures
 from foldwise.report.scales import Scale, ScoreScale
 

@@ -5,7 +5,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from foldwise.findings.summary import Summary
+from foldwise.analysis.summary import Summary
 from foldwise.space import values as plain
 
 _TEMPLATES = jinja2.Environment(

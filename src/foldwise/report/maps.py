@@ -9,7 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from foldwise.chart.canvas import (
+from foldwise.analysis.snapshot import Snapshot
+from foldwise.report.canvas import (
     BLACK,
     BLUE,
     GREEN,
@@ -21,7 +22,6 @@ from foldwise.chart.canvas import (
     font,
     literal,
 )
-from foldwise.findings.snapshot import Snapshot
 from foldwise.report.marks import dot, mark, star
 from foldwise.report.progress import is_walk
 from foldwise.report.scales import Scale, ScoreScale
@@ -57,7 +57,7 @@ def _slice(whole: Snapshot, scales: list[Scale]) -> tuple[np.ndarray, list[np.nd
         units.append(parameter.to_unit(codes[first]))
         places.append(place)
     grid = np.meshgrid(*units)
-    rows = np.tile(np.nan_to_num(whole.history.unit[id], nan=0.5), (grid[0].size, 1))
+    rows = np.tile(np.nan_to_num(whole.unit[id], nan=0.5), (grid[0].size, 1))
     rows[:, columns] = np.column_stack([axis.ravel() for axis in grid])
     return rows, places
 
@@ -176,7 +176,7 @@ def _trails(snapshot: Snapshot) -> tuple[str, list[list[int]]]:
     best = max((id for id in snapshot.records() if id < first), key=scores.item, default=None)
     walk = [] if best is None else [best]
     # `Anneal` restarts by going back to the best; `DiscreteAnneal` goes on from the new point.
-    returns = snapshot.strategy.startswith("Anneal(")
+    returns = snapshot.strategy.name == "Anneal"
     for id in steps:
         best = id if outcomes[id] == "new best" else best
         if outcomes[id] == "restart" and returns and best is not None:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from foldwise.chart.canvas import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
-from foldwise.findings.snapshot import Snapshot
+from foldwise.analysis.snapshot import Snapshot
+from foldwise.report.canvas import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
 
 STATUSES = {
     "dropped": (SKY, "v"),

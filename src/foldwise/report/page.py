@@ -10,10 +10,10 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
-from foldwise.chart.canvas import Canvas
-from foldwise.findings.snapshot import Snapshot
-from foldwise.findings.summary import Summary
+from foldwise.analysis.snapshot import Snapshot
+from foldwise.analysis.summary import Summary
 from foldwise.report import Destination, Names
+from foldwise.report.canvas import Canvas
 from foldwise.report.files import destination
 from foldwise.report.html import render
 from foldwise.report.plots import draw, panel_names
@@ -36,7 +36,7 @@ def write_report(
 ) -> Path:
     target = destination(path)
     sections = _sections(snapshot) if snapshot.rows else {}
-    page = render("page.html", summary, leaders, strategy=snapshot.strategy, sections=sections)
+    page = render("page.html", summary, leaders, strategy=snapshot.strategy.text, sections=sections)
     target.write_text(page, encoding="utf-8", errors="replace")
     return target
 
@@ -58,7 +58,7 @@ def _sections(snapshot: Snapshot) -> dict[str, list[Picture]]:
         "A dropped candidate's score is estimated from the folds that it shares with the winner."
     )
     course = [picture("performance", "Scores", estimated)]
-    if snapshot.history.n_folds > 1:
+    if snapshot.n_folds > 1:
         course.append(picture("race", "Races", "Each line is a candidate, fold after fold."))
     if not names:
         return {"How the search went": course}

@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from foldwise import checks
-from foldwise.chart.canvas import Canvas
-from foldwise.findings.snapshot import Snapshot
+from foldwise.analysis.snapshot import Snapshot
 from foldwise.report import Names, effects, maps, progress
+from foldwise.report.canvas import Canvas
 
 MOST_PANELS = 24
 
@@ -72,10 +72,11 @@ def map_names(snapshot: Snapshot, params: Names = None) -> list[str]:
     if params is not None:
         return _checked(snapshot, params, 2)
     space, best = snapshot.space, snapshot.rows[maps.anchor(snapshot, [])]
-    index = space.index(best.candidate.point)
-    names = [name for name in best.params if space.dimensions[index[name]].parameter.size != 1]
+    index = space.index(best.point)
+    searched = list(space.params(best.point))
+    names = [name for name in searched if space.dimensions[index[name]].parameter.size != 1]
     if len(names) > 2:
         # A map of two ranges says more than one of a few categories.
         ranked = [name for name in _by_importance(snapshot) if name in names]
         names = sorted(ranked, key=lambda name: bool(space.nominal[index[name]]))
-    return names[:2] or list(best.params or space.names)[:1]
+    return names[:2] or (searched or space.names)[:1]

@@ -1,7 +1,5 @@
 """Plots of how a search went: its scores, its races and its cooling."""
 
-import ast
-import re
 from typing import Any
 
 import numpy as np
@@ -9,9 +7,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 from scipy import special
 
-from foldwise.chart.acceptance import draw_acceptance
-from foldwise.chart.canvas import BLACK, BLUE, ORANGE, RED, Canvas
-from foldwise.findings.snapshot import Snapshot
+from foldwise.analysis.snapshot import Snapshot
+from foldwise.report.acceptance import draw_acceptance
+from foldwise.report.canvas import BLACK, BLUE, ORANGE, RED, Canvas
 from foldwise.report.marks import STATUSES, dot, mark, mark_failures, star
 from foldwise.report.scales import ScoreScale
 from foldwise.strategies import Anneal, DiscreteAnneal
@@ -21,16 +19,16 @@ _MOST_INTERVALS = 60
 
 
 def is_walk(snapshot: Snapshot) -> bool:
-    return snapshot.strategy.partition("(")[0] in _ANNEALERS
+    return snapshot.strategy.name in _ANNEALERS
 
 
 def performance(snapshot: Snapshot, canvas: Canvas) -> None:
-    ax, scale, history = canvas.panel(), ScoreScale(snapshot), snapshot.history
+    ax, scale = canvas.panel(), ScoreScale(snapshot)
     x, y, records = snapshot.iteration, scale.place(snapshot.estimates), snapshot.records()
     barred = np.flatnonzero((snapshot.status == "complete") & snapshot.fitted).tolist()
     barred = sorted({*records, *barred} if len(barred) <= _MOST_INTERVALS else records)
-    if barred and (k := history.n_folds) > 1:
-        half = special.stdtrit(k - 1, 0.975) * history.scores[barred].std(axis=1, ddof=1) / k**0.5
+    if barred and (k := snapshot.n_folds) > 1:
+        half = special.stdtrit(k - 1, 0.975) * snapshot.scores[barred].std(axis=1, ddof=1) / k**0.5
         low, high = (scale.place(snapshot.estimates[barred] + side * half) for side in (-1, 1))
         ax.vlines(x[barred], low, high, color=BLUE, alpha=0.3, lw=1, label="95% interval")
     if records:
@@ -46,14 +44,14 @@ def performance(snapshot: Snapshot, canvas: Canvas) -> None:
 
 def race(snapshot: Snapshot, canvas: Canvas) -> None:
     """Each candidate's estimate after each fold: the winner's mean plus their difference."""
-    ax, scale, history = canvas.panel(), ScoreScale(snapshot), snapshot.history
-    ease = np.zeros(history.n_folds)
+    ax, scale = canvas.panel(), ScoreScale(snapshot)
+    ease = np.zeros(snapshot.n_folds)
     if snapshot.winner is not None:
-        ease = history.scores[snapshot.winner] - history.scores[snapshot.winner].mean()
+        ease = snapshot.scores[snapshot.winner] - snapshot.scores[snapshot.winner].mean()
 
     def trail(id: int) -> np.ndarray:
-        # A candidate's fits are kept in the order that they were given out.
-        scores = (history.scores[id] - ease)[list(history.candidates[id].fits)]
+        fits = sorted((fit for fit, _ in snapshot.rows[id].folds.values()), key=lambda fit: fit.id)
+        scores = (snapshot.scores[id] - ease)[[fit.fold for fit in fits]]
         folds = np.arange(1, np.isfinite(scores).sum() + 1)
         means = scores[np.isfinite(scores)].cumsum() / folds
         return np.column_stack([folds, scale.place(snapshot.sign * means)])
@@ -73,7 +71,7 @@ def race(snapshot: Snapshot, canvas: Canvas) -> None:
         ax.plot(*line.T, color=ORANGE, lw=2, zorder=4)
         star(ax, *line[-1])
     scale.label(ax)
-    ax.set(xlabel="folds scored", xlim=(0.6, history.n_folds + 0.4))
+    ax.set(xlabel="folds scored", xlim=(0.6, snapshot.n_folds + 0.4))
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     canvas.legend(ax)
 
@@ -81,12 +79,13 @@ def race(snapshot: Snapshot, canvas: Canvas) -> None:
 def acceptance(snapshot: Snapshot, canvas: Canvas) -> None:
     if not is_walk(snapshot):
         raise ValueError(
-            f"Only an annealer accepts worse steps, and this search used {snapshot.strategy}. "
+            f"Only an annealer accepts worse steps, and this search used {snapshot.strategy.text}. "
             'Try plot("performance"), or fw.Anneal().plot("acceptance").'
         )
     chances = snapshot.notes("acceptance").astype(float)
     steps = np.flatnonzero(np.isfinite(chances))
-    annealer = _annealer(snapshot.strategy)
+    numbers: dict[str, Any] = snapshot.strategy.numbers
+    annealer = _ANNEALERS[snapshot.strategy.name](**numbers)
     rates = annealer.rates(max(len(steps), 10))
     ax = draw_acceptance(canvas, rates, annealer.drop_unit)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -97,10 +96,3 @@ def acceptance(snapshot: Snapshot, canvas: Canvas) -> None:
             place = these + 1, drops[these].clip(*np.multiply(ax.get_ylim(), (1.2, 0.8)))
             ax.scatter(*place, c=colour, marker=marker, ec=BLACK, lw=0.5, label=outcome, **style)
     canvas.legend(ax)
-
-
-def _annealer(description: str) -> Anneal | DiscreteAnneal:
-    """The annealer of a record, which keeps it as the text of a call, with its numeric options."""
-    name, _, options = description.partition("(")
-    numbers = re.findall(r"\b(\w+)=(?:np\.\w+\()?([\d.e+-]+)", options)
-    return _ANNEALERS[name](**{option: ast.literal_eval(text) for option, text in numbers})

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from foldwise.chart.canvas import font, literal
-from foldwise.findings.snapshot import Snapshot
+from foldwise.analysis.snapshot import Snapshot
+from foldwise.report.canvas import font, literal
 from foldwise.space import Point
 from foldwise.space import values as plain
 from foldwise.space.parameters import Listed, is_number
@@ -26,6 +26,10 @@ class Scale:
         for p in (dimension.parameter for dimension in dimensions):
             ends = map(p.value, p.from_unit(np.array([0, 0.5, 1])))
             values += p.values if isinstance(p, Listed) else ends
+        # Early stopping may have ended a fit below the range of its ceiling.
+        values += [
+            r.rounds for r in self._rows if r.rounds and r.candidate.levels.parameter == name
+        ]
         self.numeric = all(is_number(value) and np.isfinite(float(value)) for value in values)
         self._whole = all(isinstance(value, int) for value in values)
         self.log = False
@@ -52,7 +56,7 @@ class Scale:
         """Each candidate's; NaN where the parameter is inactive. Categories are spread a little."""
         if self.numeric:
             return np.array([row.params.get(self.name, np.nan) for row in self._rows], dtype=float)
-        places = np.array([self._category(row.candidate.point) for row in self._rows])
+        places = np.array([self._category(row.point) for row in self._rows])
         rng = np.random.default_rng(list(self.name.encode(errors="replace")))
         return places + rng.uniform(-0.18, 0.18, len(places))
 

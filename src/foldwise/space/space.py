@@ -110,6 +110,11 @@ class Space:
             if (code := point[i]) is not None
         }
 
+    def with_value(self, point: Point, name: str, value: Any) -> Point:
+        """A point with another value for one parameter, on which no other parameter depends."""
+        i = self.index(point)[name]
+        return (*point[:i], self.dimensions[i].parameter.code(value), *point[i + 1 :])
+
     def key(self, point: Point) -> tuple[str, ...]:
         """What makes a candidate distinct: equal params have one key, in any family or space."""
         return tuple(

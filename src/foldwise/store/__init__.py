@@ -1,5 +1,6 @@
 """Searches in a SQLite file."""
 
-from foldwise.store.store import Store, load, load_all
+from foldwise.store.codec import Header
+from foldwise.store.store import Store
 
-__all__ = ["Store", "load", "load_all"]
+__all__ = ["Header", "Store"]

@@ -1,24 +1,58 @@
-"""A record as rows of JSON. Changing what is written here changes the store's format."""
+"""A record as JSON with named fields. Changing what is written here changes the store's format."""
 
+import dataclasses
 import json
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from foldwise.history import Candidate, Fit, History, Outcome
-from foldwise.record import Problem, Progress, Record
+from foldwise.core import events
+from foldwise.core.blobs import Blob
+from foldwise.core.events import Event
+from foldwise.core.goal import Goal
+from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
+from foldwise.core.problem import Problem
+from foldwise.core.record import Record, StrategyInfo
+from foldwise.core.splits import Splits
 from foldwise.space import Space, as_point
-from foldwise.space.values import native
+from foldwise.space import values as plain
+
+#: Given a digest, the blob that a store keeps under it.
+FindBlob = Callable[[str], Blob]
+
+_EVENTS = {
+    name: kind
+    for name, kind in vars(events).items()
+    if isinstance(kind, type) and issubclass(kind, Event)
+}
+#: For each class, its fields with their defaults. A field that has its default is not written.
+_FIELDS = {
+    kind: [(field.name, field.default) for field in dataclasses.fields(kind)]
+    for kind in (*_EVENTS.values(), Levels, LevelScore)
+}
 
 
-def _plain(value: Any) -> Any:
-    if (result := native(value)) is value:
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Blob):
+        return value.digest
+    if type(value) in _FIELDS:
+        return _fields_of(value)
+    if (native := plain.native(value)) is value:
         raise TypeError(
             f"A strategy's state and notes must be lists, dicts, numbers or strings; got {value!r}."
         )
-    return result
+    return native
 
 
-_dumps = json.JSONEncoder(separators=(",", ":"), default=_plain).encode
+def _fields_of(value: Any) -> dict[str, Any]:
+    return {
+        name: item
+        for name, default in _FIELDS[type(value)]
+        if (item := getattr(value, name)) != default
+    }
+
+
+dumps = json.JSONEncoder(separators=(",", ":"), default=_as_json).encode
 
 
 @dataclass
@@ -29,70 +63,84 @@ class Header:
     name: str | None
     problem: Problem
     setup: str
-    strategy: str
+    strategy: StrategyInfo
     seed: int
 
 
 def dump_header(record: Record) -> str:
-    problem = {name: value for name, value in vars(record.problem).items() if name != "splits"}
-    return _dumps({"problem": problem, "setup": record.setup, "strategy": record.strategy})
-
-
-def restore_header(id: int, name: str | None, header: str, splits: bytes, progress: str) -> Header:
-    data, state = json.loads(header), json.loads(progress)
-    problem = Problem(**data["problem"], splits=splits)
-    return Header(id, name, problem, data["setup"], data["strategy"], state["seed"])
-
-
-def dump_body(history: History) -> str:
-    return _dumps({"space": history.space.dump(), "guides": history.guides})
-
-
-def dump_progress(record: Record) -> str:
-    history = record.history
-    return _dumps(
-        vars(record.progress) | {"absorbed": history.n_absorbed, "metric": history.metric}
+    problem, splits = record.problem, record.problem.splits
+    return dumps(
+        {
+            "fingerprints": problem.fingerprints,
+            "goal": vars(problem.goal),
+            "n_folds": problem.n_folds,
+            "splitter": problem.splitter,
+            "splits": None if splits is None else {"digest": splits.digest, "blob": splits.blob},
+            "truth": problem.truth,
+            "setup": record.setup,
+            "strategy": vars(record.strategy),
+            "seed": record.checkpoint.seed,
+        }
     )
 
 
-def dump_candidate(c: Candidate) -> str:
-    return _dumps(
-        [c.point, c.origin, c.iteration, c.host, c.notes, c.position, c.status, c.heat, c.quota]
+def restore_header(id: int, name: str | None, text: str, find_blob: FindBlob) -> Header:
+    data = json.loads(text)
+    splits, truth = data["splits"], data["truth"]
+    problem = Problem(
+        tuple(data["fingerprints"]),
+        Goal(**data["goal"]),
+        data["n_folds"],
+        data["splitter"],
+        splits and Splits(splits["digest"], find_blob(splits["blob"])),
+        truth and find_blob(truth),
     )
+    return Header(id, name, problem, data["setup"], StrategyInfo(**data["strategy"]), data["seed"])
 
 
-def dump_fit(fit: Fit) -> str:
-    outcomes = [
-        [o.scores, o.error, o.train_scores, o.score_time, o.rounds, o.predictions]
-        for o in fit.outcomes or []
-    ]
-    return _dumps([fit.fold, fit.members, outcomes, fit.fit_time, fit.arrival])
+def blobs_of_problem(problem: Problem) -> Iterator[Blob]:
+    if problem.splits is not None:
+        yield problem.splits.blob
+    if problem.truth is not None:
+        yield problem.truth
 
 
-def restore(
-    header: Header,
-    body: str,
-    progress: str,
-    candidates: list[str],
-    fits: list[str],
-    space: Space | None,
-) -> Record:
-    """A record from its rows. `space` must equal the saved one; it brings the real objects."""
-    saved, state, problem = json.loads(body), json.loads(progress), header.problem
-    space = space or Space.restore(saved["space"])
-    history = History(space, problem.n_folds, problem.direction, state.pop("metric"))
-    history.guides = [(as_point(point), score) for point, score in saved["guides"]]
-    history.replay(
-        [
-            Candidate(id, as_point(point), *rest)
-            for id, (point, *rest) in enumerate(map(json.loads, candidates))
-        ],
-        [
-            Fit(id, fold, members, [Outcome(*row) for row in outcomes] or None, *rest)
-            for id, (fold, members, outcomes, *rest) in enumerate(map(json.loads, fits))
-        ],
-        state.pop("absorbed"),
-    )
-    history.changed_candidates.clear()
-    history.changed_fits.clear()
-    return Record(header.name, problem, header.setup, header.strategy, history, Progress(**state))
+def blobs_of_event(event: Event) -> Iterator[Blob]:
+    if isinstance(event, events.Result):
+        yield from (score.predictions for score in event.scores if score.predictions)
+
+
+def dump_event(event: Event) -> str:
+    data = _fields_of(event)
+    if isinstance(event, events.Proposed):
+        # The point and the space say the same, and can hold choices that are not plain data.
+        del data["params"]
+    elif isinstance(event, events.Chosen):
+        data["changes"] = {name: plain.dump(value) for name, value in event.changes.items()}
+    return dumps(data)
+
+
+def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Event:
+    data = json.loads(text)
+    if kind == "Proposed":
+        data["point"] = as_point(data["point"])
+        data["params"] = space.params(data["point"])
+        data["positions"] = tuple(map(tuple, data.get("positions", ())))
+        if levels := data.get("levels"):
+            values = tuple(levels.pop("values", ONE_LEVEL.values))
+            data["levels"] = Levels(values, **levels)
+    elif kind == "Issued" and "levels" in data:
+        data["levels"] = tuple(data["levels"])
+    elif kind in ("Scored", "Failed"):
+        data["scores"] = tuple(_score(score, find_blob) for score in data.get("scores", ()))
+    elif kind == "Guided":
+        data["points"], data["scores"] = tuple(map(as_point, data["points"])), tuple(data["scores"])
+    elif kind == "Chosen":
+        data["changes"] = {name: plain.restore(value) for name, value in data["changes"].items()}
+    return _EVENTS[kind](**data)
+
+
+def _score(data: dict[str, Any], find_blob: FindBlob) -> LevelScore:
+    if "predictions" in data:
+        data["predictions"] = find_blob(data["predictions"])
+    return LevelScore(**data)

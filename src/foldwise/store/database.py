@@ -3,31 +3,21 @@
 import contextlib
 import os
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
 
 from foldwise.errors import StoreError
+from foldwise.store import migration, tables
+from foldwise.store.lock import is_taken
 
-#: Format 2 adds fields that have defaults, so the rows of format 1 are read as they are.
-FORMAT = 2
+FORMAT = 3
 #: "FOLD" in ASCII: SQLite keeps it in the header, to tell our files from other databases.
 APPLICATION_ID = 0x464F4C44
 #: Seconds to wait for another writer.
 PATIENCE = 60
-
-_SCHEMA = (
-    """CREATE TABLE searches (
-        id INTEGER PRIMARY KEY, name TEXT, header TEXT NOT NULL, body TEXT NOT NULL,
-        splits BLOB NOT NULL, last_run INTEGER NOT NULL DEFAULT 0)""",
-    "CREATE TABLE progress (search INTEGER PRIMARY KEY, data TEXT NOT NULL)",
-    """CREATE TABLE candidates (
-        search INTEGER, id INTEGER, data TEXT NOT NULL, PRIMARY KEY (search, id)) WITHOUT ROWID""",
-    """CREATE TABLE fits (
-        search INTEGER, id INTEGER, data TEXT NOT NULL, PRIMARY KEY (search, id)) WITHOUT ROWID""",
-    f"PRAGMA application_id = {APPLICATION_ID}",
-)
 
 # The write-ahead log needs memory shared by all who open the file, which a network cannot give.
 # A file system that is not known to be local gets the slower rollback journal.
@@ -57,6 +47,15 @@ def explained(path: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def decoding(path: Path) -> Iterator[None]:
+    """Raise `StoreError` for rows that cannot be what foldwise wrote."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, zlib.error) as error:
+        raise StoreError(f"The store {path} {_ADVICE['CORRUPT']}.") from error
+
+
+@contextlib.contextmanager
 def transaction(connection: sqlite3.Connection, mode: str) -> Iterator[None]:
     connection.execute(f"BEGIN {mode}")
     with connection:
@@ -70,8 +69,12 @@ def is_local(path: Path) -> bool:
     return nearest is not None and nearest.fstype.lower() in _LOCAL and "remote" not in nearest.opts
 
 
-def connect(path: Path, write: bool) -> sqlite3.Connection:
-    """Open a store. Nothing is written to a file that is not a sound store of a known format."""
+def connect(path: Path, write: bool) -> tuple[sqlite3.Connection, bool]:
+    """Open a store in the present format, and say whether that is only a copy in memory.
+
+    A writer migrates a file of an older format, and a reader a copy of it. Nothing is written to a
+    file that is not a sound store of a known format.
+    """
     if path.is_dir() or not (write or path.exists()):
         raise StoreError(f"There is no store at {path}. Give the path of a file.")
     if write and path.exists() and not os.access(path, os.W_OK):
@@ -90,14 +93,34 @@ def connect(path: Path, write: bool) -> sqlite3.Connection:
                 raise StoreError(f"The store {path} {_ADVICE['CORRUPT']}.")
         if empty and not write:
             raise StoreError(f"The store {path} holds no search yet.")
-        if write and version < FORMAT:
+        is_copy = version < FORMAT and not write
+        if is_copy:
+            with contextlib.closing(connection) as original:
+                connection = sqlite3.connect(":memory:", isolation_level=None)
+                on_error.callback(connection.close)
+                original.backup(connection)
+        if version < FORMAT:
             with transaction(connection, "IMMEDIATE"):
-                # Another process may have made the tables while we waited for the lock.
-                for statement in _SCHEMA if _is_empty(connection, path) else ():
-                    connection.execute(statement)
-                connection.execute(f"PRAGMA user_version = {FORMAT}")
+                _bring_up_to_date(connection, path, is_copy)
         on_error.pop_all()
-    return connection
+    return connection, is_copy
+
+
+def _bring_up_to_date(connection: sqlite3.Connection, path: Path, is_copy: bool) -> None:
+    # Another process may have done this while we waited for the lock.
+    if _is_empty(connection, path):
+        for statement in (*tables.SCHEMA, f"PRAGMA application_id = {APPLICATION_ID}"):
+            connection.execute(statement)
+    elif connection.execute("PRAGMA user_version").fetchone() != (FORMAT,):
+        searches = connection.execute("SELECT id FROM searches").fetchall()
+        if not is_copy and any(is_taken(path, id) for (id,) in searches):
+            raise StoreError(
+                f"An older foldwise is running a search on the store {path}, which this one must "
+                "convert before it can write. Wait for that search, or give another path."
+            )
+        with decoding(path):
+            migration.migrate(connection)
+    connection.execute(f"PRAGMA user_version = {FORMAT}")
 
 
 def _is_empty(connection: sqlite3.Connection, path: Path) -> bool:
@@ -130,7 +153,7 @@ def unless_busy(connection: sqlite3.Connection, seconds: float) -> Iterator[None
         connection.execute(f"PRAGMA busy_timeout = {PATIENCE * 1000}")
 
 
-def tend(connection: sqlite3.Connection, local: bool) -> None:
+def flush(connection: sqlite3.Connection, local: bool) -> None:
     """Take the journal that suits the disk, and move what the log holds into the main file.
 
     While others are using the file, it keeps the journal that it has.
@@ -147,4 +170,4 @@ def tend(connection: sqlite3.Connection, local: bool) -> None:
 def disconnect(connection: sqlite3.Connection) -> None:
     """Close a writer's connection, leaving one file that opens anywhere, read-only too."""
     with contextlib.closing(connection), contextlib.suppress(sqlite3.Error):
-        tend(connection, local=False)
+        flush(connection, local=False)

@@ -13,7 +13,7 @@ class Lock:
     """
 
     def __init__(self, store: Path, search: int) -> None:
-        self._path = store.with_name(f"{store.name}-lock{search}")
+        self._path = _lock_path(store, search)
         self._connection = sqlite3.connect(
             self._path, timeout=0, isolation_level=None, check_same_thread=False
         )
@@ -33,3 +33,16 @@ class Lock:
         self._connection.close()
         if remove:
             self._path.unlink(missing_ok=True)
+
+
+def is_taken(store: Path, search: int) -> bool:
+    if not _lock_path(store, search).exists():
+        return False
+    lock = Lock(store, search)
+    if free := lock.take():
+        lock.release(remove=True)
+    return not free
+
+
+def _lock_path(store: Path, search: int) -> Path:
+    return store.with_name(f"{store.name}-lock{search}")

@@ -20,11 +20,11 @@ PHASES = (
 )
 
 
-def evolutionary_factor(positions: np.ndarray, owner: int) -> float:
+def evolutionary_factor(positions: np.ndarray, best_particle: int) -> float:
     """0 when the best particle is the most central one, 1 when it is the most remote."""
     distance = cdist(positions, positions).sum(axis=1) / max(len(positions) - 1, 1)
     spread = max(np.ptp(distance), math.sqrt(np.finfo(float).eps))
-    return float((distance[owner] - distance.min()) / spread)
+    return float((distance[best_particle] - distance.min()) / spread)
 
 
 def inertia_at(factor: float) -> float:
@@ -76,35 +76,39 @@ class AdaptiveSwarm(BaseSwarm):
         checks.whole("horizon", self.horizon)
         return super().start(run) | {"phase": None, "coefficients": None, "elite": None}
 
-    def _coefficients(self, state: State, run: Run, owner: int) -> tuple[float, float, float]:
-        factor = evolutionary_factor(np.array([p["x"] for p in state["particles"]]), owner)
+    def _coefficients(
+        self, state: State, run: Run, best_particle: int
+    ) -> tuple[float, float, float]:
+        factor = evolutionary_factor(np.array([p["x"] for p in state["particles"]]), best_particle)
         state["phase"] = next_phase(factor, state["phase"])
         _, cognitive, social = state["coefficients"] or (None, 2.0, 2.0)
         delta, (by_cognitive, by_social) = run.rng.uniform(0.05, 0.1), PHASES[state["phase"]][3]
         cognitive, social = limited(cognitive + by_cognitive * delta, social + by_social * delta)
         state["coefficients"] = [inertia_at(factor), cognitive, social]
-        state["elite"] = state["elite"] or self._elite(state, run, state["particles"][owner])
+        state["elite"] = state["elite"] or self._elite(
+            state, run, state["particles"][best_particle]
+        )
         return inertia_at(factor), cognitive, social
 
-    def _elite(self, state: State, run: Run, owner: dict[str, Any]) -> dict[str, Any]:
-        layout, x = self._layout(run), np.array(owner["p"])
+    def _elite(self, state: State, run: Run, best_particle: dict[str, Any]) -> dict[str, Any]:
+        layout, x = self._layout(run), np.array(best_particle["p"])
         sigma = 1 - 0.9 * min(state["generation"] / self.horizon, 1)
         x[run.rng.integers(layout.width)] += run.rng.normal(0, sigma) / 3
         x = layout.confine(x)
         return {"x": x.tolist(), "point": layout.point(x, run.rng)}
 
-    def _remember(self, state: State, run: Run) -> int:
-        owner = super()._remember(state, run)
+    def _update_bests(self, state: State, run: Run) -> int:
+        best_particle = super()._update_bests(state, run)
         elite, particles = state["elite"], state["particles"]
         scored = elite and run.history.find(as_point(elite["point"]))
         if scored and scored.status == "pending":
-            return owner
+            return best_particle
         state["elite"] = None
-        if scored and run.score(scored) > self._best_score(run, particles[owner]):
+        if scored and run.score(scored) > self._best_score(run, particles[best_particle]):
             worst = min(particles, key=lambda particle: self._best_score(run, particle))
             worst.update(elite, v=[0.0] * len(elite["x"]))
-            return super()._remember(state, run)
-        return owner
+            return super()._update_bests(state, run)
+        return best_particle
 
     def _notes(self, state: State, particle: int | None) -> dict[str, Any]:
         notes = super()._notes(state, particle)

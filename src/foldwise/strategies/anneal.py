@@ -6,36 +6,20 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from foldwise import checks
-from foldwise.history import Candidate
+from foldwise.core.candidates import Candidate
 from foldwise.space import Point, as_point
 from foldwise.strategies.protocol import Proposal, Run, State
 from foldwise.strategies.walk import Walk
 
 _DRAWS = 200
-_MEMORY = 500
+#: A step keeps away from this many of the latest points.
+_MOST_AVOIDED = 500
 #: By default, an ordered parameter with more values than this moves as a real one does.
-_FINE = 30
+_MOST_DISCRETE_VALUES = 30
 
 
 class Anneal(Walk):
-    """A random walk that accepts worse steps less and less often.
-
-    Parameters
-    ----------
-    radius
-        The shortest and longest step of the real parameters, in the unit cube.
-    flip
-        The probability that each integer, ordinal or choice changes in a step. None means one over
-        the number of active parameters, and moves those with over 30 ordered values along with the
-        real ones.
-    cooling_coef
-        C in the acceptance probability exp(c * D * i), where D is the percentage change of the
-        score and i the step.
-    restart
-        Return to the best candidate after this many steps without a new one; None never.
-    n_initial
-        How many space-filling candidates the start is chosen from.
-    """
+    """A random walk that accepts worse steps less and less often. See `foldwise.Anneal`."""
 
     def __init__(
         self,
@@ -77,7 +61,9 @@ class Anneal(Walk):
             checks.whole("restart", self.restart)
         return super().start(run)
 
-    def _chance(self, state: State, run: Run, current: float, new: float) -> dict[str, float]:
+    def _acceptance_notes(
+        self, state: State, run: Run, current: float, new: float
+    ) -> dict[str, float]:
         recent = run.history.estimates(slice(-50, None))
         scale = float(np.nanstd(np.append(recent, current))) or 1.0
         return {"acceptance": self.acceptance(current, new, state["step"], scale)}
@@ -88,9 +74,9 @@ class Anneal(Walk):
             state.update(current=state["best"], since_best=0)
             run.note(candidate, outcome="restart")
 
-    def _step(self, state: State, run: Run, current: Candidate) -> list[Proposal] | None:
+    def _step(self, state: State, run: Run, current: Point) -> list[Proposal] | None:
         for reach in (1, 1, 1, 1, 2, 2, 2, 4, 4, 8):
-            if point := self._nearby(run, current.point, reach):
+            if point := self._nearby(run, current, reach):
                 return [Proposal(point)]
         point = run.relocate()
         return [Proposal(point, {"outcome": "restart"})] if point else None
@@ -101,7 +87,7 @@ class Anneal(Walk):
         here = space.encode([point])[0]
         sizes = np.array([dimension.parameter.size or 0 for dimension in space.dimensions])
         active = ~np.isnan(here) & (sizes != 1)
-        fine = (sizes > _FINE) & ~space.nominal & (self.flip is None)
+        fine = (sizes > _MOST_DISCRETE_VALUES) & ~space.nominal & (self.flip is None)
         real = active & ((sizes == 0) | fine)
         discrete = active & ~real
         flip = 1 / max(active.sum(), 2) if self.flip is None else self.flip
@@ -118,7 +104,7 @@ class Anneal(Walk):
         # Clipping reaches an optimum on a bound, and leaves steps to take in any corner.
         codes = space.decode(unit.clip(0, 1))
         unit = space.encode(codes)
-        earlier = run.history.unit[-_MEMORY:]
+        earlier = run.history.unit[-_MOST_AVOIDED:]
         gap = cdist(np.nan_to_num(unit, nan=0.5), np.nan_to_num(earlier, nan=0.5), "sqeuclidean")
         # Sorting exponential times by rate draws without replacement, in proportion to the gap.
         order = np.argsort(rng.exponential(size=_DRAWS) / (gap.min(axis=1) + 1e-300))

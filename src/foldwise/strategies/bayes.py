@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldwise import checks
-from foldwise.history import Candidate
+from foldwise.core.candidates import Candidate
 from foldwise.space import Point, Space, as_point
 from foldwise.strategies.observations import Observations, imputed
 from foldwise.strategies.protocol import Proposal, Run, State, Strategy
@@ -17,6 +17,8 @@ _DRAWS = 200
 _STARTS = 5
 #: The first points keep to this middle share of each range, where good ones are likelier.
 _START_WIDTH = 0.7
+#: The cycle of exploration margins: each one's value without noise between folds, and with much.
+_MARGINS = ((0.0, 0.15), (0.3, 0.7), (0.1, 0.4))
 
 
 class Bayes(Strategy):
@@ -57,10 +59,12 @@ class Bayes(Strategy):
 
     def observe(self, state: State, run: Run, candidate: Candidate) -> None:
         leader = run.history.leader
-        improved = leader is not None and leader.host == candidate.id
+        improved = leader is candidate
         state["since_best"] = 0 if improved or not state["step"] else state["since_best"] + 1
 
     def propose(self, state: State, run: Run) -> list[Proposal] | None:
+        if run.may_wait and _is_testing_guides(run):
+            return []
         seen = Observations.of(run.history)
         n_initial = self.n_initial or min(max(len(run.space) + 2, 5), 10)
         missing = min(n_initial - len(seen.scores) - len(seen.awaited), 32)
@@ -77,7 +81,7 @@ class Bayes(Strategy):
                     state["theta"] = None
                     notes["fallback"] = f"the surrogate failed ({error})"
         points = spread(state, run, max(missing, 1), _START_WIDTH if missing > 0 else 1.0)
-        return [Proposal(_grown(run, point), dict(notes)) for point in points] or None
+        return [Proposal(_at_largest_size(run, point), dict(notes)) for point in points] or None
 
     def _by_surrogate(self, state: State, run: Run, seen: Observations) -> Proposal | None:
         space, acquisition = run.space, self.acquisition or ExpectedImprovement()
@@ -85,13 +89,13 @@ class Bayes(Strategy):
         with np.errstate(over="raise", invalid="raise", divide="raise"):
             warp = Warp(seen.known)
             data = seen.data(space, warp)
-            gp = GP(data, _theta(state, data))
+            gp = GP(data, _hyperparameters(state, data))
             best = gp.predict(data.x[:10])[0].max()
             if len(seen.awaited):
                 best = max(best, gp.predict(imputed(space, seen.awaited))[0].max())
-                gp = gp.believing(imputed(space, seen.awaited))
+                gp = gp.fantasize(imputed(space, seen.awaited))
             target = warp(warp.inverse(best) + acquisition.margin(state["step"]))
-            target += _ambition(gp, data, state["step"])
+            target += _exploration_margin(gp, data, state["step"])
 
         def utility(mean: np.ndarray, deviation: np.ndarray) -> Utility:
             return acquisition.utility(mean - target, deviation, state["step"])
@@ -115,8 +119,19 @@ class Bayes(Strategy):
         more = space.decode(climbed.clip(0, 1))
         value = np.concatenate([utility(*gp.predict(imputed(space, space.encode(more))))[0], value])
         ranked = np.vstack([more, codes])[np.argsort(-value, kind="stable")]
-        point = run.first_new(as_point(row) for row in ranked if not _crowds(space, gp, row))
-        return Proposal(_grown(run, point), {"source": "acquisition"}) if point else None
+        point = run.first_new(
+            as_point(row) for row in ranked if not _is_near_duplicate(space, gp, row)
+        )
+        return Proposal(_at_largest_size(run, point), {"source": "acquisition"}) if point else None
+
+
+def _is_testing_guides(run: Run) -> bool:
+    """Whether the two ends of the guides are being scored, to tell which end is the better."""
+    guides = run.history.guides
+    if guides.direction_known or not guides.points:
+        return False
+    ends = map(run.history.find, (guides.points[0], guides.points[-1]))
+    return any(candidate and candidate.status == "pending" for candidate in ends)
 
 
 def _largest_size(run: Run, point: Point) -> tuple[int, float] | None:
@@ -130,24 +145,25 @@ def _largest_size(run: Run, point: Point) -> tuple[int, float] | None:
     return axis, max(parameter.levels(2), key=parameter.value)
 
 
-def _grown(run: Run, point: Point) -> Point:
+def _at_largest_size(run: Run, point: Point) -> Point:
     if size := _largest_size(run, point):
         return run.first_new([(*point[: size[0]], size[1], *point[size[0] + 1 :])]) or point
     return point
 
 
-def _ambition(gp: GP, data: Data, step: int) -> float:
+def _exploration_margin(gp: GP, data: Data, step: int) -> float:
     """How far above the best to aim, in standard deviations of the warped scores.
 
     Aiming at the best itself polishes the first good region for ever, so the aim goes round a
     cycle. Noise between folds raises it further: under racing a poor point costs one fold, while a
     near tie with the leader costs every fold and gains nothing.
     """
-    fold_noise = (gp.rough_noise * data.roughness.mean()) ** 0.5
-    return max((0.0, 0.3, 0.1)[step % 3], (0.15, 0.7, 0.4)[step % 3] * min(1, 4 * fold_noise))
+    fold_noise = (gp.extra_noise * data.noise_scale.mean()) ** 0.5
+    without_noise, with_full_noise = _MARGINS[step % len(_MARGINS)]
+    return max(without_noise, with_full_noise * min(1, 4 * fold_noise))
 
 
-def _theta(state: State, data: Data) -> np.ndarray:
+def _hyperparameters(state: State, data: Data) -> np.ndarray:
     """Hyperparameters, fitted again once the data has changed by a tenth."""
     if state["theta"] is None or state["step"] - state["fitted_at"] >= len(data.y) / 10:
         start = None if state["theta"] is None or len(data.y) < 30 else np.array(state["theta"])
@@ -171,7 +187,7 @@ def _draws(run: Run, best_first: np.ndarray) -> np.ndarray:
     return np.vstack([rng.random(shape), near.clip(0, 1)])
 
 
-def _crowds(space: Space, gp: GP, codes: np.ndarray) -> bool:
+def _is_near_duplicate(space: Space, gp: GP, codes: np.ndarray) -> bool:
     """Whether a point is so near an earlier one that only noise could tell their scores apart.
 
     On a flat, noisy surface the acquisition stays highest at the bounds however often they are

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from foldwise import checks
-from foldwise.history import Candidate
 from foldwise.space import Point
 from foldwise.space.lattice import Lattice
 from foldwise.strategies.grid import Levels, cut
@@ -18,30 +17,12 @@ from foldwise.strategies.walk import Walk
 _LEVELS = 17
 #: Drops that `t0="auto"` averages over.
 _CALIBRATION = 5
-_REFUGES = 3
+#: A walk with no new neighbour restarts beside one of this many best candidates.
+_RESTART_CANDIDATES = 3
 
 
 class DiscreteAnneal(Walk):
-    """A walk over adjacent values that never revisits a candidate.
-
-    A step that lowers the score by `drop` is taken with probability exp(-beta * drop / T).
-
-    Parameters
-    ----------
-    t0
-        The first temperature. "auto" sets it so that the mean of the first drops would be accepted
-        98% of the time.
-    alpha, update_every
-        T is multiplied by `alpha` after every `update_every` steps.
-    beta
-        Scales drops; only its ratio to a numeric `t0` matters.
-    levels
-        How many values a range is cut into; a dict sets the number per parameter.
-    momentum
-        Whether an improving step is tried again in the same direction.
-    n_initial
-        How many random candidates the start is chosen from.
-    """
+    """A walk over adjacent values with no revisits. See `foldwise.DiscreteAnneal`."""
 
     def __init__(
         self,
@@ -102,7 +83,9 @@ class DiscreteAnneal(Walk):
         points = (run.relocate(self._levels(run)) for _ in range(count))
         return [Proposal(point, {"outcome": "initial"}) for point in points if point]
 
-    def _chance(self, state: State, run: Run, current: float, new: float) -> dict[str, float]:
+    def _acceptance_notes(
+        self, state: State, run: Run, current: float, new: float
+    ) -> dict[str, float]:
         drops = state["drops"]
         if -math.inf < new < current and len(drops) < _CALIBRATION:
             drops.append(current - new)
@@ -116,19 +99,20 @@ class DiscreteAnneal(Walk):
             "acceptance": self.acceptance(current - new, temperature),
         }
 
-    def _step(self, state: State, run: Run, current: Candidate) -> list[Proposal] | None:
+    def _step(self, state: State, run: Run, current: Point) -> list[Proposal] | None:
         previous, state["previous"] = state["previous"], None
         if self.momentum and previous is not None:
-            before = run.history.candidates[previous].point
-            if point := run.first_new(self._onward(run, before, current.point)):
+            before = run.history.best_point(run.history.candidates[previous])
+            if point := run.first_new(self._onward(run, before, current)):
                 return [Proposal(point)]
-        if point := run.first_new(self._neighbours(run, current.point)):
+        if point := run.first_new(self._neighbours(run, current)):
             return [Proposal(point)]
-        if run.busy():
+        if run.busy() and run.may_wait:
             return []
-        # Every neighbour is spent: go on beside one of the best candidates, or else anywhere.
-        for candidate in itertools.islice(run.ranking(), _REFUGES):
-            if point := run.first_new(self._neighbours(run, candidate.point)):
+        # Every neighbour has been tried: go on beside one of the best, or else anywhere.
+        for candidate in itertools.islice(run.ranking(), _RESTART_CANDIDATES):
+            centre = run.history.best_point(candidate)
+            if point := run.first_new(self._neighbours(run, centre)):
                 return [Proposal(point, {"outcome": "restart"})]
         point = run.relocate(self._levels(run))
         return [Proposal(point, {"outcome": "restart"})] if point else None
@@ -144,7 +128,7 @@ class DiscreteAnneal(Walk):
         return [*levels[max(below - 1, 0) : below], *levels[above : above + 1]]
 
     def _moved(self, run: Run, point: Point, i: int, code: float) -> Point:
-        """The point with one code changed. Parameters that this wakes take a random level."""
+        """The point with one code changed. A parameter that becomes active gets a random level."""
         codes = [
             levels if own is None else [own]
             for own, levels in zip(point, self._levels(run), strict=True)

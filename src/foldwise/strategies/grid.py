@@ -43,20 +43,24 @@ class Grid(Strategy):
         return most_points(space, list(map(len, cut(space, self.levels, 3))))
 
     def start(self, run: Run) -> State:
-        # Earlier candidates take their places in the grid, which settle its order and its ties.
-        places = [{c: i for i, c in enumerate(codes)} for codes in cut(run.space, self.levels, 3)]
-        for candidate in run.history.candidates:
-            pairs = list(zip(places, candidate.point, strict=True))
-            if all(code is None or code in place for place, code in pairs):
-                position = [0 if code is None else place[code] for place, code in pairs]
-                run.history.update(candidate, position=position)
-        run.history.rerank()
+        self._levels(run)
         return {"cursor": [0] * len(run.space)}
 
+    def _levels(self, run: Run) -> list[list[float]]:
+        return run.cached("levels", lambda: cut(run.space, self.levels, 3))
+
+    def position(self, run: Run, point: Point) -> tuple[int, ...]:
+        def make_places() -> list[dict[float | None, int]]:
+            # An inactive dimension stays at the first place.
+            return [{None: 0} | {c: i for i, c in enumerate(codes)} for codes in self._levels(run)]
+
+        pairs = list(zip(run.cached("places", make_places), point, strict=True))
+        if any(code not in places for places, code in pairs):
+            return ()
+        return tuple(places[code] for places, code in pairs)
+
     def propose(self, state: State, run: Run) -> list[Proposal] | None:
-        levels = run.cached("levels", lambda: cut(run.space, self.levels, 3))
-        lattice = Lattice(run.space, levels)
-        return _walk(state, run, lattice, ordered=True)
+        return _walk(state, run, Lattice(run.space, self._levels(run)))
 
 
 class SequentialGrid(Strategy):
@@ -104,26 +108,25 @@ class SequentialGrid(Strategy):
                 levels[i] if dimension.name in names else [state["base"][i]]
                 for i, dimension in enumerate(run.space.dimensions)
             ]
-            # The whole stage is one heat, as far as a saved state can hold it.
-            heat: list[Proposal] = []
-            while len(heat) < 64 and (more := _walk(state, run, Lattice(run.space, codes), False)):
-                heat += more
-            for proposal in heat:
-                for member in (proposal, *(proposal.smaller or [])):
-                    member.notes["stage"] = state["stage"]
-            if heat:
-                return heat
+            # The whole stage is one batch, as far as a saved state can hold it.
+            batch: list[Proposal] = []
+            while len(batch) < 64 and (more := _walk(state, run, Lattice(run.space, codes))):
+                batch += more
+            for proposal in batch:
+                proposal.notes["stage"] = state["stage"]
+            if batch:
+                return batch
 
     def _base(self, run: Run, levels: list[list[float]]) -> list[float]:
         middle = [codes[(len(codes) - 1) // 2] for codes in levels]
-        best: Point | None = next((candidate.point for candidate in run.ranking()), None)
+        best = next(map(run.history.best_point, run.ranking()), None)
         if best is None:
             centre = Lattice(run.space, [[code] for code in middle]).point([0] * len(middle))
             best = centre if run.space.feasible(centre) else run.relocate(levels) or centre
         return [m if code is None else code for code, m in zip(best, middle, strict=True)]
 
 
-def _walk(state: State, run: Run, lattice: Lattice, ordered: bool) -> list[Proposal] | None:
+def _walk(state: State, run: Run, lattice: Lattice) -> list[Proposal] | None:
     """The next feasible point from the state's cursor, with the sizes that share its fits."""
     for _ in range(_MOST_SKIPS):
         cursor: Cursor | None = state["cursor"]
@@ -132,27 +135,19 @@ def _walk(state: State, run: Run, lattice: Lattice, ordered: bool) -> list[Propo
         state["cursor"] = lattice.after(cursor)
         point = lattice.point(cursor)
         known = run.history.find(point)
-        # A candidate that an earlier search dropped is still owed its other folds.
+        # A candidate that an earlier search dropped is still due its other folds.
         if (known is None or known.status == "dropped") and run.space.feasible(point):
-            return [_with_sizes(run, lattice, cursor, ordered)]
+            return [_with_sizes(run, lattice, point)]
     run.stalled = True
     return None
 
 
-def _with_sizes(run: Run, lattice: Lattice, cursor: Cursor, ordered: bool) -> Proposal:
-    def proposal(at: Cursor) -> Proposal:
-        return Proposal(lattice.point(at), position=at if ordered else [], smaller=[])
-
-    first = proposal(cursor)
-    axis = run.size_dimension(first.point)
-    if axis is None or run.history.find(first.point):
-        return first
-    line = [
-        proposal([*cursor[:axis], level, *cursor[axis + 1 :]])
-        for level in range(len(lattice.levels[axis]))
-    ]
-    line = [p for p in line if run.first_new([p.point])]
+def _with_sizes(run: Run, lattice: Lattice, point: Point) -> Proposal:
+    """The largest of the new ensembles that differ from a point in size alone, with the others."""
+    axis = run.size_dimension(point)
+    if axis is None or run.history.find(point):
+        return Proposal(point, levels=[])
     value = run.space.dimensions[axis].parameter.value
-    line.sort(key=lambda p: value(p.point[axis] or 0))
-    line[-1].smaller = line[:-1]
-    return line[-1]
+    by_size = {value(c): (*point[:axis], c, *point[axis + 1 :]) for c in lattice.levels[axis]}
+    *smaller, largest = sorted(size for size in by_size if run.first_new([by_size[size]]))
+    return Proposal(by_size[largest], levels=smaller)

@@ -1,10 +1,10 @@
-"""Turn a history into the arrays that the surrogate learns from."""
+"""Turn a view into the arrays that the surrogate learns from."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.history import History
+from foldwise.core.view import View
 from foldwise.space import Space
 from foldwise.surrogate.gp import Data
 from foldwise.surrogate.warp import Warp
@@ -18,6 +18,12 @@ def imputed(space: Space, unit: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(unit), np.where(space.nominal, -1.0, 0.5), unit)
 
 
+def missing_folds_noise(scores: np.ndarray) -> np.ndarray:
+    """For candidates by folds: the variance of a mean of k folds about the mean of all K."""
+    n_scored = np.maximum((~np.isnan(scores)).sum(axis=1), 1)
+    return 1 / n_scored - 1 / scores.shape[1]
+
+
 @dataclass(frozen=True)
 class Observations:
     """What is known, best first, and the points that are still awaited."""
@@ -26,35 +32,28 @@ class Observations:
     unit: np.ndarray
     #: Estimated means; -inf for a failure.
     scores: np.ndarray
-    roughness: np.ndarray
+    #: How much extra noise each score has, for the folds that it lacks.
+    noise_scale: np.ndarray
     awaited: np.ndarray
 
     @classmethod
-    def of(cls, history: History) -> "Observations":
-        scores, unit = history.estimates(), history.unit
-        status = np.array([candidate.status for candidate in history.candidates], dtype="U8")
-        hosts = np.array([candidate.host for candidate in history.candidates], dtype=int)
-        is_host = hosts == np.arange(len(hosts))
-        awaited = unit[is_host & (status == "pending") & np.isnan(scores)]
+    def of(cls, view: View) -> "Observations":
+        scores, unit = view.estimates(), view.unit
+        status = np.array([candidate.status for candidate in view.candidates], dtype="U8")
+        awaited = unit[(status == "pending") & np.isnan(scores)]
         scores[status == "failed"] = -np.inf
-        # The variance of a mean of k folds about the mean of all K.
-        roughness = 1 / np.maximum((~np.isnan(history.scores)).sum(axis=1), 1) - 1 / history.n_folds
+        noise_scale = missing_folds_noise(view.scores)
 
-        order = np.argsort(-scores, kind="stable")
-        order = order[~np.isnan(scores[order])]
-        # What a fit is worth is the best of the sizes that it scores.
-        order = order[np.sort(np.unique(hosts[order], return_index=True)[1])]
-        sound = status[hosts[order]] != "failed"
-        unit = unit[np.where(sound, hosts[order], order)]
-        scores, roughness = scores[order], roughness[order]
-        if history.guides:
-            guide_unit = history.space.encode([point for point, _ in history.guides])
-            guide_scores = _aligned(history)
-            unit, scores = np.vstack([unit, guide_unit]), np.concatenate([scores, guide_scores])
-            roughness = np.concatenate([roughness, np.ones(len(guide_scores))])
-            order = np.concatenate([order, np.full(len(guide_scores), -1)])
-        chosen = _thinned(scores, order)
-        return cls(unit[chosen], scores[chosen], roughness[chosen], awaited[-MOST_POINTS:])
+        ids = np.argsort(-scores, kind="stable")
+        ids = ids[~np.isnan(scores[ids])]
+        unit, scores, noise_scale = unit[ids], scores[ids], noise_scale[ids]
+        if (guide_scores := aligned_guides(view)) is not None:
+            unit = np.vstack([unit, view.space.encode(view.guides.points)])
+            scores = np.concatenate([scores, guide_scores])
+            noise_scale = np.concatenate([noise_scale, np.ones(len(guide_scores))])
+            ids = np.concatenate([ids, np.full(len(guide_scores), -1)])
+        chosen = _thinned(scores, ids)
+        return cls(unit[chosen], scores[chosen], noise_scale[chosen], awaited[-MOST_POINTS:])
 
     @property
     def known(self) -> np.ndarray:
@@ -65,19 +64,44 @@ class Observations:
         y = warp(self.known)
         failures = np.full(len(self.scores) - len(y), y.min() - 0.5)
         x = imputed(space, self.unit)
-        return Data(x, np.concatenate([y, failures]), space.nominal, self.roughness, domed=True)
+        return Data(
+            x, np.concatenate([y, failures]), space.nominal, self.noise_scale, quadratic_mean=True
+        )
 
 
-def _aligned(history: History) -> np.ndarray:
-    """The guides' scores, shifted to agree with this problem's at the points that both have."""
-    scores = np.array([score for _, score in history.guides])
-    offsets = [
-        float(history.estimates(candidate.id)) - score
-        for point, score in history.guides[:20]
-        if (candidate := history.find(point)) and candidate.status in ("complete", "dropped")
-    ]
-    offsets = [offset for offset in offsets if np.isfinite(offset)]
-    return scores + (np.mean(offsets) if offsets else 0.0)
+def aligned_guides(view: View) -> np.ndarray | None:
+    """The guides' scores on this problem's scale, as the points that both have scored show it.
+
+    None if there are no guides, or if those points do not yet tell which end is the better.
+    """
+    guides = view.guides
+    if not guides.points:
+        return None
+    scores, count = np.array(guides.scores), len(guides.points)
+    ends = set(range(min(count, 20)))
+    if not guides.direction_known:
+        ends.add(count - 1)
+    pairs = []
+    for i in sorted(ends):
+        candidate = view.find(guides.points[i])
+        if candidate is not None and candidate.status != "pending":
+            own = -np.inf if candidate.status == "failed" else float(view.estimates(candidate.id))
+            pairs.append((scores[i], own))
+    theirs, ours = np.array(pairs).reshape(-1, 2).T
+    scored = np.isfinite(ours)
+    if guides.direction_known:
+        slope = 1.0
+    elif scored.sum() > 1 and np.ptp(theirs[scored]) > 0:
+        slope = np.polyfit(theirs[scored], ours[scored], 1)[0] * (np.ptp(ours[scored]) > 0)
+    elif scored.any() and not scored.all():
+        # One end has failed, so the other is the better.
+        slope = np.sign(theirs[scored].mean() - theirs[~scored].mean())
+    else:
+        slope = 0.0
+    if slope == 0:
+        return None
+    offset = np.mean(ours[scored] - slope * theirs[scored]) if scored.any() else 0.0
+    return slope * scores + offset
 
 
 def _thinned(scores: np.ndarray, ids: np.ndarray) -> np.ndarray:

@@ -9,7 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from foldwise.history import Candidate, History
+from foldwise.core.candidates import Candidate
+from foldwise.core.events import Noted
+from foldwise.core.view import View
 from foldwise.space import Point
 from foldwise.space.lattice import Lattice, most_points
 
@@ -27,10 +29,8 @@ class Proposal:
 
     point: Point
     notes: dict[str, Any] = field(default_factory=dict)
-    #: Its place in a grid.
-    position: list[int] = field(default_factory=list)
-    #: Smaller ensembles to score from the same fits. None leaves the choice to the tuner.
-    smaller: "list[Proposal] | None" = None
+    #: Smaller ensemble sizes to score from the same fits. None leaves the choice to the search.
+    levels: Sequence[int] | None = None
 
 
 class Run:
@@ -38,22 +38,27 @@ class Run:
 
     def __init__(
         self,
-        history: History,
+        history: View,
         seed: int,
         n_workers: int = 1,
         size_dimension: Callable[[Point], int | None] = lambda point: None,
     ) -> None:
+        #: The candidates and their scores. A strategy only reads it.
         self.history, self.space = history, history.space
         self.seed, self.n_workers = seed, n_workers
         #: The dimension along which one fit of a point also scores all smaller values, if any.
         self.size_dimension = size_dimension
         #: Whether `relocate` gave up on a space that may still hold new points.
         self.stalled = False
+        #: False while a worker is idle and the search would rather not wait for a slow fit.
+        self.may_wait = True
+        #: What `note` has been given, until the search records it.
+        self.notes: list[Noted] = []
         self._cache: dict[str, Any] = {}
         self.begin(0)
 
     def begin(self, step: int) -> None:
-        """Start a step: the tuner calls this before each call of the strategy."""
+        """Start a step: the search calls this before each call of the strategy."""
         self._step = step
         self._rng: np.random.Generator | None = None
 
@@ -79,7 +84,7 @@ class Run:
 
     def note(self, candidate: Candidate, **notes: Any) -> None:
         """Add to a candidate's row in the table."""
-        self.history.update(candidate, notes=candidate.notes | notes)
+        self.notes.append(Noted(candidate.id, notes))
 
     def ranking(self) -> Iterable[Candidate]:
         """The leader, then the other finished candidates with a score, best first."""
@@ -135,7 +140,7 @@ class Strategy(BaseEstimator, ABC):
 
     #: What `racing="auto"` means for this strategy: a rule's name, or None for every fold.
     default_racing: str | None = "paired"
-    #: False if proposals do not depend on scores. Such candidates race in larger heats.
+    #: False if proposals do not depend on scores. Such candidates race in larger batches.
     adaptive: bool = True
     #: True if the strategy ends by itself, and so needs no default budget.
     finite: bool = False
@@ -151,6 +156,10 @@ class Strategy(BaseEstimator, ABC):
         Points that are infeasible or already tried are skipped at no cost. Those that the budget
         does not reach are kept, and run first when it is raised.
         """
+
+    def position(self, run: Run, point: Point) -> tuple[int, ...]:
+        """A point's place in a grid, which orders the table and settles ties; empty if none."""
+        return ()
 
     def observe(self, state: State, run: Run, candidate: Candidate) -> None:
         """Learn that a proposed candidate is complete, dropped or failed."""

@@ -16,8 +16,8 @@ from foldwise.strategies.sampling import spread
 
 #: How far a particle is pushed, try after try, until it is on a new and feasible point.
 _NUDGES = (0.0, 0.02, 0.04, 0.06, 0.08, 0.1, 0.1, 0.15, 0.15, 0.2, 0.3, 0.4)
-#: Slower than this, in the unit cube, a particle only polishes digits.
-_CRAWL = 1e-4
+#: A shorter move than this, in the unit cube, would change only the last digits of a point.
+_LEAST_MOVE = 1e-4
 
 
 class BaseSwarm(Strategy):
@@ -34,8 +34,10 @@ class BaseSwarm(Strategy):
     max_velocity: float | None
 
     @abstractmethod
-    def _coefficients(self, state: State, run: Run, owner: int) -> tuple[float, float, float]:
-        """Inertia, cognitive and social coefficients; `owner` holds the swarm's best."""
+    def _coefficients(
+        self, state: State, run: Run, best_particle: int
+    ) -> tuple[float, float, float]:
+        """Inertia, cognitive and social coefficients; `best_particle` holds the swarm's best."""
 
     def start(self, run: Run) -> State:
         if self.n_particles is not None:
@@ -51,18 +53,18 @@ class BaseSwarm(Strategy):
     def propose(self, state: State, run: Run) -> list[Proposal] | None:
         particles = state["particles"]
         if not particles:
-            if run.busy():
+            if run.busy() and run.may_wait:
                 return []
             particles += [self._particle(run, point) for point in self._first_points(state, run)]
             moved = list(range(len(particles)))
         else:
             awaited = {run.history.candidates[id].point for id in run.history.pending}
-            resting = [i for i, p in enumerate(particles) if tuple(p["point"]) not in awaited]
+            scored = [i for i, p in enumerate(particles) if tuple(p["point"]) not in awaited]
             # Waiting for a whole generation would leave most of many workers idle.
             quorum = math.inf if run.n_workers == 1 else max(3, len(particles) // 4)
-            if run.busy() and len(resting) < quorum:
+            if run.busy() and len(scored) < (quorum if run.may_wait else 1):
                 return []
-            moved = self._fly(state, run, resting)
+            moved = self._move(state, run, scored)
         state["generation"] = max((particle["generation"] for particle in particles), default=0)
         return [
             Proposal(as_point(particles[i]["point"]), self._notes(state, i)) for i in moved
@@ -87,33 +89,34 @@ class BaseSwarm(Strategy):
         best = particle["best"]
         return -math.inf if best is None else run.score(run.history.candidates[best])
 
-    def _remember(self, state: State, run: Run) -> int:
+    def _update_bests(self, state: State, run: Run) -> int:
         """Update each personal best, and return the particle that holds the swarm's."""
         for particle in state["particles"]:
             point = as_point(particle["point"])
             scored = run.history.find(point)
             if scored is None or scored.status == "pending" or scored.id == particle["best"]:
                 continue
-            if -math.inf < run.score(scored) >= self._best_score(run, particle):
+            score = run.score(scored)
+            if score > -math.inf and score >= self._best_score(run, particle):
                 p = self._layout(run).remembered(np.array(particle["x"]), point, self.prob_shift)
                 particle.update(p=p.tolist(), best=scored.id)
         return int(np.argmax([self._best_score(run, p) for p in state["particles"]]))
 
-    def _fly(self, state: State, run: Run, resting: list[int]) -> list[int]:
+    def _move(self, state: State, run: Run, scored: list[int]) -> list[int]:
         """Move some particles, and return those that found a new point."""
         layout, rng = self._layout(run), run.rng
-        owner = self._remember(state, run)
-        if state["particles"][owner]["best"] is None:
-            # Everything has failed so far, so there is nowhere to fly to: start elsewhere.
-            starts = dict(zip(resting, spread(state, run, len(resting)), strict=False))
+        best_particle = self._update_bests(state, run)
+        if state["particles"][best_particle]["best"] is None:
+            # Everything has failed so far, so there is no best to move towards: start elsewhere.
+            starts = dict(zip(scored, spread(state, run, len(scored)), strict=False))
             for i, point in starts.items():
                 generation = state["particles"][i]["generation"] + 1
                 state["particles"][i] = self._particle(run, point) | {"generation": generation}
             return list(starts)
-        inertia, cognitive, social = self._coefficients(state, run, owner)
-        g = np.array(state["particles"][owner]["p"])
+        inertia, cognitive, social = self._coefficients(state, run, best_particle)
+        g = np.array(state["particles"][best_particle]["p"])
         taken: dict[tuple[str, ...], int] = {}
-        for i in resting:
+        for i in scored:
             particle = state["particles"][i]
             x, v, p = (np.array(particle[name]) for name in "xvp")
             if particle["best"] is None:
@@ -125,14 +128,15 @@ class BaseSwarm(Strategy):
             moved = layout.confine(x + v)
             # Speed kept against a wall would pin the particle there for generations.
             v = np.where((x + v < 0) | (x + v > 1), -0.5 * (moved - x), v)
-            crawling = np.abs(moved - x).max() < _CRAWL
-            if landing := self._land(run, moved, _NUDGES[int(crawling) :], taken):
-                particle.update(x=landing[0].tolist(), v=v.tolist(), point=landing[1])
+            has_moved = np.abs(moved - x).max() >= _LEAST_MOVE
+            nudges = _NUDGES if has_moved else _NUDGES[1:]
+            if target := self._nearest_new(run, moved, nudges, taken):
+                particle.update(x=target[0].tolist(), v=v.tolist(), point=target[1])
                 particle["generation"] += 1
-                taken[run.space.key(landing[1])] = i
+                taken[run.space.key(target[1])] = i
         return list(taken.values())
 
-    def _land(
+    def _nearest_new(
         self, run: Run, x: np.ndarray, nudges: tuple[float, ...], taken: Container[tuple[str, ...]]
     ) -> tuple[np.ndarray, Point] | None:
         """A position at or near x whose point is new, so that no particle ever stands still."""
@@ -179,5 +183,7 @@ class Swarm(BaseSwarm):
             checks.number(name, getattr(self, name), 0)
         return super().start(run)
 
-    def _coefficients(self, state: State, run: Run, owner: int) -> tuple[float, float, float]:
+    def _coefficients(
+        self, state: State, run: Run, best_particle: int
+    ) -> tuple[float, float, float]:
         return self.inertia, self.cognitive, self.social

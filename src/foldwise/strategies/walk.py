@@ -2,18 +2,14 @@
 
 import math
 from abc import abstractmethod
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from foldwise import checks
-from foldwise.history import Candidate
+from foldwise.core.candidates import Candidate
+from foldwise.space import Point
 from foldwise.strategies.protocol import Proposal, Run, State, Strategy
 from foldwise.strategies.sampling import spread
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 
 class Walk(Strategy):
@@ -34,26 +30,14 @@ class Walk(Strategy):
     def rates(self, n_steps: int) -> np.ndarray:
         """For each step, the r for which a drop of d is taken with probability exp(-r * d)."""
 
-    def plot(
-        self, kind: str = "acceptance", *, n_iter: int = 50, ax: "Axes | None" = None
-    ) -> "Figure":
-        """Draw the probability of taking a worse step, to choose the cooling before any search."""
-        from foldwise.chart.acceptance import draw_acceptance
-        from foldwise.chart.canvas import Canvas
-
-        checks.one_of("kind of plot", kind, ["acceptance"])
-        canvas = Canvas(ax)
-        draw_acceptance(
-            canvas, self.rates(checks.whole("n_iter", n_iter, 1, 10**5)), self.drop_unit
-        )
-        return canvas.figure
+    @abstractmethod
+    def _step(self, state: State, run: Run, current: Point) -> list[Proposal] | None:
+        """Propose a step from the current point."""
 
     @abstractmethod
-    def _step(self, state: State, run: Run, current: Candidate) -> list[Proposal] | None:
-        """Propose a step from the current candidate."""
-
-    @abstractmethod
-    def _chance(self, state: State, run: Run, current: float, new: float) -> dict[str, float]:
+    def _acceptance_notes(
+        self, state: State, run: Run, current: float, new: float
+    ) -> dict[str, float]:
         """Notes on a step, with the probability of taking it under "acceptance"."""
 
     def _starts(self, state: State, run: Run, count: int) -> list[Proposal]:
@@ -61,13 +45,16 @@ class Walk(Strategy):
 
     def propose(self, state: State, run: Run) -> list[Proposal] | None:
         if state["current"] is None:
-            best = run.history.leader or (None if run.busy() else next(iter(run.ranking()), None))
+            best = run.history.leader
+            if best is None and not run.busy():
+                best = next(iter(run.ranking()), None)
             if best is None:
                 # Workers that would wait for the first winner try more starting points.
                 starts = self._starts(state, run, 1 if run.busy() else self.n_initial)
                 return starts or ([] if run.busy() else None)
             state["current"] = state["best"] = best.id
-        return self._step(state, run, run.history.candidates[state["current"]])
+        current = run.history.candidates[state["current"]]
+        return self._step(state, run, run.history.best_point(current))
 
     def observe(self, state: State, run: Run, candidate: Candidate) -> None:
         if state["current"] is None:
@@ -80,7 +67,7 @@ class Walk(Strategy):
                 state["current"] = state["best"] = candidate.id
             return
         state["step"] += 1
-        notes = self._chance(state, run, current, new)
+        notes = self._acceptance_notes(state, run, current, new)
         if new > best and candidate.status == "complete":
             outcome = "new best"
             state["best"] = candidate.id

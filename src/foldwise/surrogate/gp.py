@@ -14,8 +14,8 @@ from scipy.linalg import lapack
 from threadpoolctl import ThreadpoolController
 
 _ROOT5 = math.sqrt(5)
-#: The normal prior on the dome's height.
-_DOME, _DOME_DOUBT = 0.9, 0.5
+#: The mean and deviation of the normal prior on the quadratic term's coefficient.
+_QUADRATIC_MEAN, _QUADRATIC_DEVIATION = 0.9, 0.5
 _thread_pools = functools.cache(ThreadpoolController)
 
 
@@ -31,16 +31,16 @@ class Data:
     x: np.ndarray
     y: np.ndarray
     nominal: np.ndarray
-    #: How rough each observation is: its noise is `noise + roughness * rough_noise`.
-    roughness: np.ndarray
+    #: An observation's noise is `noise + noise_scale * extra_noise`.
+    noise_scale: np.ndarray
     #: Whether to expect, until the data say otherwise, that scores fall towards the bounds.
-    domed: bool = False
+    quadratic_mean: bool = False
 
 
 def prior(d: int) -> tuple[np.ndarray, np.ndarray]:
     """Means and deviations of the normal prior on theta.
 
-    Theta holds the logs of d lengthscales, the signal variance, the noise and the rough noise.
+    Theta holds the logs of d lengthscales, the signal variance, the noise and the extra noise.
     Lengthscales grow with the root of d, as distances in the cube do (Hvarfner et al. 2024).
     """
     centre = np.log([*[0.35 * math.sqrt(d)] * d, 1.0, 1e-3, 0.2])
@@ -81,40 +81,40 @@ def _cholesky(matrix: np.ndarray) -> np.ndarray:
 class GP:
     """The posterior at fixed hyperparameters. Unless given, its trend is estimated.
 
-    The trend is a constant, plus a dome: people centre a range on the values that they think good,
-    and a flat mean would send the search to corner after corner.
+    The trend is a constant, plus a quadratic with its top in the middle. People centre a range on
+    the values that they think good, and a flat mean would send the search to corner after corner.
     """
 
     def __init__(self, data: Data, theta: np.ndarray, trend: np.ndarray | None = None) -> None:
         self.data, self.theta = data, theta
         self.scale = np.exp(theta[:-3])
-        self.signal, self.noise, self.rough_noise = np.exp(theta[-3:])
+        self.signal, self.noise, self.extra_noise = np.exp(theta[-3:])
         self._correlation, self._slope = _matern(
             _distance(data.x, data.x, data.nominal, self.scale)
         )
-        noise = self.noise + self.rough_noise * data.roughness
+        noise = self.noise + self.extra_noise * data.noise_scale
         self._factor = _cholesky(self.signal * self._correlation + np.diag(noise))
         self._inverse_factor = lapack.dtrtri(self._factor, lower=True)[0]
         numeric = ~data.nominal
-        self._curvature = -4 * data.domed * numeric / math.sqrt(max(numeric.sum(), 1))
+        self._curvature = -4 * data.quadratic_mean * numeric / math.sqrt(max(numeric.sum(), 1))
         if trend is None:
             # Least squares under the kernel counts a cluster of good points once; their plain
             # average would make unexplored corners look better than they are.
             basis = self._inverse_factor @ np.column_stack(
-                [np.ones(len(noise)), self._dome(data.x)]
+                [np.ones(len(noise)), self._quadratic(data.x)]
             )
-            precision = np.diag([0, _DOME_DOUBT**-2])
-            pull = basis.T @ (self._inverse_factor @ data.y) + precision[1] * _DOME
+            precision = np.diag([0, _QUADRATIC_DEVIATION**-2])
+            pull = basis.T @ (self._inverse_factor @ data.y) + precision[1] * _QUADRATIC_MEAN
             trend = np.linalg.solve(basis.T @ basis + precision, pull)
-        self.trend, (self.mean, self.height) = trend, trend
+        self.trend, (self.mean, self.coefficient) = trend, trend
         self._residual = data.y - self._trend(data.x)
         self._alpha = lapack.dpotrs(self._factor, self._residual, lower=True)[0]
 
-    def _dome(self, x: np.ndarray) -> np.ndarray:
+    def _quadratic(self, x: np.ndarray) -> np.ndarray:
         return (x - 0.5) ** 2 @ self._curvature
 
     def _trend(self, x: np.ndarray) -> np.ndarray:
-        return self.mean + self.height * self._dome(x)
+        return self.mean + self.coefficient * self._quadratic(x)
 
     def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of the noiseless function at each row."""
@@ -137,18 +137,18 @@ class GP:
             return (pull @ self.data.x - pull.sum(axis=1)[:, None] * x) * per_dimension
 
         d_deviation = -gradient(whitened @ self._inverse_factor) / deviation[:, None]
-        d_mean = gradient(self._alpha) + 2 * self.height * self._curvature * (x - 0.5)
+        d_mean = gradient(self._alpha) + 2 * self.coefficient * self._curvature * (x - 0.5)
         return self._trend(x) + k @ self._alpha, deviation, d_mean, d_deviation
 
-    def believing(self, x: np.ndarray) -> "GP":
+    def fantasize(self, x: np.ndarray) -> "GP":
         """The posterior if pending points scored as predicted: the same mean, less uncertainty."""
         data = self.data
         more = Data(
             np.vstack([data.x, x]),
             np.concatenate([data.y, self.predict(x)[0]]),
             data.nominal,
-            np.concatenate([data.roughness, np.zeros(len(x))]),
-            data.domed,
+            np.concatenate([data.noise_scale, np.zeros(len(x))]),
+            data.quadratic_mean,
         )
         return GP(more, self.theta, self.trend)
 
@@ -156,7 +156,11 @@ class GP:
         """The log marginal likelihood and its gradient in theta (Rasmussen and Williams, 5.9)."""
         x, y, nominal = self.data.x, self.data.y, self.data.nominal
         value = -0.5 * self._residual @ self._alpha - np.log(np.diag(self._factor)).sum()
-        value -= self.data.domed * 0.5 * ((self.height - _DOME) / _DOME_DOUBT) ** 2
+        value -= (
+            self.data.quadratic_mean
+            * 0.5
+            * ((self.coefficient - _QUADRATIC_MEAN) / _QUADRATIC_DEVIATION) ** 2
+        )
         w = np.outer(self._alpha, self._alpha) - self._inverse_factor.T @ self._inverse_factor
         m = w * self._slope
         # The sum of m * (x_i - x_j)^2 over pairs, without an (n, n, d) array.
@@ -168,7 +172,7 @@ class GP:
                 *(self.signal * spread / self.scale**2),
                 self.signal * (w * self._correlation).sum(),
                 self.noise * np.trace(w),
-                self.rough_noise * (np.diag(w) @ self.data.roughness),
+                self.extra_noise * (np.diag(w) @ self.data.noise_scale),
             ]
         )
         return float(value) - 0.5 * len(y) * math.log(2 * math.pi), 0.5 * gradient
@@ -178,7 +182,7 @@ def fit_theta(
     data: Data,
     start: np.ndarray | None = None,
     steps: int = 30,
-    looseness: float = 1,
+    prior_widening: float = 1,
     restarts: int = 0,
 ) -> np.ndarray:
     """The most probable hyperparameters, searched from `start` or from the prior's centre.
@@ -187,7 +191,7 @@ def fit_theta(
     """
     d = data.x.shape[1]
     centre, width = prior(d)
-    width[:d] *= looseness
+    width[:d] *= prior_widening
 
     def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = GP(data, theta).log_likelihood()

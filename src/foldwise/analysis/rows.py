@@ -1,0 +1,117 @@
+"""A view's candidates as the rows that users see: one for each level."""
+
+import math
+import statistics
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from foldwise.core.candidates import Candidate, Fit, Status
+from foldwise.core.levels import LevelScore
+from foldwise.core.view import View
+from foldwise.space import Point
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One level of one candidate, with every result that has arrived, whether used yet or not."""
+
+    candidate: Candidate
+    #: The level's place among the candidate's levels.
+    level: int
+    point: Point
+    #: Those of the model that the row stands for. Early stopping has a say in its size.
+    params: dict[str, Any]
+    status: Status
+    #: By fold, in fold order.
+    folds: dict[int, tuple[Fit, LevelScore]]
+
+    @property
+    def order(self) -> tuple[tuple[int, ...], int, int]:
+        return self.candidate.order(self.level)
+
+    @property
+    def is_own_level(self) -> bool:
+        return self.level == len(self.candidate.levels.values) - 1
+
+    @property
+    def origin(self) -> str:
+        is_free = self.candidate.origin == "proposed" and not self.is_own_level
+        return "free" if is_free else self.candidate.origin
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """A strategy's notes are about the levels that it asked for."""
+        asked_for = self.is_own_level or self.candidate.levels.required
+        return self.candidate.notes if asked_for else {}
+
+    @property
+    def rounds(self) -> int | None:
+        return _rounds(self.candidate, self.folds)
+
+    @property
+    def error(self) -> str | None:
+        return next((score.error for _, score in self.folds.values() if score.error), None)
+
+    def scores(self, metric: str | None) -> list[float]:
+        sound = (score for _, score in self.folds.values() if score.error is None)
+        return [score.metrics.get(metric or "", np.nan) for score in sound]
+
+
+def _rounds(candidate: Candidate, folds: dict[int, tuple[Fit, LevelScore]]) -> int | None:
+    """Under early stopping, the median over the folds of where the fits ended, rounded up."""
+    reached = [score.level for _, score in folds.values() if score.metrics]
+    if not (candidate.levels.stops_early and reached):
+        return None
+    return math.ceil(statistics.median(reached))
+
+
+def row_of(view: View, candidate: Candidate, level: int) -> Row:
+    folds = dict(sorted(candidate.scores_at(level).items()))
+    search_is_over = view.stop_reason not in (None, "interrupted")
+    is_out = any(fit.result is None for fit in candidate.fits)
+    status: Status = "pending"
+    if any(score.error for _, score in folds.values()):
+        status = "failed"
+    elif len(folds) == view.n_folds:
+        status = "complete"
+    elif search_is_over or (candidate.status != "pending" and not is_out):
+        status = "dropped"
+
+    point = view.point_at(candidate, level)
+    params = view.space.params(point)
+    if candidate.levels.parameter and (rounds := _rounds(candidate, folds)):
+        params[candidate.levels.parameter] = rounds
+    chosen = view.chosen
+    if chosen and (chosen.candidate, chosen.level) == (
+        candidate.id,
+        candidate.levels.values[level],
+    ):
+        params |= chosen.changes
+    return Row(candidate, level, point, params, status, folds)
+
+
+def rows_of(view: View, candidates: list[Candidate]) -> list[Row]:
+    """In the order of the table."""
+    rows = [row_of(view, c, level) for c in candidates for level in range(len(c.levels.values))]
+    return sorted(rows, key=lambda row: row.order)
+
+
+def best_row(view: View) -> Row | None:
+    """The complete row with the best mean. Only an unused result can beat the leader."""
+    ids = {fit.candidate for fit in view.arrived.values()}
+    if view.leader is not None:
+        ids.add(view.leader.id)
+    rows = rows_of(view, [view.candidates[id] for id in ids])
+    complete = [row for row in rows if row.status == "complete"]
+    sign, metric = view.goal.sign, view.goal.metric
+    return max(complete, key=lambda row: sign * np.mean(row.scores(metric)), default=None)
+
+
+def winning_row(view: View) -> Row | None:
+    """The row that `refit` chose, or else the best."""
+    if view.chosen is None:
+        return best_row(view)
+    candidate = view.candidates[view.chosen.candidate]
+    return row_of(view, candidate, candidate.levels.index(view.chosen.level))

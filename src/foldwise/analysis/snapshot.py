@@ -1,0 +1,89 @@
+"""A search at one moment, as the arrays that analyses and plots work from."""
+
+from functools import cached_property
+
+import numpy as np
+
+from foldwise.analysis.landscape import LEAST_CANDIDATES, Landscape
+from foldwise.analysis.rows import Row, rows_of
+from foldwise.core.estimates import estimates
+from foldwise.core.record import StrategyInfo
+from foldwise.core.view import View
+
+
+class Snapshot:
+    """Rows of the table, each known by its place among them."""
+
+    def __init__(
+        self, view: View, strategy: StrategyInfo | None = None, rows: list[Row] | None = None
+    ) -> None:
+        self._view, self.strategy = view, strategy or StrategyInfo("", {}, "")
+        self.rows = rows_of(view, view.candidates) if rows is None else rows
+        self.space, self.n_folds = view.space, view.n_folds
+        self.sign, self.metric = view.goal.sign, view.goal.metric or "score"
+        self.status = np.array([row.status for row in self.rows], dtype="U8")
+        self.iteration = np.array([row.candidate.iteration for row in self.rows], dtype=int)
+        #: False for a smaller ensemble, which a larger one's fits scored.
+        self.fitted = np.array([row.origin != "free" for row in self.rows], dtype=bool)
+        #: Rows by folds, where higher is better, with NaN where there is no score.
+        self.scores = np.full((len(self.rows), view.n_folds), np.nan)
+        for i, row in enumerate(self.rows):
+            for fold, (_, score) in row.folds.items():
+                self.scores[i, fold] = view.goal.value(score)
+        means = self.scores.mean(axis=1)
+        #: The complete row with the best mean, and the winner, which `refit` may have chosen.
+        self.best = int(np.nanargmax(means)) if np.isfinite(means).any() else None
+        self.winner = self.best
+        if chosen := view.chosen:
+            for i, row in enumerate(self.rows):
+                level = row.candidate.levels.values[row.level]
+                if (row.candidate.id, level) == (chosen.candidate, chosen.level):
+                    self.winner = i
+
+    @cached_property
+    def unit(self) -> np.ndarray:
+        """Rows by dimensions, in the unit cube, with NaN where a dimension is inactive."""
+        return self.space.encode([row.point for row in self.rows])
+
+    @cached_property
+    def estimates(self) -> np.ndarray:
+        """Means over all folds, estimated where folds are lacking, in the user's own sign."""
+        means = self.sign * estimates(self.scores, self.best)
+        return np.where(self.status == "failed", np.nan, means)
+
+    @property
+    def has_landscape(self) -> bool:
+        return bool(np.isfinite(self.estimates[self.fitted]).sum() >= LEAST_CANDIDATES)
+
+    @property
+    def caution(self) -> str | None:
+        """A doubt about the surrogate, if the candidates are few for the space."""
+        scored = int(np.isfinite(self.estimates[self.fitted]).sum())
+        varied = int((np.ptp(np.nan_to_num(self.unit, nan=-1), axis=0) > 0).sum())
+        if scored >= 3 * varied:
+            return None
+        return f"{scored} candidates are too few to rank {varied} parameters reliably."
+
+    @cached_property
+    def landscape(self) -> Landscape:
+        return Landscape(self.space, self.sign, self.unit, self.scores, self.sign * self.estimates)
+
+    def notes(self, name: str) -> np.ndarray:
+        """One of the strategy's notes for each row; None where it made none."""
+        return np.fromiter((row.notes.get(name) for row in self.rows), dtype=object)
+
+    def until(self, iteration: int) -> "Snapshot":
+        rows = [row for row in self.rows if row.candidate.iteration <= iteration]
+        return Snapshot(self._view, self.strategy, rows)
+
+    def records(self) -> list[int]:
+        """The complete rows that beat all those of earlier iterations."""
+        scores = self.sign * self.estimates
+        complete = np.flatnonzero(self.status == "complete")
+        order = complete[np.lexsort((-scores[complete], self.iteration[complete]))]
+        before = np.maximum.accumulate(np.concatenate([[-np.inf], scores[order]]))[:-1]
+        return order[scores[order] > before].tolist()
+
+    def candidates_of(self, rows: list[int]) -> list[int]:
+        """The ids of the candidates that these rows belong to, in the same order."""
+        return list(dict.fromkeys(self.rows[i].candidate.id for i in rows))

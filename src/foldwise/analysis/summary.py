@@ -1,0 +1,162 @@
+"""The few sentences that say what a search found."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from foldwise.analysis.rows import Row
+from foldwise.analysis.snapshot import Snapshot
+from foldwise.analysis.tables import standard_error
+from foldwise.analysis.ties import tied
+from foldwise.space import Space
+from foldwise.space import values as plain
+from foldwise.space.parameters import Listed, Parameter, is_number
+
+_STOPS = {
+    None: "It has not ended: it is still running, or was killed.",
+    "n_iter": "It stopped at n_iter, its budget of candidates.",
+    "max_fits": "It stopped at max_fits, its budget of fits.",
+    "max_time": "It stopped at max_time, its budget of seconds.",
+    "n_iter_no_change": "It stopped at n_iter_no_change, after that many with no new best.",
+    "exhausted": "It stopped with the space exhausted: the strategy had nothing left to try.",
+    "stalled": "It stalled: the strategy could find no new candidate that is allowed.",
+    "on_result": "It stopped because on_result asked it to.",
+    "interrupted": "It was interrupted.",
+    "failed": "It gave up, because every candidate failed.",
+}
+_MOST_CAUSES = 5
+#: The share of a range, at either end, that counts as its edge.
+_EDGE = 0.02
+
+
+@dataclass
+class Summary:
+    """Plain text, which each kind of display lays out in its own way."""
+
+    title: str
+    headline: str = "No candidate has a score on every fold."
+    params: dict[str, str] = field(default_factory=dict)
+    facts: list[str] = field(default_factory=list)
+    #: A count and an example for each cause.
+    failures: list[tuple[int, str]] = field(default_factory=list)
+    hints: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        lines = [self.title, self.headline]
+        lines += [f"  {name} = {value}" for name, value in self.params.items()]
+        lines += self.facts + [f"{count:,} failed: {cause}" for count, cause in self.failures]
+        return "\n".join(lines + [f"Hint: {hint}" for hint in self.hints])
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def summarise(snapshot: Snapshot, name: str | None, n_fits: int, stop: str | None) -> Summary:
+    statuses = Counter(snapshot.status.tolist())
+    title = f"{name + ': ' if name else ''}{count(len(snapshot.rows), 'candidate')}"
+    title += f" in {count(n_fits, 'fit')}"
+    if statuses:
+        title += f" ({', '.join(f'{n:,} {status}' for status, n in sorted(statuses.items()))})"
+    summary = Summary(title, failures=_failures(snapshot))
+    if snapshot.winner is not None:
+        row, scores = snapshot.rows[snapshot.winner], snapshot.scores[snapshot.winner]
+        is_best = snapshot.estimates[snapshot.winner] == snapshot.estimates[snapshot.best]
+        label, mean = "Best" if is_best else "Chosen", snapshot.estimates[snapshot.winner]
+        summary.headline = f"{label} {snapshot.metric}: {mean:.6g}"
+        if snapshot.n_folds > 1:
+            error = standard_error(scores)
+            summary.headline += f" ± {error:.2g} (standard error over {len(scores)} folds)"
+            summary.facts.append(_ties(snapshot))
+        summary.params = {name: plain.label(value) for name, value in row.params.items()}
+        summary.facts[:0] = [*_refit(snapshot, is_best), *_early_stopping(row)]
+        summary.hints = _ceiling(row) + _edges(snapshot.space, row)
+    summary.facts += [*_savings(snapshot), _STOPS[stop]]
+    return summary
+
+
+def _refit(snapshot: Snapshot, is_best: bool) -> list[str]:
+    if is_best:
+        return []
+    best = f"candidate {snapshot.best}, which scored {snapshot.estimates[snapshot.best]:.6g}"
+    return [f"refit chose candidate {snapshot.winner} over {best}."]
+
+
+def _early_stopping(row: Row) -> list[str]:
+    if row.rounds is None:
+        return []
+    return [f"Early stopping chose its {count(row.rounds, 'round')}: the median over the folds."]
+
+
+def _ceiling(row: Row) -> list[str]:
+    n_at_ceiling = sum(score.at_ceiling for _, score in row.folds.values())
+    if 2 * n_at_ceiling <= len(row.folds):
+        return []
+    return [
+        f"On {n_at_ceiling} of {count(len(row.folds), 'fold')} the winner reached its ceiling of "
+        f"rounds before it could stop early. Raise {row.candidate.levels.parameter}."
+    ]
+
+
+def _ties(snapshot: Snapshot) -> str:
+    assert snapshot.winner is not None
+    ties = tied(snapshot, snapshot.winner)
+    complete = int((ties & (snapshot.status == "complete")).sum())
+    partial = int(ties.sum()) - complete
+    verb = "is" if complete == 1 else "are"
+    text = f"{count(complete, 'other complete candidate')} {verb} statistically tied with it"
+    text += f"; {partial:,} with fewer folds may be too." if partial else "."
+    return text + " The best of many scores is optimistic." * (len(snapshot.rows) > 1)
+
+
+def _savings(snapshot: Snapshot) -> list[str]:
+    folds = np.array([len(row.folds) for row in snapshot.rows], dtype=int)
+    dropped = snapshot.fitted & (snapshot.status == "dropped")
+    raced = int((snapshot.n_folds - folds[dropped]).sum())
+    savings = [f"Racing saved {count(raced, 'fit')}."] * bool(raced)
+    if shared := int(folds[~snapshot.fitted].sum()):
+        savings.append(f"Shared fits gave {count(shared, 'score')} of smaller ensembles for free.")
+    return [" ".join(savings)] if savings else []
+
+
+def _failures(snapshot: Snapshot) -> list[tuple[int, str]]:
+    """Messages that differ only in their numbers have one cause."""
+    causes: dict[str, list[str]] = {}
+    for row in snapshot.rows:
+        if error := row.error:
+            line = error.partition("\n")[0][:300]
+            causes.setdefault(re.sub(r"[-+]?\d[\d.e+-]*", "0", line), []).append(line)
+    groups = sorted(causes.values(), key=len, reverse=True)
+    listed = [(len(lines), lines[0]) for lines in groups[:_MOST_CAUSES]]
+    rest = sum(map(len, groups[_MOST_CAUSES:]))
+    return listed + [(rest, "other causes; folds() has each")] * bool(rest)
+
+
+def _edges(space: Space, row: Row) -> list[str]:
+    hints, levels = [], row.candidate.levels
+    for dimension, code in zip(space.dimensions, row.point, strict=True):
+        if levels.stops_early and dimension.name == levels.parameter:
+            continue
+        if dimension.name and code is not None and (end := _end(dimension.parameter, code)):
+            value = plain.label(dimension.parameter.value(code))
+            where = f"{dimension.name} = {value} is at the {end} edge of its range."
+            hints.append(f"{where} Widen it if you can.")
+    return hints
+
+
+def _end(parameter: Parameter, code: float) -> str | None:
+    if parameter.size is not None and parameter.size < 3:
+        return None
+    at: Any = code
+    if isinstance(parameter, Listed):
+        low, high = 0, len(parameter.values) - 1
+        if all(map(is_number, parameter.values)):
+            at, low, high = parameter.value(code), min(parameter.values), max(parameter.values)
+        elif parameter.nominal:
+            return None
+    else:
+        low, high = parameter.from_unit(np.array([_EDGE, 1 - _EDGE]))
+    return "lower" if at <= low else "upper" if at >= high else None

@@ -1,0 +1,83 @@
+"""Rows as data frames."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldwise.analysis.rows import Row
+from foldwise.space import Space
+
+_FOLD_COLUMNS = ["candidate", "fold", "score", "fit_time", "error"]
+
+
+def metric_names(rows: list[Row]) -> list[str]:
+    scores = (score for row in rows for _, score in row.folds.values())
+    return list(dict.fromkeys(name for score in scores for name in score.metrics))
+
+
+def param_names(rows: list[Row], space: Space) -> list[str]:
+    """The space's names, and the sizes that early stopping chose."""
+    sizes = (row.candidate.levels.parameter for row in rows)
+    return list(dict.fromkeys([*space.names, *filter(None, sizes)]))
+
+
+def candidate_table(rows: list[Row], space: Space, metric: str | None) -> pd.DataFrame:
+    columns: dict[str, Any] = {
+        "candidate": np.arange(len(rows)),
+        "iteration": np.array([row.candidate.iteration for row in rows], dtype=int),
+    }
+    for name in param_names(rows, space):
+        columns[f"param_{name}"] = typed_column(row.params.get(name, np.nan) for row in rows)
+    columns["status"] = pd.Series([row.status for row in rows], dtype=str)
+    columns["mean"], columns["std_err"], columns["n_folds"] = _statistics(rows, metric)
+    if len(metrics := metric_names(rows)) > 1:
+        columns.update({f"mean_{name}": _statistics(rows, name)[0] for name in metrics})
+    columns["origin"] = [row.origin for row in rows]
+    for name in dict.fromkeys(name for row in rows for name in row.notes):
+        columns[f"note_{name}" if name in columns else name] = [row.notes.get(name) for row in rows]
+    return pd.DataFrame(columns)
+
+
+def _statistics(rows: list[Row], metric: str | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    mean, std_err = np.full((2, len(rows)), np.nan)
+    n_folds = np.zeros(len(rows), dtype=int)
+    for i, row in enumerate(rows):
+        scores = np.array(row.scores(metric))
+        n_folds[i] = len(scores)
+        if len(scores) and row.status != "failed":
+            mean[i] = scores.mean()
+            if len(scores) > 1 and np.isfinite(mean[i]):
+                std_err[i] = standard_error(scores)
+    return mean, std_err, n_folds
+
+
+def standard_error(scores: np.ndarray) -> float:
+    """Of the mean of at least two scores. `hypot` keeps a diverged score from overflowing."""
+    k = len(scores)
+    return math.hypot(*(scores - scores.mean())) / math.sqrt(k * (k - 1))
+
+
+def fold_table(rows: list[Row], metric: str | None) -> pd.DataFrame:
+    metrics = names if len(names := metric_names(rows)) > 1 else []
+    records, rounds = [], []
+    for number, row in enumerate(rows):
+        for fold, (fit, score) in row.folds.items():
+            steering = math.nan if score.error else score.metrics[metric or ""]
+            others = [score.metrics.get(name, math.nan) for name in metrics]
+            records.append((number, fold, steering, fit.fit_time, score.error, *others))
+            stopped = row.candidate.levels.stops_early and score.metrics
+            rounds.append(score.level if stopped else None)
+    further = [f"metric_{name}" if name in _FOLD_COLUMNS else name for name in metrics]
+    frame = pd.DataFrame(records, columns=_FOLD_COLUMNS + further)
+    return frame.assign(rounds=rounds) if any(rounds) else frame
+
+
+def typed_column(values: Iterable[Any]) -> pd.Series:
+    """Numbers of one type get that dtype; in any other mix, each value stays what it is."""
+    column = np.fromiter(values, dtype=object)
+    kinds = {type(value) for value in column}
+    series = pd.Series(column, dtype=object)
+    return series.infer_objects() if kinds in ({int}, {float}, {bool}) else series

@@ -1,0 +1,69 @@
+"""Which differences from the winner could be the luck of the folds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from foldwise.analysis.snapshot import Snapshot
+
+#: A dropped candidate is ruled out only when it is at least this many standard errors short.
+_LEAST_ERRORS = 4
+
+
+@dataclass
+class _Differences:
+    """Each candidate's differences from one complete candidate, over the folds that it has."""
+
+    n_folds: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+    #: The variance over all candidates, and its degrees of freedom. Infinite if none shows it.
+    pooled: float
+    freedom: float
+
+
+def _differences(scores: np.ndarray, reference: int) -> _Differences:
+    difference = scores - scores[reference]
+    k = (~np.isnan(difference)).sum(axis=1)
+    mean = np.nansum(difference, axis=1) / np.maximum(k, 1)
+    squares = np.nansum((difference - mean[:, None]) ** 2, axis=1)
+    freedom = int((k - 1)[(k > 1) & (np.nan_to_num(difference) != 0).any(axis=1)].sum())
+    pooled = squares.sum() / freedom if freedom else np.inf
+    # All the differences share the reference's noise, so they count for fewer (Satterthwaite).
+    effective = min(freedom, 4 * freedom / (3 + freedom / max(scores.shape[1] - 1, 1)))
+    return _Differences(k, mean, squares / np.maximum(k - 1, 1), pooled, max(effective, 1))
+
+
+def tied(snapshot: Snapshot, winner: int) -> np.ndarray:
+    """A mask of the candidates that a paired t-test, two-sided at 5%, cannot tell from the winner.
+
+    A candidate that lacks folds borrows the pooled variance, which after a hard race may rest on
+    very few degrees of freedom.
+    """
+    d = _differences(snapshot.scores, winner)
+    complete = d.n_folds == snapshot.n_folds
+    error = np.sqrt(np.where(complete, d.variance, d.pooled) / np.maximum(d.n_folds, 1))
+    freedom = np.where(complete, snapshot.n_folds - 1, d.freedom)
+    close = np.abs(d.mean) <= special.stdtrit(freedom, 0.975) * error
+    close &= (snapshot.status != "failed") & (d.n_folds > 0)
+    close[winner] = False
+    return close
+
+
+def within_reach(snapshot: Snapshot, margin: float) -> np.ndarray:
+    """A mask of the candidates that lack folds, and could end within `margin` of the best.
+
+    Racing drops on thin evidence, so this asks for far more: the widest estimate of the spread,
+    and a second fold unless the first is hopeless even by twice that.
+    """
+    assert snapshot.best is not None
+    d = _differences(snapshot.scores, snapshot.best)
+    lacking = np.flatnonzero((snapshot.status != "failed") & (d.n_folds < snapshot.n_folds))
+    k, mean = d.n_folds[lacking], d.mean[lacking]
+    variance = np.maximum(d.variance[lacking], d.pooled)
+    error = np.sqrt(variance * (1 / np.maximum(k, 0.5) - 1 / snapshot.n_folds))
+    n_errors = max(_LEAST_ERRORS, special.stdtrit(d.freedom, 0.995)) * np.where(k < 2, 2, 1)
+    reach = np.zeros(len(snapshot.rows), dtype=bool)
+    reach[lacking] = mean + margin + n_errors * error >= 0
+    return reach

@@ -1,1 +1,0 @@
-"""Drawing that knows nothing of searches. Import it only to draw: it loads matplotlib."""

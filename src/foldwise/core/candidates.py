@@ -1,0 +1,81 @@
+"""The rows of a view: candidates, and the fits that score them. Only the view changes them."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from foldwise.core.events import Origin, Result
+from foldwise.core.levels import Levels, LevelScore
+from foldwise.space import Point
+
+Status = Literal["pending", "complete", "dropped", "failed"]
+
+
+@dataclass(slots=True, eq=False)
+class Fit:
+    """A task that has been issued, with its result once that has arrived."""
+
+    id: int
+    candidate: int
+    fold: int
+    levels: tuple[int, ...]
+    result: Result | None = None
+
+    @property
+    def fit_time(self) -> float:
+        return math.nan if self.result is None else self.result.fit_time
+
+    @property
+    def scores(self) -> tuple[LevelScore, ...]:
+        """A fit that breaks down fails its highest level, and says nothing of the others."""
+        if self.result is None:
+            return ()
+        error = getattr(self.result, "error", None)
+        return self.result.scores or (LevelScore(self.levels[-1], error=error),)
+
+
+@dataclass(slots=True, eq=False)
+class Candidate:
+    """One point of the space, and how far it has come by the results that have been used."""
+
+    id: int
+    point: Point
+    origin: Origin
+    iteration: int
+    #: The group of candidates that it began racing with.
+    batch: int
+    levels: Levels
+    positions: tuple[tuple[int, ...], ...]
+    notes: dict[str, Any]
+    #: The number of folds that it gets before it is next judged.
+    n_promised: int
+    #: The levels that can still be completed.
+    live_levels: tuple[int, ...]
+    status: Status = "pending"
+    tied_rounds: int = 0
+    fits: list[Fit] = field(default_factory=list)
+    #: The folds that need no further task.
+    folds: set[int] = field(default_factory=set)
+    #: The number of its fits whose results have not been used yet.
+    n_awaited: int = 0
+    #: Levels by folds, if it has several levels, and the place of the best among them.
+    level_scores: np.ndarray | None = None
+    best_level: int = -1
+
+    def order(self, level: int) -> tuple[tuple[int, ...], int, int]:
+        """Where one of its levels, given by its place, stands in the table and in a tie."""
+        # Its own level is the last, and comes before the smaller ones.
+        among_levels = (level + 1) % len(self.levels.values)
+        return self.positions[level] if self.positions else (), self.id, among_levels
+
+    def scores_at(self, level: int) -> dict[int, tuple[Fit, LevelScore]]:
+        """By fold, every result that has arrived for one of its levels, given by its place."""
+        level %= len(self.levels.values)
+        return {
+            fit.fold: (fit, score)
+            for fit in self.fits
+            for score in fit.scores
+            if self.levels.index(score.level) == level
+        }

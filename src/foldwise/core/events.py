@@ -1,0 +1,200 @@
+"""What can happen in a search. The log of these events is the search, and is what a store keeps.
+
+An event records what was decided, so reading a log never makes a decision again. The names of the
+events and of their fields are part of the store's format.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
+from foldwise.space import Point
+
+#: "initial" comes from earlier work. "free" is a smaller ensemble in a store of format 1 or 2.
+Origin = Literal["proposed", "initial", "free"]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """The base of every event."""
+
+
+@dataclass(frozen=True, slots=True)
+class Started(Event):
+    """A run of the search has begun, at `time` in seconds since the epoch.
+
+    `after` is the reason for which the run before it stopped. With `new_budget`, what was spent
+    so far no longer counts.
+    """
+
+    time: float | None
+    after: str | None = None
+    new_budget: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Guided(Event):
+    """Scores of another problem now guide the strategy, and can never win.
+
+    Higher is better if `direction_known`; otherwise this search's own scores must tell.
+    """
+
+    points: tuple[Point, ...]
+    scores: tuple[float, ...]
+    direction_known: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Proposed(Event):
+    """There is a new candidate, which gets `n_folds` folds before it is judged.
+
+    `positions` holds each level's place in a grid, which orders the table and settles ties.
+    """
+
+    candidate: int
+    point: Point
+    params: dict[str, Any]
+    origin: Origin
+    iteration: int
+    batch: int
+    n_folds: int
+    levels: Levels = ONE_LEVEL
+    positions: tuple[tuple[int, ...], ...] = ()
+    notes: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Noted(Event):
+    """The strategy has added to a candidate's row in the table."""
+
+    candidate: int
+    notes: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Promoted(Event):
+    """A candidate has survived a round, and gets `n_folds` folds in all before the next.
+
+    `tied_rounds` counts the rounds in which it has had exactly one rival left.
+    """
+
+    candidate: int
+    n_folds: int
+    tied_rounds: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Reopened(Event):
+    """A dropped candidate is pending again, and gets `n_folds` folds in all."""
+
+    candidate: int
+    batch: int
+    n_folds: int
+
+
+@dataclass(frozen=True, slots=True)
+class MadeFinalist(Event):
+    """The search must end, and this is the one candidate that is still to be finished."""
+
+    candidate: int
+
+
+@dataclass(frozen=True, slots=True)
+class Issued(Event):
+    """A task has been handed out: score a candidate on a fold, at these levels."""
+
+    task: int
+    candidate: int
+    fold: int
+    levels: tuple[int, ...] = ONE_LEVEL.values
+
+
+@dataclass(frozen=True, slots=True)
+class Scored(Event):
+    """A task has come back with a score for each level that it reached.
+
+    A `reused` result was taken from an earlier search, and cost nothing.
+    """
+
+    task: int
+    candidate: int
+    fold: int
+    scores: tuple[LevelScore, ...]
+    fit_time: float
+    reused: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Failed(Event):
+    """A task has come back with no usable score. `scores` is empty if the fit itself failed."""
+
+    task: int
+    candidate: int
+    fold: int
+    error: str
+    fit_time: float
+    scores: tuple[LevelScore, ...] = ()
+    reused: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Used(Event):
+    """From now on, decisions take a task's result into account."""
+
+    task: int
+
+
+@dataclass(frozen=True, slots=True)
+class Dropped(Event):
+    """A candidate has lost its race, and gets no further fold."""
+
+    candidate: int
+
+
+@dataclass(frozen=True, slots=True)
+class Finished(Event):
+    """A candidate has a score on every fold, or has failed."""
+
+    candidate: int
+    status: Literal["complete", "failed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Stopped(Event):
+    """A run has ended, for the `reason` that `Results.stop_reason` gives."""
+
+    reason: str
+    time: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Chosen(Event):
+    """`SearchCV` has made this level of this candidate the winner.
+
+    `changes` holds the params in which the refitted model differs from the candidate.
+    """
+
+    candidate: int
+    level: int
+    changes: dict[str, Any] = field(default_factory=dict)
+
+
+Result = Scored | Failed
+
+
+def result_of(
+    task: int,
+    candidate: int,
+    fold: int,
+    outcome: Sequence[LevelScore] | str,
+    fit_time: float,
+    reused: bool,
+) -> Result:
+    """The event for a task's scores, or for the error that its fit met."""
+    if isinstance(outcome, str):
+        return Failed(task, candidate, fold, outcome, fit_time, reused=reused)
+    scores = tuple(outcome)
+    if all(score.error for score in scores):
+        return Failed(task, candidate, fold, str(scores[-1].error), fit_time, scores, reused)
+    return Scored(task, candidate, fold, scores, fit_time, reused)

@@ -1,0 +1,56 @@
+"""Everything that a search is, as data: enough to show it, save it and go on with it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from foldwise.core.problem import Problem
+from foldwise.core.view import View
+
+
+@dataclass(frozen=True)
+class StrategyInfo:
+    """A strategy as a reader of the results knows it."""
+
+    #: The name of its class, and those of its options that are numbers.
+    name: str
+    numbers: dict[str, float]
+    #: How it prints.
+    text: str
+
+
+@dataclass
+class Checkpoint:
+    """What a search needs, beside its log, to go on exactly. No result depends on it.
+
+    It is JSON data whose size does not grow with the log, and is saved with every result.
+    """
+
+    seed: int
+    #: The time limit and error handling under which fits have failed.
+    failure_terms: str = ""
+    #: The strategy's own state, and the counter that its random numbers come from.
+    strategy_state: dict[str, Any] = field(default_factory=dict)
+    step: int = 0
+    #: Proposals that have yet to become candidates, oldest first.
+    queue: list[dict[str, Any]] = field(default_factory=list)
+    #: Why the strategy has no more to propose.
+    ended: str | None = None
+    #: The latest batch, and its size while it still takes candidates; 0 once it is closed.
+    batch: int = 0
+    open_batch_size: int = 0
+    #: True when nothing can be issued until one more result has been used.
+    blocked: bool = False
+    seconds: float = 0.0
+
+
+@dataclass
+class Record:
+    """One search."""
+
+    name: str | None
+    problem: Problem
+    #: A fingerprint of the space, strategy and racing rule.
+    setup: str
+    strategy: StrategyInfo
+    view: View
+    checkpoint: Checkpoint

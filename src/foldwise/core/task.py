@@ -1,0 +1,36 @@
+"""The unit of work, and what may be given back for it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from foldwise.core.levels import ONE_LEVEL
+
+
+@dataclass(frozen=True)
+class Task:
+    """Score `params` on fold number `fold`."""
+
+    id: int
+    params: dict[str, Any]
+    fold: int
+    #: The levels to score, such as ensemble sizes, of which `params` has the last.
+    levels: tuple[int, ...] = ONE_LEVEL.values
+
+
+def as_scores(result: Any, metric: str | None) -> dict[str, float]:
+    """Named scores from a number, or from a dict of numbers."""
+    named = result if isinstance(result, Mapping) else {metric or "score": result}
+    scores = {}
+    for name, value in named.items():
+        try:
+            if isinstance(value, str | bytes) or value is None:
+                raise TypeError
+            scores[str(name)] = float(value.item() if isinstance(value, np.ndarray) else value)
+        except (TypeError, ValueError):
+            raise TypeError(
+                f"A score must be a number, or a dict of numbers; got {result!r}."
+            ) from None
+    return scores

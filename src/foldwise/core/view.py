@@ -1,0 +1,255 @@
+"""A log of events, folded into tables. Applying an event is the only way to change it."""
+
+import copy
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from foldwise.core import events
+from foldwise.core.candidates import Candidate, Fit
+from foldwise.core.estimates import estimates
+from foldwise.core.events import Event
+from foldwise.core.goal import Goal
+from foldwise.core.levels import Levels
+from foldwise.space import Point, Space
+
+
+class View:
+    """What strategies and schedulers read. Its scores are those used so far, and higher is better.
+
+    A candidate with several levels appears once, with the scores of its best level.
+    """
+
+    def __init__(self, space: Space, n_folds: int, goal: Goal, log: Iterable[Event] = ()) -> None:
+        self.space, self.n_folds, self.goal = space, n_folds, goal
+        self.log: list[Event] = []
+        self.candidates: list[Candidate] = []
+        self.fits: list[Fit] = []
+        #: The candidates that are still being scored, and those of them that are due a task now.
+        self.pending: set[int] = set()
+        self.due: set[int] = set()
+        #: In the order of issue, the fits whose results have not been used, or not even arrived.
+        self.awaited: dict[int, Fit] = {}
+        #: Those of them whose results have arrived.
+        self.arrived: dict[int, Fit] = {}
+        #: The best complete candidate.
+        self.leader: Candidate | None = None
+        self.finalist: int | None = None
+        self.guides = events.Guided((), ())
+        self.chosen: events.Chosen | None = None
+        self.stop_reason: str | None = None
+        #: The number of candidates that have failed, and of levels over all candidates.
+        self.n_failed = self.n_levels = 0
+        #: The latest iteration, and the last one before the present budget began.
+        self.iteration = self.iterations_before = 0
+        #: The fits that have come back within the present budget, reused ones aside.
+        self.n_fits = 0
+        self._by_key: dict[tuple[str, ...], Candidate] = {}
+        self._scores = np.full((16, n_folds), np.nan)
+        self._unit = np.empty((16, len(space)))
+        self._n_encoded = 0
+        self._best = -math.inf
+        for event in log:
+            self.apply(event)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        # A constraint is often a lambda, which would not pickle, and a reader has no use for it.
+        space = copy.copy(self.space)
+        space.constraint = None
+        return View, (space, self.n_folds, self.goal, self.log)
+
+    @property
+    def scores(self) -> np.ndarray:
+        """Candidates by folds, with NaN where there is no score."""
+        return self._scores[: len(self.candidates)]
+
+    @property
+    def unit(self) -> np.ndarray:
+        """Candidates by dimensions, in the unit cube, with NaN where a dimension is inactive."""
+        if new := self.candidates[self._n_encoded :]:
+            self._unit[new[0].id : new[-1].id + 1] = self.space.encode([c.point for c in new])
+            self._n_encoded = len(self.candidates)
+        return self._unit[: self._n_encoded]
+
+    @property
+    def n_out(self) -> int:
+        """The number of tasks that have been issued and have not come back."""
+        return len(self.awaited) - len(self.arrived)
+
+    def estimates(self, ids: Any = slice(None)) -> np.ndarray:
+        """The candidates' expected means over all folds; NaN for one with no score."""
+        return estimates(self.scores, self.leader.id if self.leader else None, ids)
+
+    def find(self, point: Point) -> Candidate | None:
+        """The candidate that has this point as one of its levels."""
+        return self._by_key.get(self.space.key(point))
+
+    def find_key(self, key: tuple[str, ...]) -> Candidate | None:
+        return self._by_key.get(key)
+
+    def point_at(self, candidate: Candidate, level: int) -> Point:
+        """The point of one of a candidate's levels, given by its place."""
+        return point_at(self.space, candidate.point, candidate.levels, level)
+
+    def best_point(self, candidate: Candidate) -> Point:
+        return self.point_at(candidate, candidate.best_level)
+
+    def finish_of(self, candidate: Candidate) -> events.Finished | None:
+        """The event that the results used so far call for, if they have finished a candidate."""
+        if candidate.status in ("complete", "failed"):
+            return None
+        if not candidate.live_levels:
+            return events.Finished(candidate.id, "failed")
+        if len(candidate.folds) == self.n_folds and not candidate.n_awaited:
+            return events.Finished(candidate.id, "complete")
+        return None
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case events.Issued():
+                self._issue(event)
+            case events.Scored() | events.Failed():
+                self._receive(event)
+            case events.Used():
+                self._use(self.arrived.pop(event.task))
+            case events.Proposed():
+                self._add(event)
+            case events.Finished():
+                self._finish(self.candidates[event.candidate], event)
+            case events.Dropped():
+                self._update(self.candidates[event.candidate], status="dropped")
+            case events.Promoted():
+                candidate = self.candidates[event.candidate]
+                self._update(candidate, n_promised=event.n_folds, tied_rounds=event.tied_rounds)
+            case events.Reopened():
+                candidate = self.candidates[event.candidate]
+                self._update(
+                    candidate, status="pending", batch=event.batch, n_promised=event.n_folds
+                )
+            case events.Noted():
+                candidate = self.candidates[event.candidate]
+                candidate.notes = candidate.notes | event.notes
+            case events.MadeFinalist():
+                self.finalist = event.candidate
+            case events.Guided():
+                self.guides = event
+            case events.Started():
+                self.stop_reason = self.chosen = None
+                if event.new_budget:
+                    self.iterations_before, self.n_fits = self.iteration, 0
+            case events.Stopped():
+                self.stop_reason = event.reason
+            case events.Chosen():
+                self.chosen = event
+        self.log.append(event)
+
+    def _update(self, candidate: Candidate, **changes: Any) -> None:
+        for name, value in changes.items():
+            setattr(candidate, name, value)
+        pending = candidate.status == "pending"
+        due = pending and len(candidate.folds) < candidate.n_promised
+        for ids, belongs in ((self.pending, pending), (self.due, due)):
+            if belongs:
+                ids.add(candidate.id)
+            else:
+                ids.discard(candidate.id)
+
+    def _add(self, event: events.Proposed) -> None:
+        if len(self.candidates) == len(self._scores):
+            self._scores = np.vstack([self._scores, np.full_like(self._scores, np.nan)])
+            self._unit = np.vstack([self._unit, np.empty_like(self._unit)])
+        candidate = Candidate(
+            event.candidate,
+            event.point,
+            event.origin,
+            event.iteration,
+            event.batch,
+            event.levels,
+            event.positions,
+            event.notes,
+            n_promised=event.n_folds,
+            live_levels=event.levels.values,
+        )
+        if (n_levels := len(event.levels.values)) > 1:
+            candidate.level_scores = np.full((n_levels, self.n_folds), np.nan)
+        self.candidates.append(candidate)
+        for level in range(n_levels):
+            self._by_key[self.space.key(self.point_at(candidate, level))] = candidate
+        self.n_levels += n_levels
+        self.iteration = max(self.iteration, event.iteration)
+        self._update(candidate)
+
+    def _issue(self, event: events.Issued) -> None:
+        candidate = self.candidates[event.candidate]
+        fit = Fit(event.task, event.candidate, event.fold, event.levels)
+        self.fits.append(fit)
+        self.awaited[fit.id] = fit
+        candidate.fits.append(fit)
+        candidate.folds.add(fit.fold)
+        candidate.n_awaited += 1
+        self._update(candidate, n_promised=max(candidate.n_promised, len(candidate.folds)))
+        if candidate.status == "pending" and candidate.id != self.finalist:
+            # The search has been given more time, and is no longer about to end.
+            self.finalist = None
+
+    def _receive(self, result: events.Result) -> None:
+        fit = self.arrived[result.task] = self.awaited[result.task]
+        fit.result = result
+        self.n_fits += not result.reused
+        if self.goal.metric is None and isinstance(result, events.Scored):
+            first = next(score for score in result.scores if score.error is None)
+            self.goal = replace(self.goal, metric=next(iter(first.metrics)))
+
+    def _use(self, fit: Fit) -> None:
+        assert fit.result is not None
+        candidate = self.candidates[fit.candidate]
+        levels, table = candidate.levels, candidate.level_scores
+        del self.awaited[fit.id]
+        candidate.n_awaited -= 1
+        for score in fit.scores:
+            level = levels.index(score.level)
+            row = self._scores[candidate.id] if table is None else table[level]
+            row[fit.fold] = self.goal.value(score)
+            if score.error:
+                failed = levels.values[level]
+                candidate.live_levels = tuple(v for v in candidate.live_levels if v != failed)
+        if not fit.result.scores and candidate.live_levels:
+            # The fit broke down before it could score its lower levels.
+            if levels.required:
+                candidate.folds.discard(fit.fold)
+                self._update(candidate)
+            else:
+                candidate.live_levels = ()
+        if table is not None:
+            self._choose_level(candidate, table)
+
+    def _choose_level(self, candidate: Candidate, table: np.ndarray) -> None:
+        if candidate.live_levels:
+            means = np.nansum(table, axis=1) / self.n_folds
+            live = map(candidate.levels.index, candidate.live_levels)
+            candidate.best_level = min(live, key=lambda i: (-means[i], candidate.order(i)))
+        self._scores[candidate.id] = table[candidate.best_level]
+
+    def _finish(self, candidate: Candidate, event: events.Finished) -> None:
+        self._update(candidate, status=event.status)
+        if event.status == "failed":
+            self.n_failed += 1
+            return
+        mean, leader = float(self._scores[candidate.id].mean()), self.leader
+        if leader and mean == self._best:
+            leads = candidate.order(candidate.best_level) < leader.order(leader.best_level)
+        else:
+            leads = mean > self._best
+        if leads:
+            self.leader, self._best = candidate, mean
+
+
+def point_at(space: Space, point: Point, levels: Levels, level: int) -> Point:
+    """A point with its size set to one of its levels, given by its place."""
+    if levels.values[level] == levels.values[-1]:
+        return point
+    assert levels.parameter is not None
+    return space.with_value(point, levels.parameter, levels.values[level])

@@ -1,0 +1,40 @@
+"""Which row of the results `refit` makes the winner."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from foldwise import checks
+from foldwise.analysis.selection import Selection
+from foldwise.errors import warn
+from foldwise.results import Results
+
+
+def winner_index(
+    refit: Any, results: Results, table: dict[str, Any], labels: dict[str, str], metric: str
+) -> int:
+    """`table` is `cv_results_`, and `labels` maps each metric to its name there."""
+    if isinstance(refit, Selection):
+        chosen, undecided = refit.apply(results.snapshot)
+        if undecided and results.stop_reason == "on_result":
+            warn("on_result stopped the search before refit could finish simpler candidates.")
+        return chosen
+    complete = np.flatnonzero(results.snapshot.status == "complete")
+    if not callable(refit):
+        label = labels[checks.one_of("refit metric", metric, labels)]
+        return int(complete[table[f"rank_test_{label}"][complete].argmin()])
+    # Only these rows can win. The others have NaN means, on which numpy.argmax would stop.
+    eligible = {
+        key: [column[i] for i in complete] if key == "params" else column[complete]
+        for key, column in table.items()
+    }
+    index = refit(eligible)
+    if not isinstance(index, Integral):
+        raise TypeError(f"refit must return an integer index into its argument; got {index!r}.")
+    if not 0 <= int(index) < len(complete):
+        raise IndexError(
+            f"refit returned {index}, which is out of range. It was given the {len(complete)} rows "
+            "of cv_results_ that have a score on every fold, and must return a place among those."
+        )
+    return int(complete[int(index)])

@@ -1,0 +1,49 @@
+"""Read the results of stored searches."""
+
+import contextlib
+import os
+from typing import Any
+
+from foldwise import checks
+from foldwise.core.record import Record
+from foldwise.errors import StoreError, warn
+from foldwise.results import Results
+from foldwise.space import as_space
+from foldwise.store import Header, Store
+
+
+def load(path: str | os.PathLike[str], name: str | None = None, space: Any = None) -> Results:
+    """Read a search from a store, which may be in use. Opening a store runs no code from it.
+
+    Without `name`, or if several searches have it, the one that was run last is read. Choices
+    that are not plain data come back as labels; pass the search's `space` to get the objects.
+    """
+    with contextlib.closing(Store(path)) as store, store.transaction():
+        headers = store.headers()
+        if not headers:
+            raise StoreError(f"The store {store.path} holds no search yet.")
+        if name is not None:
+            names = dict.fromkeys(header.name for header in headers if header.name is not None)
+            if name not in names:
+                advice = checks.suggest(name, names) if names else "Its searches have no names."
+                raise StoreError(f"The store {store.path} has no search named {name!r}. {advice}")
+            headers = [header for header in headers if header.name == name]
+        record = store.read(headers[0]) if space is None else _with_space(store, headers, space)
+    if len({header.name for header in headers}) > 1:
+        names = dict.fromkeys(header.name or "" for header in headers)
+        warn(f"Read {record.name!r}, which was run last. Pass name= for one of {list(names)}.")
+    return Results(record)
+
+
+def load_all(path: str | os.PathLike[str]) -> list[Results]:
+    """Every search of a store, the one that was run last first."""
+    with contextlib.closing(Store(path)) as store, store.transaction():
+        return [Results(store.read(header)) for header in store.headers()]
+
+
+def _with_space(store: Store, headers: list[Header], given: Any) -> Record:
+    space = as_space(given)
+    for header in headers:
+        if store.space_of(header).identity() == space.identity():
+            return store.read(header, space)
+    raise ValueError(f"No search in {store.path} has this space. Pass the one searched, or none.")

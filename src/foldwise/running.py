@@ -1,0 +1,102 @@
+"""What `minimize`, `SearchCV` and `Tuner` share: a search that reports through `Results`."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from foldwise.backends.base import Evaluator
+from foldwise.core import events
+from foldwise.core.events import Event
+from foldwise.core.problem import Problem
+from foldwise.errors import warn
+from foldwise.results import Results
+from foldwise.search.budget import check_length
+from foldwise.search.driver import drive, open_backend
+from foldwise.search.interrupts import Interrupts
+from foldwise.search.options import Options
+from foldwise.search.plan import Plan
+from foldwise.search.progress import progress_callbacks
+from foldwise.search.search import Search
+from foldwise.space import Space
+
+
+def start_search(problem: Problem, space: Space, options: Options, plan: Plan) -> Search:
+    search = Search(problem, space, options, plan)
+
+    def on_result(event: Event) -> None:
+        # A search that on_result has stopped stays stopped for as long as on_result says so.
+        resumes = isinstance(event, events.Started) and event.after == "on_result"
+        wanted = resumes or isinstance(event, events.Finished | events.Dropped)
+        if wanted and options.on_result and not search.halted:
+            answer = options.on_result(Results(search.record))
+            # A function that ends in file.write(...) returns a count, and means nothing by it.
+            if answer is True or answer is np.True_:
+                search.halt()
+
+    if options.on_result is not None:
+        search.callbacks.append(on_result)
+    return search
+
+
+@contextlib.contextmanager
+def results_on_errors(results: Callable[[], Results]) -> Iterator[None]:
+    """Give any exception the `results` of what the search had finished."""
+    try:
+        yield
+    except BaseException as error:
+        vars(error).setdefault("results", results())
+        raise
+
+
+@contextlib.contextmanager
+def finished_search(
+    problem: Problem,
+    space: Space,
+    options: Options,
+    plan: Plan,
+    make_evaluator: Callable[[Problem], Evaluator],
+) -> Iterator[Search]:
+    """Run a search to its end, or to Ctrl-C. It is saved and closed after the block.
+
+    `make_evaluator` gets the problem as the search took it up, with any saved splits.
+    """
+    check_length(options, space, problem.n_folds)
+    with Interrupts() as interrupts, contextlib.closing(open_backend(options)) as backend:
+        search = start_search(problem, space, options, plan)
+        with results_on_errors(lambda: Results(search.record)), contextlib.closing(search):
+            try:
+                search.callbacks[:0] = progress_callbacks(search)
+                drive(search, backend, make_evaluator(search.record.problem), interrupts)
+            except KeyboardInterrupt:
+                search.stop("interrupted")
+            finally:
+                backend.close()
+            yield search
+
+
+def interruption(results: Results) -> KeyboardInterrupt:
+    """The exception that passes a Ctrl-C on, with what was finished."""
+    error = KeyboardInterrupt(f"Interrupted after {results.n_fits} fits; see this error's results.")
+    vars(error)["results"] = results
+    return error
+
+
+def review(results: Results, options: Options) -> None:
+    """Pass on a Ctrl-C, raise if nobody won, and say once what went wrong on the way."""
+    if results.stop_reason == "interrupted":
+        if options.on_interrupt == "raise":
+            raise interruption(results)
+        warn(f"Interrupted after {results.n_fits} fits; these are the results so far.")
+        return
+    results.require_winner()
+    view = results.record.view
+    if any(candidate.live_levels != candidate.levels.values for candidate in view.candidates):
+        causes = results.failures()
+        warn(
+            f"{sum(causes.values())} of {len(results)} candidates failed; results.folds() has each "
+            f"cause. The first: {next(iter(causes))}"
+        )
+    # A fallback that the search recovered from is only noted in the table.
+    if cause := view.candidates[-1].notes.get("fallback"):
+        warn(f"The strategy fell back on space-filling points, because {cause}.")

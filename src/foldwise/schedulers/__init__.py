@@ -1,0 +1,18 @@
+"""Which candidate gets which fold next, and which get no more.
+
+A scheduler reads a view and returns decisions. It changes nothing and remembers nothing.
+"""
+
+from foldwise.schedulers.best_first import BestFirst
+from foldwise.schedulers.every_fold import EveryFold
+from foldwise.schedulers.lock_step import LockStep
+from foldwise.schedulers.rules import Rule
+from foldwise.schedulers.scheduler import Decision, RunFold, Scheduler, Situation
+
+__all__ = ["Decision", "RunFold", "Scheduler", "Situation", "scheduler_for"]
+
+
+def scheduler_for(rule: Rule | None, n_folds: int, seed: int) -> Scheduler:
+    if rule is None or n_folds == 1:
+        return EveryFold(n_folds)
+    return (LockStep if rule.lock_step else BestFirst)(rule, n_folds, seed)

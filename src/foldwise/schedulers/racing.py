@@ -1,0 +1,107 @@
+"""What the two racing schedulers share: judging by a rule, and ending within the budget."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from foldwise.core.candidates import Candidate
+from foldwise.core.events import Dropped, MadeFinalist
+from foldwise.core.view import View
+from foldwise.schedulers.rules import Rule
+from foldwise.schedulers.scheduler import (
+    Decision,
+    RunFold,
+    Scheduler,
+    Situation,
+    favourite,
+    first_missing,
+    folds_lacking,
+    pending,
+)
+
+#: How many of the latest candidates show a rule how scores vary between folds.
+_RECENT = 40
+
+
+class Racing(Scheduler):
+    races = True
+
+    def __init__(self, rule: Rule, n_folds: int, seed: int) -> None:
+        self.rule, self.first_folds = rule, rule.first_folds(n_folds)
+        self.fold_order = list(range(n_folds))
+        # The first folds of a time series or a sorted table are not typical of the rest.
+        np.random.default_rng(seed).shuffle(self.fold_order)
+
+    @abstractmethod
+    def _next_round(self, view: View, situation: Situation) -> list[Decision]:
+        """Drop the losers and promote survivors, now that no promised fold is left to issue."""
+
+    @abstractmethod
+    def _losers_to_leader(self, view: View, candidates: list[Candidate]) -> set[int]:
+        """Those that lose when each is judged against the leader alone."""
+
+    def _run(self, view: View, candidate: Candidate) -> RunFold:
+        return first_missing(candidate, self.fold_order)
+
+    def decide(self, view: View, situation: Situation) -> list[Decision]:
+        if situation.remaining_fits <= view.n_folds:
+            return self._spend_last_fits(view, situation)
+        return self.run_promised(view, situation) or self._next_round(view, situation)
+
+    def run_promised(self, view: View, situation: Situation) -> list[Decision]:
+        if not view.due or situation.remaining_fits <= view.n_folds:
+            return []
+        return [self._run(view, view.candidates[min(view.due)])]
+
+    def _spend_last_fits(self, view: View, situation: Situation) -> list[Decision]:
+        """With fits for about one candidate left, spend them on the likeliest winner."""
+        candidates = pending(view)
+        lost = self._losers_to_leader(view, [c for c in candidates if is_ready(c, situation)])
+        decisions = drops(lost)
+        affordable = [
+            candidate
+            for candidate in candidates
+            if candidate.id not in lost
+            and 0 < folds_lacking(view, candidate) <= situation.remaining_fits
+        ]
+        if affordable:
+            decisions.append(self._run(view, favourite(view, affordable)))
+        return decisions
+
+    def wind_up(self, view: View, situation: Situation) -> list[Decision]:
+        affordable = [
+            c for c in pending(view) if folds_lacking(view, c) <= situation.remaining_fits
+        ]
+        finalist = next((c for c in affordable if c.id == view.finalist), None)
+        decisions: list[Decision] = []
+        # There is one finalist, and another only if the first has left the search with no winner.
+        if finalist is None and affordable and (view.finalist is None or view.leader is None):
+            finalist = favourite(view, affordable)
+            decisions.append(MadeFinalist(finalist.id))
+        if finalist is None:
+            return []
+        if is_ready(finalist, situation) and self._losers_to_leader(view, [finalist]):
+            decisions.append(Dropped(finalist.id))
+        elif folds_lacking(view, finalist):
+            decisions.append(self._run(view, finalist))
+        return decisions
+
+    def _losers(self, view: View, candidates: list[Candidate]) -> set[int]:
+        """Those that the rule drops when they are judged together, beside the leader."""
+        if not candidates:
+            return set()
+        ids = np.array([candidate.id for candidate in candidates])
+        leader = view.scores[view.leader.id] if view.leader else None
+        latest_first = view.scores[::-1]
+        return set(ids[self.rule.losers(view.scores[ids], leader, latest_first[:_RECENT])].tolist())
+
+
+def is_ready(candidate: Candidate, situation: Situation) -> bool:
+    """Whether a candidate can be judged: its promised folds are in, and its batch is complete."""
+    batch_may_grow = situation.batch_is_open and candidate.batch == situation.batch
+    has_its_folds = len(candidate.folds) >= candidate.n_promised and not candidate.n_awaited
+    return has_its_folds and not batch_may_grow
+
+
+def drops(ids: set[int]) -> list[Decision]:
+    return [Dropped(id) for id in sorted(ids)]

@@ -1,0 +1,117 @@
+"""What a scheduler is told and what it may decide, with what all schedulers do alike."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.core.candidates import Candidate
+from foldwise.core.events import Dropped, MadeFinalist, Promoted, Reopened
+from foldwise.core.view import View
+
+
+@dataclass(frozen=True, slots=True)
+class RunFold:
+    """Issue a task for this candidate on this fold."""
+
+    candidate: int
+    fold: int
+
+
+#: The other decisions are the events that record them. A list without a `RunFold` means "wait".
+Decision = RunFold | Dropped | Promoted | Reopened | MadeFinalist
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    """What a scheduler needs to know that is not in the view."""
+
+    remaining_fits: float = math.inf
+    #: The latest batch, and whether more candidates may still join it.
+    batch: int = 0
+    batch_is_open: bool = False
+    #: The candidates whose results are not worth waiting for.
+    stragglers: Container[int] = ()
+    #: The folds that a survivor gets at once. Many workers make each decision late.
+    stride: int = 1
+
+
+class Scheduler(ABC):
+    #: Whether it ever drops a candidate.
+    races: bool
+    #: The number of folds that a candidate gets before it is first judged.
+    first_folds: int
+    #: The order in which a candidate gets its folds.
+    fold_order: list[int]
+
+    @abstractmethod
+    def decide(self, view: View, situation: Situation) -> list[Decision]:
+        """What to do next among the pending candidates. A `RunFold` comes last, if at all."""
+
+    @abstractmethod
+    def run_promised(self, view: View, situation: Situation) -> list[Decision]:
+        """A fold that has been promised already, and so needs no result to choose it."""
+
+    @abstractmethod
+    def wind_up(self, view: View, situation: Situation) -> list[Decision]:
+        """After a deadline: what it takes to end with a winner, and nothing else."""
+
+    def can_afford_another(self, view: View, remaining_fits: float) -> bool:
+        """Whether a new candidate could be finished, with some fits kept for the pending ones."""
+        if remaining_fits >= view.n_folds * (len(view.pending) + 1):
+            return True
+        lacking = sum(folds_lacking(view, candidate) for candidate in pending(view))
+        # Most of the folds that racing candidates lack are never spent.
+        return remaining_fits >= view.n_folds + (lacking / 4 if self.races else lacking)
+
+    def revive(self, view: View, situation: Situation, exhausted: bool = False) -> list[Decision]:
+        """Reopen the best dropped candidate, if all those that outran it have failed.
+
+        Without racing, the drops of an earlier search are also finished once the space is
+        `exhausted`.
+        """
+        wanted = view.leader is None or (exhausted and not self.races)
+        if view.pending or not wanted:
+            return []
+        dropped = [
+            candidate
+            for candidate in view.candidates
+            if candidate.status == "dropped"
+            and folds_lacking(view, candidate) <= situation.remaining_fits
+        ]
+        if not dropped:
+            return []
+        return [Reopened(favourite(view, dropped).id, situation.batch, view.n_folds)]
+
+    def extra_fold(self, view: View, wanted: Sequence[int]) -> list[Decision]:
+        """One more fold, outside any race, for the first of these that is not awaiting one."""
+        for candidate in (view.candidates[id] for id in wanted):
+            if not candidate.n_awaited:
+                leave_race: list[Decision] = [Dropped(candidate.id)] * (
+                    candidate.id in view.pending
+                )
+                return [*leave_race, first_missing(candidate, self.fold_order)]
+        return []
+
+
+def pending(view: View) -> list[Candidate]:
+    """The candidates that may still get folds, oldest first."""
+    return [view.candidates[id] for id in sorted(view.pending)]
+
+
+def folds_lacking(view: View, candidate: Candidate) -> int:
+    return view.n_folds - len(candidate.folds)
+
+
+def favourite(view: View, candidates: list[Candidate]) -> Candidate:
+    """The candidate with the best estimated mean."""
+    if len(candidates) == 1:
+        return candidates[0]
+    estimates = view.estimates([candidate.id for candidate in candidates])
+    return candidates[np.nan_to_num(estimates, nan=-np.inf).argmax()]
+
+
+def first_missing(candidate: Candidate, fold_order: list[int]) -> RunFold:
+    return RunFold(candidate.id, next(fold for fold in fold_order if fold not in candidate.folds))

@@ -1,0 +1,181 @@
+"""Choose a search's next task, by asking its scheduler, its proposer and its budget in turn."""
+
+from collections.abc import Iterable
+
+from foldwise.core import events
+from foldwise.core.candidates import Fit
+from foldwise.core.events import Event
+from foldwise.core.record import Record
+from foldwise.schedulers import Decision, RunFold, Situation, scheduler_for
+from foldwise.search.budget import Budget
+from foldwise.search.options import Options
+from foldwise.search.ordering import ordering_for
+from foldwise.search.plan import Plan
+from foldwise.search.proposer import Proposer
+
+
+class Chooser:
+    """Records each decision as an event. It does no I/O, and calls none of the user's callbacks."""
+
+    def __init__(self, record: Record, options: Options, plan: Plan, budget: Budget) -> None:
+        self._view, self._checkpoint = record.view, record.checkpoint
+        self._options, self._plan, self._budget = options, plan, budget
+        self._scheduler = scheduler_for(options.rule, self._view.n_folds, self._checkpoint.seed)
+        self._proposer = Proposer(self._view, self._checkpoint, options, plan, self._scheduler)
+        self._seconds_before = self._checkpoint.seconds
+        self.plan_for(options.n_workers)
+        #: Whether `on_result` has asked the search to end.
+        self.halted = False
+        #: Whether a candidate has been dropped since the present choice began.
+        self._has_dropped = False
+
+    def plan_for(self, n_workers: int) -> None:
+        """Expect this many tasks to run at once from now on."""
+        self._proposer.run.n_workers = n_workers
+        self._ordering = ordering_for(self._options, self._scheduler.races, n_workers)
+
+    @property
+    def seconds(self) -> float:
+        """The time spent, over all runs."""
+        return self._seconds_before + self._budget.seconds
+
+    @property
+    def must_wait(self) -> bool:
+        return self._ordering.must_wait(self._view, self._checkpoint.blocked)
+
+    @property
+    def next_to_use(self) -> Fit | None:
+        return self._ordering.next_to_use(self._view, self._checkpoint.blocked)
+
+    def use(self, fit: Fit) -> None:
+        """Take a result into account."""
+        self._checkpoint.blocked = False
+        self._record(events.Used(fit.id))
+        if finished := self._view.finish_of(self._view.candidates[fit.candidate]):
+            self._record(finished)
+
+    def choose(self) -> Fit | str | None:
+        """Issue a fit, or return the reason to stop. None means: ask again, or wait if you must."""
+        view, run = self._view, self._proposer.run
+        self._has_dropped, run.may_wait = False, True
+        fit = self._within_budget()
+        has_idle_worker = 0 < view.n_out < run.n_workers
+        if not (fit or self._has_dropped or self._ordering.lets_workers_idle) and has_idle_worker:
+            run.may_wait = False
+            fit = self._within_budget()
+        if not (fit or self._has_dropped):
+            fit = self._beyond_budget()
+        if fit or self._has_dropped:
+            return fit
+        self._checkpoint.blocked = bool(view.awaited)
+        return None if view.awaited else self._reason_to_stop()
+
+    def choose_without_results(self) -> Fit | None:
+        """Issue a fit that no awaited result could change, if there is one."""
+        fit = self._carry_out(self._scheduler.run_promised(self._view, self._situation()))
+        needs_scores = self._options.n_iter_no_change or self._reason_to_wind_up()
+        if fit or needs_scores or not (self._proposer.batch_can_grow and self._add_candidate()):
+            return fit
+        return self._carry_out(self._scheduler.run_promised(self._view, self._situation()))
+
+    def _within_budget(self) -> Fit | None:
+        view, scheduler, proposer = self._view, self._scheduler, self._proposer
+        if self._reason_to_wind_up():
+            return self._wind_up()
+        while True:
+            fit = self._carry_out(scheduler.decide(view, self._situation()))
+            # The user hears of a dropped candidate, and may stop the search, before another starts.
+            if fit or self._has_dropped:
+                return fit
+            if self._add_candidate():
+                continue
+            if proposer.batch_is_open:
+                proposer.close_batch()
+                continue
+            exhausted = self._checkpoint.ended and not self._options.proposing_strategy.finite
+            if not (revival := scheduler.revive(view, self._situation(), bool(exhausted))):
+                return None
+            self._carry_out(revival)
+
+    def _wind_up(self) -> Fit | None:
+        self._proposer.close_batch()
+        if self.halted and self._view.leader:
+            return None
+        self._carry_out(self._scheduler.revive(self._view, self._situation()))
+        return self._carry_out(self._scheduler.wind_up(self._view, self._situation()))
+
+    def _beyond_budget(self) -> Fit | None:
+        """Once the search has no more to do, a fit that some use of its results needs."""
+        view, needs_folds = self._view, self._plan.needs_folds
+        still_racing = view.awaited and view.pending
+        if needs_folds is None or still_racing or view.leader is None or self.halted:
+            return None
+        return self._carry_out(self._scheduler.extra_fold(view, needs_folds(view)))
+
+    def _add_candidate(self) -> bool:
+        view = self._view
+        if not self._scheduler.can_afford_another(view, self._budget.remaining_fits(view)):
+            return False
+        may_propose = self._budget.reason_to_stop_proposing(view) is None
+        if event := self._proposer.next_candidate(may_propose):
+            self._record(event)
+        self._record_notes()
+        return event is not None
+
+    def _situation(self) -> Situation:
+        view, ordering = self._view, self._ordering
+        if self._proposer.run.may_wait:
+            stragglers = ordering.stragglers(view)
+        else:
+            stragglers = {fit.candidate for fit in view.awaited.values()}
+        return Situation(
+            self._budget.remaining_fits(view),
+            self._checkpoint.batch,
+            self._proposer.batch_is_open,
+            stragglers,
+            stride=max(1, ordering.window // 8),
+        )
+
+    def _carry_out(self, decisions: Iterable[Decision]) -> Fit | None:
+        view = self._view
+        for decision in decisions:
+            if isinstance(decision, RunFold):
+                candidate = view.candidates[decision.candidate]
+                task = len(view.fits)
+                view.apply(events.Issued(task, candidate.id, decision.fold, candidate.live_levels))
+                return view.fits[task]
+            self._has_dropped |= isinstance(decision, events.Dropped)
+            self._record(decision)
+        return None
+
+    def _record(self, event: Event) -> None:
+        """Apply an event, and tell the strategy if it has ended a candidate's race."""
+        view, leaving = self._view, None
+        if isinstance(event, events.Dropped | events.Finished) and event.candidate in view.pending:
+            leaving = view.candidates[event.candidate]
+        view.apply(event)
+        if leaving:
+            self._proposer.observe(leaving)
+            self._record_notes()
+
+    def _record_notes(self) -> None:
+        for note in self._proposer.take_notes():
+            self._view.apply(note)
+
+    def _reason_to_wind_up(self) -> str | None:
+        if self.halted:
+            return "on_result"
+        return "max_time" if self._budget.is_out_of_time(self._view, self.seconds) else None
+
+    def _reason_to_stop(self) -> str:
+        view, deadline = self._view, self._reason_to_wind_up()
+        if view.pending:
+            return deadline or "max_fits"
+        if view.leader is None and view.n_failed:
+            return "failed"
+        if self._checkpoint.ended and not self.halted:
+            return self._checkpoint.ended
+        if reason := deadline or self._budget.reason_to_stop_proposing(view):
+            return reason
+        affordable = self._scheduler.can_afford_another(view, self._budget.remaining_fits(view))
+        return "stalled" if affordable else "max_fits"

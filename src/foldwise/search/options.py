@@ -1,0 +1,161 @@
+"""The options of a search, declared once and checked before any work is done."""
+
+import math
+import os
+import secrets
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import joblib
+import numpy as np
+
+from foldwise import checks
+from foldwise.core.events import Event
+from foldwise.schedulers.rules import Rule, as_rule
+from foldwise.strategies import Strategy, as_strategy
+
+MAX_FOLDS = 10_000
+MAX_WORKERS = 10_000
+
+Callback = Callable[[Event], Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """See `SearchCV` for the meaning of each."""
+
+    strategy: Any = "bayes"
+    racing: Any = "auto"
+    n_iter: int | None = None
+    max_fits: int | None = None
+    max_time: float | None = None
+    n_iter_no_change: int | None = None
+    metric: str | None = None
+    initial: Any = None
+    store: str | os.PathLike[str] | None = None
+    name: str | None = None
+    n_jobs: int | None = None
+    repeatable: bool | None = None
+    on_result: Callable[[Any], Any] | None = None
+    callbacks: Sequence[Callback] | None = None
+    random_state: Any = None
+    # The rest say how fits are run, so a Tuner has no use for them.
+    backend: str | None = None
+    fit_timeout: float | None = None
+    error_score: float | str = math.nan
+    on_interrupt: str = "return"
+    verbose: int | None = None
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [field.name for field in fields(cls)]
+
+    @classmethod
+    def of(cls, caller: str, keywords: Mapping[str, Any], known: Iterable[str]) -> "Options":
+        """The options among a caller's keywords, all of which must be `known`."""
+        known = list(known)
+        for name in keywords:
+            if name not in known:
+                raise TypeError(f"{caller} has no keyword {name!r}. {checks.suggest(name, known)}")
+        return cls(**keywords)
+
+    def __post_init__(self) -> None:
+        # Working these out checks them.
+        _ = self.proposing_strategy, self.rule, self.n_workers, self.seed
+        for name in ("n_iter", "max_fits", "n_iter_no_change"):
+            if getattr(self, name) is not None:
+                checks.whole(name, getattr(self, name))
+        if self.max_time is not None:
+            checks.number("max_time, in seconds,", self.max_time, 0, ends="(]")
+        if not isinstance(self.metric, str | None):
+            raise ValueError(f"metric must be the name of one of the scores; got {self.metric!r}.")
+        if not isinstance(self.name, str | None):
+            raise ValueError(f"name must be a string; got {self.name!r}.")
+        if not isinstance(self.repeatable, bool | np.bool_ | None):
+            raise ValueError(f"repeatable must be True, False or None; got {self.repeatable!r}.")
+        self._check_callbacks()
+        self._check_running()
+
+    def _check_callbacks(self) -> None:
+        if self.on_result is not None and not callable(self.on_result):
+            raise ValueError(
+                f"on_result must be a function of the results; got {self.on_result!r}."
+            )
+        given = [] if self.callbacks is None else self.callbacks
+        if not isinstance(given, Sequence) or not all(map(callable, given)):
+            raise ValueError(
+                f"callbacks must be a list of functions of an event; got {self.callbacks!r}."
+            )
+
+    def _check_running(self) -> None:
+        backend, error_score = self.backend, self.error_score
+        if not (backend in (None, "dask") or (isinstance(backend, str) and ":" in backend)):
+            raise ValueError(
+                "backend must be None for local processes, 'dask' for the current client, or a "
+                f"scheduler's address such as 'tcp://127.0.0.1:8786'; got {backend!r}."
+            )
+        if self.fit_timeout is not None:
+            checks.number("fit_timeout, in seconds,", self.fit_timeout, 0, 1e6, ends="(]")
+        is_nan = isinstance(error_score, float) and math.isnan(error_score)
+        if error_score != "raise" and not is_nan:
+            raise ValueError(
+                f"error_score must be nan or 'raise'; got {error_score!r}. With a number, a "
+                "candidate that crashes could win."
+            )
+        checks.one_of("on_interrupt", self.on_interrupt, ["raise", "return"])
+        if self.verbose is not None and not isinstance(self.verbose, bool):
+            checks.whole("verbose", self.verbose, 0)
+
+    @cached_property
+    def proposing_strategy(self) -> Strategy:
+        """The object that `strategy` stands for."""
+        return as_strategy(self.strategy)
+
+    @cached_property
+    def rule(self) -> Rule | None:
+        return as_rule(self.racing, self.proposing_strategy.default_racing)
+
+    @cached_property
+    def n_workers(self) -> int:
+        if self.n_jobs is None:
+            return 1
+        if self.n_jobs == 0:
+            raise ValueError(
+                "n_jobs cannot be 0. Give the number of workers, or -1 for every core."
+            )
+        count = checks.whole("n_jobs", self.n_jobs, -MAX_WORKERS, MAX_WORKERS)
+        return count if count > 0 else max(joblib.cpu_count() + 1 + count, 1)
+
+    @cached_property
+    def seed(self) -> int:
+        if self.random_state is None:
+            return secrets.randbits(32)
+        if isinstance(self.random_state, np.random.Generator | np.random.RandomState):
+            return int.from_bytes(self.random_state.bytes(4))
+        return checks.whole("random_state, unless None or a numpy generator,", self.random_state, 0)
+
+    @property
+    def is_repeatable(self) -> bool:
+        if self.repeatable is None:
+            return self.random_state is not None and self.max_time is None
+        return bool(self.repeatable)
+
+    @property
+    def reads_scores(self) -> bool:
+        """Whether scores can change which fits are made."""
+        return bool(self.proposing_strategy.adaptive or self.rule or self.n_iter_no_change)
+
+    @property
+    def follows_cluster(self) -> bool:
+        """Whether the number of workers is whatever a Dask cluster has at the time."""
+        return self.backend is not None and (self.n_jobs is None or self.n_jobs < 0)
+
+    @property
+    def failure_terms(self) -> str:
+        """The settings that decide what counts as a failed fit."""
+        return f"{self.fit_timeout or math.inf:g} {self.error_score}"
+
+
+RUNNING_OPTIONS = ("backend", "fit_timeout", "error_score", "on_interrupt", "verbose")

@@ -1,0 +1,92 @@
+"""When a result that has arrived may be used, and when the search must wait for one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Container
+
+from foldwise.core.candidates import Fit
+from foldwise.core.view import View
+from foldwise.search.options import Options
+
+
+class Ordering(ABC):
+    """`blocked` means that the search has found nothing to issue with the results used so far."""
+
+    #: Whether a worker may stay idle for the sake of a better decision.
+    lets_workers_idle = True
+
+    def __init__(self, n_workers: int) -> None:
+        # A window of one task per worker would stall them all behind each slow fit, and a wide
+        # one acts on old results. `benchmarks/many_workers.py` shows the balance.
+        #: How many tasks may be chosen without each other's results.
+        self.window = 3 * n_workers - 2
+
+    @abstractmethod
+    def next_to_use(self, view: View, blocked: bool) -> Fit | None:
+        """A result that has arrived and should be used now."""
+
+    def must_wait(self, view: View, blocked: bool) -> bool:
+        """Whether another result must be used before the next task is chosen."""
+        return blocked or len(view.awaited) >= self.window
+
+    def stragglers(self, view: View) -> Container[int]:
+        """The candidates that a race should go on without."""
+        return ()
+
+
+class InOrderOfIssue(Ordering):
+    """Task k is chosen from exactly the results up to k - window, so timing decides nothing."""
+
+    def next_to_use(self, view: View, blocked: bool) -> Fit | None:
+        if not view.arrived or not self.must_wait(view, blocked):
+            return None
+        oldest = next(iter(view.awaited.values()))
+        return oldest if oldest.result else None
+
+
+class AsTheyArrive(Ordering):
+    """Each result is used at once, and a slow fit takes up one place in the window, no more."""
+
+    lets_workers_idle = False
+
+    def next_to_use(self, view: View, blocked: bool) -> Fit | None:
+        return next(iter(view.arrived.values()), None)
+
+    def stragglers(self, view: View) -> Container[int]:
+        """Those with a task that a whole window of later tasks has overtaken."""
+        overtaken = set()
+        for place, fit in enumerate(view.awaited.values(), start=1):
+            later_issued, later_out = len(view.fits) - 1 - fit.id, len(view.awaited) - place
+            if later_issued - later_out < self.window:
+                break
+            overtaken.add(fit.candidate)
+        return overtaken
+
+
+class WithoutWaiting(Ordering):
+    """For a search that reads no scores, whose tasks are the same in any order of results.
+
+    Only a failure changes them, by sparing a candidate its other folds. How many are spared
+    depends on timing, so a repeatable search with several workers spares none.
+    """
+
+    def __init__(self, n_workers: int, repeatable: bool) -> None:
+        super().__init__(n_workers)
+        self._spares_folds = n_workers == 1 or not repeatable
+
+    def next_to_use(self, view: View, blocked: bool) -> Fit | None:
+        for fit in view.arrived.values():
+            holds_back = not self._spares_folds and any(score.error for score in fit.scores)
+            if blocked or not (holds_back and fit.candidate in view.due):
+                return fit
+        return None
+
+    def must_wait(self, view: View, blocked: bool) -> bool:
+        return blocked
+
+
+def ordering_for(options: Options, races: bool, n_workers: int) -> Ordering:
+    reads_scores = races or options.proposing_strategy.adaptive or options.n_iter_no_change
+    # A stop from on_result is repeatable only if the results reach it in a fixed order.
+    if not reads_scores and not (options.on_result and options.is_repeatable):
+        return WithoutWaiting(n_workers, options.is_repeatable)
+    return InOrderOfIssue(n_workers) if options.is_repeatable else AsTheyArrive(n_workers)

@@ -1,0 +1,29 @@
+"""What an entry point knows of its model, and of what the results will be used for."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from foldwise.core.levels import ONE_LEVEL, Levels
+from foldwise.core.view import View
+
+Params = dict[str, Any]
+
+
+def _one_level(params: Params) -> Levels:
+    return ONE_LEVEL
+
+
+@dataclass(frozen=True)
+class Plan:
+    #: Given a candidate's params, its own level. If that names a parameter and does not stop
+    #: early, a fit can also score any smaller value of the parameter.
+    own_level: Callable[[Params], Levels] = _one_level
+    #: Given the params of a model that an earlier search reported, those of its candidate.
+    as_candidate: Callable[[Params], Params] = lambda params: params
+    #: Whether the first of several metrics may steer when none is named.
+    any_metric: bool = False
+    #: Asked once the budget is spent: the candidates that need another fold, most pressing first.
+    needs_folds: Callable[[View], Sequence[int]] | None = None
+    #: False if those folds are all that the search is for.
+    has_budget: bool = True

@@ -1,0 +1,81 @@
+"""Callbacks that show a search as it runs: a bar with the best score, or a line per candidate."""
+
+import math
+import sys
+
+from tqdm.auto import tqdm
+
+from foldwise.core import events
+from foldwise.core.events import Event
+from foldwise.core.view import View
+from foldwise.search.options import Callback
+from foldwise.search.search import Search
+from foldwise.space import values as plain
+
+
+def progress_callbacks(search: Search) -> list[Callback]:
+    """`verbose`: 0 is silent, 1 a bar, 2 a line per candidate, None a bar if interactive."""
+    verbose = search.options.verbose
+    if verbose is None:
+        verbose = int("ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty()))
+    if verbose == 1:
+        return [ProgressBar(search.view, search.options.n_iter, search.budget.most_fits)]
+    return [CandidateLines(search.view)] if verbose else []
+
+
+class ProgressBar:
+    """Counts candidates if they are what the budget limits, and otherwise fits."""
+
+    def __init__(self, view: View, n_iter: int | None, most_fits: float) -> None:
+        self._view, self._by_candidate = view, n_iter is not None
+        total = n_iter or most_fits
+        self._bar = tqdm(
+            total=None if total == math.inf else total,
+            initial=self._done(),
+            unit="candidate" if self._by_candidate else "fit",
+        )
+
+    def _done(self) -> int:
+        view = self._view
+        if not self._by_candidate:
+            return view.n_fits
+        unfinished = sum(view.candidates[id].origin == "proposed" for id in view.pending)
+        return max(view.iteration - view.iterations_before - unfinished, 0)
+
+    def __call__(self, event: Event) -> None:
+        if not isinstance(event, events.Result | events.Finished | events.Dropped | events.Stopped):
+            return
+        if leader := self._view.leader:
+            best = self._view.goal.sign * self._view.scores[leader.id].mean()
+            self._bar.set_postfix_str(f"best {best:.6g}", refresh=False)
+        self._bar.update(self._done() - self._bar.n)
+        if isinstance(event, events.Stopped):
+            self._bar.close()
+
+
+class CandidateLines:
+    def __init__(self, view: View) -> None:
+        self._view = view
+
+    def __call__(self, event: Event) -> None:
+        if not isinstance(event, events.Finished | events.Dropped):
+            return
+        view = self._view
+        candidate = view.candidates[event.candidate]
+        if candidate.status == "failed":
+            errors = (score.error for fit in candidate.fits for score in fit.scores)
+            result = next(filter(None, errors)).partition("\n")[0]
+        else:
+            score = view.goal.sign * float(view.estimates(candidate.id))
+            about = "about " if candidate.status == "dropped" else ""
+            result = f"{view.goal.metric} {about}{score:.6g}"
+            if view.n_folds > 1:
+                result += (
+                    f" ({len(candidate.scores_at(candidate.best_level))}/{view.n_folds} folds)"
+                )
+        if candidate is view.leader:
+            result += " *"
+        notes = {name: note for name, note in candidate.notes.items() if note is not None}
+        params = view.space.params(view.best_point(candidate))
+        parts = filter(None, [result, plain.show(params), plain.show(notes)])
+        print(f"{candidate.iteration:>4} {candidate.status:<8}", " | ".join(parts))

@@ -1,0 +1,189 @@
+"""Call the strategy, and turn its proposals into the events that make candidates."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from foldwise.core.candidates import Candidate
+from foldwise.core.events import Noted, Origin, Proposed, Reopened
+from foldwise.core.levels import Levels
+from foldwise.core.record import Checkpoint
+from foldwise.core.view import View, point_at
+from foldwise.schedulers import Scheduler
+from foldwise.search.options import Options
+from foldwise.search.plan import Plan
+from foldwise.search.sizes import shared_dimension, smaller_sizes
+from foldwise.space import Point, as_point
+from foldwise.strategies import Proposal, Run
+
+#: After this many useless proposals in a row, a point is drawn at random instead.
+_MOST_REPEATS = 1000
+
+
+class Proposer:
+    """Draws on the queue, and on the strategy when that is empty.
+
+    It reads the view, and keeps its own memory and the strategy's in the checkpoint.
+    """
+
+    def __init__(
+        self, view: View, checkpoint: Checkpoint, options: Options, plan: Plan, scheduler: Scheduler
+    ) -> None:
+        self._view, self._checkpoint, self._plan = view, checkpoint, plan
+        self._strategy, self._scheduler = options.proposing_strategy, scheduler
+        self.run = Run(
+            view,
+            checkpoint.seed,
+            options.n_workers,
+            self._size_dimension,
+        )
+        # No candidate of a racing batch can lead before the batch is closed. A batch longer than
+        # n_iter_no_change would therefore overrun that limit.
+        self._most_in_batch = min(
+            options.rule.batch_size if options.rule else math.inf,
+            options.n_iter_no_change or math.inf,
+        )
+
+    def start(self) -> None:
+        self._checkpoint.strategy_state = self._strategy.start(self.run)
+
+    def try_first(self, points: Sequence[Point]) -> None:
+        """Put those of the user's points that are new at the front of the queue."""
+        queue = self._checkpoint.queue
+        waiting = {as_point(proposal["point"]) for proposal in queue}
+        new = [p for p in points if p not in waiting and self._view.find(p) is None]
+        queue[:0] = [_queued(Proposal(point, levels=[]), "initial") for point in new]
+
+    def observe(self, candidate: Candidate) -> None:
+        """Tell the strategy that one of its candidates is complete, dropped or failed."""
+        if candidate.origin == "proposed":
+            run = self._next_step() if self._strategy.adaptive else self.run
+            self._strategy.observe(self._checkpoint.strategy_state, run, candidate)
+
+    def take_notes(self) -> list[Noted]:
+        """What the strategy has noted since this was last called."""
+        notes, self.run.notes = self.run.notes, []
+        return notes
+
+    @property
+    def batch_is_open(self) -> bool:
+        return self._checkpoint.open_batch_size > 0
+
+    @property
+    def batch_can_grow(self) -> bool:
+        """Whether the open batch has a candidate to come that needs no result to choose it."""
+        has_room = self._checkpoint.open_batch_size < self._most_in_batch
+        more = bool(self._checkpoint.queue) or (has_room and not self._strategy.adaptive)
+        return self.batch_is_open and more
+
+    def close_batch(self) -> None:
+        self._checkpoint.open_batch_size = 0
+
+    def next_candidate(self, may_propose: bool) -> Proposed | Reopened | None:
+        """One more candidate. None if the batch is full, or there is nothing to try just now."""
+        n_useless = 0
+        while not self.batch_is_open or self.batch_can_grow:
+            queue = self._checkpoint.queue
+            if queue and (may_propose or queue[0]["origin"] == "initial"):
+                if event := self._admit(queue.pop(0)):
+                    return event
+                n_useless += 1
+            elif not (may_propose and self._fill_queue(n_useless)):
+                break
+        return None
+
+    def positions(self, point: Point, levels: Levels) -> tuple[tuple[int, ...], ...]:
+        """The place in the strategy's grid of each of a point's levels; empty if it has no grid."""
+        space = self._view.space
+        points = (point_at(space, point, levels, i) for i in range(len(levels.values)))
+        positions = tuple(self._strategy.position(self.run, point) for point in points)
+        return positions if any(positions) else ()
+
+    def _size_dimension(self, point: Point) -> int | None:
+        space = self._view.space
+        return shared_dimension(space, self._plan.own_level(space.params(point)), point)
+
+    def _next_step(self) -> Run:
+        self._checkpoint.step += 1
+        self.run.begin(self._checkpoint.step)
+        return self.run
+
+    def _fill_queue(self, n_useless: int) -> bool:
+        checkpoint = self._checkpoint
+        if checkpoint.ended:
+            return False
+        run = self._next_step()
+        if n_useless < _MOST_REPEATS or self._strategy.finite:
+            proposals = self._strategy.propose(checkpoint.strategy_state, run)
+        elif point := run.relocate():
+            proposals = [Proposal(point, {"fallback": "it kept repeating itself"})]
+        else:
+            proposals = None
+        if proposals is None:
+            checkpoint.ended = "stalled" if run.stalled else "exhausted"
+        checkpoint.queue = [_queued(proposal, "proposed") for proposal in proposals or []]
+        return bool(proposals)
+
+    def _admit(self, proposal: dict[str, Any]) -> Proposed | Reopened | None:
+        view, point = self._view, as_point(proposal["point"])
+        if known := view.find(point):
+            # Without racing, a point that an earlier search dropped is due its other folds.
+            if known.status == "dropped" and not self._scheduler.races:
+                return Reopened(known.id, self._join_batch(), view.n_folds)
+            return None
+        if not view.space.feasible(point):
+            return None
+        iteration = view.iteration + 1 if proposal["origin"] == "proposed" else 0
+        if iteration and not self._strategy.adaptive:
+            self._skip_steps_of_results(iteration)
+        params = view.space.params(point)
+        levels = self._levels(point, params, proposal["levels"])
+        return Proposed(
+            len(view.candidates),
+            point,
+            params,
+            proposal["origin"],
+            iteration,
+            self._join_batch(),
+            self._scheduler.first_folds,
+            levels,
+            self.positions(point, levels),
+            dict(proposal["notes"]),
+        )
+
+    def _join_batch(self) -> int:
+        if not self.batch_is_open:
+            self._checkpoint.batch += 1
+        self._checkpoint.open_batch_size += 1
+        return self._checkpoint.batch
+
+    def _skip_steps_of_results(self, iteration: int) -> None:
+        """Count the steps that observing its results would take if there were one worker.
+
+        A strategy that reads no scores then draws the same numbers whenever its results come.
+        """
+        in_flight = int(self._most_in_batch) if self._scheduler.races else 1
+        if iteration % in_flight == 0:
+            self._checkpoint.step += in_flight
+
+    def _levels(self, point: Point, params: dict[str, Any], asked: list[int] | None) -> Levels:
+        own, space = self._plan.own_level(params), self._view.space
+        if asked == [] or (axis := shared_dimension(space, own, point)) is None:
+            return own
+        assert own.parameter is not None
+        sizes = smaller_sizes(space, point, axis) if asked is None else asked
+        new = {
+            size
+            for size in sizes
+            if 0 < size < own.values[-1]
+            and space.dimensions[axis].parameter.code(size) is not None
+            and self.run.first_new([space.with_value(point, own.parameter, size)])
+        }
+        return replace(own, values=(*sorted(new), *own.values), required=asked is not None)
+
+
+def _queued(proposal: Proposal, origin: Origin) -> dict[str, Any]:
+    """A proposal as the plain data that waits in the queue."""
+    levels = None if proposal.levels is None else list(proposal.levels)
+    return {"point": proposal.point, "notes": proposal.notes, "levels": levels, "origin": origin}

@@ -1,0 +1,114 @@
+"""Take results from another search of the same problem, whose space may differ."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from foldwise.core import events
+from foldwise.core.candidates import Candidate, Fit
+from foldwise.core.levels import Levels, LevelScore
+from foldwise.core.view import View
+from foldwise.space import Point
+
+Key = tuple[str, ...]
+Positions = Callable[[Point, Levels], tuple[tuple[int, ...], ...]]
+
+
+def earlier_scores(
+    sources: list[View], view: View, candidate: Candidate, fold: int
+) -> list[LevelScore] | None:
+    """A candidate's scores on a fold, if the sources have one for each of its live levels."""
+    scores = []
+    for level in candidate.live_levels:
+        key = view.space.key(view.point_at(candidate, candidate.levels.index(level)))
+        found = (_results_of(source, key).get(fold) for source in sources)
+        score = next((pair[1] for pair in found if pair and not pair[1].error), None)
+        if score is None:
+            return None
+        scores.append(score if candidate.levels.stops_early else replace(score, level=level))
+    return scores
+
+
+def _results_of(source: View, key: Key) -> dict[int, tuple[Fit, LevelScore]]:
+    """By fold, the results of one point, whichever level of whichever candidate it is."""
+    if candidate := source.find_key(key):
+        for level in range(len(candidate.levels.values)):
+            if source.space.key(source.point_at(candidate, level)) == key:
+                return candidate.scores_at(level)
+    return {}
+
+
+class Importer:
+    """Copies into a view the results that are new to it."""
+
+    def __init__(self, view: View, positions: Positions, first_folds: int) -> None:
+        self._view, self._positions, self._first_folds = view, positions, first_folds
+        #: The points that have results and lie outside the view's space.
+        self.outside: set[Key] = set()
+
+    def copy_from(self, source: View, with_failures: bool) -> None:
+        for old in sorted(source.candidates, key=lambda candidate: candidate.order(-1)):
+            usable = dict(self._usable_levels(source, old, with_failures))
+            # Levels that were scored on the same folds stay the levels of one candidate.
+            groups: dict[frozenset[int], dict[int, Point]] = {}
+            for level, point in usable.items():
+                if self._view.find(point) is None:
+                    groups.setdefault(frozenset(old.scores_at(level)), {})[level] = point
+            for group in groups.values():
+                self._add(old, group)
+            found = (self._view.find(point) for point in usable.values())
+            for new in {candidate.id: candidate for candidate in found if candidate}.values():
+                if new.status == "dropped":
+                    self._copy_results(source, old, new)
+
+    def _usable_levels(
+        self, source: View, old: Candidate, with_failures: bool
+    ) -> Iterator[tuple[int, Point]]:
+        for level in range(len(old.levels.values)):
+            scores = [score for _, score in old.scores_at(level).values()]
+            if scores and (with_failures or not any(score.error for score in scores)):
+                old_point = source.point_at(old, level)
+                if point := self._view.space.locate(source.space.params(old_point)):
+                    yield level, point
+                else:
+                    self.outside.add(source.space.key(old_point))
+
+    def _add(self, old: Candidate, points: dict[int, Point]) -> None:
+        view, top = self._view, points[max(points)]
+        levels = replace(old.levels, values=tuple(old.levels.values[level] for level in points))
+        if len(points) > 1 and not self._differ_in_size_alone(list(points.values()), levels):
+            # Families of the new space divide these sizes among them.
+            for level, point in points.items():
+                self._add(old, {level: point})
+            return
+        id, params = len(view.candidates), view.space.params(top)
+        positions = self._positions(top, levels)
+        view.apply(events.Proposed(id, top, params, "initial", 0, 0, 0, levels, positions))
+        view.apply(events.Dropped(id))
+
+    def _differ_in_size_alone(self, points: list[Point], levels: Levels) -> bool:
+        name, space = levels.parameter or "", self._view.space
+        sizes = zip(points, levels.values, strict=True)
+        return all(space.with_value(points[-1], name, size) == point for point, size in sizes)
+
+    def _copy_results(self, source: View, old: Candidate, new: Candidate) -> None:
+        view, n_before = self._view, len(new.fits)
+        results = {
+            level: _results_of(source, view.space.key(view.point_at(new, i)))
+            for i, level in enumerate(new.levels.values)
+        }
+        for fold in results[new.live_levels[-1]]:
+            levels = new.live_levels
+            if fold in new.folds or not levels or any(fold not in results[v] for v in levels):
+                continue
+            scores = [results[level][fold][1] for level in levels]
+            if not new.levels.stops_early:
+                scores = [replace(s, level=v) for s, v in zip(scores, levels, strict=True)]
+            task, fit_time = len(view.fits), results[levels[-1]][fold][0].fit_time
+            view.apply(events.Issued(task, new.id, fold, levels))
+            view.apply(events.result_of(task, new.id, fold, scores, fit_time, reused=True))
+            view.apply(events.Used(task))
+        if finished := view.finish_of(new):
+            view.apply(finished)
+        elif old.status == "pending" and len(new.fits) > n_before:
+            # No rule dropped it: its search was cut short, so its race goes on here.
+            view.apply(events.Reopened(new.id, 0, max(len(new.folds), self._first_folds)))

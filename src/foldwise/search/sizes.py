@@ -1,0 +1,37 @@
+"""Which smaller sizes of an ensemble are scored along with a candidate."""
+
+import numpy as np
+
+from foldwise.core.levels import Levels
+from foldwise.space import Point, Space
+from foldwise.space.parameters import Range
+
+#: Each size costs a prediction and a score, so a few are enough. These are their places between
+#: the smallest size and the fitted one, where the best is likelier to be near the top.
+_PLACES = np.array([0.35, 0.65, 0.875])
+#: Listed sizes are all scored, up to about this many.
+_MOST_LISTED = 6
+
+
+def shared_dimension(space: Space, own: Levels, point: Point) -> int | None:
+    """The dimension of a point's ensemble size, if one fit also scores its smaller values."""
+    if own.parameter is None or own.stops_early:
+        return None
+    axis = space.index(point)[own.parameter]
+    values = getattr(space.dimensions[axis].parameter, "values", own.values)
+    all_are_counts = all(type(value) is int and value > 0 for value in values)
+    is_a_condition = any(axis in dimension.needs for dimension in space.dimensions)
+    return axis if all_are_counts and not is_a_condition else None
+
+
+def smaller_sizes(space: Space, point: Point, axis: int) -> list[int]:
+    parameter, code = space.dimensions[axis].parameter, point[axis]
+    assert code is not None
+    if isinstance(parameter, Range):
+        top = float(parameter.to_unit(np.array(code)))
+        codes = parameter.from_unit(top * _PLACES).tolist()
+    else:
+        codes = parameter.levels(0)
+    sizes = {parameter.value(c) for c in codes}
+    largest_first = sorted((s for s in sizes if 0 < s < parameter.value(code)), reverse=True)
+    return largest_first[:: max(1, len(largest_first) // _MOST_LISTED)]

@@ -1,0 +1,232 @@
+"""Turn a store of format 1 or 2 into the present format.
+
+Those formats kept the latest state of each candidate and fit as rows of JSON lists. Format 2 only
+added fields at the ends of those lists. The log that is made here folds into that same state.
+
+A smaller ensemble had a candidate of its own there. It keeps it, so that every id stays as it was,
+and its scores become results that cost nothing.
+"""
+
+import ast
+import base64
+import json
+import re
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foldwise.core import events
+from foldwise.core.blobs import Blob
+from foldwise.core.goal import Goal
+from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
+from foldwise.core.problem import Problem
+from foldwise.core.record import Checkpoint, Record, StrategyInfo
+from foldwise.core.splits import Splits
+from foldwise.core.view import View
+from foldwise.space import Space, as_point
+from foldwise.store import tables
+
+_OLD_TABLES = ("searches", "progress", "candidates", "fits")
+
+
+class _Candidate(NamedTuple):
+    point: list[float | None]
+    origin: events.Origin
+    iteration: int
+    #: The candidate whose fits scored this one.
+    host: int
+    notes: dict[str, Any]
+    position: list[int]
+    status: str
+    batch: int
+    n_promised: int
+
+
+class _Fit(NamedTuple):
+    fold: int
+    members: list[int]
+    outcomes: list[list[Any]]
+    fit_time: float
+    #: Counted from 1 in the order of arrival; 0 for a task that was out.
+    arrival: int
+
+
+class _Outcome(NamedTuple):
+    metrics: dict[str, float]
+    error: str | None
+    train_metrics: dict[str, float]
+    score_time: float
+    rounds: int | None
+    predictions: str = ""
+
+
+def migrate(db: sqlite3.Connection) -> None:
+    """Call this inside one transaction, so that a kill leaves either the old file or the new."""
+    for name in _OLD_TABLES:
+        db.execute(f"ALTER TABLE {name} RENAME TO old_{name}")
+    for statement in tables.SCHEMA:
+        db.execute(statement)
+    for id, last_run in db.execute("SELECT id, last_run FROM old_searches").fetchall():
+        tables.write_search(db, id, _read(db, id), last_run)
+    for name in _OLD_TABLES:
+        db.execute(f"DROP TABLE old_{name}")
+
+
+def _read(db: sqlite3.Connection, id: int) -> Record:
+    def rows(table: str) -> Iterator[Any]:
+        query = f"SELECT id, data FROM old_{table} WHERE search = ? ORDER BY id"
+        for expected, (number, text) in enumerate(db.execute(query, (id,))):
+            if number != expected:
+                raise ValueError("A row is missing.")
+            yield json.loads(text)
+
+    query = "SELECT name, header, body, splits, data FROM old_searches, old_progress"
+    ((name, header, body, splits, progress),) = db.execute(
+        f"{query} WHERE id = ?1 AND search = ?1", (id,)
+    )
+    header, body, progress = map(json.loads, (header, body, progress))
+    problem, space = _problem(header["problem"], splits), Space.restore(body["space"])
+    view = View(space, problem.n_folds, problem.goal)
+    if body["guides"]:
+        points, scores = zip(*body["guides"], strict=True)
+        view.apply(events.Guided(tuple(map(as_point, points)), scores))
+    candidates = [_Candidate(*row) for row in rows("candidates")]
+    fits = [_Fit(*row) for row in rows("fits")]
+    _propose(view, candidates, fits, progress)
+    _score(view, fits, progress)
+    _set_statuses(view, candidates, progress)
+    strategy, checkpoint = _strategy(header["strategy"]), _checkpoint(progress, space)
+    return Record(name, problem, header["setup"], strategy, view, checkpoint)
+
+
+def _problem(old: dict[str, Any], packed_splits: bytes) -> Problem:
+    splits = None
+    if packed_splits:
+        # The differences of: the count of arrays, their lengths, and their rows.
+        numbers = np.frombuffer(zlib.decompress(packed_splits), "<i8").cumsum()
+        start = 1 + numbers[0]
+        arrays = np.split(numbers[start:], numbers[1 : start - 1].cumsum())
+        splits = Splits.of(zip(arrays[::2], arrays[1::2], strict=True))
+    goal, truth = Goal(old["direction"], old["metric"]), _blob(old.get("truth", ""))
+    return Problem(tuple(old["fingerprints"]), goal, old["n_folds"], old["splitter"], splits, truth)
+
+
+def _blob(text: str) -> Blob | None:
+    return Blob.of(base64.b64decode(text)) if text else None
+
+
+def _strategy(text: str) -> StrategyInfo:
+    """These formats kept a strategy as the text of a call."""
+    name, _, options = text.partition("(")
+    numbers = re.findall(r"\b(\w+)=(?:np\.\w+\()?(-?\d[\d.]*(?:e[+-]?\d+)?)", options)
+    return StrategyInfo(name, {option: ast.literal_eval(value) for option, value in numbers}, text)
+
+
+def _propose(
+    view: View, candidates: list[_Candidate], fits: list[_Fit], progress: dict[str, Any]
+) -> None:
+    stopped_early = {
+        fit.members[0] for fit in fits if fit.outcomes and _Outcome(*fit.outcomes[0]).rounds
+    }
+    view.apply(events.Started(None))
+    for id, old in enumerate(candidates):
+        point = as_point(old.point)
+        view.apply(
+            events.Proposed(
+                id,
+                point,
+                view.space.params(point),
+                old.origin,
+                old.iteration,
+                old.batch,
+                candidates[old.host].n_promised,
+                Levels(stops_early=True) if id in stopped_early else ONE_LEVEL,
+                (tuple(old.position),) if old.position else (),
+                old.notes,
+            )
+        )
+        if view.iterations_before < view.iteration == progress["iterations_before"]:
+            view.apply(events.Started(None, new_budget=True))
+
+
+def _score(view: View, fits: list[_Fit], progress: dict[str, Any]) -> None:
+    for id, old in enumerate(fits):
+        view.apply(events.Issued(id, old.members[0], old.fold))
+    arrived = sorted(
+        (id for id in range(len(fits)) if fits[id].arrival), key=lambda i: fits[i].arrival
+    )
+    for id in arrived:
+        old = fits[id]
+        for member, outcome in zip(old.members, old.outcomes, strict=True):
+            task, is_own = id, member == old.members[0]
+            if not is_own:
+                task = len(view.fits)
+                view.apply(events.Issued(task, member, old.fold))
+            # Only the number of results that came from earlier searches was kept.
+            reused = not is_own or old.arrival <= progress["fits_before"]
+            score = _level_score(_Outcome(*outcome))
+            view.apply(events.result_of(task, member, old.fold, [score], old.fit_time, reused))
+            if id < progress["absorbed"]:
+                view.apply(events.Used(task))
+
+
+def _level_score(old: _Outcome) -> LevelScore:
+    return LevelScore(
+        old.rounds or 1,
+        old.metrics,
+        old.error,
+        old.train_metrics or None,
+        old.score_time,
+        predictions=_blob(old.predictions),
+    )
+
+
+def _set_statuses(view: View, candidates: list[_Candidate], progress: dict[str, Any]) -> None:
+    for candidate, old in zip(view.candidates, candidates, strict=True):
+        if finished := view.finish_of(candidate):
+            view.apply(finished)
+        elif old.status != "pending":
+            view.apply(events.Dropped(candidate.id))
+        elif tied_rounds := progress["duels"].get(str(old.batch)):
+            view.apply(events.Promoted(candidate.id, candidate.n_promised, tied_rounds))
+    if progress["finalist"] is not None:
+        view.apply(events.MadeFinalist(progress["finalist"]))
+    if progress["stop_reason"] is not None:
+        view.apply(events.Stopped(progress["stop_reason"]))
+
+
+def _checkpoint(old: dict[str, Any], space: Space) -> Checkpoint:
+    queue = [
+        {key: proposal[key] for key in ("point", "notes", "origin")}
+        | {"levels": _sizes(space, proposal)}
+        for proposal in old["buffer"]
+    ]
+    return Checkpoint(
+        seed=old["seed"],
+        failure_terms=old["failure_terms"],
+        strategy_state=old["strategy"],
+        step=old["step"],
+        queue=queue,
+        ended=old["ended"],
+        batch=old["heat"],
+        open_batch_size=old["filling"],
+        blocked=old["blocked"],
+        seconds=old["seconds"],
+    )
+
+
+def _sizes(space: Space, proposal: dict[str, Any]) -> list[int] | None:
+    """Each smaller ensemble was a whole proposal, which differed from its host in one code."""
+    if proposal["smaller"] is None:
+        return None
+    return [
+        dimension.parameter.value(code)
+        for smaller in proposal["smaller"]
+        for dimension, code, own in zip(
+            space.dimensions, smaller["point"], proposal["point"], strict=True
+        )
+        if code != own
+    ]

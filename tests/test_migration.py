@@ -1,0 +1,112 @@
+"""Stores that earlier releases wrote. Those in `stores/` must never be made again."""
+
+import os
+import shutil
+
+import pandas as pd
+import pytest
+from helpers import MIXED, ROOT, assert_same, loss, python
+from old_searches import SEARCHES, STOP_AFTER
+from test_store import query
+
+import foldwise as fw
+from foldwise.store import database
+from foldwise.store.lock import Lock
+
+STORES = ROOT / "tests" / "stores"
+pytestmark = pytest.mark.filterwarnings("ignore:.*candidates failed")
+
+
+@pytest.fixture
+def old(tmp_path):
+    return shutil.copy(STORES / "format2_unfinished.db", tmp_path / "s.db")
+
+
+@pytest.mark.parametrize("written_to", [False, True])
+@pytest.mark.parametrize("csv", sorted(STORES.glob("*.csv")), ids=lambda csv: csv.stem)
+def test_a_store_of_each_format_opens_whole(tmp_path, csv, written_to):
+    store, name, kind = csv.stem.split("-")
+    copy = shutil.copy(STORES / f"{store}.db", tmp_path)
+    if written_to:
+        fw.minimize(loss, MIXED, n_iter=1, store=copy, name="new")
+    frame, expected = getattr(fw.load(copy, name), kind)(), csv.read_text()
+    columns = expected.partition("\n")[0].split(",")
+    assert frame[columns].to_csv(index=False, float_format="%.12g") == expected
+    version = database.FORMAT if written_to else int(store[len("format")])
+    assert query(copy, "PRAGMA user_version") == [(version,)]
+
+
+def test_the_current_format_has_a_store_to_hold_later_releases_to():
+    assert (STORES / f"format{database.FORMAT}.db").exists()
+
+
+def test_a_search_of_format_1_resumes(tmp_path):
+    copy = shutil.copy(STORES / "format1.db", tmp_path)
+    before = fw.load(copy, "swarm").folds()
+    with fw.Tuner(MIXED, folds=3, strategy="swarm", n_iter=20, store=copy, name="swarm") as tuner:
+        while (task := tuner.ask()) is not None:
+            tuner.tell(task, -loss(task.params, task.fold))
+    assert len(pd.merge(before, tuner.results.folds())) == len(before) < tuner.results.n_fits
+    assert len(tuner.results) == 20
+
+
+@pytest.mark.parametrize("name", SEARCHES)
+def test_a_search_of_format_2_resumes_to_the_table_of_one_that_was_never_stopped(name, old):
+    assert fw.load(old, name).n_fits == STOP_AFTER[name]
+    resumed, whole = SEARCHES[name](old), SEARCHES[name](None)
+    assert len(query(old, "SELECT id FROM searches")) == len(SEARCHES)
+    assert resumed.best_params == whole.best_params == fw.load(old, name).best_params
+    if name == "stopping":
+        # Format 2 did not keep the name of the parameter that early stopping sets.
+        pd.testing.assert_frame_equal(
+            *(r.folds().drop(columns="fit_time") for r in (resumed, whole))
+        )
+    else:
+        assert_same(resumed, whole)
+
+
+def test_a_migrated_annealer_keeps_its_options(old):
+    assert fw.load(old, "anneal").record.strategy.numbers == {"cooling_coef": 0.25}
+
+
+KILLED_WHILE_MIGRATING = """
+import os, foldwise as fw
+from foldwise.store import tables
+write, calls = tables.write_search, []
+def write_and_die(db, *arguments):
+    # A cache of one page makes the unfinished migration reach the file itself.
+    db.execute("PRAGMA cache_size = 1")
+    write(db, *arguments)
+    calls.append(None)
+    if len(calls) == 4:
+        os.kill(os.getpid(), 9)
+tables.write_search = write_and_die
+fw.Tuner({"x": [0]}, store=sys.argv[1], name="new")
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
+def test_a_kill_in_the_middle_of_a_migration_does_no_harm(old):
+    before, untouched = fw.load(old, "bayes"), old.read_bytes()
+    assert python(KILLED_WHILE_MIGRATING, old).wait() == -9
+    assert old.read_bytes() != untouched
+    assert_same(fw.load(old, "bayes"), before)
+    assert query(old, "PRAGMA user_version") == [(2,)]
+    assert_same(SEARCHES["bayes"](old), SEARCHES["bayes"](None))
+
+
+def test_a_damaged_old_store_is_refused_and_left_as_it_was(old):
+    query(old, "DELETE FROM fits WHERE search = 3 AND id = 2")
+    before = old.read_bytes()
+    with pytest.raises(fw.StoreError, match="damaged"):
+        SEARCHES["bayes"](old)
+    assert old.read_bytes() == before
+
+
+def test_a_store_that_an_older_release_is_writing_to_is_not_migrated(old):
+    lock = Lock(old, 2)
+    assert lock.take()
+    with pytest.raises(fw.StoreError, match="older foldwise is running"):
+        SEARCHES["bayes"](old)
+    assert fw.load(old, "bayes").n_fits == STOP_AFTER["bayes"]
+    lock.release(remove=True)
