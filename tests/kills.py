@@ -1,18 +1,23 @@
 """Kill searches at random moments, resume them, and compare with an uninterrupted run.
 
-The test suite does a few. `python tests/kills.py 12` does that many for every strategy, serially
-and with two workers.
+The test suite does a few. `python tests/kills.py 48` does that many for every strategy, serially
+and with two workers, and then three times as many while a store of format 2 is being migrated.
 """
 
 import contextlib
+import functools
+import multiprocessing
 import random
+import shutil
+import sqlite3
 import sys
 import tempfile
 import time
 import warnings
 from pathlib import Path
 
-from helpers import MIXED, NAMES, assert_same, flaky, python, wait_for
+from helpers import MIXED, NAMES, ROOT, assert_same, flaky, wait_for
+from old_searches import SEARCHES
 
 import foldwise as fw
 
@@ -28,32 +33,69 @@ def search(strategy, n_jobs, store=None):
         return fw.minimize(slow, MIXED, strategy=strategy, n_jobs=n_jobs, store=store, **options)
 
 
+uninterrupted = functools.cache(search)
+
+
 def fits_in(store):
     with contextlib.suppress(fw.StoreError):
         return fw.load(store).n_fits
     return 0
 
 
+def start(function, *arguments):
+    """A process that calls a function. It is a fork, which spares each kill a second of imports."""
+    process = multiprocessing.get_context("fork").Process(target=function, args=arguments)
+    process.start()
+    return process
+
+
 def kill_and_resume(strategy, n_jobs, kills, folder, rng):
     """Return how many kills struck the search before it had finished."""
-    store, whole, struck = folder / "s.db", search(strategy, n_jobs), 0
-    script = f"import kills; kills.search({strategy!r}, {n_jobs}, sys.argv[1])"
+    store, whole, struck = folder / "s.db", uninterrupted(strategy, n_jobs), 0
     for _ in range(kills):
         target = fits_in(store) + rng.randint(1, max(1, whole.n_fits // (2 * kills)))
-        with python(script, store) as process:
-            wait_for(lambda t=target: fits_in(store) >= t or process.poll() is not None)
-            time.sleep(rng.uniform(0, 0.01))
-            process.kill()
+        process = start(search, strategy, n_jobs, store)
+        wait_for(lambda t=target, p=process: fits_in(store) >= t or not p.is_alive())
+        time.sleep(rng.uniform(0, 0.01))
+        process.kill()
+        process.join()
         struck += fw.load(store).stop_reason is None
     assert_same(search(strategy, n_jobs, store), whole)
     return struck
 
 
+def kill_while_migrating(folder, rng):
+    """Return whether the kill struck inside the migration's transaction."""
+    store = shutil.copy(ROOT / "tests" / "stores" / "format2_unfinished.db", folder / "s.db")
+    process = start(SEARCHES["bayes"], store)
+    journal = folder / "s.db-journal"
+    while not journal.exists() and process.is_alive():
+        time.sleep(0.0005)
+    time.sleep(rng.uniform(0, 0.012))
+    process.kill()
+    process.join()
+    with contextlib.closing(sqlite3.connect(store)) as connection:
+        struck = connection.execute("PRAGMA user_version").fetchone() == (2,)
+    for name in ("bayes", "anneal", "swarm"):
+        assert_same(SEARCHES[name](store), finished(name))
+    return struck
+
+
+@functools.cache
+def finished(name):
+    return SEARCHES[name](None)
+
+
 if __name__ == "__main__":
-    total, rng = 0, random.Random(0)
+    n_kills, total, rng = int(sys.argv[1]), 0, random.Random(0)
     for name in NAMES:
         for n_jobs in (1, 2):
-            for _ in range(int(sys.argv[1]) // 3):
+            for _ in range(n_kills // 6):
                 with tempfile.TemporaryDirectory() as folder:
-                    total += kill_and_resume(name, n_jobs, 3, Path(folder), rng)
+                    total += kill_and_resume(name, n_jobs, 6, Path(folder), rng)
             print(f"{name}, n_jobs={n_jobs}: the same table; {total} kills so far", flush=True)
+    inside = 0
+    for _ in range(3 * n_kills):
+        with tempfile.TemporaryDirectory() as folder:
+            inside += kill_while_migrating(Path(folder), rng)
+    print(f"{3 * n_kills} kills of a migrating search, {inside} inside the migration: same tables")
