@@ -148,6 +148,14 @@ class Range(Parameter):
     def from_unit(self, unit: np.ndarray) -> np.ndarray:
         x = self._start + unit * (self._stop - self._start)
         x = np.exp(x) if self.log else x
+        if (
+            self.step is None
+            and x.size == 1
+            and self.low < x.item() < self.high
+            and 0 < unit.item() < 1
+        ):
+            # One value inside the range is by far the commonest case, and needs no correction.
+            return x + 0.0
         if self.step is None:
             x = np.where(unit <= 0, self.low, np.where(unit >= 1, self.high, x))
         return self._snap(x)

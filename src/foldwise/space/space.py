@@ -78,6 +78,11 @@ class Space:
         for number, family in enumerate(self.families):
             self._add_family(family, {0: [float(number)]} if self.picks_family else {})
         self.nominal = np.array([d.parameter.nominal for d in self.dimensions])
+        named = [
+            (d.name, i, d.parameter) for i, d in enumerate(self.dimensions) if d.name is not None
+        ]
+        self._by_name = sorted(named, key=lambda entry: entry[0])
+        self._last_key: tuple[Point, tuple[str, ...]] = (), ()
 
     def _add_family(self, family: dict[str, Parameter], needs: dict[int, list[float]]) -> None:
         index: dict[str, int] = {}
@@ -117,13 +122,16 @@ class Space:
 
     def key(self, point: Point) -> tuple[str, ...]:
         """What makes a candidate distinct: equal params have one key, in any family or space."""
-        return tuple(
-            f"{dimension.name}={dimension.parameter.token(code)}"
-            for dimension, code in sorted(
-                zip(self.dimensions, point, strict=True), key=lambda pair: pair[0].name or ""
+        # A new point is looked up several times in a row on its way to being a candidate.
+        last_point, key = self._last_key
+        if point != last_point:
+            key = tuple(
+                f"{name}={parameter.token(code)}"
+                for name, i, parameter in self._by_name
+                if (code := point[i]) is not None
             )
-            if code is not None and dimension.name is not None
-        )
+            self._last_key = point, key
+        return key
 
     def locate(self, params: Mapping[str, Any]) -> Point | None:
         """The point with exactly these params, or None if the space has no such candidate."""
