@@ -9,6 +9,7 @@ import sys
 import traceback
 import warnings
 from dataclasses import dataclass
+from inspect import signature
 
 import lightgbm
 import numpy as np
@@ -17,10 +18,10 @@ import xgboost
 from catboost import CatBoostClassifier, CatBoostRegressor
 from sklearn import ensemble, linear_model, neighbors, svm, tree
 from sklearn import model_selection as ms
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
 from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
-from sklearn.metrics import check_scoring
+from sklearn.metrics import accuracy_score, check_scoring, r2_score
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
@@ -149,7 +150,8 @@ class Noise(TransformerMixin, BaseEstimator):
 
 
 def own_scorer(model, X, y, sample_weight=None):
-    return model.score(X, y, sample_weight=sample_weight)
+    metric = accuracy_score if is_classifier(model) else r2_score
+    return metric(y, model.predict(X), sample_weight=sample_weight)
 
 
 @dataclass
@@ -253,8 +255,11 @@ def plain_scores(case, params, train, test):
         plain_fit(case, params, train),
         check_scoring(case.search.estimator, case.search.scoring),
     )
+    # CatBoost's own `score` takes no weights, so scikit-learn's searches give it none either.
+    takes_weights = case.search.scoring or "sample_weight" in signature(model.score).parameters
+    weighted = case.weights is not None and takes_weights
     for rows in (test, train):
-        weights = {} if case.weights is None else {"sample_weight": case.weights[rows]}
+        weights = {"sample_weight": case.weights[rows]} if weighted else {}
         scores = scorer(model, rows_of(case.X, rows), case.y[rows], **weights)
         yield list(scores.values()) if isinstance(scores, dict) else [scores]
 

@@ -99,6 +99,8 @@ def run_shuffled(tuner, objective, seed, tells=math.inf, most_out=math.inf):
                 break
             answer(tuner, out.pop(rng.randrange(len(out))), objective)
             tells -= 1
+        for task in out:
+            tuner.release(task)
     return tuner.results
 
 

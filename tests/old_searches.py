@@ -69,3 +69,9 @@ SEARCHES = {
     ),
 }
 STOP_AFTER = {"bayes": 19, "anneal": 31, "swarm": 27, "sizes": 4, "stages": 4, "stopping": 4}
+
+
+def bowl_search(objective, store, n_iter):
+    """`stores/format2_function.db` has this search of `loss`, with 5 candidates."""
+    space = fw.Space(COARSE, constraint=lambda params: params["n"] > 1)
+    return fw.minimize(objective, space, n_iter=n_iter, store=store, random_state=0)

@@ -17,7 +17,7 @@ RACING = [None, "paired", "anova", "win_loss"]
 
 def tuner(strategy, **options):
     defaults = {"direction": "minimize", "folds": 4, "max_fits": 70, "random_state": 0}
-    return fw.Tuner(MIXED, strategy=strategy, **defaults | options)
+    return fw.Tuner(MIXED, strategy=strategy, name="run", **defaults | options)
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
@@ -147,6 +147,7 @@ def test_initial_in_every_form(strategy, tmp_path):
     for trusted in (earlier, tmp_path / "s.db"):
         del objective.calls[6:]
         results = fw.minimize(objective, MIXED, initial=trusted, **options)
+        assert objective.calls.pop(6) == (earlier.best_params,), "the check"
         assert (results.n_fits, len(results), objective.repeats()) == (5, 11, 0)
         assert results.best_score <= earlier.best_score
     for untrusted in (earlier.table(), [earlier.best_params]):

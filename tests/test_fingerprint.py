@@ -57,17 +57,37 @@ def test_any_edit_that_the_objective_depends_on_shows(old, new):
     assert fingerprint(objective_of(SCRIPT.replace(old, new))) != fingerprint(objective_of(SCRIPT))
 
 
-def test_a_list_that_is_read_is_more_than_a_log():
-    source = "BASE = [{}]\nobjective = lambda p: BASE.append(p) or sum(BASE)"
-    assert fingerprint(objective_of(source.format(1))) != fingerprint(
-        objective_of(source.format(2))
+@pytest.mark.parametrize(
+    "source",
+    [
+        "BASE = [{}]\nobjective = lambda p: BASE.append(p)",
+        "SCALE = {}\ndef objective(p):\n    global SCALE\n    SCALE *= 2\n    return SCALE",
+        "def make(a):\n    b = a * 2\n    return lambda p: [b for _ in p]\nobjective = make({})",
+    ],
+)
+def test_no_variable_is_taken_for_a_counter_or_a_log(source):
+    first, second = (objective_of(source.format(n)) for n in (1, 2))
+    assert fingerprint(first) != fingerprint(second)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("import math", "# A comment.\nUNUSED = 1\nimport math"),
+        ("class Model:", '# Above.\nclass Model:\n    """A docstring."""'),
+        ("def objective(params):", 'def objective(params):\n        """A docstring."""'),
+        ("def helper(x, shift=1): return", 'def helper(x, shift=1):\n    "Text."\n    return'),
+        ("    class Local:", '    # Above.\n    class Local:\n        "A docstring."'),
+        ("inner", "renamed"),
+    ],
+)
+def test_comments_docstrings_and_other_variables_do_not(old, new):
+    source = SCRIPT.replace(
+        "class Model:", "def local():\n    class Local:\n        a: int = 1\nclass Model:"
     )
-
-
-def test_comments_other_variables_and_its_own_log_do_not():
-    moved = objective_of("# A comment.\nUNUSED = 1\n" + SCRIPT)
-    moved({"k": "a"})
-    assert fingerprint(moved) == fingerprint(objective_of(SCRIPT))
+    source = source.replace("power = 2", "power: int = 2; make = local")
+    assert old in source
+    assert fingerprint(objective_of(source.replace(old, new))) == fingerprint(objective_of(source))
 
 
 def test_another_process_gets_the_same_fingerprint():

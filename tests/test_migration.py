@@ -5,8 +5,8 @@ import shutil
 
 import pandas as pd
 import pytest
-from helpers import MIXED, ROOT, assert_same, loss, python
-from old_searches import SEARCHES, STOP_AFTER
+from helpers import MIXED, ROOT, Calls, assert_same, loss, python
+from old_searches import SEARCHES, STOP_AFTER, bowl_search
 from test_store import query
 
 import foldwise as fw
@@ -63,6 +63,18 @@ def test_a_search_of_format_2_resumes_to_the_table_of_one_that_was_never_stopped
         )
     else:
         assert_same(resumed, whole)
+
+
+def test_a_function_of_format_2_resumes_by_evidence_since_its_fingerprint_no_longer_compares(
+    tmp_path,
+):
+    store = shutil.copy(STORES / "format2_function.db", tmp_path / "s.db")
+    before, objective = fw.load(store), Calls(loss)
+    with pytest.warns(fw.FoldwiseWarning, match="and now scores"):
+        assert bowl_search(lambda params: loss(params) + 1, store, 8).id == 2
+    results = bowl_search(objective, store, 8)
+    assert (results.id, len(objective.calls)) == (1, 1 + 8 - before.n_fits)
+    assert_same(results, bowl_search(loss, None, 8))
 
 
 def test_a_migrated_annealer_keeps_its_options(old):

@@ -69,7 +69,7 @@ def test_scores_without_predictions_never_answer_for_a_search_that_wants_them(tm
     without = search(save_predictions=False, store=tmp_path / "s.db").fit(X, y).results_
     with pytest.raises(ValueError, match="save_predictions=True"):
         without.predictions()
-    with pytest.warns(fw.FoldwiseWarning, match="starts on its own"):
+    with pytest.warns(fw.FoldwiseWarning, match="the setting save_predictions changed"):
         results = search(store=tmp_path / "s.db").fit(X, y).results_
     assert len(results.predictions()) == 30 * results.n_fits
 

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -136,13 +137,14 @@ def test_catboost_keeps_to_a_workers_share_of_the_cores(monkeypatch):
     def objective(params):
         import catboost
 
-        before = psutil.Process().num_threads()
         model = catboost.CatBoostRegressor(iterations=3, verbose=0, allow_writing_files=False)
-        model.fit(np.eye(50), np.arange(50)).predict(np.eye(50))
-        return psutil.Process().num_threads() - before
+        model.fit(np.eye(50), np.arange(50))
+        # CatBoost's threads keep the name of the process. Those of polars have their own.
+        names = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
+        return names.count(Path("/proc/self/comm").read_text())
 
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
-    assert fw.minimize(objective, {"x": [0]}, fit_timeout=60).best_score == 0
+    assert fw.minimize(objective, {"x": [0]}, fit_timeout=60).best_score == 1
 
 
 TWO_CTRL_CS = """
@@ -234,15 +236,16 @@ def test_nothing_outlives_a_search_that_is_stopped(tmp_path, how):
 
 HOLDER = """
 import time, foldwise as fw, helpers
-tuner = fw.Tuner(helpers.MIXED, folds=3, racing=None, store=sys.argv[1])
+tuner = fw.Tuner(helpers.MIXED, folds=3, racing=None, store=sys.argv[1], name="a")
 tuner.tell(tuner.ask(), 1.0)
 print(tuner.ask().fold, flush=True)
 time.sleep(3600)
 """
 
 
-def test_a_lock_dies_with_its_owner_and_a_half_done_candidate_is_completed(tmp_path):
-    options = {"folds": 3, "racing": None, "store": tmp_path / "s.db"}
+def test_a_lock_dies_with_its_owner_and_a_half_done_candidate_is_completed(tmp_path, monkeypatch):
+    options = {"folds": 3, "racing": None, "store": tmp_path / "s.db", "name": "a"}
+    monkeypatch.setattr("foldwise.store.store.TURN_PATIENCE", 0.05)
     with python(HOLDER, options["store"], stdout=subprocess.PIPE) as owner:
         try:
             assert int(owner.stdout.readline()) == 1

@@ -90,7 +90,8 @@ def test_show_passes_no_control_codes_to_the_terminal(tmp_path, capsys):
 
 
 def test_another_process_reads_a_search_that_is_running(tmp_path):
-    with fw.Tuner({"x": [1, 2, 3]}, strategy="grid", store=tmp_path / "s.db") as tuner:
+    store = tmp_path / "s.db"
+    with fw.Tuner({"x": [1, 2, 3]}, strategy="grid", store=store, name="lab") as tuner:
         tuner.tell(tuner.ask(), 0.25)
         command = [sys.executable, "-m", "foldwise", "report", "s.db", "-o", "r.html"]
         subprocess.run(command, cwd=tmp_path, check=True)

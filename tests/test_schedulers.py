@@ -10,6 +10,7 @@ from foldwise.core import events
 from foldwise.core.events import Dropped, MadeFinalist, Promoted, Reopened
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
+from foldwise.core.task import Failure
 from foldwise.core.view import View
 from foldwise.schedulers import RunFold, Situation, scheduler_for
 
@@ -29,7 +30,9 @@ def made(rule, table, dropped=()):
                 task = len(view.fits)
                 view.apply(events.Issued(task, id, fold))
             if score not in (None, OUT):
-                outcome = score if score == FAILED else [LevelScore(metrics={"score": score})]
+                outcome = (
+                    Failure(score) if score == FAILED else [LevelScore(metrics={"score": score})]
+                )
                 view.apply(events.result_of(task, id, fold, outcome, 0.0, False))
                 view.apply(events.Used(task))
         if finished := view.finish_of(view.candidates[id]):

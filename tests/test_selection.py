@@ -118,7 +118,7 @@ def test_finishing_survives_a_restart_and_is_done_once(strategy, tmp_path):
         search.fit(X, y)
     for _ in range(2):
         assert_same(search.fit(X, y).results_, whole.results_)
-    assert len(calls) == whole.results_.n_fits + 3
+    assert len(calls) == whole.results_.n_fits + 5, "the interrupted fit, two refits and two checks"
 
 
 def test_smaller_ensembles_are_finished_on_workers_too():

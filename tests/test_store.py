@@ -2,6 +2,8 @@ import contextlib
 import os
 import sqlite3
 import subprocess
+from pathlib import PureWindowsPath
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -34,11 +36,11 @@ def tree(path, **options):
     return fw.SearchCV(estimator, {"max_depth": [1, 2, 3]}, strategy="grid", store=path, **options)
 
 
-def test_a_finished_search_returns_at_once_even_without_a_seed(path):
+def test_a_finished_search_only_makes_its_check_even_without_a_seed(path):
     objective = Calls(loss)
     first = fw.minimize(objective, MIXED, folds=3, n_iter=10, store=path)
     assert_same(fw.minimize(objective, MIXED, folds=3, n_iter=10, store=path), first)
-    assert len(objective.calls) == first.n_fits
+    assert objective.calls[first.n_fits :] == [(first.best_params, ANY)]
     assert os.listdir(path.parent) == [path.name]
 
 
@@ -63,7 +65,7 @@ def test_values_keep_their_types_and_objects_come_back_as_labels(path):
 
 def test_an_edited_objective_starts_its_own_search(path):
     fw.minimize(lambda p: p["x"], {"x": [1, 2]}, store=path)
-    with pytest.warns(fw.FoldwiseWarning, match="other data, code"):
+    with pytest.warns(fw.FoldwiseWarning, match="the function <lambda> changed"):
         assert fw.minimize(lambda p: -p["x"], {"x": [1, 2]}, store=path).best_score == -2
     assert fw.minimize(lambda p: p["x"], {"x": [1, 2]}, store=path).best_score == 1
     assert query(path, "SELECT count(*) FROM searches") == [(2,)]
@@ -78,7 +80,7 @@ def test_an_objective_that_counts_its_calls_still_resumes(path):
 
     for n_iter in (3, 5, 8):
         fw.minimize(objective, MIXED, n_iter=n_iter, store=path)
-    assert tally["calls"] == 8
+    assert tally["calls"] == 8 + 2, "one check for each resume"
 
 
 @pytest.mark.parametrize(
@@ -94,14 +96,14 @@ def test_an_objective_that_counts_its_calls_still_resumes(path):
 )
 def test_a_store_never_answers_for_another_problem(path, options, data):
     tree(path).fit(X, y)
-    with pytest.warns(fw.FoldwiseWarning, match="starts on its own"):
+    with pytest.warns(fw.FoldwiseWarning, match="is not resumed"):
         stored = tree(path).set_params(**options).fit(*data)
     assert_same(stored.results_, tree(None).set_params(**options).fit(*data).results_)
 
 
 def test_changed_weights_are_another_problem(path):
     tree(path).fit(X, y, sample_weight=np.ones(150))
-    with pytest.warns(fw.FoldwiseWarning, match="starts on its own"):
+    with pytest.warns(fw.FoldwiseWarning, match="is not resumed"):
         tree(path).fit(X, y, sample_weight=np.arange(150))
 
 
@@ -117,7 +119,7 @@ def test_a_changed_space_reuses_matching_scores_and_reports_the_rest(path):
     fw.minimize(objective, {"k": ["a", "bb"], "n": [1, 2]}, strategy="grid", store=path)
     with pytest.warns(fw.FoldwiseWarning, match="2 earlier candidates lie outside"):
         results = fw.minimize(objective, {"k": ["ccc", "bb", "a"], "n": [2]}, store=path)
-    assert (results.n_fits, len(objective.calls), results.best_score) == (1, 5, 2)
+    assert (results.n_fits, len(objective.calls), results.best_score) == (1, 6, 2)
 
 
 def test_pipeline_steps_are_storable(path):
@@ -141,7 +143,7 @@ def test_searches_are_found_by_name(path):
         fw.load(path, "b")
 
 
-@pytest.mark.filterwarnings("ignore:The store")
+@pytest.mark.filterwarnings("ignore:Search .* is not resumed")
 def test_parallel_outer_folds_share_a_file_and_no_scores(path):
     stored = cross_val_score(tree(path), X, y, cv=4, n_jobs=2, error_score="raise")
     np.testing.assert_array_equal(stored, cross_val_score(tree(None), X, y, cv=4))
@@ -152,15 +154,13 @@ def test_parallel_outer_folds_share_a_file_and_no_scores(path):
 
 
 @pytest.mark.parametrize(("local", "journal"), [(True, "wal"), (False, "delete")])
-def test_each_result_is_committed_and_a_second_writer_refused(path, monkeypatch, local, journal):
+def test_each_result_is_committed_and_other_searches_can_write(path, monkeypatch, local, journal):
     monkeypatch.setattr(database, "is_local", lambda path: local)
-    with fw.Tuner(MIXED, folds=3, store=path) as tuner:
+    with fw.Tuner(MIXED, folds=3, store=path, name="a") as tuner:
         for told in range(1, 5):
             tuner.tell(tuner.ask(), told)
             assert fw.load(path).folds()["score"].max() == told
         assert query(path, "PRAGMA journal_mode") == [(journal,)]
-        with pytest.raises(fw.StoreError, match="already running"):
-            fw.Tuner(MIXED, folds=3, store=path)
         fw.Tuner(MIXED, folds=3, store=path, name="another").close()
     assert query(path, "PRAGMA journal_mode") == [("delete",)]
     assert os.listdir(path.parent) == [path.name]
@@ -169,7 +169,7 @@ def test_each_result_is_committed_and_a_second_writer_refused(path, monkeypatch,
 def test_a_reader_that_holds_the_file_cannot_break_the_run(path, monkeypatch):
     monkeypatch.setattr(database, "is_local", lambda path: False)
     monkeypatch.setattr("foldwise.store.store._COMMIT_PATIENCE", 0.01)
-    with fw.Tuner(MIXED, store=path) as tuner:
+    with fw.Tuner(MIXED, store=path, name="a") as tuner:
         with contextlib.closing(sqlite3.connect(path)) as reader:
             reader.execute("BEGIN")
             reader.execute("SELECT * FROM searches").fetchall()
@@ -202,10 +202,10 @@ def test_failures_stand_until_the_terms_of_failing_change(path):
     objective = Calls(lambda params: 1 / params["x"])
     for _ in range(2):
         fw.minimize(objective, {"x": [1, 0]}, strategy="grid", store=path)
-    assert len(objective.calls) == 2
+    assert objective.calls.count(({"x": 0},)) == 1
     with pytest.raises(ZeroDivisionError):
         fw.minimize(objective, {"x": [1, 0]}, strategy="grid", store=path, error_score="raise")
-    assert objective.calls[2:] == [({"x": 0},)]
+    assert objective.calls.count(({"x": 0},)) == 2
 
 
 def test_a_resumed_search_repeats_no_fit_of_a_later_one(path):
@@ -213,7 +213,7 @@ def test_a_resumed_search_repeats_no_fit_of_a_later_one(path):
     fw.minimize(objective, space, strategy="random", n_iter=2, store=path)
     fw.minimize(objective, space, strategy="grid", store=path)
     results = fw.minimize(objective, space, strategy="random", n_iter=8, store=path)
-    assert (len(objective.calls), len(results), results.n_fits) == (12, 8, 2)
+    assert (len(objective.calls), len(results), results.n_fits) == (12 + 2, 8, 2)
     assert_same(fw.load(path), results)
 
 
@@ -228,8 +228,8 @@ def test_a_resumed_search_takes_in_what_is_new_in_initial(path):
 
 
 def test_a_tuner_that_is_dropped_lets_go_of_its_search(path):
-    task = fw.Tuner(MIXED, store=path).ask()
-    assert fw.Tuner(MIXED, store=path).ask() == task
+    task = fw.Tuner(MIXED, store=path, name="a").ask()
+    assert fw.Tuner(MIXED, store=path, name="a").ask() == task
 
 
 def test_an_error_while_resuming_leaves_no_lock(path):
@@ -281,6 +281,21 @@ def test_a_bad_file_is_refused_and_left_as_it_was(path, spoil, message):
         with pytest.raises(fw.StoreError, match=message):
             use(path)
     assert path.read_bytes() == before and os.listdir(path.parent) == [path.name]
+
+
+@pytest.mark.parametrize(
+    ("windows_path", "uri"),
+    [(r"\\server\share\a b.db", "file:////server/share/a%20b.db"), (r"C:\s.db", "file:///C:/s.db")],
+)
+def test_a_windows_path_becomes_a_uri_without_a_host(windows_path, uri):
+    assert database.file_uri(PureWindowsPath(windows_path)) == uri
+
+
+def test_sqlite_opens_a_path_that_starts_as_a_share_does(path):
+    good(path)
+    connection, _ = database.connect(type(path)(f"/{path}"), write=False)
+    with contextlib.closing(connection):
+        assert connection.execute("SELECT count(*) FROM searches").fetchall() == [(1,)]
 
 
 def test_a_missing_file_or_folder_is_explained(tmp_path):

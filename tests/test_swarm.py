@@ -33,7 +33,7 @@ def test_the_surplus_is_kept_and_runs_first():
     more = fw.minimize(objective, MIXED, n_iter=3, initial=first, **options).table()[10:]
     assert more.generation.tolist() == [4, 4, 5]
     assert more.particle.tolist()[:2] == [1, 2]
-    assert objective.repeats() == 0
+    assert objective.repeats() == 1, "the check of initial"
 
 
 def test_with_many_workers_particles_move_without_waiting_for_the_whole_generation():

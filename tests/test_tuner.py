@@ -128,7 +128,8 @@ def test_on_result_stops_the_search_with_a_winner(racing, tmp_path):
     results = fw.minimize(objective, MIXED, random_state=0, **options)
     assert results.stop_reason == "on_result"
     assert (results.table().status == "complete").sum() == 1
-    assert fw.minimize(objective, MIXED, **options).n_fits == len(objective.calls) == results.n_fits
+    again = fw.minimize(objective, MIXED, resume="trust", **options)
+    assert again.n_fits == len(objective.calls) == results.n_fits
 
 
 def test_several_metrics_are_kept_per_fold():
@@ -293,6 +294,9 @@ def test_progress_is_shown_on_request_only(capsys):
         ({"n_iter": 2.5}, "n_iter"),
         ({"max_time": -1}, "max_time"),
         ({"n_jobs": 0}, "n_jobs"),
+        ({"resume": True}, "resume"),
+        ({"repeatable": "yes"}, "repeatable"),
+        ({"callbacks": print}, "callbacks must be a list"),
         ({"n_iters": 3}, "Did you mean 'n_iter'"),
         ({"error_score": 0}, "error_score.*could win"),
         ({"backend": "ray"}, "backend"),

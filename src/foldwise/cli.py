@@ -1,6 +1,7 @@
 """The command line: `foldwise show` and `foldwise report`."""
 
 import argparse
+import datetime
 import json
 import math
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from foldwise import checks
+from foldwise.analysis.origin import describe_origin
 from foldwise.errors import SearchError
 from foldwise.loading import load, load_all
 from foldwise.results import Results
@@ -24,6 +26,7 @@ def _parser() -> argparse.ArgumentParser:
     report = commands.add_parser("report", help="write one search as an HTML file")
     for command, default in ((show, "all"), (report, "the one run last")):
         command.add_argument("store", help="the SQLite file given as store=")
+        command.add_argument("--id", type=int, help="the id of a search, as show lists it")
         command.add_argument("--name", help=f"the name of a search (default: {default})")
     show.add_argument("--top", type=int, default=5, help="how many leaders (default: 5)")
     show.add_argument("--json", action="store_true", help="print a JSON list of the searches")
@@ -35,9 +38,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     given = _parser().parse_args(arguments)
     try:
         if given.command == "report":
-            print(f"Wrote {load(given.store, given.name).report(given.output)}")
+            results = load(given.store, given.name, id=given.id)
+            print(f"Wrote {results.report(given.output)}")
         else:
-            searches, top = _searches(given.store, given.name), checks.whole("--top", given.top)
+            top = checks.whole("--top", given.top)
+            searches = load_all(given.store, given.name, given.id)
             if given.json:
                 print(json.dumps([_data(results, top) for results in searches], indent=2))
             else:
@@ -48,13 +53,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _searches(store: str, name: str | None) -> list[Results]:
-    searches = load_all(store)
-    if name is not None:
-        checks.one_of("--name", name, dict.fromkeys(r.name for r in searches if r.name is not None))
-    return [results for results in searches if name in (None, results.name)]
-
-
 def _leaders(results: Results, top: int) -> list[dict[str, Any]]:
     table = results.top(top)[["candidate", "mean", "std_err"]]
     return [
@@ -63,7 +61,7 @@ def _leaders(results: Results, top: int) -> list[dict[str, Any]]:
 
 
 def _text(results: Results, top: int) -> str:
-    lines = [repr(results), f"Strategy: {results.record.strategy.text}"]
+    lines = [*describe_origin(results.record), repr(results)]
     lines += ["Leaders:"] * results.has_winner
     for row in _leaders(results, top):
         error = "" if math.isnan(row["std_err"]) else f" ± {row['std_err']:.2g}"
@@ -77,6 +75,8 @@ def _text(results: Results, top: int) -> str:
 def _data(results: Results, top: int) -> Any:
     return _json(
         {
+            "id": results.id,
+            "provenance": results.provenance,
             "name": results.name,
             "strategy": results.record.strategy.text,
             "metric": results.metric,
@@ -101,6 +101,8 @@ def _json(value: Any) -> Any:
         return {str(key): _json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_json, value))
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(timespec="seconds")
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)
     return value

@@ -12,22 +12,21 @@ from foldwise.space import as_space
 from foldwise.store import Header, Store
 
 
-def load(path: str | os.PathLike[str], name: str | None = None, space: Any = None) -> Results:
+def load(
+    path: str | os.PathLike[str],
+    name: str | None = None,
+    space: Any = None,
+    *,
+    id: int | None = None,
+) -> Results:
     """Read a search from a store, which may be in use. Opening a store runs no code from it.
 
-    Without `name`, or if several searches have it, the one that was run last is read. Choices
-    that are not plain data come back as labels; pass the search's `space` to get the objects.
+    `id` is a search's number in the store, as `foldwise show` lists it. Otherwise the search that
+    was run last is read, among those with the `name` if one is given. Choices that are not plain
+    data come back as labels; pass the search's `space` to get the objects.
     """
     with contextlib.closing(Store(path)) as store, store.transaction():
-        headers = store.headers()
-        if not headers:
-            raise StoreError(f"The store {store.path} holds no search yet.")
-        if name is not None:
-            names = dict.fromkeys(header.name for header in headers if header.name is not None)
-            if name not in names:
-                advice = checks.suggest(name, names) if names else "Its searches have no names."
-                raise StoreError(f"The store {store.path} has no search named {name!r}. {advice}")
-            headers = [header for header in headers if header.name == name]
+        headers = _headers(store, name, id)
         record = store.read(headers[0]) if space is None else _with_space(store, headers, space)
     if len({header.name for header in headers}) > 1:
         names = dict.fromkeys(header.name or "" for header in headers)
@@ -35,10 +34,34 @@ def load(path: str | os.PathLike[str], name: str | None = None, space: Any = Non
     return Results(record)
 
 
-def load_all(path: str | os.PathLike[str]) -> list[Results]:
-    """Every search of a store, the one that was run last first."""
+def load_all(
+    path: str | os.PathLike[str], name: str | None = None, id: int | None = None
+) -> list[Results]:
+    """The searches of a store that have this name and id, the one that was run last first."""
     with contextlib.closing(Store(path)) as store, store.transaction():
-        return [Results(store.read(header)) for header in store.headers()]
+        return [Results(store.read(header)) for header in _headers(store, name, id)]
+
+
+def _headers(store: Store, name: str | None, id: int | None) -> list[Header]:
+    headers = store.headers()
+    if not headers:
+        raise StoreError(f"The store {store.path} holds no search yet.")
+    if name is not None:
+        names = dict.fromkeys(header.name or "" for header in headers)
+        if name not in names:
+            known = list(filter(None, names))
+            advice = checks.suggest(name, known) if known else "Its searches have no names."
+            raise StoreError(f"The store {store.path} has no search named {name!r}. {advice}")
+        headers = [header for header in headers if (header.name or "") == name]
+    if id is not None:
+        ids = sorted(header.id for header in headers)
+        if checks.whole("id", id, 0) not in ids:
+            among = "" if name is None else f" named {name!r}"
+            raise StoreError(
+                f"The store {store.path} has no search{among} with the id {id}. Use one of {ids}."
+            )
+        headers = [header for header in headers if header.id == id]
+    return headers
 
 
 def _with_space(store: Store, headers: list[Header], given: Any) -> Record:

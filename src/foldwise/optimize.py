@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from foldwise import provenance
 from foldwise.core.levels import LevelScore
 from foldwise.core.task import Task, as_scores
 from foldwise.fingerprint import fingerprint
+from foldwise.fingerprint.naming import named_parts
 from foldwise.results import Results
 from foldwise.running import finished_search, review
 from foldwise.search.options import Options
@@ -60,16 +62,21 @@ def _search(
     options = Options.of(direction, keywords, Options.names())
     _check_signature(objective, folds)
 
-    def identify() -> str:
-        return fingerprint(getattr(objective, "fingerprint", objective))
+    def identity() -> Any:
+        return getattr(objective, "fingerprint", objective)
 
-    problem = function_problem(identify(), direction, folds, options.metric)
+    def identify() -> str:
+        return fingerprint(identity())
+
+    problem = replace(
+        function_problem(identify(), direction, folds, options.metric),
+        parts={} if options.store is None else named_parts("objective", identity()),
+        provenance={"objective": provenance.name_of(objective), "versions": provenance.versions()},
+    )
     call = _Call(objective, folds is not None, options.metric)
-    with finished_search(problem, as_space(space), options, Plan(), lambda _: call) as search:
-        record = search.record
-        if (last := identify()) not in (known := record.problem.fingerprints):
-            record.problem = replace(record.problem, fingerprints=(*known, last))
-    results = Results(record)
+    space = as_space(space)
+    with finished_search(problem, space, options, Plan(), lambda _: call, identify) as search:
+        results = Results(search.record)
     review(results, options)
     return results
 

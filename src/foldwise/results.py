@@ -9,6 +9,7 @@ import pandas as pd
 
 from foldwise import checks
 from foldwise.analysis import tables
+from foldwise.analysis.origin import describe_origin, provenance_of
 from foldwise.analysis.predictions import prediction_table
 from foldwise.analysis.rows import Row, winning_row
 from foldwise.analysis.selection import Order, Selection, select_one_std_err, select_pct_loss
@@ -34,6 +35,8 @@ class Results:
         "exhausted", "stalled", "on_result", "interrupted" or "failed".
     n_fits
         The model fits or objective calls spent, the refit and earlier searches aside.
+    id
+        The search's number in its store, or None if it has no store.
     """
 
     def __init__(self, record: Record) -> None:
@@ -43,7 +46,7 @@ class Results:
         self._known_view = view
         self._snapshot: Snapshot | None = None
         self.stop_reason, self.n_fits = view.stop_reason, view.n_fits
-        self.name, self.metric = record.name, view.goal.metric
+        self.id, self.name, self.metric = record.id, record.name, view.goal.metric
         self.direction, self.n_folds = view.goal.direction, view.n_folds
 
     @property
@@ -72,6 +75,15 @@ class Results:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_known_view": self.record.view, "_snapshot": None}
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """When the search was `started` and last `updated`, and what it ran on.
+
+        That is its `objective`, or its `estimator`, `n_rows`, `n_columns` and `splitter`; and the
+        `versions` of the packages. A search from a store of format 1 or 2 lacks all of these.
+        """
+        return provenance_of(self.record)
 
     @property
     def has_winner(self) -> bool:
@@ -224,7 +236,9 @@ class Results:
         """Write one HTML file that needs no network, and return its path."""
         from foldwise.report.page import write_report
 
-        return write_report(self.snapshot, self._summarise(), self.top(10), path)
+        return write_report(
+            self.snapshot, self._summarise(), self.top(10), describe_origin(self.record), path
+        )
 
     def _summarise(self) -> Summary:
         return summarise(self.snapshot, self.name, self.n_fits, self.stop_reason)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,10 +10,12 @@ from foldwise.backends.base import Evaluator
 from foldwise.core import events
 from foldwise.core.events import Event
 from foldwise.core.problem import Problem
+from foldwise.core.record import Record
 from foldwise.errors import warn
 from foldwise.results import Results
 from foldwise.search.budget import check_length
-from foldwise.search.driver import drive, open_backend
+from foldwise.search.driver import Workers, drive
+from foldwise.search.evidence import Repeat
 from foldwise.search.interrupts import Interrupts
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
@@ -21,8 +24,10 @@ from foldwise.search.search import Search
 from foldwise.space import Space
 
 
-def start_search(problem: Problem, space: Space, options: Options, plan: Plan) -> Search:
-    search = Search(problem, space, options, plan)
+def start_search(
+    problem: Problem, space: Space, options: Options, plan: Plan, repeat: Repeat | None = None
+) -> Search:
+    search = Search(problem, space, options, plan, repeat)
 
     def on_result(event: Event) -> None:
         # A search that on_result has stopped stays stopped for as long as on_result says so.
@@ -56,23 +61,36 @@ def finished_search(
     options: Options,
     plan: Plan,
     make_evaluator: Callable[[Problem], Evaluator],
+    identify: Callable[[], str] | None = None,
 ) -> Iterator[Search]:
     """Run a search to its end, or to Ctrl-C. It is saved and closed after the block.
 
     `make_evaluator` gets the problem as the search took it up, with any saved splits.
+    `identify` gives its fingerprint at the end, for code that changes its own variables.
     """
     check_length(options, space, problem.n_folds)
-    with Interrupts() as interrupts, contextlib.closing(open_backend(options)) as backend:
-        search = start_search(problem, space, options, plan)
-        with results_on_errors(lambda: Results(search.record)), contextlib.closing(search):
+    with (
+        Interrupts() as interrupts,
+        contextlib.closing(Workers(options, make_evaluator)) as workers,
+    ):
+        search = start_search(problem, space, options, plan, workers.repeat)
+        with results_on_errors(lambda: Results(search.record)), contextlib.ExitStack() as at_end:
+            at_end.callback(search.close)
+            if identify is not None:
+                at_end.callback(lambda: _add_fingerprint(search.record, identify()))
             try:
                 search.callbacks[:0] = progress_callbacks(search)
-                drive(search, backend, make_evaluator(search.record.problem), interrupts)
+                drive(search, workers, interrupts)
             except KeyboardInterrupt:
                 search.stop("interrupted")
             finally:
-                backend.close()
+                workers.close()
             yield search
+
+
+def _add_fingerprint(record: Record, fingerprint: str) -> None:
+    if fingerprint not in (known := record.problem.fingerprints):
+        record.problem = replace(record.problem, fingerprints=(*known, fingerprint))
 
 
 def interruption(results: Results) -> KeyboardInterrupt:

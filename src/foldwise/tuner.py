@@ -1,22 +1,33 @@
 """`Tuner`: the search loop turned inside out, for those who run the fits themselves."""
 
+import contextlib
 import math
 import time
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
-from foldwise import checks
+import numpy as np
+
+from foldwise import checks, provenance
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.core.problem import Problem
-from foldwise.core.task import Task, as_scores
-from foldwise.errors import describe
+from foldwise.core.task import Failure, Outcome, Task, as_scores
+from foldwise.errors import Waiting
 from foldwise.results import Results
 from foldwise.running import results_on_errors, start_search
+from foldwise.search import amend
+from foldwise.search.initial import required_point
+from foldwise.search.late import tell_earlier_search
 from foldwise.search.options import MAX_FOLDS, RUNNING_OPTIONS, Options
 from foldwise.search.plan import Plan
-from foldwise.space import as_space
+from foldwise.search.search import IDS_PER_SEARCH, Search
+from foldwise.space import Point, as_space
+from foldwise.space.values import is_data, show, token
+
+Score = float | Mapping[str, float]
 
 
 class Tuner:
@@ -29,64 +40,181 @@ class Tuner:
     {'x': 2}
 
     `folds` is the number of scores per candidate, and `n_jobs` the number of tasks that you
-    mean to run at once. Without it, `ask` runs ahead of your results only as far as it has no
-    choice to make, as in a grid or a swarm's generation.
-    The other `options` are those of `SearchCV`, less those that say how fits are run.
+    mean to have out at once. Without it, `ask` runs ahead of your results only as far as it has
+    no choice to make, as in a grid or a swarm's generation. The other `options` are those of
+    `SearchCV`, less those that say how fits are run.
 
-    A tuner cannot see your code or data. It takes `store` and `initial` to describe the same
-    problem if `name`, `direction`, `folds` and `metric` agree: change the name when it is not.
+    A tuner cannot see or run your code, so a `store` needs a `name`. The same name, `direction`,
+    `folds` and `metric` mean the same problem: change the name when it is not.
     """
 
     def __init__(
-        self,
-        space: Any,
-        *,
-        direction: str = "maximize",
-        folds: int | None = None,
-        **options: Any,
+        self, space: Any, *, direction: str = "maximize", folds: int | None = None, **options: Any
     ) -> None:
         known = [name for name in Options.names() if name not in RUNNING_OPTIONS]
-        checked = Options.of("Tuner", options, known)
-        problem = function_problem(f"tuner:{checked.name!r}", direction, folds, checked.metric)
-        self._search = start_search(problem, as_space(space), checked, Plan())
+        given = Options.of("Tuner", options, known)
+        if given.store is not None and given.name is None:
+            raise ValueError(
+                "A Tuner with a store needs a name, since nothing else tells its problem from "
+                'another. Pass name=, or name="" to go on with a search stored without one.'
+            )
+        if given.name == "":
+            given = given.changed(name=None)
+        problem = function_problem(f"tuner:{given.name!r}", direction, folds, given.metric)
+        self._problem = replace(problem, provenance={"versions": provenance.versions()})
+        self._space, self._options = as_space(space), given
         self._asked_at: dict[int, float] = {}
+        #: Whether it let go of its store by itself, because `ask` had no more tasks.
+        self._has_ended = False
+        self._open()
+
+    def _open(self) -> None:
+        self._search: Search = start_search(self._problem, self._space, self._options, Plan())
+        self._search.give_way_to_newer()
         # A tuner that is dropped without being closed must not keep its search locked.
         weakref.finalize(self, self._search.close)
+
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[Search]:
+        """The search, opened again if it let go of its store only because it had ended."""
+        if self._has_ended:
+            self._options = self._options.changed(resume="check", initial=None)
+            self._open()
+            self._has_ended = False
+        with results_on_errors(lambda: self.results):
+            yield self._search
 
     def ask(self) -> Task | None:
         """The next task, or None when the search is over.
 
         Raises `Waiting` if the choice depends on a task that has not been told yet.
         """
-        with results_on_errors(lambda: self.results):
-            task = self._search.ask(run_ahead=self._search.options.n_workers == 1)
-        if task is None:
-            self._search.close()
-        else:
-            self._asked_at[task.id] = time.perf_counter()
+        if self._has_ended:
+            return None
+        with self._changing() as search:
+            task = search.ask(run_ahead=search.options.n_workers == 1)
+            if task is None and search.options.store is not None:
+                self._has_ended = search.view.stop_reason != "interrupted"
+                search.close()
+            elif task is not None:
+                # The id may reach a job that outlives this process, and must then name this task.
+                search.save()
+                self._asked_at[task.id] = time.perf_counter()
         return task
 
     def tell(
         self,
         task: Task | int,
-        score: float | Mapping[str, float] | None = None,
+        score: Score | None = None,
         *,
         error: BaseException | str | None = None,
+        overwrite: bool = False,
     ) -> None:
-        """Give a task, or its id, its score, its dict of scores, or the error that it met."""
-        id = task.id if isinstance(task, Task) else checks.whole("task, unless a Task,", task, 0)
+        """Give a task, or its id, its score, its dict of scores, or the error that it met.
+
+        An exception that came from outside, such as a `ConnectionError`, has the task handed out
+        once more. `overwrite` corrects a result that has been told already.
+        """
+        id, outcome = self._id_of(task), self._outcome(score, error)
+        with self._changing() as search:
+            if not 0 <= id - search.first_id < IDS_PER_SEARCH and search.options.store is not None:
+                self._tell_earlier_search(id, outcome, overwrite)
+                return
+            fit = search.fit_of(id)
+            if overwrite and fit.result is not None:
+                events = amend.correction(search.view, fit, search.checked(outcome))
+                search.record_events(events, out_of_turn=True)
+            elif not search.retry(id, outcome):
+                search.tell(id, outcome, time.perf_counter() - self._asked_at.get(id, math.nan))
+        self._asked_at.pop(id, None)
+
+    def _tell_earlier_search(self, id: int, outcome: Outcome, overwrite: bool) -> None:
+        """A task from before the space was changed is filed where it came from, and here too."""
+        if counts_here := tell_earlier_search(self._search, id, outcome, overwrite):
+            params, fold = counts_here
+            if (point := self._space.locate(params)) and not isinstance(outcome, Failure):
+                self._add(point, {fold: outcome}, "overwrite" if overwrite else "keep")
+
+    def add(
+        self,
+        params: Mapping[str, Any],
+        score: Score | Sequence[Score],
+        *,
+        fold: int | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        """Record a result that no task asked for. It can win, and costs no budget.
+
+        With `folds`, give a list with a score for each fold, or one score and its `fold`.
+        """
+        point, n_folds = required_point(self._space, dict(params), "params"), self._problem.n_folds
+        is_list = isinstance(score, Sequence | np.ndarray) and getattr(score, "ndim", 1) > 0
+        scores: Any = score if is_list else [score]
+        folds = range(n_folds) if fold is None else [checks.whole("fold", fold, 0, n_folds - 1)]
+        if len(scores) != len(folds):
+            raise ValueError(
+                f"score must be a list of {n_folds} scores, one for each fold, or one score with "
+                f"fold=; got {score!r}."
+            )
+        outcomes = {k: self._outcome(each, None) for k, each in zip(folds, scores, strict=True)}
+        with self._changing():
+            self._add(point, outcomes, "overwrite" if overwrite else "refuse")
+
+    def _add(self, point: Point, outcomes: dict[int, Outcome], if_known: str) -> None:
+        search, known = self._search, self._search.view.find(point)
+        outcomes = {fold: search.checked(outcome) for fold, outcome in outcomes.items()}
+        fits = {fit.fold: fit for fit in (known.fits if known else []) if fit.fold in outcomes}
+        if if_known == "refuse" and any(fit.result for fit in fits.values()):
+            raise ValueError(
+                f"The candidate ({show(self._space.params(point))}) has this result already. To "
+                "correct it, pass overwrite=True."
+            )
+        for fold, fit in fits.items():
+            if fit.result is None:
+                search.tell(search.first_id + fit.id, outcomes[fold], math.nan)
+            elif if_known == "overwrite":
+                events = amend.correction(search.view, fit, outcomes[fold])
+                search.record_events(events, out_of_turn=True)
+        if new := {fold: outcome for fold, outcome in outcomes.items() if fold not in fits}:
+            events = amend.addition(search.view, point, new, search.first_folds)
+            search.record_events(events, out_of_turn=True)
+
+    @property
+    def pending(self) -> list[Task]:
+        """The tasks that are out: handed out by any run of this search, and not yet told."""
+        return self._search.tasks_out
+
+    def release(self, task: Task | int) -> None:
+        """Give up on whoever has a task, or its id, so that the next `ask` hands it out again."""
+        id = self._id_of(task)
+        with self._changing() as search:
+            search.release(id)
+
+    def _id_of(self, task: Task | int) -> int:
+        if not isinstance(task, Task):
+            return checks.whole("task, unless a Task,", task, 0)
+        search = self._search
+        if 0 <= (number := task.id - search.first_id) < len(search.view.fits):
+            fit = search.view.fits[number]
+            own = self._space.params(search.view.candidates[fit.candidate].point)
+            if fit.fold != task.fold or any(
+                is_data(value) and name in task.params and token(task.params[name]) != token(value)
+                for name, value in own.items()
+            ):
+                raise ValueError(
+                    f"Task {task.id} of this search has other params or another fold. Tell a task "
+                    "to the search that gave it, or use add(params, score)."
+                )
+        return task.id
+
+    def _outcome(self, score: Score | None, error: BaseException | str | None) -> Outcome:
         if (score is None) == (error is None):
             raise ValueError("Give tell a score, or else error= for a task that failed.")
-        outcome: list[LevelScore] | str
-        if error is None:
-            outcome = [LevelScore(metrics=as_scores(score, self._search.view.goal.metric))]
-        else:
-            outcome = (
-                describe(error) if isinstance(error, BaseException) else str(error) or "Failed"
-            )
-        with results_on_errors(lambda: self.results):
-            self._search.tell(id, outcome, time.perf_counter() - self._asked_at.get(id, math.nan))
-        self._asked_at.pop(id, None)
+        if isinstance(error, BaseException):
+            return Failure.of(error)
+        if error is not None:
+            return Failure(str(error) or "Failed")
+        return [LevelScore(metrics=as_scores(score, self._search.view.goal.metric))]
 
     @property
     def results(self) -> Results:
@@ -94,14 +222,20 @@ class Tuner:
         return Results(self._search.record)
 
     def close(self) -> None:
-        """Let go of the store. Tasks that are still out are handed out again on resuming."""
-        self._search.close()
+        """Let go of the store. Tasks that are out stay out, and can be told to a later tuner."""
+        self._has_ended = False
+        self._search.close(leave_tasks_out=True)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+        exits_well = isinstance(error, SystemExit) and not error.code
+        if error is None or exits_well or isinstance(error, Waiting):
+            self.close()
+        else:
+            # This is a crash, so the tasks that this tuner handed out are handed out again.
+            self._search.close()
 
 
 def function_problem(identity: str, direction: Any, folds: Any, metric: str | None) -> Problem:

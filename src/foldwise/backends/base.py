@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from foldwise.core.levels import LevelScore
-from foldwise.core.task import Task
-from foldwise.errors import SearchError, describe
+from foldwise.core.task import Failure, Outcome, Task
+from foldwise.errors import SearchError
 
 #: Scores a task at each of its levels. It holds the data, and is sent to each worker once.
 Evaluator = Callable[[Task], list[LevelScore]]
@@ -19,15 +19,14 @@ class Reply:
     """What became of a task."""
 
     task: int
-    #: Its scores, or the cause of its fit's failure.
-    outcome: list[LevelScore] | str
+    outcome: Outcome
     fit_time: float = math.nan
     #: What `error_score="raise"` raises.
     exception: BaseException | None = None
 
     @classmethod
-    def failure(cls, task: Task, cause: str, seconds: float = math.nan) -> "Reply":
-        return cls(task.id, cause, seconds, SearchError(cause))
+    def failure(cls, task: Task, failure: Failure, seconds: float = math.nan) -> "Reply":
+        return cls(task.id, failure, seconds, SearchError(failure.cause))
 
 
 def perform(evaluator: Evaluator, task: Task) -> Reply:
@@ -36,7 +35,7 @@ def perform(evaluator: Evaluator, task: Task) -> Reply:
     try:
         scores = evaluator(task)
     except Exception as error:
-        return Reply(task.id, describe(error), time.perf_counter() - start, error)
+        return Reply(task.id, Failure.of(error), time.perf_counter() - start, error)
     scoring = sum(score.score_time for score in scores)
     return Reply(task.id, scores, time.perf_counter() - start - scoring)
 

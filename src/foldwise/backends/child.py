@@ -49,19 +49,20 @@ def _disconnect(*pipes: Any) -> None:
 def _answer(evaluator: Any, task: Any) -> Any:
     from foldwise.backends.base import Reply, perform
     from foldwise.backends.workspace import pickled
+    from foldwise.core.task import Failure
     from foldwise.errors import SearchError, describe
 
     try:
         reply = perform(evaluator, task)
     except SystemExit as error:
-        reply = Reply.failure(task, describe(error))
+        reply = Reply.failure(task, Failure(describe(error)))
     if reply.exception is not None:
         trace = "".join(traceback.format_exception(reply.exception))
         try:
             reply.exception = pickle.loads(pickled(reply.exception))
         except Exception:
             # Many exceptions cannot be rebuilt from their pickle.
-            reply.exception = SearchError(reply.outcome)
+            reply.exception = SearchError(describe(reply.exception))
         reply.exception.add_note(f"In the worker:\n{trace}")
     return reply
 

@@ -19,7 +19,7 @@ from foldwise.backends.base import Backend, Evaluator, Reply
 from foldwise.backends.demand import Demand
 from foldwise.backends.worker import CRASHED, Worker
 from foldwise.backends.workspace import Workspace, pack
-from foldwise.core.task import Task
+from foldwise.core.task import Failure, Task
 from foldwise.errors import SearchError, warn
 
 #: Seconds without any worker before the user is told.
@@ -50,7 +50,6 @@ class Cluster(Backend):
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._plugins: list[str] = []
         self._demand = Demand(self._client, self._name, most_workers)
-        self._crashed: set[int] = set()
         self._threads, self._counted_at, self._staffed_at = 0, -float("inf"), time.monotonic()
 
     @property
@@ -99,17 +98,13 @@ class Cluster(Backend):
         try:
             reply = future.result()
         except distributed.KilledWorker:
-            return Reply.failure(task, f"{CRASHED} (Dask lost every worker that held this fit)")
+            cause = f"{CRASHED} (Dask lost every worker that held this fit)"
+            return Reply.failure(task, Failure(cause, from_outside=True))
         except (distributed.CancelledError, OSError) as error:
             raise SearchError(
                 f"The Dask cluster is gone ({error}). Restart it and resume."
             ) from error
         self._demand.note(reply.fit_time)
-        # A node that is being shut down may kill the child first, so one crash proves nothing.
-        if str(reply.outcome).startswith(CRASHED) and task.id not in self._crashed:
-            self._crashed.add(task.id)
-            self.submit(task)
-            return None
         return reply
 
     def _withdraw(self) -> None:

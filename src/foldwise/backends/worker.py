@@ -16,10 +16,11 @@ import time
 import uuid
 from typing import Any
 
+from foldwise import outside
 from foldwise.backends import child, janitor
 from foldwise.backends.base import Reply
 from foldwise.backends.workspace import Workspace, pickled
-from foldwise.core.task import Task
+from foldwise.core.task import Failure, Task
 from foldwise.errors import SearchError
 
 _THREAD_LIMITS = (
@@ -122,12 +123,11 @@ class Worker:
         if reply is not None:
             return reply
         if overran.is_set():
-            cause = f"The fit timed out after fit_timeout={self._timeout:g} seconds"
+            failure = Failure(f"The fit timed out after fit_timeout={self._timeout:g} seconds")
         else:
-            cause = (
-                f"{CRASHED} ({_EXITS.get(process.returncode, f'exit code {process.returncode}')})"
-            )
-        return Reply.failure(task, cause, seconds)
+            how = _EXITS.get(process.returncode, f"exit code {process.returncode}")
+            failure = Failure(f"{CRASHED} ({how})", how in outside.SIGNALS, crashed=True)
+        return Reply.failure(task, failure, seconds)
 
     def _kill(self) -> None:
         if self._process is not None:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from foldwise.core.events import Origin, Result
+from foldwise.core.events import Failed, Origin, Result
 from foldwise.core.levels import Levels, LevelScore
 from foldwise.space import Point
 
@@ -26,6 +26,10 @@ class Fit:
     @property
     def fit_time(self) -> float:
         return math.nan if self.result is None else self.result.fit_time
+
+    @property
+    def failed_from_outside(self) -> bool:
+        return isinstance(self.result, Failed) and self.result.from_outside
 
     @property
     def scores(self) -> tuple[LevelScore, ...]:

@@ -4,11 +4,11 @@ An event records what was decided, so reading a log never makes a decision again
 events and of their fields are part of the store's format.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
+from foldwise.core.task import Failure, Outcome
 from foldwise.space import Point
 
 #: "initial" comes from earlier work. "free" is a smaller ensemble in a store of format 1 or 2.
@@ -127,7 +127,10 @@ class Scored(Event):
 
 @dataclass(frozen=True, slots=True)
 class Failed(Event):
-    """A task has come back with no usable score. `scores` is empty if the fit itself failed."""
+    """A task has come back with no usable score. `scores` is empty if the fit itself failed.
+
+    A failure `from_outside`, such as a kill or a lost connection, is tried again on resuming.
+    """
 
     task: int
     candidate: int
@@ -136,6 +139,36 @@ class Failed(Event):
     fit_time: float
     scores: tuple[LevelScore, ...] = ()
     reused: bool = False
+    from_outside: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Retried(Event):
+    """A task has met a failure that may pass, and is handed out once more at no cost."""
+
+    task: int
+    error: str
+
+
+@dataclass(frozen=True, slots=True)
+class Retracted(Event):
+    """A task's result no longer counts. The task is out again, and its candidate is pending."""
+
+    task: int
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut(Event):
+    """A `Tuner` has been closed while these tasks were out, so they are not handed out again."""
+
+    tasks: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Released(Event):
+    """A task that was left out is to be handed out again."""
+
+    task: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -187,13 +220,15 @@ def result_of(
     task: int,
     candidate: int,
     fold: int,
-    outcome: Sequence[LevelScore] | str,
+    outcome: Outcome,
     fit_time: float,
     reused: bool,
 ) -> Result:
     """The event for a task's scores, or for the error that its fit met."""
-    if isinstance(outcome, str):
-        return Failed(task, candidate, fold, outcome, fit_time, reused=reused)
+    if isinstance(outcome, Failure):
+        return Failed(
+            task, candidate, fold, outcome.cause, fit_time, (), reused, outcome.from_outside
+        )
     scores = tuple(outcome)
     if all(score.error for score in scores):
         return Failed(task, candidate, fold, str(scores[-1].error), fit_time, scores, reused)

@@ -1,6 +1,7 @@
 """What the scores of a search are scores of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from foldwise.core.blobs import Blob
 from foldwise.core.goal import Goal
@@ -19,11 +20,22 @@ class Problem:
     splits: Splits | None = None
     #: The labels, groups and weights, if predictions are saved.
     truth: Blob | None = None
+    #: A fingerprint for each named piece of the problem. None in a store of format 1 or 2.
+    parts: dict[str, str] | None = field(default_factory=dict)
+    #: Facts for a reader: the model or function, the table's size, the splitter and the versions.
+    provenance: dict[str, Any] = field(default_factory=dict)
+    #: The hashes of some rows, which tell whether a later table still has them.
+    row_sample: tuple[int, ...] = ()
 
-    def same_as(self, other: "Problem") -> bool:
-        """Whether the other's scores count here, once its splits are adopted."""
+    def has_fingerprint_of(self, other: "Problem") -> bool:
+        return not set(self.fingerprints).isdisjoint(other.fingerprints)
+
+    def is_comparable(self, other: "Problem") -> bool:
+        """Whether the other's scores could stand for this one's, once its splits are adopted."""
+        counts = [problem.provenance.get("n_rows") for problem in (self, other)]
+        same_rows = counts[0] == counts[1] or self.has_fingerprint_of(other)
         return (
-            not set(self.fingerprints).isdisjoint(other.fingerprints)
-            and (self.goal, self.n_folds) == (other.goal, other.n_folds)
-            and (self.splitter == other.splitter or self.splits == other.splits)
+            (self.goal, self.n_folds) == (other.goal, other.n_folds)
+            and (self.truth is None) == (other.truth is None)
+            and (self.splits == other.splits or (self.splitter == other.splitter and same_rows))
         )

@@ -41,6 +41,8 @@ class Checkpoint:
     #: True when nothing can be issued until one more result has been used.
     blocked: bool = False
     seconds: float = 0.0
+    #: When it was last saved, in seconds since the epoch.
+    saved_at: float | None = None
 
 
 @dataclass
@@ -54,3 +56,9 @@ class Record:
     strategy: StrategyInfo
     view: View
     checkpoint: Checkpoint
+    #: Searches that have shared their scores have the same lineage.
+    lineage: str
+    #: Its number in its store, counted from 1.
+    id: int | None = None
+    #: Whether it began because the problem had changed since a stored search of its name.
+    after_change: bool = False

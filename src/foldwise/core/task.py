@@ -1,12 +1,14 @@
 """The unit of work, and what may be given back for it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from foldwise.core.levels import ONE_LEVEL
+from foldwise.core.levels import ONE_LEVEL, LevelScore
+from foldwise.errors import describe
+from foldwise.outside import is_from_outside
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,26 @@ class Task:
     fold: int
     #: The levels to score, such as ensemble sizes, of which `params` has the last.
     levels: tuple[int, ...] = ONE_LEVEL.values
+    #: Whether it repeats a stored fit, to check that the problem is unchanged.
+    is_check: bool = False
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a fit gave no score."""
+
+    cause: str
+    from_outside: bool = False
+    #: Whether it killed its process. One crash proves nothing, so it is tried once more.
+    crashed: bool = False
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        return cls(describe(error), is_from_outside(error))
+
+
+#: What became of a task: a score for each level that it reached, or a failure.
+Outcome = Sequence[LevelScore] | Failure
 
 
 def as_scores(result: Any, metric: str | None) -> dict[str, float]:

@@ -35,6 +35,10 @@ class View:
         self.awaited: dict[int, Fit] = {}
         #: Those of them whose results have arrived.
         self.arrived: dict[int, Fit] = {}
+        #: The tasks that stay out although the run that issued them has ended.
+        self.left_out: set[int] = set()
+        #: The tasks that have had their one retry.
+        self.retried: set[int] = set()
         #: The best complete candidate.
         self.leader: Candidate | None = None
         self.finalist: int | None = None
@@ -45,8 +49,7 @@ class View:
         self.n_failed = self.n_levels = 0
         #: The latest iteration, and the last one before the present budget began.
         self.iteration = self.iterations_before = 0
-        #: The fits that have come back within the present budget, reused ones aside.
-        self.n_fits = 0
+        self._spent: set[int] = set()
         self._by_key: dict[tuple[str, ...], Candidate] = {}
         self._scores = np.full((16, n_folds), np.nan)
         self._unit = np.empty((16, len(space)))
@@ -73,6 +76,11 @@ class View:
             self._unit[new[0].id : new[-1].id + 1] = self.space.encode([c.point for c in new])
             self._n_encoded = len(self.candidates)
         return self._unit[: self._n_encoded]
+
+    @property
+    def n_fits(self) -> int:
+        """The fits that have come back within the present budget, reused ones aside."""
+        return len(self._spent)
 
     @property
     def n_out(self) -> int:
@@ -132,6 +140,14 @@ class View:
             case events.Noted():
                 candidate = self.candidates[event.candidate]
                 candidate.notes = candidate.notes | event.notes
+            case events.Retracted():
+                self._retract(self.fits[event.task])
+            case events.Retried():
+                self.retried.add(event.task)
+            case events.LeftOut():
+                self.left_out.update(event.tasks)
+            case events.Released():
+                self.left_out.discard(event.task)
             case events.MadeFinalist():
                 self.finalist = event.candidate
             case events.Guided():
@@ -139,7 +155,7 @@ class View:
             case events.Started():
                 self.stop_reason = self.chosen = None
                 if event.new_budget:
-                    self.iterations_before, self.n_fits = self.iteration, 0
+                    self.iterations_before, self._spent = self.iteration, set()
             case events.Stopped():
                 self.stop_reason = event.reason
             case events.Chosen():
@@ -198,17 +214,22 @@ class View:
     def _receive(self, result: events.Result) -> None:
         fit = self.arrived[result.task] = self.awaited[result.task]
         fit.result = result
-        self.n_fits += not result.reused
+        self.left_out.discard(fit.id)
+        if not result.reused:
+            self._spent.add(fit.id)
         if self.goal.metric is None and isinstance(result, events.Scored):
             first = next(score for score in result.scores if score.error is None)
             self.goal = replace(self.goal, metric=next(iter(first.metrics)))
 
     def _use(self, fit: Fit) -> None:
-        assert fit.result is not None
         candidate = self.candidates[fit.candidate]
-        levels, table = candidate.levels, candidate.level_scores
         del self.awaited[fit.id]
         candidate.n_awaited -= 1
+        self._take_scores(candidate, fit)
+
+    def _take_scores(self, candidate: Candidate, fit: Fit) -> None:
+        assert fit.result is not None
+        levels, table = candidate.levels, candidate.level_scores
         for score in fit.scores:
             level = levels.index(score.level)
             row = self._scores[candidate.id] if table is None else table[level]
@@ -226,6 +247,31 @@ class View:
         if table is not None:
             self._choose_level(candidate, table)
 
+    def _retract(self, fit: Fit) -> None:
+        candidate = self.candidates[fit.candidate]
+        fit.result = None
+        self._spent.discard(fit.id)
+        self.retried.discard(fit.id)
+        if self.arrived.pop(fit.id, None):
+            return
+        self.awaited[fit.id] = fit
+        candidate.n_awaited += 1
+        self.n_failed -= candidate.status == "failed"
+        # What the result had done to its candidate is undone by taking the others in afresh.
+        candidate.live_levels, self._scores[candidate.id] = candidate.levels.values, np.nan
+        if candidate.level_scores is not None:
+            candidate.level_scores[:] = np.nan
+        for other in candidate.fits:
+            candidate.folds.add(other.fold)
+            if other.id not in self.awaited:
+                self._take_scores(candidate, other)
+        self._update(candidate, status="pending")
+        if candidate is self.leader:
+            self.leader, self._best = None, -math.inf
+            for other_candidate in self.candidates:
+                if other_candidate.status == "complete":
+                    self._consider_as_leader(other_candidate)
+
     def _choose_level(self, candidate: Candidate, table: np.ndarray) -> None:
         if candidate.live_levels:
             means = np.nansum(table, axis=1) / self.n_folds
@@ -237,7 +283,10 @@ class View:
         self._update(candidate, status=event.status)
         if event.status == "failed":
             self.n_failed += 1
-            return
+        else:
+            self._consider_as_leader(candidate)
+
+    def _consider_as_leader(self, candidate: Candidate) -> None:
         mean, leader = float(self._scores[candidate.id].mean()), self.leader
         if leader and mean == self._best:
             leads = candidate.order(candidate.best_level) < leader.order(leader.best_level)

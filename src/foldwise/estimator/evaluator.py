@@ -24,6 +24,7 @@ from foldwise.estimator.scoring import Scoring, routing_enabled
 from foldwise.estimator.smaller import smaller_ensemble
 from foldwise.estimator.stopping_rows import hold_out
 from foldwise.models import Rows, adapter_for
+from foldwise.outside import is_from_outside
 
 
 @dataclass
@@ -88,7 +89,8 @@ class FoldEvaluator:
             keywords,
             lambda: {part: self._X(model, rows["fit"], index) for part, index in wanted.items()},
             lambda: take(self.y, rows["fit"]),
-            self._cache,
+            # A cached step that has no seed would hide its noise from a check.
+            Cache(0) if task.is_check else self._cache,
             cache_keys(task.params, task.fold, steps, list(wanted)),
         )
 
@@ -138,7 +140,7 @@ class FoldEvaluator:
             try:
                 metrics[part] = self.scoring(model, parts[part], take(self.y, rows), params)
             except Exception as error:
-                if self.raises:
+                if self.raises or is_from_outside(error):
                     raise
                 if part == "test":
                     seconds = time.perf_counter() - start

@@ -14,6 +14,7 @@ from sklearn.utils import _safe_indexing
 from foldwise.core.splits import Split, Splits
 from foldwise.fingerprint import fingerprint
 from foldwise.search.options import MAX_FOLDS
+from foldwise.space.values import label
 
 _WRONG_COUNT = (
     f"cv must give from 1 to {MAX_FOLDS:,} splits. A generator gives none once it has been used, "
@@ -64,15 +65,17 @@ def take_params(params: dict[str, Any], rows: np.ndarray, total: int | None) -> 
 
 def draw(
     cv: Any, estimator: Any, X: Any, y: Any, params: dict[str, Any], seed: int
-) -> tuple[str, Splits]:
-    """A fingerprint of the splitter, and its splits. `seed` serves a splitter that has none."""
+) -> tuple[str, str, Splits]:
+    """The splitter in words, its fingerprint and its splits. `seed` serves if it has none."""
     index = np.arange(n_rows(X) or 0)
     if isinstance(cv, Iterable) and not hasattr(cv, "split"):
         # scikit-learn would first put every split in a list, however many there are.
         splits = Splits.of(_checked(cv, index))
-        return splits.digest, splits
+        return f"{len(splits)} given splits", splits.digest, splits
     splitter = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
     identity = fingerprint(splitter, params)
+    is_sklearns = type(splitter).__module__.startswith("sklearn.")
+    words = label(splitter) if is_sklearns else type(splitter).__name__
     if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
         splitter = copy.copy(splitter)
         splitter.random_state = seed % 2**32
@@ -80,7 +83,7 @@ def draw(
         raise ValueError(_WRONG_COUNT)
     splits = Splits.of(_checked(splitter.split(X, y, **params), index))
     _check_groups(splitter, splits, params.get("groups"))
-    return identity, splits
+    return words, identity, splits
 
 
 def _announced_count(splitter: Any, X: Any, y: Any, params: dict[str, Any]) -> int:

@@ -51,6 +51,10 @@ class Scoring:
         return given if isinstance(given, str) else None
 
     @property
+    def names(self) -> list[str]:
+        return sorted(self.scorers)
+
+    @property
     def identity(self) -> Any:
         """What decides the scores; the order of several metrics does not."""
         return None if self.by_estimator else sorted(self.scorers.items())

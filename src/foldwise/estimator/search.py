@@ -1,6 +1,7 @@
 """`SearchCV`: a scikit-learn search that works one candidate on one fold at a time."""
 
 import copy
+import functools
 import math
 import os
 import time
@@ -25,6 +26,7 @@ from foldwise.estimator.cv_results import cv_results
 from foldwise.estimator.default_space import default_space, default_space_for_stopping
 from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.fitted import Delegating
+from foldwise.estimator.identity import may_guide, problem_of
 from foldwise.estimator.job import Job
 from foldwise.estimator.levels import ModelLevels
 from foldwise.estimator.pipelines import build, unroll
@@ -73,10 +75,13 @@ class SearchCV(Delegating):
         "raise" raises a failed fit's error. With a number the search goes on, and `cv_results_`
         shows that number for the candidate, which ranks last whatever it is.
     initial
-        Earlier work: a `Results`, a store's path, a fitted search, a DataFrame, or a list of
-        parameter dicts to try first.
+        Earlier work: a `Results`, a store's path, a fitted search, an Optuna study, a DataFrame,
+        or a list of parameter dicts to try first.
     store, name
         A SQLite file that keeps every result, and this search's name in it.
+    resume
+        "check" repeats one stored fit before earlier scores count. "trust" takes them unchecked,
+        even if the code has changed. "new" starts again, and keeps the stored searches.
     n_jobs
         The number of worker processes; -1 for every core.
     repeatable
@@ -115,6 +120,7 @@ class SearchCV(Delegating):
         Under early stopping, the rounds in `best_params_`: the median over the folds.
     """
 
+    _is_clone = False
     results_: Results
     _corrected: CorrectedScore | None
 
@@ -137,6 +143,7 @@ class SearchCV(Delegating):
         initial: Any = None,
         store: str | os.PathLike[str] | None = None,
         name: str | None = None,
+        resume: str = "check",
         n_jobs: int | None = None,
         repeatable: bool | None = None,
         backend: str | None = None,
@@ -167,6 +174,7 @@ class SearchCV(Delegating):
         self.initial = initial
         self.store = store
         self.name = name
+        self.resume = resume
         self.n_jobs = n_jobs
         self.repeatable = repeatable
         self.backend = backend
@@ -188,6 +196,7 @@ class SearchCV(Delegating):
         bare.initial = bare.on_result = bare.callbacks = None
         new = super(SearchCV, bare).__sklearn_clone__()
         new.initial, new.on_result, new.callbacks = self.initial, self.on_result, self.callbacks
+        new._is_clone = True
         return new
 
     def __getstate__(self) -> dict[str, Any]:
@@ -215,7 +224,7 @@ class SearchCV(Delegating):
         scoring = self._checked_scoring(any_metric)
         X, y = self._checked_data(X, y)
         routed = routing.route(self, scoring, params)
-        splitter, splits = folds.draw(self.cv, self.estimator, X, y, routed.split, options.seed)
+        cv, splitter, splits = folds.draw(self.cv, self.estimator, X, y, routed.split, options.seed)
         self._check_folds(scoring, samples, y, routed, splits)
 
         patience = self.early_stopping_rounds and int(self.early_stopping_rounds)
@@ -239,16 +248,18 @@ class SearchCV(Delegating):
             self.refit.check(space, len(splits))
             needs_folds = self.refit.needs_folds
         levels = ModelLevels(evaluator, space, samples)
-        plan = Plan(levels.own_level, levels.as_candidate, any_metric, needs_folds)
-        job = Job(evaluator, splitter, space, options, plan)
+        problem = problem_of(evaluator, cv, splitter, self.store is not None)
+        guides = functools.partial(may_guide, X, problem, is_clone=self._is_clone)
+        plan = Plan(levels.own_level, levels.as_candidate, any_metric, needs_folds, guides)
+        job = Job(evaluator, problem, space, options, plan)
         with job.run() as search:
             # Only the correction goes back to the data.
             self._job = job if self.save_predictions else None
             self._set_results(search, scoring, levels)
-        with results_on_errors(lambda: self.results_):
-            review(self.results_, options)
-            if self.refit and self.results_.has_winner:
-                self._refit(X, y, routed.fit)
+            with results_on_errors(lambda: self.results_):
+                review(self.results_, options)
+                if self.refit and self.results_.has_winner:
+                    self._refit(X, y, routed.fit)
         return self
 
     def corrected_score(self) -> CorrectedScore:

@@ -24,18 +24,21 @@ _GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
 _VOLATILE = (np.random.RandomState, random.Random, io.IOBase, logging.Logger)
 
 
-def fingerprint(*objects: Any, with_generators: bool = False) -> str:
+def fingerprint(*objects: Any, with_generators: bool = False, raw_bytecode: bool = False) -> str:
     """A digest that changes when the content of any of the objects does.
 
     The state of a random generator moves on as a program runs, so it counts only if asked for.
+    `raw_bytecode` lets docstrings count, as they did for the stores of formats 1 and 2.
     """
     digest = hashlib.sha256()
     # Holding each object keeps its id from being reused by a temporary.
     met: dict[int, tuple[int, Any]] = {}
-    stack: list[Iterator[Any]] = [iter(objects)]
+    # Each entry has the items still to come, and whether their bytecode is taken as it is.
+    stack: list[tuple[Iterator[Any], bool]] = [(iter(objects), raw_bytecode)]
     end = object()
     while stack:
-        item = next(stack[-1], end)
+        items, raw = stack[-1]
+        item = next(items, end)
         if item is end:
             stack.pop()
             digest.update(b")")
@@ -50,7 +53,10 @@ def fingerprint(*objects: Any, with_generators: bool = False) -> str:
             if not isinstance(item, tuple | frozenset | np.generic | np.dtype):
                 met[id(item)] = len(met), item
             digest.update(f"{type(item).__qualname__}(".encode())
-            stack.append(_parts(item, with_generators))
+            if isinstance(item, types.FunctionType):
+                # Nobody edits the docstring of an installed function.
+                raw = raw_bytecode or not code.is_users(item)
+            stack.append((_parts(item, with_generators, raw), raw))
     return digest.hexdigest()[:32]
 
 
@@ -62,7 +68,7 @@ def _generator_state(generator: Any) -> Any:
     return None if isinstance(generator, random.SystemRandom) else generator.getstate()
 
 
-def _parts(item: Any, with_generators: bool) -> Iterator[Any]:
+def _parts(item: Any, with_generators: bool, raw_bytecode: bool) -> Iterator[Any]:
     if with_generators and isinstance(item, _GENERATORS):
         yield _generator_state(item)
     elif isinstance(item, _VOLATILE):
@@ -83,7 +89,7 @@ def _parts(item: Any, with_generators: bool) -> Iterator[Any]:
         # The order of a set of strings differs between processes.
         yield from sorted(item, key=lambda x: repr(x) if isinstance(x, (*_SCALARS, tuple)) else "")
     elif isinstance(item, code.KINDS):
-        yield from code.parts(item)
+        yield from code.parts(item, raw_bytecode)
     elif isinstance(item, functools.partial):
         yield from (item.func, item.args, item.keywords)
     elif "__wrapped__" in dir(item) and installed(type(item).__module__):

@@ -31,6 +31,8 @@ def is_installed_file(top: str, file: str) -> bool:
     if file.startswith(_site_folders()):
         return True
     path = Path(file)
+    if not {"site-packages", "dist-packages"}.isdisjoint(path.parts):
+        return True
     folders = [p.parent for p in (path, *path.parents) if p.name.partition(".")[0] == top]
     return any(top in _installed_in(folder) for folder in folders)
 

@@ -1,5 +1,6 @@
 """The content of arrays and tables, whatever their layout in memory."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,12 +15,17 @@ def _library(item: Any) -> str:
     return str(type(item).__module__).partition(".")[0]
 
 
+def _is_tensor(item: Any) -> bool:
+    return isinstance(item, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
 def is_table(item: Any) -> bool:
     return (
         isinstance(item, np.ndarray | pd.DataFrame | pd.Series | pd.Index)
         or sparse.issparse(item)
         or (_library(item) == "polars" and hasattr(item, "to_numpy"))
         or (_library(item) == "xgboost" and hasattr(item, "get_data"))
+        or _is_tensor(item)
     )
 
 
@@ -40,12 +46,29 @@ def parts(item: Any) -> Iterator[Any]:
     elif isinstance(item, pd.Series | pd.Index):
         yield getattr(item, "index", None)
         yield from _column(item)
+    elif _is_tensor(item):
+        yield from _tensor(item)
     elif _library(item) == "polars":
         for column in item.get_columns() if hasattr(item, "get_columns") else [item]:
             yield from (column.name, str(column.dtype))
             yield from _array(column.to_numpy())
     else:
         yield from (item.get_data(), item.get_label(), item.get_weight(), item.get_base_margin())
+
+
+def _tensor(tensor: Any) -> Iterator[Any]:
+    """A pickle of a PyTorch tensor holds the address of its memory, which differs in every run."""
+    torch = sys.modules["torch"]
+    yield from (str(tensor.dtype), tuple(tensor.shape))
+    if tensor.is_meta:
+        return
+    tensor = tensor.detach().cpu()
+    if tensor.layout != torch.strided:
+        tensor = tensor.to_sparse().coalesce()
+        yield tensor.indices().numpy()
+        tensor = tensor.values()
+    # As bytes, since numpy lacks some of PyTorch's types.
+    yield from _array(tensor.resolve_conj().contiguous().reshape(-1).view(torch.uint8).numpy())
 
 
 def _array(array: np.ndarray) -> Iterator[Any]:

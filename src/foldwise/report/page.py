@@ -32,11 +32,15 @@ class Picture:
 
 
 def write_report(
-    snapshot: Snapshot, summary: Summary, leaders: pd.DataFrame, path: Destination
+    snapshot: Snapshot,
+    summary: Summary,
+    leaders: pd.DataFrame,
+    origin: list[str],
+    path: Destination,
 ) -> Path:
     target = destination(path)
     sections = _sections(snapshot) if snapshot.rows else {}
-    page = render("page.html", summary, leaders, strategy=snapshot.strategy.text, sections=sections)
+    page = render("page.html", summary, leaders, origin=origin, sections=sections)
     target.write_text(page, encoding="utf-8", errors="replace")
     return target
 

@@ -3,7 +3,8 @@
 import contextlib
 import copy
 import time
-from dataclasses import dataclass, replace
+import uuid
+from dataclasses import replace
 
 from foldwise.core import events
 from foldwise.core.problem import Problem
@@ -12,36 +13,38 @@ from foldwise.core.view import View
 from foldwise.errors import warn
 from foldwise.fingerprint import fingerprint
 from foldwise.schedulers import scheduler_for
-from foldwise.search.initial import Earlier, read_initial
+from foldwise.search.evidence import Evidence, Repeat
+from foldwise.search.initial import guides_from, read_initial
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
 from foldwise.search.proposer import Proposer
 from foldwise.search.reuse import Importer
+from foldwise.search.stored import Finder, Found
 from foldwise.space import Space
 from foldwise.space.parameters import is_number
 from foldwise.space.values import native
-from foldwise.store import Header, Store
+from foldwise.store import Store
 from foldwise.strategies import Run
 
 
 def begin(
-    problem: Problem, space: Space, options: Options, plan: Plan
+    problem: Problem, space: Space, options: Options, plan: Plan, repeat: Repeat | None
 ) -> tuple[Record, Store | None, list[View]]:
     """The record to work on, whose last event is `Started`, and its store if it has one.
 
     The views are those of other searches of the problem, which may have results that it lacks.
+    `repeat` makes a fit to check stored scores by; without it, they cannot be checked.
     """
     _check(problem, space, options)
-    earlier = read_initial(options.initial, space, problem, options.name, plan)
-    beginning = _Beginning(problem, space, options, plan, earlier)
+    evidence = Evidence(space, repeat) if repeat and options.resume != "trust" else None
+    beginning = _Beginning(problem, space, options, plan, evidence)
     if options.store is None:
-        record, others = beginning.new(earlier.records)
+        record, others = beginning.new(Found())
         return record, None, others
     store = Store(options.store, write=True)
     with contextlib.ExitStack() as on_error:
         on_error.callback(store.close)
-        with store.transaction():
-            record, others = beginning.in_store(store)
+        record, others = beginning.in_store(store)
         on_error.pop_all()
     return record, store, others
 
@@ -58,48 +61,39 @@ def _check(problem: Problem, space: Space, options: Options) -> None:
         )
 
 
-@dataclass
 class _Beginning:
-    problem: Problem
-    space: Space
-    options: Options
-    plan: Plan
-    earlier: Earlier
-
-    def __post_init__(self) -> None:
-        methods = [m for m in (self.options.proposing_strategy, self.options.rule) if m is not None]
-        self.setup = fingerprint(
-            self.space.identity(),
-            self.space.constraint,
-            [(type(method).__qualname__, method.get_params()) for method in methods],
-        )
+    def __init__(
+        self,
+        problem: Problem,
+        space: Space,
+        options: Options,
+        plan: Plan,
+        evidence: Evidence | None,
+    ) -> None:
+        self.problem, self.space, self.options, self.plan = problem, space, options, plan
+        self.evidence = evidence
+        self.earlier = read_initial(space, problem, options, plan, evidence)
+        methods = [m for m in (options.proposing_strategy, options.rule) if m is not None]
+        settings = [(type(method).__qualname__, method.get_params()) for method in methods]
+        setup = space.identity(), space.constraint, settings
+        #: This setup's fingerprint, and the one that a store of format 1 or 2 has for it.
+        self.setups = fingerprint(*setup), fingerprint(*setup, raw_bytecode=True)
 
     def in_store(self, store: Store) -> tuple[Record, list[View]]:
-        named = [header for header in store.headers() if header.name == self.options.name]
-        same = [header for header in named if self.problem.same_as(header.problem)]
-        if named and not same:
-            warn(
-                f"The store {store.path} has a search of this name for other data, code, splits, "
-                "metric or save_predictions. This one starts on its own, and leaves that one as "
-                "it is."
-            )
-        if own := next(filter(self._is_own, same), None):
-            store.claim(own.id)
-            record = store.read(own, self.space)
-            if not self._has_doubtful_failures(record):
-                self._resume(record)
-                store.resume(record)
-                splits = own.problem.splits
-                others = [h for h in same if h is not own and h.problem.splits == splits]
-                return record, [store.read(header).view for header in others]
-            store.release()
-        record, views = self.new(self.earlier.records + [store.read(header) for header in same])
-        store.create(record)
-        return record, views
-
-    def _is_own(self, header: Header) -> bool:
-        same_seed = self.options.random_state is None or header.seed == self.options.seed
-        return header.setup == self.setup and same_seed
+        finder = Finder(store, self.problem, self.space, self.options, self.setups, self.evidence)
+        while True:
+            found, considered = finder.find()
+            with store.transaction():
+                if found.own and not self._has_doubtful_failures(found.own):
+                    self._resume(found.own)
+                    store.resume(found.own)
+                    return found.own, [record.view for record in found.others]
+                store.release()
+                # Another process may have begun this very search in the meantime.
+                if {header.id for header in finder.matches()} <= set(considered):
+                    record, views = self.new(found)
+                    store.create(record, base=next(iter(self._sources(found)), None))
+                    return record, views
 
     def _has_doubtful_failures(self, record: Record) -> bool:
         """Whether a search has failures that might not be failures now.
@@ -113,49 +107,82 @@ class _Beginning:
 
     def _resume(self, record: Record) -> None:
         """Go on with a stored search, and take in whatever `initial` holds that is new to it."""
-        splits = record.problem.splits
-        # What this process has in memory need not be read from the file.
-        own_splits = self.problem.splits if self.problem.splits == splits else splits
-        record.problem = replace(record.problem, splits=own_splits, truth=self.problem.truth)
-        self._import(record, [r for r in self.earlier.records if r.problem.splits == splits])
+        stored, own = record.problem, self.problem
+        record.problem = replace(
+            own,
+            fingerprints=tuple(dict.fromkeys([*stored.fingerprints, *own.fingerprints])),
+            # What this process has in memory need not be read from the file.
+            splits=own.splits if own.splits == stored.splits else stored.splits,
+            provenance=stored.provenance or own.provenance,
+        )
+        record.setup = self.setups[0]
+        self._import(record, [r for r in self.earlier.records if r.problem.splits == stored.splits])
         self._start_run(record, new_budget=False)
 
-    def new(self, sources: list[Record]) -> tuple[Record, list[View]]:
-        """A new search, with the results of these earlier ones of the same problem."""
-        problem, options = self.problem, self.options
+    def _sources(self, found: Found) -> list[Record]:
+        """The searches whose scores count, all on the splits of the first."""
+        sources = [*self.earlier.records, *filter(None, [found.own]), *found.others]
+        return [s for s in sources if s.problem.splits == sources[0].problem.splits]
+
+    def new(self, found: Found) -> tuple[Record, list[View]]:
+        """A new search, with the results of the earlier ones of the same problem."""
+        problem, options, sources = self.problem, self.options, self._sources(found)
         if sources and sources[0].problem.splits != problem.splits:
             problem = replace(problem, splits=sources[0].problem.splits)
-        sources = [source for source in sources if source.problem.splits == problem.splits]
-        view = View(self.space, problem.n_folds, problem.goal)
         record = Record(
-            options.name, problem, self.setup, _describe(options), view, Checkpoint(options.seed)
+            options.name,
+            problem,
+            self.setups[0],
+            _describe(options),
+            View(self.space, problem.n_folds, problem.goal),
+            Checkpoint(options.seed),
+            lineage=sources[-1].lineage if sources else uuid.uuid4().hex,
         )
+        if found.changed:
+            self._explain_change(record, found.changed, found.difference)
         given = self.earlier.records[0] if self.earlier.records else None
-        if given and given.setup == self.setup and not self._has_doubtful_failures(given):
+        if given and given.setup in self.setups and not self._has_doubtful_failures(given):
             self._continue(record, given)
         else:
             self._start_afresh(record, sources)
         self._start_run(record, new_budget=True)
         return record, [source.view for source in sources]
 
+    def _explain_change(self, record: Record, old: Record, difference: str) -> None:
+        """Say why a stored search is not resumed, and let its scores guide where they may."""
+        record.after_change = True
+        guides = self.options.initial is None and not self.options.proposing_strategy.finite
+        if guides := guides and self.plan.may_guide(old.problem):
+            self.earlier = replace(guides_from(old, self.space, self.problem), left_out=0)
+        start = (
+            "A new search starts, which its scores only guide" if guides else "A new search starts"
+        )
+        can_trust = self.problem.is_comparable(old.problem) and self.options.resume != "trust"
+        remedy = ' If its scores still hold, pass resume="trust".' if can_trust else ""
+        warn(
+            f"Search {old.id} in the store {self.options.store} is not resumed: {difference}. "
+            f"{start}; fw.load(path, id={old.id}) reads the old one.{remedy}"
+        )
+
     def _continue(self, record: Record, source: Record) -> None:
         """The same search as the one in `initial`, with the state that its strategy was in."""
         for event in source.view.log:
             record.view.apply(event)
+        for task in sorted(record.view.left_out):
+            record.view.apply(events.Released(task))
         record.checkpoint = replace(copy.deepcopy(source.checkpoint), seconds=0.0)
         if self.options.random_state is not None:
             record.checkpoint.seed = self.options.seed
 
     def _start_afresh(self, record: Record, sources: list[Record]) -> None:
         view, guides = record.view, self.earlier.guides
-        if guides.points:
-            view.apply(guides)
         if left_out := self.earlier.left_out + self._import(record, sources):
-            kept = view.n_levels + len(guides.points)
             warn(
                 f"{left_out} earlier candidates lie outside this space and are left out; "
-                f"{kept} fit it."
+                f"{view.n_levels + len(guides.points)} fit it."
             )
+        if guides.points:
+            view.apply(guides)
         proposer = self._proposer(record)
         proposer.start()
         for note in proposer.take_notes():
@@ -170,9 +197,15 @@ class _Beginning:
         return len(importer.outside)
 
     def _start_run(self, record: Record, new_budget: bool) -> None:
+        view = record.view
+        named = {candidate.id for point in self.earlier.named if (candidate := view.find(point))}
+        for fit in view.fits:
+            failed = isinstance(fit.result, events.Failed)
+            if failed and (fit.failed_from_outside or fit.candidate in named):
+                view.apply(events.Retracted(fit.id))
         record.checkpoint.failure_terms = self.options.failure_terms
-        self._proposer(record).try_first(self.earlier.first)
-        record.view.apply(events.Started(time.time(), record.view.stop_reason, new_budget))
+        self._proposer(record).try_first([*self.earlier.named, *self.earlier.first])
+        view.apply(events.Started(time.time(), view.stop_reason, new_budget))
 
     def _proposer(self, record: Record) -> Proposer:
         scheduler = scheduler_for(self.options.rule, self.problem.n_folds, record.checkpoint.seed)

@@ -16,11 +16,14 @@ MOST_EARLY_FAILURES = 20
 
 
 class Budget:
-    """The limits of one run. Making one refuses limits that cannot be met, and starts the clock."""
+    """The limits of one run. Making one refuses limits that cannot be met."""
 
     def __init__(self, options: Options, space: Space, n_folds: int, has_budget: bool) -> None:
-        self._options, self._started = options, time.monotonic()
+        self._options, self._started = options, math.nan
         self.most_fits = _most_fits(options, space, n_folds) if has_budget else 0
+
+    def start_clock(self) -> None:
+        self._started = time.monotonic()
 
     @property
     def seconds(self) -> float:

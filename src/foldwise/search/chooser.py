@@ -22,6 +22,7 @@ class Chooser:
         self._options, self._plan, self._budget = options, plan, budget
         self._scheduler = scheduler_for(options.rule, self._view.n_folds, self._checkpoint.seed)
         self._proposer = Proposer(self._view, self._checkpoint, options, plan, self._scheduler)
+        self.first_folds = self._scheduler.first_folds
         self._seconds_before = self._checkpoint.seconds
         self.plan_for(options.n_workers)
         #: Whether `on_result` has asked the search to end.

@@ -2,9 +2,12 @@
 
 import contextlib
 import math
+from collections.abc import Callable
 
 from foldwise.backends.base import Backend, Evaluator, Serial
 from foldwise.backends.local import Local
+from foldwise.core.problem import Problem
+from foldwise.core.task import Outcome, Task
 from foldwise.errors import Waiting
 from foldwise.search.interrupts import Interrupts
 from foldwise.search.options import Options
@@ -26,10 +29,40 @@ def open_backend(options: Options) -> Backend:
     return Serial()
 
 
-def drive(search: Search, backend: Backend, evaluator: Evaluator, interrupts: Interrupts) -> None:
+class Workers:
+    """A backend that is started only once there is a fit to make."""
+
+    def __init__(self, options: Options, make_evaluator: Callable[[Problem], Evaluator]) -> None:
+        self._options, self._make_evaluator = options, make_evaluator
+        self.backend = open_backend(options)
+        self._started_for: Problem | None = None
+
+    def submit(self, problem: Problem, task: Task) -> None:
+        if self._started_for is not None and self._started_for.splits != problem.splits:
+            # A stored search that was checked and turned down had splits of its own.
+            self.close()
+            self.backend, self._started_for = open_backend(self._options), None
+        if self._started_for is None:
+            self.backend.start(self._make_evaluator(problem))
+            self._started_for = problem
+        self.backend.submit(task)
+
+    def repeat(self, problem: Problem, task: Task) -> Outcome:
+        """Make one fit, outside any search, and wait for it."""
+        self.submit(problem, task)
+        while (reply := self.backend.reply(wait=True)) is None:
+            pass
+        return reply.outcome
+
+    def close(self) -> None:
+        self.backend.close()
+
+
+def drive(search: Search, workers: Workers, interrupts: Interrupts) -> None:
     """Run a search until it has no more tasks."""
-    options, n_out, started = search.options, 0, False
+    options, n_out = search.options, 0
     while True:
+        backend = workers.backend
         if options.follows_cluster:
             search.plan_for(backend.n_workers)
         reply, task = backend.reply(wait=False) if n_out else None, None
@@ -41,11 +74,7 @@ def drive(search: Search, backend: Backend, evaluator: Evaluator, interrupts: In
                 if (task := search.ask()) is None:
                     return
         if task is not None:
-            # A finished search returns at once, without starting any worker.
-            if not started:
-                backend.start(evaluator)
-                started = True
-            backend.submit(task)
+            workers.submit(search.record.problem, task)
             n_out += 1
             continue
         if reply is None:
@@ -53,7 +82,9 @@ def drive(search: Search, backend: Backend, evaluator: Evaluator, interrupts: In
             reply = backend.reply(wait=True)
         if reply is not None:
             n_out -= 1
-            if reply.exception is not None and options.error_score == "raise":
-                raise reply.exception
             with interrupts.held():
+                if search.retry(reply.task, reply.outcome):
+                    continue
+                if reply.exception is not None and options.error_score == "raise":
+                    raise reply.exception
                 search.tell(reply.task, reply.outcome, reply.fit_time)

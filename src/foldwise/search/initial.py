@@ -13,13 +13,18 @@ from foldwise import checks
 from foldwise.core.events import Guided
 from foldwise.core.problem import Problem
 from foldwise.core.record import Record
-from foldwise.search import foreign
+from foldwise.errors import warn
+from foldwise.search import foreign, trust
+from foldwise.search.evidence import Evidence
 from foldwise.search.foreign import Table
+from foldwise.search.options import Options
 from foldwise.search.plan import Plan
 from foldwise.space import Point, Space
 from foldwise.space.parameters import is_number
 from foldwise.space.values import native, show
 from foldwise.store import Store
+
+_FEW_CANDIDATES = 10
 
 
 @dataclass
@@ -30,27 +35,30 @@ class Earlier:
     records: list[Record] = field(default_factory=list)
     #: Scores of unknown or other origin, which only guide.
     guides: Guided = field(default_factory=lambda: Guided((), ()))
-    #: Points to try before the strategy proposes any.
+    #: The points that the user has named, and the guides that are to be scored here. Both are
+    #: tried before the strategy proposes any.
+    named: list[Point] = field(default_factory=list)
     first: list[Point] = field(default_factory=list)
     #: How many scored points lie outside the space.
     left_out: int = 0
 
 
 def read_initial(
-    initial: Any, space: Space, problem: Problem, name: str | None, plan: Plan
+    space: Space, problem: Problem, options: Options, plan: Plan, evidence: Evidence | None
 ) -> Earlier:
     """Sort what `initial` holds."""
-    initial = getattr(initial, "results_", initial)
+    initial = getattr(options.initial, "results_", options.initial)
     if initial is None:
         return Earlier()
     if isinstance(record := getattr(initial, "record", None), Record):
-        return _from_records([record], space, problem)
+        return _from_lineages([[record]], space, problem, options, evidence)
     if isinstance(initial, str | os.PathLike):
-        return _from_records(_stored(initial, problem, name), space, problem)
+        lineages = _stored(initial, problem, options, evidence is not None)
+        return _from_lineages(lineages, space, problem, options, evidence)
     table = _as_table(initial, space, problem)
     table.params = [plan.as_candidate(params) for params in table.params]
     if table.scores is None:
-        return Earlier(first=[_required(space, params) for params in table.params])
+        return Earlier(named=[required_point(space, params, "initial") for params in table.params])
     return _as_guides(table, space)
 
 
@@ -70,24 +78,58 @@ def _as_table(initial: Any, space: Space, problem: Problem) -> Table:
     )
 
 
-def _stored(path: str | os.PathLike[str], problem: Problem, name: str | None) -> list[Record]:
+def _stored(
+    path: str | os.PathLike[str], problem: Problem, options: Options, can_check: bool
+) -> list[list[Record]]:
+    """By lineage, the searches that may be of this problem; or else the last that was run."""
     with contextlib.closing(Store(path)) as store, store.transaction():
         headers = store.headers()
-        headers = [header for header in headers if header.name == name] or headers
-        same = [header for header in headers if problem.same_as(header.problem)]
-        return [store.read(header) for header in same or headers[:1]]
+        headers = [header for header in headers if header.name == options.name] or headers
+        same = [h for h in headers if trust.may_be_same(problem, h.problem, options, can_check)]
+        same.sort(key=lambda header: not problem.has_fingerprint_of(header.problem))
+        lineages = trust.by_lineage(same or headers[:1])[: trust.MOST_CHECKED]
+        return [[store.read(h) for h in store.not_superseded(group)] for group in lineages]
 
 
-def _from_records(records: list[Record], space: Space, problem: Problem) -> Earlier:
-    if not records or problem.same_as(records[0].problem):
-        return Earlier(records)
-    view = records[0].view
+def _from_lineages(
+    lineages: list[list[Record]],
+    space: Space,
+    problem: Problem,
+    options: Options,
+    evidence: Evidence | None,
+) -> Earlier:
+    difference = ""
+    for records in lineages:
+        if trust.may_be_same(problem, records[0].problem, options, evidence is not None):
+            verdict = trust.judge(records, None, problem, evidence)
+            # With no score to check there is none to doubt either, and none that could guide.
+            if not verdict.difference:
+                return Earlier(records)
+            difference = difference or verdict.difference
+    if not lineages:
+        return Earlier()
+    if difference and problem.has_fingerprint_of(lineages[0][0].problem):
+        warn(
+            f"The scores in initial only guide this search: {difference}. If they still hold, "
+            'pass resume="trust".'
+        )
+    return guides_from(lineages[0][0], space, problem)
+
+
+def guides_from(record: Record, space: Space, problem: Problem) -> Earlier:
+    """A search of another problem as guides. One that was cut short passes on its own guides."""
+    view = record.view
     scored = [c for c in view.candidates if c.status in ("complete", "dropped")]
+    same_direction = view.goal.direction == problem.goal.direction
+    if len(scored) < min(len(view.guides.points), _FEW_CANDIDATES):
+        params = [view.space.params(point) for point in view.guides.points]
+        known = view.guides.direction_known and same_direction
+        return _as_guides(Table(params, list(view.guides.scores), known), space)
     table = Table(
         [view.space.params(view.best_point(candidate)) for candidate in scored],
         view.estimates([candidate.id for candidate in scored]).tolist(),
         # A search in the other direction may seek the same quantity, or its negative.
-        direction_known=view.goal.direction == problem.goal.direction,
+        direction_known=same_direction,
     )
     return _as_guides(table, space)
 
@@ -133,12 +175,12 @@ def _nearest_type(space: Space, params: dict[str, Any]) -> Point | None:
     return None
 
 
-def _required(space: Space, params: dict[str, Any]) -> Point:
+def required_point(space: Space, params: dict[str, Any], argument: str) -> Point:
     for name in params:
-        checks.one_of("parameter in initial", name, space.names)
+        checks.one_of(f"parameter in {argument}", name, space.names)
     if (point := _nearest_type(space, params)) is None:
         raise ValueError(
-            f"initial has the candidate ({show(params)}), which is not in the space. Give every "
+            f"{argument} has the candidate ({show(params)}), which is not in the space. Give every "
             "active parameter, within its range and the constraint, or widen the space."
         )
     return point

@@ -4,7 +4,7 @@ import math
 import os
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -36,6 +36,7 @@ class Options:
     initial: Any = None
     store: str | os.PathLike[str] | None = None
     name: str | None = None
+    resume: str = "check"
     n_jobs: int | None = None
     repeatable: bool | None = None
     on_result: Callable[[Any], Any] | None = None
@@ -61,6 +62,11 @@ class Options:
                 raise TypeError(f"{caller} has no keyword {name!r}. {checks.suggest(name, known)}")
         return cls(**keywords)
 
+    def changed(self, **changes: Any) -> "Options":
+        """A copy with other values, and with the same seed if that was drawn from a generator."""
+        seed = None if self.random_state is None else self.seed
+        return replace(self, random_state=seed, **changes)
+
     def __post_init__(self) -> None:
         # Working these out checks them.
         _ = self.proposing_strategy, self.rule, self.n_workers, self.seed
@@ -75,6 +81,7 @@ class Options:
             raise ValueError(f"name must be a string; got {self.name!r}.")
         if not isinstance(self.repeatable, bool | np.bool_ | None):
             raise ValueError(f"repeatable must be True, False or None; got {self.repeatable!r}.")
+        checks.one_of("resume", self.resume, ["check", "trust", "new"])
         self._check_callbacks()
         self._check_running()
 

@@ -56,9 +56,8 @@ class AsTheyArrive(Ordering):
         overtaken = set()
         for place, fit in enumerate(view.awaited.values(), start=1):
             later_issued, later_out = len(view.fits) - 1 - fit.id, len(view.awaited) - place
-            if later_issued - later_out < self.window:
-                break
-            overtaken.add(fit.candidate)
+            if later_issued - later_out >= self.window:
+                overtaken.add(fit.candidate)
         return overtaken
 
 

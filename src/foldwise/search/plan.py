@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from foldwise.core.levels import ONE_LEVEL, Levels
+from foldwise.core.problem import Problem
 from foldwise.core.view import View
 
 Params = dict[str, Any]
@@ -25,5 +26,7 @@ class Plan:
     any_metric: bool = False
     #: Asked once the budget is spent: the candidates that need another fold, most pressing first.
     needs_folds: Callable[[View], Sequence[int]] | None = None
+    #: Whether the scores of a stored search of another problem may guide this one.
+    may_guide: Callable[[Problem], bool] = lambda problem: True
     #: False if those folds are all that the search is for.
     has_budget: bool = True

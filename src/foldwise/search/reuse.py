@@ -33,8 +33,13 @@ def _results_of(source: View, key: Key) -> dict[int, tuple[Fit, LevelScore]]:
     if candidate := source.find_key(key):
         for level in range(len(candidate.levels.values)):
             if source.space.key(source.point_at(candidate, level)) == key:
-                return candidate.scores_at(level)
+                return _lasting_results(candidate, level)
     return {}
+
+
+def _lasting_results(candidate: Candidate, level: int) -> dict[int, tuple[Fit, LevelScore]]:
+    results = candidate.scores_at(level)
+    return {fold: pair for fold, pair in results.items() if not pair[0].failed_from_outside}
 
 
 class Importer:
@@ -46,13 +51,17 @@ class Importer:
         self.outside: set[Key] = set()
 
     def copy_from(self, source: View, with_failures: bool) -> None:
-        for old in sorted(source.candidates, key=lambda candidate: candidate.order(-1)):
+        # What the source had imported itself comes first and in the same order, so that a store
+        # can share that part of the two logs.
+        imported = [c for c in source.candidates if c.batch == 0]
+        own = sorted((c for c in source.candidates if c.batch), key=lambda c: c.order(-1))
+        for old in imported + own:
             usable = dict(self._usable_levels(source, old, with_failures))
             # Levels that were scored on the same folds stay the levels of one candidate.
             groups: dict[frozenset[int], dict[int, Point]] = {}
             for level, point in usable.items():
                 if self._view.find(point) is None:
-                    groups.setdefault(frozenset(old.scores_at(level)), {})[level] = point
+                    groups.setdefault(frozenset(_lasting_results(old, level)), {})[level] = point
             for group in groups.values():
                 self._add(old, group)
             found = (self._view.find(point) for point in usable.values())
@@ -64,8 +73,8 @@ class Importer:
         self, source: View, old: Candidate, with_failures: bool
     ) -> Iterator[tuple[int, Point]]:
         for level in range(len(old.levels.values)):
-            scores = [score for _, score in old.scores_at(level).values()]
-            if scores and (with_failures or not any(score.error for score in scores)):
+            failed = any(score.error for _, score in _lasting_results(old, level).values())
+            if old.scores_at(level) and (with_failures or not failed):
                 old_point = source.point_at(old, level)
                 if point := self._view.space.locate(source.space.params(old_point)):
                     yield level, point
@@ -109,6 +118,8 @@ class Importer:
             view.apply(events.Used(task))
         if finished := view.finish_of(new):
             view.apply(finished)
-        elif old.status == "pending" and len(new.fits) > n_before:
-            # No rule dropped it: its search was cut short, so its race goes on here.
+        elif (old.status == "pending" and len(new.fits) > n_before) or any(
+            fit.failed_from_outside for fit in old.fits
+        ):
+            # No rule dropped it. Its race was cut short, and goes on here.
             view.apply(events.Reopened(new.id, 0, max(len(new.folds), self._first_folds)))

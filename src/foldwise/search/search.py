@@ -3,22 +3,30 @@
 import contextlib
 import math
 import time
-from collections import deque
 from collections.abc import Iterator, Sequence
 
 from foldwise.core import events
 from foldwise.core.candidates import Fit
-from foldwise.core.levels import LevelScore
+from foldwise.core.events import Event
 from foldwise.core.problem import Problem
-from foldwise.core.task import Task
+from foldwise.core.record import Record
+from foldwise.core.task import Failure, Outcome, Task
 from foldwise.errors import SearchError, Waiting
 from foldwise.search.begin import begin
 from foldwise.search.budget import Budget
 from foldwise.search.chooser import Chooser
+from foldwise.search.evidence import Repeat
 from foldwise.search.options import Callback, Options
 from foldwise.search.plan import Plan
 from foldwise.search.reuse import earlier_scores
 from foldwise.space import Space
+
+#: The tasks of a store's search number n have the ids from (n - 1) times this.
+IDS_PER_SEARCH = 10**9
+
+
+def first_task_id(record: Record) -> int:
+    return ((record.id or 1) - 1) * IDS_PER_SEARCH
 
 
 class Search:
@@ -28,22 +36,36 @@ class Search:
     therefore leaves the search whole, and the store always holds a log and a checkpoint that agree.
     """
 
-    def __init__(self, problem: Problem, space: Space, options: Options, plan: Plan) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        space: Space,
+        options: Options,
+        plan: Plan,
+        repeat: Repeat | None = None,
+    ) -> None:
         self.options, self._plan = options, plan
         self.budget = Budget(options, space, problem.n_folds, plan.has_budget)
-        self.record, self._store, self._other_views = begin(problem, space, options, plan)
+        self.record, self._store, self._other_views = begin(problem, space, options, plan, repeat)
+        self.budget.start_clock()
         self.view = self.record.view
         self._chooser = Chooser(self.record, options, plan, self.budget)
         #: Each is called with every event of this run, from `Started` on.
         self.callbacks: list[Callback] = list(options.callbacks or [])
         self._n_delivered = len(self.view.log) - 1
-        #: The tasks that were out when an earlier run ended.
-        self._to_reissue = deque(fit for fit in self.view.awaited.values() if fit.result is None)
+        #: The tasks to hand out again. At first, those that were out when an earlier run broke off.
+        self._to_reissue = [id for id in self._ids_out() if id not in self.view.left_out]
+        #: Each search of a store has a range of ids to itself.
+        self.first_id = first_task_id(self.record)
         self._in_step = self._closed = False
 
     def plan_for(self, n_workers: int) -> None:
         """Expect this many tasks to run at once from now on."""
         self._chooser.plan_for(n_workers)
+
+    @property
+    def first_folds(self) -> int:
+        return self._chooser.first_folds
 
     @property
     def halted(self) -> bool:
@@ -67,9 +89,9 @@ class Search:
         """
         view = self.view
         self._call_callbacks()
-        while self._to_reissue:
-            if (fit := self._to_reissue.popleft()).result is None:
-                return self._task(fit)
+        if self._to_reissue:
+            self._check_open()
+            return self._task(view.fits[self._to_reissue.pop(0)])
         while view.stop_reason is None:
             self._use_results()
             must_wait = self._chooser.must_wait
@@ -80,54 +102,115 @@ class Search:
                     choice = self._chooser.choose_without_results() if run_ahead else None
             if isinstance(choice, str):
                 self.stop(choice)
-                self._save()
+                self.save()
             self._call_callbacks()
             if isinstance(choice, Fit) and not self._answer_from_earlier_work(choice):
                 return self._task(choice)
             if choice is None and must_wait:
-                oldest = next(fit for fit in view.awaited.values() if fit.result is None)
                 raise Waiting(
-                    f"Tell the result of task {oldest.id} first. To have more tasks out at once, "
-                    "give the Tuner n_jobs."
+                    f"Tell the result of task {self.first_id + self._ids_out()[0]} first, or "
+                    "release it if it will never come; tuner.pending has each task that is out. To "
+                    "have more out at once, give the Tuner n_jobs."
                 )
         return None
 
-    def tell(
-        self, id: int, outcome: Sequence[LevelScore] | str, fit_time: float, reused: bool = False
-    ) -> None:
-        """Record a task's scores, or the error that its fit met. Commit that, and act on it."""
-        if not 0 <= id < len(self.view.fits):
+    def fit_of(self, id: int) -> Fit:
+        if not 0 <= id - self.first_id < len(self.view.fits):
             raise ValueError(f"There is no task {id}. Tell only the tasks that ask() gave.")
-        if (fit := self.view.fits[id]).result is not None:
-            raise ValueError(f"Task {id} has been told already. Tell each task once.")
-        if not isinstance(outcome, str):
-            outcome = [self.view.goal.checked(score, self._plan.any_metric) for score in outcome]
-        with self._step():
-            self.view.apply(
-                events.result_of(id, fit.candidate, fit.fold, outcome, fit_time, reused)
+        return self.view.fits[id - self.first_id]
+
+    def checked(self, outcome: Outcome) -> Outcome:
+        """Refuse scores that lack the steering metric, and turn a NaN into a failure."""
+        if isinstance(outcome, Failure):
+            return outcome
+        return [self.view.goal.checked(score, self._plan.any_metric) for score in outcome]
+
+    def retry(self, id: int, outcome: Outcome) -> bool:
+        """Hand a task out again if it has met a failure that may pass, for the first time."""
+        fit = self.fit_of(id)
+        if not isinstance(outcome, Failure) or not (outcome.from_outside or outcome.crashed):
+            return False
+        if fit.result is not None or fit.id in self.view.retried:
+            return False
+        self.record_events([events.Retried(fit.id, outcome.cause)])
+        self.release(id)
+        return True
+
+    def tell(self, id: int, outcome: Outcome, fit_time: float, reused: bool = False) -> None:
+        """Record what became of a task. Commit that, and act on it."""
+        if (fit := self.fit_of(id)).result is not None:
+            raise ValueError(
+                f"Task {id} has been told already. To correct its result, pass overwrite=True."
             )
-        self._save()
+        outcome = self.checked(outcome)
+        self.record_events(
+            [events.result_of(fit.id, fit.candidate, fit.fold, outcome, fit_time, reused)]
+        )
+
+    def record_events(self, new: Sequence[Event], out_of_turn: bool = False) -> None:
+        """Apply events that come from outside the search, commit them, and act on them.
+
+        Results that come `out_of_turn` have no place in the order of tasks, and are used at once.
+        """
+        view = self.view
+        with self._step():
+            if view.stop_reason is not None:
+                view.apply(events.Started(time.time(), view.stop_reason))
+            for event in new:
+                view.apply(event)
+            for event in new:
+                if out_of_turn and isinstance(event, events.Result):
+                    self._chooser.use(view.fits[event.task])
+        self._to_reissue = [id for id in self._to_reissue if view.fits[id].result is None]
+        self.save()
         self._use_results()
         self._call_callbacks()
+
+    @property
+    def tasks_out(self) -> list[Task]:
+        """Those that have been handed out, and have neither come back nor been released."""
+        return [self._task(self.view.fits[i]) for i in self._ids_out() if i not in self._to_reissue]
+
+    def _ids_out(self) -> list[int]:
+        return [fit.id for fit in self.view.awaited.values() if fit.result is None]
+
+    def release(self, id: int) -> None:
+        """Have a task that is out handed out again."""
+        if (fit := self.fit_of(id)).result is not None:
+            raise ValueError(f"Task {id} has been told already, so it cannot be released.")
+        if fit.id not in self._to_reissue:
+            self.record_events([events.Released(fit.id)])
+            self._to_reissue.append(fit.id)
+
+    def give_way_to_newer(self) -> None:
+        """Close this search if the same thread asks its store for it again."""
+        if self._store is not None:
+            self._store.give_way(self.close)
 
     def choose_winner(self, chosen: events.Chosen) -> None:
         with self._step():
             self.view.apply(chosen)
+        self.save()
+        self._call_callbacks()
 
     def stop(self, reason: str) -> None:
         """End this run, unless it has ended already."""
         if self.view.stop_reason is None:
             self.view.apply(events.Stopped(reason, time.time()))
 
-    def close(self) -> None:
+    def close(self, leave_tasks_out: bool = False) -> None:
         """Save, and let go of the store. A run that has not ended counts as interrupted."""
         if self._closed:
             return
+        if leave_tasks_out and self._store is not None:
+            stay_out = set(self._ids_out()) - set(self._to_reissue) - self.view.left_out
+            if stay_out:
+                self.view.apply(events.LeftOut(tuple(sorted(stay_out))))
         self.halt()
         self.stop("interrupted")
         try:
             if not self._in_step:
-                self._save(last=True)
+                self.save(must=True)
         finally:
             self._closed = True
             if self._store is not None:
@@ -137,17 +220,25 @@ class Search:
     @contextlib.contextmanager
     def _step(self) -> Iterator[None]:
         """A group of changes. One that an error cuts short must never reach the store."""
-        if self._closed or self._in_step:
-            raise SearchError("This search is closed, or an error has ended it. Start another.")
+        self._check_open()
         self._in_step = True
         yield
         self._in_step = False
 
-    def _save(self, last: bool = False) -> None:
+    def _check_open(self) -> None:
+        if self._closed or self._in_step:
+            raise SearchError(
+                "This search has been closed, by close(), by an error, or by a newer Tuner for the "
+                "same search. Make another Tuner to go on."
+            )
+
+    def save(self, must: bool = False) -> None:
+        """Commit the log. Unless it `must`, that waits while another program holds the file."""
+        self.record.checkpoint.saved_at = time.time()
         self.record.checkpoint.seconds = self._chooser.seconds
         if self._store is not None:
             with self._step():
-                self._store.save(self.record, last)
+                self._store.save(self.record, must)
 
     def _call_callbacks(self) -> None:
         log = self.view.log
@@ -168,7 +259,7 @@ class Search:
     def _task(self, fit: Fit) -> Task:
         candidate = self.view.candidates[fit.candidate]
         point = self.view.point_at(candidate, candidate.levels.index(fit.levels[-1]))
-        return Task(fit.id, self.view.space.params(point), fit.fold, fit.levels)
+        return Task(self.first_id + fit.id, self.view.space.params(point), fit.fold, fit.levels)
 
     def _answer_from_earlier_work(self, fit: Fit) -> bool:
         """Tell a fit, at no cost, what another search of the problem has scored already."""
@@ -178,5 +269,5 @@ class Search:
         found = earlier_scores(self._other_views, self.view, candidate, fit.fold)
         if found is None:
             return False
-        self.tell(fit.id, found, math.nan, reused=True)
+        self.tell(self.first_id + fit.id, found, math.nan, reused=True)
         return True

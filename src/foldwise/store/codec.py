@@ -4,7 +4,7 @@ import dataclasses
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from foldwise.core import events
 from foldwise.core.blobs import Blob
@@ -55,7 +55,16 @@ def _fields_of(value: Any) -> dict[str, Any]:
 dumps = json.JSONEncoder(separators=(",", ":"), default=_as_json).encode
 
 
-@dataclass
+class Base(NamedTuple):
+    """The earlier search whose first events are also the first of this one, and are kept once."""
+
+    id: int
+    n_shared: int
+    #: If this search took over all that the earlier one had: the length of its log at the time.
+    n_superseded: int | None
+
+
+@dataclass(eq=False)
 class Header:
     """What finds a search among the others in a file."""
 
@@ -65,9 +74,12 @@ class Header:
     setup: str
     strategy: StrategyInfo
     seed: int
+    lineage: str
+    after_change: bool
+    base: Base | None
 
 
-def dump_header(record: Record) -> str:
+def dump_header(record: Record, base: Base | None) -> str:
     problem, splits = record.problem, record.problem.splits
     return dumps(
         {
@@ -80,6 +92,12 @@ def dump_header(record: Record) -> str:
             "setup": record.setup,
             "strategy": vars(record.strategy),
             "seed": record.checkpoint.seed,
+            "parts": problem.parts,
+            "provenance": problem.provenance,
+            "row_sample": problem.row_sample,
+            "lineage": record.lineage,
+            "after_change": record.after_change,
+            "base": base and base._asdict(),
         }
     )
 
@@ -94,8 +112,13 @@ def restore_header(id: int, name: str | None, text: str, find_blob: FindBlob) ->
         data["splitter"],
         splits and Splits(splits["digest"], find_blob(splits["blob"])),
         truth and find_blob(truth),
+        data["parts"],
+        data["provenance"],
+        tuple(data["row_sample"]),
     )
-    return Header(id, name, problem, data["setup"], StrategyInfo(**data["strategy"]), data["seed"])
+    strategy, base = StrategyInfo(**data["strategy"]), data["base"] and Base(**data["base"])
+    ancestry = data["lineage"], data["after_change"], base
+    return Header(id, name, problem, data["setup"], strategy, data["seed"], *ancestry)
 
 
 def blobs_of_problem(problem: Problem) -> Iterator[Blob]:
@@ -133,6 +156,8 @@ def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Ev
         data["levels"] = tuple(data["levels"])
     elif kind in ("Scored", "Failed"):
         data["scores"] = tuple(_score(score, find_blob) for score in data.get("scores", ()))
+    elif kind == "LeftOut":
+        data["tasks"] = tuple(data["tasks"])
     elif kind == "Guided":
         data["points"], data["scores"] = tuple(map(as_point, data["points"])), tuple(data["scores"])
     elif kind == "Chosen":

@@ -3,9 +3,10 @@
 import contextlib
 import os
 import sqlite3
+import urllib.parse
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import psutil
 
@@ -69,6 +70,14 @@ def is_local(path: Path) -> bool:
     return nearest is not None and nearest.fstype.lower() in _LOCAL and "remote" not in nearest.opts
 
 
+def file_uri(path: PurePath) -> str:
+    """SQLite refuses a host in a URI, so the server of a Windows share goes into the path."""
+    text = path.as_posix()
+    return "file://" + urllib.parse.quote(
+        os.fsencode(text if text.startswith("/") else f"/{text}"), "/:"
+    )
+
+
 def connect(path: Path, write: bool) -> tuple[sqlite3.Connection, bool]:
     """Open a store in the present format, and say whether that is only a copy in memory.
 
@@ -80,8 +89,8 @@ def connect(path: Path, write: bool) -> tuple[sqlite3.Connection, bool]:
     if write and path.exists() and not os.access(path, os.W_OK):
         raise StoreError(f"The store {path} {_ADVICE['READONLY']}.")
     # A reader opens for writing where it may, so that it can recover a killed run's journal.
-    uri = f"{path.as_uri()}?mode={'rwc' if write else 'rw'}"
-    with explained(path), contextlib.ExitStack() as on_error:
+    uri = f"{file_uri(path)}?mode={'rwc' if write else 'rw'}"
+    with explained(path), decoding(path), contextlib.ExitStack() as on_error:
         connection = sqlite3.connect(
             uri, uri=True, timeout=PATIENCE, isolation_level=None, check_same_thread=False
         )
@@ -118,8 +127,7 @@ def _bring_up_to_date(connection: sqlite3.Connection, path: Path, is_copy: bool)
                 f"An older foldwise is running a search on the store {path}, which this one must "
                 "convert before it can write. Wait for that search, or give another path."
             )
-        with decoding(path):
-            migration.migrate(connection)
+        migration.migrate(connection)
     connection.execute(f"PRAGMA user_version = {FORMAT}")
 
 

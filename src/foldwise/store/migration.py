@@ -25,7 +25,9 @@ from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
 from foldwise.core.problem import Problem
 from foldwise.core.record import Checkpoint, Record, StrategyInfo
 from foldwise.core.splits import Splits
+from foldwise.core.task import Failure, Outcome
 from foldwise.core.view import View
+from foldwise.outside import reads_as_outside
 from foldwise.space import Space, as_point
 from foldwise.store import tables
 
@@ -70,7 +72,7 @@ def migrate(db: sqlite3.Connection) -> None:
     for statement in tables.SCHEMA:
         db.execute(statement)
     for id, last_run in db.execute("SELECT id, last_run FROM old_searches").fetchall():
-        tables.write_search(db, id, _read(db, id), last_run)
+        tables.write_search(db, id, _read(db, id), last_run, None)
     for name in _OLD_TABLES:
         db.execute(f"DROP TABLE old_{name}")
 
@@ -99,7 +101,9 @@ def _read(db: sqlite3.Connection, id: int) -> Record:
     _score(view, fits, progress)
     _set_statuses(view, candidates, progress)
     strategy, checkpoint = _strategy(header["strategy"]), _checkpoint(progress, space)
-    return Record(name, problem, header["setup"], strategy, view, checkpoint)
+    # Searches of one name shared their scores whenever their fingerprints agreed.
+    lineage = problem.fingerprints[0]
+    return Record(name, problem, header["setup"], strategy, view, checkpoint, lineage, id)
 
 
 def _problem(old: dict[str, Any], packed_splits: bytes) -> Problem:
@@ -111,7 +115,8 @@ def _problem(old: dict[str, Any], packed_splits: bytes) -> Problem:
         arrays = np.split(numbers[start:], numbers[1 : start - 1].cumsum())
         splits = Splits.of(zip(arrays[::2], arrays[1::2], strict=True))
     goal, truth = Goal(old["direction"], old["metric"]), _blob(old.get("truth", ""))
-    return Problem(tuple(old["fingerprints"]), goal, old["n_folds"], old["splitter"], splits, truth)
+    fingerprints = tuple(old["fingerprints"])
+    return Problem(fingerprints, goal, old["n_folds"], old["splitter"], splits, truth, parts=None)
 
 
 def _blob(text: str) -> Blob | None:
@@ -167,14 +172,16 @@ def _score(view: View, fits: list[_Fit], progress: dict[str, Any]) -> None:
                 view.apply(events.Issued(task, member, old.fold))
             # Only the number of results that came from earlier searches was kept.
             reused = not is_own or old.arrival <= progress["fits_before"]
-            score = _level_score(_Outcome(*outcome))
-            view.apply(events.result_of(task, member, old.fold, [score], old.fit_time, reused))
+            result = _result(_Outcome(*outcome))
+            view.apply(events.result_of(task, member, old.fold, result, old.fit_time, reused))
             if id < progress["absorbed"]:
                 view.apply(events.Used(task))
 
 
-def _level_score(old: _Outcome) -> LevelScore:
-    return LevelScore(
+def _result(old: _Outcome) -> Outcome:
+    if old.error and not old.metrics:
+        return Failure(old.error, reads_as_outside(old.error))
+    score = LevelScore(
         old.rounds or 1,
         old.metrics,
         old.error,
@@ -182,6 +189,7 @@ def _level_score(old: _Outcome) -> LevelScore:
         old.score_time,
         predictions=_blob(old.predictions),
     )
+    return [score]
 
 
 def _set_statuses(view: View, candidates: list[_Candidate], progress: dict[str, Any]) -> None:

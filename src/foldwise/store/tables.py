@@ -14,7 +14,7 @@ from foldwise.core.record import Checkpoint, Record
 from foldwise.core.view import View
 from foldwise.space import Space
 from foldwise.store import codec
-from foldwise.store.codec import FindBlob, Header
+from foldwise.store.codec import Base, FindBlob, Header
 
 SCHEMA = (
     """CREATE TABLE searches (
@@ -42,17 +42,21 @@ def _checked(row: tuple[Any, ...]) -> tuple[Any, ...]:
     return row[:-1]
 
 
-def write_header(db: sqlite3.Connection, id: int, record: Record, last_run: int) -> None:
+def write_header(
+    db: sqlite3.Connection, id: int, record: Record, last_run: int, base: Base | None
+) -> None:
     _write_blobs(db, codec.blobs_of_problem(record.problem))
-    row = _with_checksum(id, record.name, last_run, codec.dump_header(record))
+    row = _with_checksum(id, record.name, last_run, codec.dump_header(record, base))
     db.execute("REPLACE INTO searches VALUES (?, ?, ?, ?, ?)", row)
 
 
-def write_search(db: sqlite3.Connection, id: int, record: Record, last_run: int) -> None:
-    write_header(db, id, record, last_run)
+def write_search(
+    db: sqlite3.Connection, id: int, record: Record, last_run: int, base: Base | None
+) -> None:
+    write_header(db, id, record, last_run, base)
     space = codec.dumps(record.view.space.dump())
     db.execute("INSERT INTO spaces VALUES (?, ?, ?)", _with_checksum(id, space))
-    write_progress(db, id, record, 0)
+    write_progress(db, id, record, base.n_shared if base else 0)
 
 
 def write_progress(db: sqlite3.Connection, id: int, record: Record, n_written: int) -> None:
@@ -92,18 +96,45 @@ def read_record(
 ) -> Record:
     """`space` must equal the saved one. It brings the real objects in place of their labels."""
     space, problem = space or read_space(db, header.id), header.problem
-    (row,) = db.execute("SELECT * FROM checkpoints WHERE search = ?", (header.id,))
-    _, n_events, checkpoint = _checked(row)
+    n_events, checkpoint = read_checkpoint(db, header.id)
     view = View(space, problem.n_folds, problem.goal)
-    for row in db.execute("SELECT * FROM events WHERE search = ? ORDER BY number", (header.id,)):
-        _, number, kind, text = _checked(row)
-        if number != len(view.log):
-            raise ValueError("An event is missing.")
+    for kind, text in read_log(db, header.id, n_events):
         view.apply(codec.restore_event(kind, text, space, find_blob))
-    if len(view.log) != n_events:
-        raise ValueError("The last events are missing.")
-    state = Checkpoint(**json.loads(checkpoint))
-    return Record(header.name, problem, header.setup, header.strategy, view, state)
+    return Record(
+        header.name,
+        problem,
+        header.setup,
+        header.strategy,
+        view,
+        Checkpoint(**json.loads(checkpoint)),
+        header.lineage,
+        header.id,
+        header.after_change,
+    )
+
+
+def read_checkpoint(db: sqlite3.Connection, id: int) -> tuple[int, str]:
+    """The length of a search's log, and its checkpoint as text."""
+    (row,) = db.execute("SELECT * FROM checkpoints WHERE search = ?", (id,))
+    _, n_events, checkpoint = _checked(row)
+    return n_events, checkpoint
+
+
+def read_log(db: sqlite3.Connection, id: int, n_events: int) -> list[tuple[str, str]]:
+    """The kind and text of a search's first events. The earliest may be kept under its base."""
+    rows: list[tuple[Any, ...]] = []
+    end = n_events
+    while True:
+        query = "SELECT * FROM events WHERE search = ? AND number < ? ORDER BY number DESC"
+        rows += map(_checked, db.execute(query, (id, end)))
+        (header,) = db.execute("SELECT * FROM searches WHERE id = ?", (id,))
+        if not (base := json.loads(_checked(header)[3])["base"]):
+            break
+        id, end = base["id"], min(end, base["n_shared"])
+    rows.reverse()
+    if [number for _, number, _, _ in rows] != list(range(n_events)):
+        raise ValueError("An event is missing.")
+    return [(kind, text) for _, _, kind, text in rows]
 
 
 def read_blob(db: sqlite3.Connection, digest: str) -> bytes:

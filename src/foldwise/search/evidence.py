@@ -1,0 +1,166 @@
+"""Decide whether stored scores still hold, by making one of their fits again."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.core.candidates import Candidate
+from foldwise.core.levels import LevelScore
+from foldwise.core.problem import Problem
+from foldwise.core.record import Record
+from foldwise.core.task import Failure, Outcome, Task
+from foldwise.space import Point, Space
+from foldwise.space.values import show
+
+#: Makes a fit on the splits of a problem.
+Repeat = Callable[[Problem, Task], Outcome]
+
+MOST_REPEATS = 8
+#: A stored score is noise if it lies within this many standard deviations of the repeats' mean.
+#: The leader was chosen for its luck, which is why the last limit is so wide.
+#: `benchmarks/resume_check.py` shows how often these resume a search, changed or not.
+_EARLY_LIMIT, _LAST_LIMIT = 3.0, 5.0
+
+
+@dataclass(frozen=True)
+class StoredFit:
+    record: Record
+    point: Point
+    fold: int
+    level: int
+    score: LevelScore
+    value: float
+
+
+class Evidence:
+    """Makes each fit only as often as it must, however many searches it is compared with."""
+
+    def __init__(self, space: Space, repeat: Repeat) -> None:
+        self._space, self._repeat = space, repeat
+        self._repeats: dict[tuple[object, ...], list[LevelScore]] = {}
+
+    def fits_to_check(self, records: list[Record]) -> list[StoredFit]:
+        """The fits of the best candidate that lies in the space, the most suitable first."""
+        for record, candidate, level, point in _best_first(records, self._space):
+            view = record.view
+            fits = [pair for pair in candidate.scores_at(level).values() if not pair[1].error]
+            if not fits:
+                continue
+            # A score that many candidates share could be met again by chance.
+            counts = Counter(
+                (fit.fold, view.goal.value(score)) for fit in view.fits for score in fit.scores
+            )
+            fits.sort(
+                key=lambda pair: (
+                    counts[pair[0].fold, view.goal.value(pair[1])] > view.n_levels / 2 > 1,
+                    np.nan_to_num(pair[0].fit_time, nan=math.inf),
+                )
+            )
+            size = candidate.levels.values[level]
+            return [
+                StoredFit(record, point, fit.fold, size, score, view.goal.value(score))
+                for fit, score in fits
+            ]
+        return []
+
+    def difference(self, stored: StoredFit) -> str | None:
+        """What has changed, in words; None if the stored score agrees with its repeats."""
+        goal, others = stored.record.view.goal, _stored_values(stored.record)
+        values, failures = [], []
+        for n in range(MOST_REPEATS):
+            score = self._nth_repeat(stored, n)
+            if not score.error and score.metrics.keys() != stored.score.metrics.keys():
+                return f"{self._describe(stored)} and now gives other metrics"
+            if math.isfinite(value := goal.value(score)):
+                values.append(value)
+                verdict = agrees(stored.value, values, others)
+            else:
+                failures.append(score.error or f"The score is {value}")
+                verdict = False if len(failures) > 1 and not values else None
+            if verdict is not None:
+                break
+        if verdict or (verdict is None and len(values) > 1):
+            return None
+        if not values:
+            return f"{self._describe(stored)} and now fails ({failures[0]})"
+        about = "about " if np.ptp(values) else ""
+        return f"{self._describe(stored)} and now scores {about}{goal.sign * np.mean(values):.8g}"
+
+    def _nth_repeat(self, stored: StoredFit, n: int) -> LevelScore:
+        problem = stored.record.problem
+        made = self._repeats.setdefault((problem.splits, stored.point, stored.fold), [])
+        if n == len(made):
+            params = self._space.params(stored.point)
+            task = Task(-1, params, stored.fold, (stored.level,), is_check=True)
+            outcome = self._repeat(problem, task)
+            made.append(
+                LevelScore(error=outcome.cause) if isinstance(outcome, Failure) else outcome[-1]
+            )
+        return made[n]
+
+    def _describe(self, stored: StoredFit) -> str:
+        view = stored.record.view
+        fold = f" on fold {stored.fold}" if view.n_folds > 1 else ""
+        params = show(self._space.params(stored.point))
+        return f"its best candidate ({params}) scored {view.goal.sign * stored.value:.8g}{fold}"
+
+
+def agrees(stored: float, repeats: list[float], others: np.ndarray) -> bool | None:
+    """Whether a stored score differs from its repeats by rounding or noise. None asks for another.
+
+    `others` holds all the scores of its search.
+    """
+    # Another computer or number of threads changes the last digits of a sum.
+    rounding = min(1e-6 * abs(stored), 1e-4 * np.ptp(others)) + 1e-12 * abs(stored)
+    if abs(repeats[-1] - stored) <= rounding:
+        return True
+    if len(repeats) < 2:
+        return None
+    is_last, distance = len(repeats) == MOST_REPEATS, abs(np.mean(repeats) - stored)
+    step = _step(others)
+    if np.ptp(repeats) <= rounding:
+        # A metric with few values, such as accuracy, can repeat itself by chance.
+        return None if distance <= 3 * step and not is_last else False
+    deviation = max(float(np.std(repeats, ddof=1)), step / 2)
+    if distance <= (_LAST_LIMIT if is_last else _EARLY_LIMIT) * deviation:
+        return True
+    is_far = len(repeats) > 2 and distance > 100 * deviation
+    return False if is_last or is_far else None
+
+
+def has_few_values(record: Record) -> bool:
+    return _step(_stored_values(record)) > 0
+
+
+def _step(values: np.ndarray) -> float:
+    """The distance between the values of a metric that has given ties; 0 for any other."""
+    distinct = np.unique(values.round(12))
+    return float(np.diff(distinct).min()) if 1 < len(distinct) < len(values) else 0.0
+
+
+def _stored_values(record: Record) -> np.ndarray:
+    view = record.view
+    values = np.array([view.goal.value(score) for fit in view.fits for score in fit.scores])
+    return values[np.isfinite(values)]
+
+
+def _best_first(
+    records: list[Record], space: Space
+) -> Iterator[tuple[Record, Candidate, int, Point]]:
+    """Each level that has a score and lies in the space: complete ones first, then by mean."""
+    ranked = []
+    for record in records:
+        view = record.view
+        for candidate in view.candidates:
+            for level in range(len(candidate.levels.values)):
+                values = [view.goal.value(s) for _, s in candidate.scores_at(level).values()]
+                if values and all(map(math.isfinite, values)):
+                    merit = len(values) == view.n_folds, sum(values) / len(values)
+                    ranked.append((merit, record, candidate, level))
+    for _, record, candidate, level in sorted(ranked, key=lambda entry: entry[0], reverse=True):
+        params = record.view.space.params(record.view.point_at(candidate, level))
+        if point := space.locate(params):
+            yield record, candidate, level, point

@@ -1,0 +1,117 @@
+"""Find what a store holds for a search: one to resume, scores that count, or scores that guide."""
+
+from dataclasses import dataclass, field
+
+from foldwise.core.problem import Problem
+from foldwise.core.record import Record
+from foldwise.search import trust
+from foldwise.search.evidence import Evidence
+from foldwise.search.options import Options
+from foldwise.space import Space
+from foldwise.store import Header, Store
+
+
+@dataclass
+class Found:
+    #: The search to go on with, which has been claimed.
+    own: Record | None = None
+    #: The other searches of the same problem.
+    others: list[Record] = field(default_factory=list)
+    #: If there are none of either: the last search of this name, and how it differs.
+    changed: Record | None = None
+    difference: str = ""
+
+
+@dataclass
+class Finder:
+    store: Store
+    problem: Problem
+    space: Space
+    options: Options
+    #: The fingerprints by which a search with this space, strategy and racing rule is known.
+    setups: tuple[str, ...]
+    evidence: Evidence | None
+
+    def matches(self) -> list[Header]:
+        """The searches that pass the first filter, the likeliest first."""
+        if self.options.resume == "new":
+            return []
+        headers = [header for header in self._named() if self._passes_filter(header)]
+        exact = [header for header in headers if self.problem.has_fingerprint_of(header.problem)]
+        if self.options.resume == "trust" and exact and not self._is_false_start(exact[0]):
+            return exact
+        if self.options.resume == "trust":
+            return [header for header in headers if header not in exact[:1]] or headers
+        return sorted(headers, key=lambda header: header not in exact)
+
+    def _named(self) -> list[Header]:
+        return [header for header in self.store.headers() if header.name == self.options.name]
+
+    def _passes_filter(self, header: Header) -> bool:
+        # A new seed draws new splits from a splitter that has no seed of its own.
+        if header.problem.splits != self.problem.splits and not self._has_seed_of(header):
+            return False
+        return trust.may_be_same(self.problem, header.problem, self.options, bool(self.evidence))
+
+    def _has_seed_of(self, header: Header) -> bool:
+        return self.options.random_state is None or header.seed == self.options.seed
+
+    def _is_false_start(self, header: Header) -> bool:
+        """Whether a search began with the warning that names resume="trust", and got nowhere."""
+        if not header.after_change:
+            return False
+        view = self.store.read(header).view
+        return view.leader is None and not view.arrived
+
+    def _is_own(self, header: Header) -> bool:
+        return header.setup in self.setups and self._has_seed_of(header)
+
+    def find(self) -> tuple[Found, list[int]]:
+        """What the store holds, and the ids of the searches that were considered.
+
+        The file stays free for others while fits are being checked.
+        """
+        with self.store.transaction():
+            headers = self.matches()
+        groups = trust.by_lineage(headers)
+        if self.options.resume == "check":
+            groups.sort(key=lambda group: not any(map(self._is_own, group)))
+        found = Found()
+        for group in groups[: trust.MOST_CHECKED]:
+            own, records = self._read(group)
+            verdict = trust.judge(records, own, self.problem, self.evidence)
+            if verdict.passed:
+                others = [record for record in records if record is not own]
+                return Found(own, others), [header.id for header in headers]
+            with self.store.transaction():
+                self.store.release()
+            if verdict.difference and found.changed is None:
+                found = Found(changed=records[0], difference=verdict.difference)
+        if not groups and self.options.resume != "new":
+            found = self._last_of_this_name()
+        return found, [header.id for header in headers]
+
+    def _read(self, lineage: list[Header]) -> tuple[Record | None, list[Record]]:
+        """The search to resume, if there is one, and it with the others that have its splits."""
+        own = next(filter(self._is_own, lineage), None)
+        if own is not None:
+            self.store.wait_and_claim(own.id)
+        with self.store.transaction():
+            # Whoever held the search before may have changed it.
+            current = {header.id: header for header in self.store.headers()}
+            first = own or lineage[0]
+            others = [
+                current[header.id]
+                for header in lineage
+                if header is not own and header.problem.splits == first.problem.splits
+            ]
+            records = [self.store.read(header) for header in self.store.not_superseded(others)]
+            record = self.store.read(current[own.id], self.space) if own else None
+        return record, [record, *records] if record else records
+
+    def _last_of_this_name(self) -> Found:
+        with self.store.transaction():
+            if not (named := self._named()):
+                return Found()
+            difference = trust.what_changed(named[0].problem, self.problem)
+            return Found(changed=self.store.read(named[0]), difference=difference)

@@ -1,0 +1,262 @@
+"""The check on stored scores, and the other values of `resume`."""
+
+import datetime
+import json
+import random
+import time
+import warnings
+
+import numpy as np
+import pytest
+from helpers import MIXED, Calls, assert_same, loss
+from resume_check import resumes
+from sklearn.datasets import load_iris
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import KFold, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.random_projection import GaussianRandomProjection
+from sklearn.svm import SVC
+
+import foldwise as fw
+from foldwise.cli import main
+
+X, y = load_iris(return_X_y=True)
+LINE = {"x": fw.Real(-9, 9)}
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "s.db"
+
+
+class Hidden:
+    """An objective that changes behind its fingerprint's back."""
+
+    fingerprint = "hidden"
+
+    def __init__(self):
+        self.target, self.calls = 1, []
+
+    def __call__(self, params, fold=0):
+        self.calls.append((params, fold))
+        return (params["x"] - self.target) ** 2 + fold
+
+
+def test_the_check_is_the_leaders_cheapest_fit_and_counts_nowhere(store):
+    objective, options = Hidden(), {"folds": 3, "max_fits": 30, "store": store}
+    first = fw.minimize(objective, LINE, **options)
+    objective.calls.clear()
+    again = fw.minimize(objective, LINE, **options)
+    times = first.folds().query("candidate == @first.best_index").set_index("fold")["fit_time"]
+    assert objective.calls == [(first.best_params, times.idxmin())]
+    assert again.n_fits == first.n_fits and again.folds().equals(first.folds())
+
+
+def test_a_score_that_most_candidates_share_is_not_taken_as_evidence(store):
+    objective = Calls(lambda params, fold: time.sleep(0.002 * fold) or fold * params["x"])
+    for _ in range(2):
+        fw.maximize(objective, {"x": range(5)}, folds=2, strategy="grid", store=store)
+    assert objective.calls[10:] == [({"x": 4}, 1)]
+
+
+def test_trust_skips_every_check_even_after_an_edit(store):
+    first = fw.minimize(lambda p: p["x"], {"x": [1, 2, 3]}, strategy="grid", n_iter=2, store=store)
+    edited = Calls(lambda p: p["x"] + 0)
+    results = fw.minimize(edited, {"x": [1, 2, 3]}, strategy="grid", store=store, resume="trust")
+    assert (results.id, edited.calls) == (first.id, [({"x": 3},)])
+    assert fw.minimize(edited, {"x": [1, 2, 3]}, strategy="grid", store=store).id == first.id
+
+
+def test_trust_works_after_the_warning_has_been_answered_with_ctrl_c(store):
+    def edited(params):
+        if interrupted:
+            raise KeyboardInterrupt
+        return params["x"]
+
+    edited.fingerprint, interrupted = "edited", True
+    fw.minimize(lambda p: p["x"], LINE, n_iter=3, store=store)
+    with pytest.warns(fw.FoldwiseWarning, match='resume="trust"|Interrupted'):
+        fw.minimize(edited, LINE, n_iter=3, store=store)
+    interrupted = False
+    assert fw.minimize(edited, LINE, n_iter=3, store=store, resume="trust").id == 1
+
+
+def test_trust_cannot_put_old_splits_on_other_rows(store):
+    search = fw.SearchCV(SVC(), {"C": [1]}, store=store, resume="trust").fit(X, y)
+    with pytest.warns(fw.FoldwiseWarning, match="the data X and the data y changed"):
+        assert search.fit(X[::2], y[::2]).results_.id == 2
+
+
+def test_new_starts_again_and_is_what_the_next_run_resumes(store):
+    objective, options = Hidden(), {"n_iter": 6, "store": store, "random_state": 0}
+    first = fw.minimize(objective, LINE, **options)
+    assert_same(second := fw.minimize(objective, LINE, resume="new", **options), first)
+    assert len(objective.calls) == 12
+    assert second.id == fw.minimize(objective, LINE, **options).id == 2
+
+
+def test_a_change_that_is_undone_finds_its_search_again(store):
+    objective, options = Hidden(), {"n_iter": 6, "store": store}
+    first = fw.minimize(objective, LINE, **options)
+    objective.target = 5
+    with pytest.warns(fw.FoldwiseWarning, match="and now scores"):
+        second = fw.minimize(objective, LINE, **options)
+    assert fw.minimize(objective, LINE, **options).id == second.id
+    objective.target = 1
+    assert_same(fw.minimize(objective, LINE, **options), first)
+
+
+def test_a_new_space_takes_no_score_from_before_a_hidden_change(store):
+    objective = Hidden()
+    fw.minimize(objective, {"x": [1, 2]}, strategy="grid", store=store)
+    objective.target = 5
+    fw.minimize(objective, {"x": [4, 5]}, strategy="grid", store=store)
+    results = fw.minimize(objective, {"x": [1, 2, 4, 5]}, strategy="grid", store=store)
+    assert results.table()["mean"].tolist() == [16, 9, 1, 0] and results.n_fits == 2
+
+
+@pytest.mark.parametrize("form", ["results", "path", "loaded"])
+def test_initial_is_checked_too(form, store):
+    objective = Hidden()
+    first = fw.minimize(objective, LINE, n_iter=8, store=store)
+    initial = {"results": first, "path": store, "loaded": fw.load(store, id=1)}[form]
+    objective.target = 5
+    with pytest.warns(fw.FoldwiseWarning, match="scores in initial only guide.*now scores"):
+        results = fw.minimize(objective, LINE, n_iter=2, initial=initial)
+    assert results.best_score == objective(results.best_params) and len(results) == 3
+    assert len(fw.minimize(objective, LINE, n_iter=2, initial=initial, resume="trust")) == 10
+
+
+def test_a_check_that_fails_twice_is_a_change_and_once_is_not(store):
+    def objective(params):
+        if failures and failures.pop():
+            raise ValueError("no such column")
+        return params["x"]
+
+    objective.fingerprint, failures = "same", []
+    fw.minimize(objective, {"x": [1]}, store=store)
+    failures = [True]
+    assert fw.minimize(objective, {"x": [1]}, store=store).id == 1
+    failures = [True, True]
+    with pytest.warns(fw.FoldwiseWarning, match="now fails.*no such column"):
+        assert fw.minimize(objective, {"x": [1]}, store=store).id == 2
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.1])
+def test_a_noisy_objective_resumes_unless_it_has_changed_by_far_more(noise):
+    runs = [resumes(noise, (0, 20 * noise), seed, "random") for seed in range(100)]
+    unchanged, changed = np.mean(runs, axis=0)[:, 0]
+    assert unchanged >= 0.95 and changed <= 0.02
+
+
+@pytest.mark.parametrize(
+    ("model", "space"),
+    [
+        (RandomForestClassifier(2), {"max_depth": [2, 3, 4]}),
+        (make_pipeline(GaussianRandomProjection(2), SVC()), {"svc__C": [1, 2, 3]}),
+    ],
+)
+def test_an_estimator_without_a_seed_resumes(model, space, tmp_path):
+    resumed = []
+    for seed in range(10):
+        # Such an estimator draws from numpy's global generator.
+        np.random.seed(seed)  # noqa: NPY002
+        search = fw.SearchCV(model, space, cv=3, store=tmp_path / f"{seed}.db").fit(X, y)
+        with warnings.catch_warnings(action="ignore"):
+            resumed.append(search.fit(X, y).results_.id == 1)
+    assert sum(resumed) >= 9
+
+
+@pytest.mark.filterwarnings("ignore:Search .* is not resumed")
+@pytest.mark.parametrize("how", ["cross_validate", "scaled", "by hand"])
+def test_the_outer_folds_of_nested_cross_validation_do_not_guide_each_other(how, store):
+    search, outer = fw.SearchCV(SVC(), n_iter=3, cv=2, store=store), KFold(3, shuffle=True)
+    if how == "by hand":
+        for train, _ in outer.split(X):
+            search.fit(X[train], y[train])
+    else:
+        cross_validate(
+            make_pipeline(StandardScaler(), search) if how == "scaled" else search, X, y, cv=outer
+        )
+    assert [len(fw.load(store, id=id)) for id in (1, 2, 3)] == [3, 3, 3]
+
+
+@pytest.mark.parametrize("grown", [(np.tile(X, 2), y), (np.vstack([X, X + 1]), np.tile(y, 2))])
+def test_a_table_that_has_grown_is_guided(grown, store):
+    search = fw.SearchCV(SVC(), n_iter=3, cv=2, store=store)
+    before = search.fit(X, y).best_params_
+    with pytest.warns(fw.FoldwiseWarning, match="the data X.* changed.*only guide"):
+        assert search.fit(*grown).cv_results_["params"][0] == before
+
+
+def test_every_search_has_an_id_its_dates_and_its_provenance(store, capsys, tmp_path):
+    class Keyed(SVC):
+        def __init__(self, api_key="sk-secret", C=1):
+            super().__init__(C=C)
+            self.api_key = api_key
+
+    start = datetime.datetime.now().astimezone()
+    model = make_pipeline(StandardScaler(), Keyed(api_key="sk-other"))
+    fw.SearchCV(model, {"keyed__C": [1]}, cv=3, store=store, name="a").fit(X, y)
+    fw.minimize(loss, MIXED, n_iter=2, store=store, name="b")
+    facts = fw.load(store, id=1).provenance
+    assert (
+        start
+        <= facts.pop("started")
+        <= facts.pop("updated")
+        <= datetime.datetime.now().astimezone()
+    )
+    assert facts.pop("versions")["numpy"] == np.__version__
+    assert facts == {
+        "estimator": "Pipeline(StandardScaler, Keyed)",
+        "n_rows": 150,
+        "n_columns": 4,
+        "splitter": "StratifiedKFold(n_splits=3, random_state=None, shuffle=False)",
+    }
+    assert b"sk-" not in store.read_bytes()
+
+    main(["show", str(store)])
+    shown = capsys.readouterr().out
+    assert f"Search 2, started {start:%Y-%m-}" in shown and "Objective: loss" in shown
+    assert "on 150 rows and 4 columns" in shown and f"numpy {np.__version__}" in shown
+    main(["show", str(store), "--json", "--id", "1"])
+    assert [(s["id"], s["name"]) for s in json.loads(capsys.readouterr().out)] == [(1, "a")]
+    main(["report", str(store), "--id", "1", "-o", str(tmp_path / "r.html")])
+    assert "150 rows" in (tmp_path / "r.html").read_text("utf-8")
+    with pytest.raises(fw.StoreError, match=r"no search with the id 3. Use one of \[1, 2\]"):
+        fw.load(store, id=3)
+
+
+@pytest.mark.parametrize("widens", [False, True])
+def test_reruns_with_new_seeds_make_the_file_grow_in_proportion(widens, store):
+    sizes = []
+    for seed in range(16):
+        space = {"x": fw.Real(0, 1 + seed * widens)}
+        results = fw.minimize(
+            lambda p: p["x"], space, strategy="random", n_iter=20, random_state=seed, store=store
+        )
+        sizes.append(store.stat().st_size)
+    assert len(results) == 320
+    assert_same(fw.load(store), results)
+    assert sizes[15] - sizes[11] < 1.3 * (sizes[5] - sizes[1])
+
+
+def test_a_flipped_bit_never_gives_other_values(store):
+    search = fw.SearchCV(SVC(), n_iter=8, save_predictions=True, store=store, name="a").fit(X, y)
+
+    def everything(results):
+        tables = results.table(), results.folds(), results.predictions(0)
+        return repr(results), results.provenance, [table.to_csv() for table in tables]
+
+    sound, expected, rng = store.read_bytes(), everything(search.results_), random.Random(0)
+    n_refused = 0
+    for _ in range(150):
+        damaged = bytearray(sound)
+        damaged[rng.randrange(len(sound))] ^= 1 << rng.randrange(8)
+        store.write_bytes(damaged)
+        try:
+            assert everything(fw.load(store)) == expected
+        except fw.StoreError:
+            n_refused += 1
+    assert n_refused > 10
