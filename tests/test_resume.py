@@ -260,3 +260,12 @@ def test_a_flipped_bit_never_gives_other_values(store):
         except fw.StoreError:
             n_refused += 1
     assert n_refused > 10
+
+
+def test_the_warning_points_at_the_users_own_line(store):
+    objective = Hidden()
+    fw.minimize(objective, LINE, n_iter=2, store=store)
+    objective.target = 2
+    with pytest.warns(fw.FoldwiseWarning, match="not resumed") as caught:
+        fw.minimize(objective, LINE, n_iter=2, store=store)
+    assert [warning.filename for warning in caught] == [__file__]

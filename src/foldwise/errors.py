@@ -33,7 +33,9 @@ class StoreError(SearchError):
 def warn(message: str) -> None:
     """Warn from the line of the user's program that called foldwise."""
     frame, level = sys._getframe(1), 2
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("foldwise."):
+    # A context manager of ours, and a method that scikit-learn wraps, have their frames between.
+    between = ("foldwise.", "contextlib", "sklearn.")
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(between):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, FoldwiseWarning, stacklevel=level)
 
