@@ -35,6 +35,7 @@ nav:
       - boosted-trees.md
       - results.md
       - resuming.md
+      - queue.md
       - parallel.md
       - coming-from.md
   - Methods:

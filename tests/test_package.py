@@ -18,6 +18,6 @@ def test_the_reference_has_every_public_name():
     assert sorted(listed) == sorted(fw.__all__)
 
 
-def test_the_changelog_starts_at_this_version():
+def test_the_latest_release_in_the_changelog_is_this_version():
     changelog = (ROOT / "CHANGELOG.md").read_text("utf-8")
-    assert re.search(r"## (.*)", changelog)[1] == fw.__version__
+    assert re.search(r"## (\d.*)", changelog)[1] == fw.__version__
