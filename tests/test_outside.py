@@ -32,6 +32,7 @@ def caused_by(cause):
         (TimeoutError(), True),
         (OSError(errno.ENOSPC, "full"), True),
         (type("OutOfMemoryError", (RuntimeError,), {})(), True),
+        (RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB"), True),
         (subprocess.CalledProcessError(-9, "train"), True),
         (caused_by(ConnectionRefusedError()), True),
         (subprocess.CalledProcessError(1, "train"), False),

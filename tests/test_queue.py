@@ -222,3 +222,41 @@ def test_eight_processes_share_a_queue_while_some_are_killed(store, tmp_path):
     assert fw.load(store).id == 1 and table.status.tolist() == ["complete"] * N_TASKS
     assert table["mean"].tolist() == table.param_x.tolist()
     assert len(os.listdir(jobs)) == N_TASKS
+
+
+def test_a_task_that_always_fails_from_outside_does_not_take_every_job(store):
+    given = []
+    for _ in range(7):
+        with queue(store) as tuner:
+            given.append(tuner.ask().id)
+        with queue(store) as tuner:
+            tuner.tell(given[-1], **{"error": MemoryError()} if given[-1] == 0 else {"score": 1})
+    assert given == [0, 0, 0, 0, 1, 2, 3]
+    with queue(store) as tuner:
+        tuner.release(0)
+        tuner.tell(task := tuner.ask(), 0.5)
+    assert (task.id, tuner.results.best_score, tuner.results.failures()) == (0, 0.5, {})
+
+
+def test_a_job_with_the_old_space_tells_the_widened_search_too(store):
+    wide = {"x": fw.Real(0, 100)}
+    with queue(store) as tuner:
+        early = tuner.ask()
+    with queue(store, wide) as tuner:
+        tuner.tell(tuner.ask(), 2)
+        with pytest.raises(ValueError, match="belongs to search 1"):
+            tuner.release(early)
+    with queue(store) as tuner:
+        tuner.tell(early, 0.01)
+    with queue(store, wide) as tuner:
+        assert (tuner.results.id, tuner.results.best_score) == (2, 0.01)
+
+
+def test_a_point_that_two_searches_have_out_can_be_told_by_both_jobs(store):
+    with queue(store, {"x": [1, 2]}, strategy="grid") as tuner:
+        early = tuner.ask()
+    with queue(store, {"x": [1, 2, 3]}, strategy="grid") as tuner:
+        late = tuner.ask()
+        tuner.tell(early, 5)
+        tuner.tell(late, 5)
+    assert (late.params, tuner.results.best_score) == (early.params, 5)

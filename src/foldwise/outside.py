@@ -10,6 +10,8 @@ _CLASS_NAMES = re.compile(
     r"MemoryError|OutOfMemoryError|ResourceExhaustedError|\w*Connect(ion)?\w*Error|\w*Timeout(Error)?"
     r"|BrokenPipeError|gaierror|BrokenProcessPool|TerminatedWorkerError|KilledWorker"
 )
+#: Others pass on the words of CUDA, C++ or the system in a plain error.
+_OUT_OF_MEMORY = re.compile(r"out of memory|bad_alloc|can(no|')t allocate memory", re.IGNORECASE)
 _SYSTEM_ERRORS = {
     getattr(errno, name)
     for name in ("ENOMEM", "ENOSPC", "EDQUOT", "EIO", "ESTALE", "EMFILE", "ENFILE", "ENETDOWN")
@@ -25,6 +27,7 @@ def is_from_outside(error: BaseException | None) -> bool:
         met.add(id(error))
         if (
             any(_CLASS_NAMES.fullmatch(kind.__name__) for kind in type(error).__mro__)
+            or _OUT_OF_MEMORY.search(str(error))
             or (isinstance(error, OSError) and error.errno in _SYSTEM_ERRORS)
             or getattr(error, "returncode", None) in _KILLED_CODES
         ):

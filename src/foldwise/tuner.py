@@ -69,7 +69,8 @@ class Tuner:
         self._open()
 
     def _open(self) -> None:
-        self._search: Search = start_search(self._problem, self._space, self._options, Plan())
+        plan = Plan(is_queue=True)
+        self._search: Search = start_search(self._problem, self._space, self._options, plan)
         self._search.give_way_to_newer()
         # A tuner that is dropped without being closed must not keep its search locked.
         weakref.finalize(self, self._search.close)
@@ -170,9 +171,10 @@ class Tuner:
                 "correct it, pass overwrite=True."
             )
         for fold, fit in fits.items():
-            if fit.result is None:
+            # This search may have handed the same point to another job, which will tell it itself.
+            if fit.result is None and if_known != "keep":
                 search.tell(search.first_id + fit.id, outcomes[fold], math.nan)
-            elif if_known == "overwrite":
+            elif fit.result is not None and if_known == "overwrite":
                 events = amend.correction(search.view, fit, outcomes[fold])
                 search.record_events(events, out_of_turn=True)
         if new := {fold: outcome for fold, outcome in outcomes.items() if fold not in fits}:
@@ -185,7 +187,7 @@ class Tuner:
         return self._search.tasks_out
 
     def release(self, task: Task | int) -> None:
-        """Give up on whoever has a task, or its id, so that the next `ask` hands it out again."""
+        """Have the next `ask` hand out a task, or its id, again: one that is out, or has failed."""
         id = self._id_of(task)
         with self._changing() as search:
             search.release(id)

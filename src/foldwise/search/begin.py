@@ -80,12 +80,14 @@ class _Beginning:
         self.setups = fingerprint(*setup), fingerprint(*setup, raw_bytecode=True)
 
     def in_store(self, store: Store) -> tuple[Record, list[View]]:
-        finder = Finder(store, self.problem, self.space, self.options, self.setups, self.evidence)
+        finder = Finder(
+            store, self.problem, self.space, self.options, self.plan, self.setups, self.evidence
+        )
         while True:
             found, considered = finder.find()
             with store.transaction():
                 if found.own and not self._has_doubtful_failures(found.own):
-                    self._resume(found.own)
+                    self._resume(found.own, found.others)
                     store.resume(found.own)
                     return found.own, [record.view for record in found.others]
                 store.release()
@@ -105,7 +107,7 @@ class _Beginning:
         doubtful = other_terms or record.view.stop_reason == "failed"
         return doubtful and any(score.error for fit in record.view.fits for score in fit.scores)
 
-    def _resume(self, record: Record) -> None:
+    def _resume(self, record: Record, others: list[Record]) -> None:
         """Go on with a stored search, and take in whatever `initial` holds that is new to it."""
         stored, own = record.problem, self.problem
         record.problem = replace(
@@ -116,7 +118,9 @@ class _Beginning:
             provenance=stored.provenance or own.provenance,
         )
         record.setup = self.setups[0]
-        self._import(record, [r for r in self.earlier.records if r.problem.splits == stored.splits])
+        # Jobs that began before a queue's space was changed go on telling the earlier search.
+        sources = [*self.earlier.records, *(others if self.plan.is_queue else [])]
+        self._import(record, [r for r in sources if r.problem.splits == stored.splits])
         self._start_run(record, new_budget=False)
 
     def _sources(self, found: Found) -> list[Record]:
@@ -152,13 +156,14 @@ class _Beginning:
         """Say why a stored search is not resumed, and let its scores guide where they may."""
         record.after_change = True
         guides = self.options.initial is None and not self.options.proposing_strategy.finite
-        if guides := guides and self.plan.may_guide(old.problem):
+        is_related = self.plan.may_guide(old.problem)
+        if guides := guides and is_related:
             self.earlier = replace(guides_from(old, self.space, self.problem), left_out=0)
         start = (
             "A new search starts, which its scores only guide" if guides else "A new search starts"
         )
         can_trust = self.problem.is_comparable(old.problem) and self.options.resume != "trust"
-        remedy = ' If its scores still hold, pass resume="trust".' if can_trust else ""
+        remedy = ' If its scores still hold, pass resume="trust".' * (can_trust and is_related)
         warn(
             f"Search {old.id} in the store {self.options.store} is not resumed: {difference}. "
             f"{start}; fw.load(path, id={old.id}) reads the old one.{remedy}"
@@ -199,8 +204,11 @@ class _Beginning:
     def _start_run(self, record: Record, new_budget: bool) -> None:
         view = record.view
         named = {candidate.id for point in self.earlier.named if (candidate := view.find(point))}
+        # A queue is resumed for every job, and a task that always fails would take them all.
+        retractions = (event for event in view.log if isinstance(event, events.Retracted))
+        given_up = {event.task for event in retractions} if self.plan.is_queue else set()
         for fit in view.fits:
-            failed = isinstance(fit.result, events.Failed)
+            failed = isinstance(fit.result, events.Failed) and fit.id not in given_up
             if failed and (fit.failed_from_outside or fit.candidate in named):
                 view.apply(events.Retracted(fit.id))
         record.checkpoint.failure_terms = self.options.failure_terms

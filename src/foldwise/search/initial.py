@@ -51,10 +51,10 @@ def read_initial(
     if initial is None:
         return Earlier()
     if isinstance(record := getattr(initial, "record", None), Record):
-        return _from_lineages([[record]], space, problem, options, evidence)
+        return _from_lineages([[record]], space, problem, options, plan, evidence)
     if isinstance(initial, str | os.PathLike):
-        lineages = _stored(initial, problem, options, evidence is not None)
-        return _from_lineages(lineages, space, problem, options, evidence)
+        lineages = _stored(initial, problem, options, plan, evidence is not None)
+        return _from_lineages(lineages, space, problem, options, plan, evidence)
     table = _as_table(initial, space, problem)
     table.params = [plan.as_candidate(params) for params in table.params]
     if table.scores is None:
@@ -79,13 +79,15 @@ def _as_table(initial: Any, space: Space, problem: Problem) -> Table:
 
 
 def _stored(
-    path: str | os.PathLike[str], problem: Problem, options: Options, can_check: bool
+    path: str | os.PathLike[str], problem: Problem, options: Options, plan: Plan, can_check: bool
 ) -> list[list[Record]]:
     """By lineage, the searches that may be of this problem; or else the last that was run."""
     with contextlib.closing(Store(path)) as store, store.transaction():
         headers = store.headers()
         headers = [header for header in headers if header.name == options.name] or headers
-        same = [h for h in headers if trust.may_be_same(problem, h.problem, options, can_check)]
+        same = [
+            h for h in headers if trust.may_be_same(problem, h.problem, options, plan, can_check)
+        ]
         same.sort(key=lambda header: not problem.has_fingerprint_of(header.problem))
         lineages = trust.by_lineage(same or headers[:1])[: trust.MOST_CHECKED]
         return [[store.read(h) for h in store.not_superseded(group)] for group in lineages]
@@ -96,11 +98,12 @@ def _from_lineages(
     space: Space,
     problem: Problem,
     options: Options,
+    plan: Plan,
     evidence: Evidence | None,
 ) -> Earlier:
     difference = ""
     for records in lineages:
-        if trust.may_be_same(problem, records[0].problem, options, evidence is not None):
+        if trust.may_be_same(problem, records[0].problem, options, plan, evidence is not None):
             verdict = trust.judge(records, None, problem, evidence)
             # With no score to check there is none to doubt either, and none that could guide.
             if not verdict.difference:

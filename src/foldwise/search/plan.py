@@ -26,7 +26,9 @@ class Plan:
     any_metric: bool = False
     #: Asked once the budget is spent: the candidates that need another fold, most pressing first.
     needs_folds: Callable[[View], Sequence[int]] | None = None
-    #: Whether the scores of a stored search of another problem may guide this one.
+    #: Whether the scores of a stored search of another problem may guide this one, or be trusted.
     may_guide: Callable[[Problem], bool] = lambda problem: True
     #: False if those folds are all that the search is for.
     has_budget: bool = True
+    #: Whether the search is opened anew for each task, by many processes in turn.
+    is_queue: bool = False

@@ -1,5 +1,6 @@
 """Take results from another search of the same problem, whose space may differ."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -26,6 +27,19 @@ def earlier_scores(
             return None
         scores.append(score if candidate.levels.stops_early else replace(score, level=level))
     return scores
+
+
+def contradicts(view: View, source: View) -> bool:
+    """Whether two searches have different scores for the same point on the same fold."""
+    for candidate in view.candidates:
+        point = source.space.locate(view.space.params(candidate.point))
+        theirs = _results_of(source, source.space.key(point)) if point else {}
+        own = _results_of(view, view.space.key(candidate.point))
+        for fold in own.keys() & theirs.keys():
+            values = view.goal.value(own[fold][1]), source.goal.value(theirs[fold][1])
+            if all(map(math.isfinite, values)) and not math.isclose(*values, rel_tol=1e-6):
+                return True
+    return False
 
 
 def _results_of(source: View, key: Key) -> dict[int, tuple[Fit, LevelScore]]:

@@ -115,6 +115,11 @@ class Search:
         return None
 
     def fit_of(self, id: int) -> Fit:
+        if 0 <= id < self.first_id:
+            raise ValueError(
+                f"Task {id} belongs to search {id // IDS_PER_SEARCH + 1} of the store. Use a Tuner "
+                "with the space and options of that search."
+            )
         if not 0 <= id - self.first_id < len(self.view.fits):
             raise ValueError(f"There is no task {id}. Tell only the tasks that ask() gave.")
         return self.view.fits[id - self.first_id]
@@ -175,8 +180,10 @@ class Search:
         return [fit.id for fit in self.view.awaited.values() if fit.result is None]
 
     def release(self, id: int) -> None:
-        """Have a task that is out handed out again."""
-        if (fit := self.fit_of(id)).result is not None:
+        """Have a task that is out, or has failed, handed out again."""
+        if isinstance((fit := self.fit_of(id)).result, events.Failed):
+            self.record_events([events.Retracted(fit.id)])
+        if fit.result is not None:
             raise ValueError(f"Task {id} has been told already, so it cannot be released.")
         if fit.id not in self._to_reissue:
             self.record_events([events.Released(fit.id)])

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from foldwise.core import events
 from foldwise.core.problem import Problem
 from foldwise.core.record import Record
 from foldwise.search import trust
 from foldwise.search.evidence import Evidence
 from foldwise.search.options import Options
+from foldwise.search.plan import Plan
+from foldwise.search.reuse import contradicts
 from foldwise.space import Space
 from foldwise.store import Header, Store
 
@@ -28,6 +31,7 @@ class Finder:
     problem: Problem
     space: Space
     options: Options
+    plan: Plan
     #: The fingerprints by which a search with this space, strategy and racing rule is known.
     setups: tuple[str, ...]
     evidence: Evidence | None
@@ -38,10 +42,11 @@ class Finder:
             return []
         headers = [header for header in self._named() if self._passes_filter(header)]
         exact = [header for header in headers if self.problem.has_fingerprint_of(header.problem)]
-        if self.options.resume == "trust" and exact and not self._is_false_start(exact[0]):
-            return exact
         if self.options.resume == "trust":
-            return [header for header in headers if header not in exact[:1]] or headers
+            earlier = [header for header in headers if header not in exact[:1]]
+            if exact and not (earlier and self._is_false_start(exact[0], earlier[0])):
+                return exact
+            return earlier
         return sorted(headers, key=lambda header: header not in exact)
 
     def _named(self) -> list[Header]:
@@ -51,17 +56,29 @@ class Finder:
         # A new seed draws new splits from a splitter that has no seed of its own.
         if header.problem.splits != self.problem.splits and not self._has_seed_of(header):
             return False
-        return trust.may_be_same(self.problem, header.problem, self.options, bool(self.evidence))
+        can_check = self.evidence is not None
+        return trust.may_be_same(self.problem, header.problem, self.options, self.plan, can_check)
 
     def _has_seed_of(self, header: Header) -> bool:
         return self.options.random_state is None or header.seed == self.options.seed
 
-    def _is_false_start(self, header: Header) -> bool:
-        """Whether a search began with the warning that names resume="trust", and got nowhere."""
+    def _is_false_start(self, header: Header, earlier: Header) -> bool:
+        """Whether a search began with the warning that names resume="trust", and was broken off.
+
+        If it has contradicted the earlier search by then, the user cannot mean to trust that one.
+        """
         if not header.after_change:
             return False
         view = self.store.read(header).view
-        return view.leader is None and not view.arrived
+        broken_off = view.stop_reason in (None, "interrupted", "failed")
+        return broken_off and not contradicts(view, self.store.read(earlier).view)
+
+    def _has_no_score(self, lineage: list[Header]) -> bool:
+        """Whether searches that began after a change have nothing to check, or to lose."""
+        if not lineage[-1].after_change:
+            return False
+        logs = (self.store.read(header).view.log for header in lineage)
+        return not any(isinstance(event, events.Scored) for log in logs for event in log)
 
     def _is_own(self, header: Header) -> bool:
         return header.setup in self.setups and self._has_seed_of(header)
@@ -73,9 +90,9 @@ class Finder:
         """
         with self.store.transaction():
             headers = self.matches()
-        groups = trust.by_lineage(headers)
-        if self.options.resume == "check":
-            groups.sort(key=lambda group: not any(map(self._is_own, group)))
+            groups = trust.by_lineage(headers)
+            if self.options.resume == "check" and len(groups) > 1:
+                groups.sort(key=lambda g: (self._has_no_score(g), not any(map(self._is_own, g))))
         found = Found()
         for group in groups[: trust.MOST_CHECKED]:
             own, records = self._read(group)

@@ -11,6 +11,7 @@ from foldwise.core.record import Record
 from foldwise.fingerprint.naming import changed_parts
 from foldwise.search.evidence import Evidence, has_few_values
 from foldwise.search.options import Options
+from foldwise.search.plan import Plan
 from foldwise.store import Header
 
 #: One name may have been used for many problems that look alike. Each costs a fit to rule out.
@@ -25,14 +26,21 @@ class Verdict:
     difference: str = ""
 
 
-def may_be_same(problem: Problem, stored: Problem, options: Options, can_check: bool) -> bool:
+def may_be_same(
+    problem: Problem, stored: Problem, options: Options, plan: Plan, can_check: bool
+) -> bool:
     """The first filter. A store of format 1 or 2 has fingerprints that may no longer compare."""
     if not problem.is_comparable(stored):
         return False
     if problem.has_fingerprint_of(stored):
         return True
     is_tuners = any(f.startswith("tuner:") for f in (*stored.fingerprints, *problem.fingerprints))
-    return not is_tuners and (options.resume == "trust" or (stored.parts is None and can_check))
+    if is_tuners:
+        return False
+    if stored.parts is None:
+        return can_check or options.resume == "trust"
+    # Not even trust gives one outer fold of a nested cross-validation the scores of another.
+    return options.resume == "trust" and plan.may_guide(stored)
 
 
 def by_lineage(headers: list[Header]) -> list[list[Header]]:
