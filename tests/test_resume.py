@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import os
 import random
 import time
 import warnings
@@ -14,9 +15,10 @@ from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import KFold, cross_validate
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.random_projection import GaussianRandomProjection
 from sklearn.svm import SVC
+from sklearn.tree import ExtraTreeClassifier
 
 import foldwise as fw
 from foldwise.cli import main
@@ -269,3 +271,65 @@ def test_the_warning_points_at_the_users_own_line(store):
     with pytest.warns(fw.FoldwiseWarning, match="not resumed") as caught:
         fw.minimize(objective, LINE, n_iter=2, store=store)
     assert [warning.filename for warning in caught] == [__file__]
+
+
+def scaled_by_environment(X):
+    return X * float(os.environ["SCALE"])
+
+
+def test_a_change_that_accuracy_hides_is_seen_in_the_models_outputs(store, monkeypatch):
+    model = make_pipeline(FunctionTransformer(scaled_by_environment), SVC(gamma=0.2))
+    search = fw.SearchCV(model, {"svc__C": [1]}, strategy="grid", store=store)
+    monkeypatch.setenv("SCALE", "1")
+    before = search.fit(X, y).best_score_
+    assert search.fit(X, y).results_.id == 1
+    monkeypatch.setenv("SCALE", "1.01")
+    with pytest.warns(fw.FoldwiseWarning, match="but with other outputs"):
+        assert (search.fit(X, y).best_score_, search.results_.id) == (before, 2)
+
+
+@pytest.mark.filterwarnings("ignore:Search .* is not resumed")
+def test_an_unseeded_model_with_few_possible_scores_resumes(tmp_path):
+    np.random.seed(0)  # noqa: NPY002
+    space, ids = {"min_samples_leaf": range(1, 9)}, []
+    for run in range(20):
+        search = fw.SearchCV(ExtraTreeClassifier(), space, cv=3, store=tmp_path / f"{run}.db")
+        ids.append(search.set_params(strategy="grid").fit(X, y).fit(X, y).results_.id)
+    assert ids.count(1) >= 19
+
+
+def test_trust_gives_no_outer_fold_the_scores_of_another(store, recwarn):
+    search = fw.SearchCV(SVC(), {"C": [1]}, cv=2, store=store, resume="trust")
+    outer = KFold(3, shuffle=True, random_state=0)
+    fitted = cross_validate(search, X, y, cv=outer, return_estimator=True)["estimator"]
+    assert [each.results_.id for each in fitted] == [1, 2, 3]
+    assert not any("pass resume" in str(warning.message) for warning in recwarn)
+
+
+@pytest.mark.filterwarnings("ignore:Search .* is not resumed", "ignore:Interrupted")
+@pytest.mark.parametrize(("target", "expected"), [(1, 1), (2, 2)])
+def test_trust_comes_late_but_not_after_the_new_scores_have_differed(store, target, expected):
+    def interrupt(results):
+        raise KeyboardInterrupt
+
+    objective = Hidden()
+    fw.minimize(objective, LINE, n_iter=6, store=store)
+    objective.fingerprint, objective.target = "edited", target
+    assert fw.minimize(objective, LINE, n_iter=6, store=store, on_result=interrupt).n_fits == 1
+    assert fw.minimize(objective, LINE, n_iter=6, store=store, resume="trust").id == expected
+
+
+@pytest.mark.filterwarnings("ignore:Search .* is not resumed")
+@pytest.mark.parametrize(
+    ("error", "message"), [(ConnectionError, "could not be checked"), (KeyError, "No candidate")]
+)
+def test_a_run_in_which_every_fit_fails_does_not_hide_the_search(store, error, message):
+    def broken(params):
+        raise error
+
+    objective, broken.fingerprint = Hidden(), Hidden.fingerprint
+    first = fw.minimize(objective, LINE, n_iter=6, store=store)
+    with pytest.raises(fw.SearchError, match=message):
+        fw.minimize(broken, LINE, n_iter=6, store=store)
+    assert fw.minimize(objective, LINE, n_iter=6, store=store).id == first.id
+    assert len(objective.calls) == 7

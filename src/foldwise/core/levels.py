@@ -43,3 +43,5 @@ class LevelScore:
     at_ceiling: bool = False
     #: For the validation rows, if they are to be saved.
     predictions: Blob | None = None
+    #: A sum over a classifier's outputs for a few rows. It shows a change that accuracy would hide.
+    output_sum: float | None = None

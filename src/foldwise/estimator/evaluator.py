@@ -44,6 +44,8 @@ class FoldEvaluator:
     raises: bool
     #: Whether to keep the predictions for the validation rows.
     predicts: bool
+    #: Whether the search is stored, so that a later run will check one of its fits.
+    is_stored: bool
     _cache: Cache = field(default_factory=lambda: Cache(cache.CACHE_BYTES))
     _held_out: dict[int, bytes] = field(default_factory=dict)
 
@@ -111,11 +113,11 @@ class FoldEvaluator:
 
         if "test" in prepared.parts:
             pairs = zip(fitted, blanks, strict=True)
-            return [self._score(each, prepared.parts, scored, blank) for each, blank in pairs]
+            return [self._score(each, prepared.parts, scored, blank, task) for each, blank in pairs]
         scores = []
         for whole, blank in zip(_whole_models(model, steps, prepared, fitted), blanks, strict=True):
             raw = {part: self._X(model, rows["fit"], index) for part, index in scored.items()}
-            scores.append(self._score(whole, raw, scored, blank))
+            scores.append(self._score(whole, raw, scored, blank, task))
         return scores
 
     def _keywords(self, model: Any, steps: list[Step], rows: np.ndarray) -> list[Keywords]:
@@ -131,7 +133,12 @@ class FoldEvaluator:
         return take(take(self.X, rows), fitted, axis=1)
 
     def _score(
-        self, model: Any, parts: dict[str, Any], scored: dict[str, np.ndarray], blank: LevelScore
+        self,
+        model: Any,
+        parts: dict[str, Any],
+        scored: dict[str, np.ndarray],
+        blank: LevelScore,
+        task: Task,
     ) -> LevelScore:
         """Fill in the score of one level. If that fails, the fit's other levels keep theirs."""
         start, metrics, predictions = time.perf_counter(), {}, None
@@ -148,8 +155,11 @@ class FoldEvaluator:
                 warnings.warn(f"The train score failed: {describe(error)}", stacklevel=1)
         if self.predicts and len(scored["test"]) and hasattr(model, "predict"):
             predictions = pack_arrays(_predictions(model, parts["test"]))
+        # One fold serves the check, and the others are spared its cost.
+        may_be_checked = task.is_check or (self.is_stored and task.fold == 0)
         return replace(
             blank,
+            output_sum=_output_sum(model, parts["test"]) if may_be_checked else None,
             metrics=metrics["test"],
             train_metrics=metrics.get("train"),
             score_time=time.perf_counter() - start,
@@ -169,6 +179,19 @@ def _whole_models(
             step.replace(copied(transformer))
         steps[-1].replace(last)
         yield model
+
+
+def _output_sum(model: Any, X: Any) -> float | None:
+    """One number that changes with a classifier's probabilities or margins for the first rows."""
+    try:
+        method = getattr(model, "predict_proba", None) or model.decision_function
+        outputs = np.abs(np.ravel(method(take(X, np.arange(min(n_rows(X) or 0, 16))))))
+        # Probabilities add up to the number of rows, unless each has a weight of its own.
+        total = float(outputs @ np.linspace(1, 2, len(outputs)))
+    except Exception:
+        # The model has no such outputs for these rows, and its score alone is checked.
+        return None
+    return total if np.isfinite(total) else None
 
 
 def _predictions(model: Any, X: Any) -> dict[str, Any]:

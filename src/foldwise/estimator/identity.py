@@ -33,7 +33,7 @@ def fingerprint_of(e: FoldEvaluator) -> str:
     return fingerprint(*identity)
 
 
-def problem_of(e: FoldEvaluator, cv: str, splitter: str, is_stored: bool) -> Problem:
+def problem_of(e: FoldEvaluator, cv: str, splitter: str) -> Problem:
     """`cv` and `splitter` are the splitter's description and its fingerprint.
 
     Only a stored search needs its parts named.
@@ -57,9 +57,9 @@ def problem_of(e: FoldEvaluator, cv: str, splitter: str, is_stored: bool) -> Pro
         splitter,
         e.splits,
         pack_arrays(truth) if truth else None,
-        _parts(e, splitter) if is_stored else {},
+        _parts(e, splitter) if e.is_stored else {},
         facts,
-        tuple(_row_hashes(e.X)[:_SAMPLED_ROWS].tolist()) if is_stored else (),
+        tuple(_row_hashes(e.X)[:_SAMPLED_ROWS].tolist()) if e.is_stored else (),
     )
 
 

@@ -240,6 +240,7 @@ class SearchCV(Delegating):
             self.validation_fraction,
             raises=self.error_score == "raise",
             predicts=bool(self.save_predictions),
+            is_stored=self.store is not None,
         )
         if patience:
             preflight.check_stopping_rows(evaluator)
@@ -248,7 +249,7 @@ class SearchCV(Delegating):
             self.refit.check(space, len(splits))
             needs_folds = self.refit.needs_folds
         levels = ModelLevels(evaluator, space, samples)
-        problem = problem_of(evaluator, cv, splitter, self.store is not None)
+        problem = problem_of(evaluator, cv, splitter)
         guides = functools.partial(may_guide, X, problem, is_clone=self._is_clone)
         plan = Plan(levels.own_level, levels.as_candidate, any_metric, needs_folds, guides)
         job = Job(evaluator, problem, space, options, plan)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from foldwise.core.levels import LevelScore
 from foldwise.core.problem import Problem
 from foldwise.core.record import Record
 from foldwise.core.task import Failure, Outcome, Task
+from foldwise.errors import SearchError
 from foldwise.space import Point, Space
 from foldwise.space.values import show
 
@@ -55,6 +56,7 @@ class Evidence:
             )
             fits.sort(
                 key=lambda pair: (
+                    pair[1].output_sum is None,
                     counts[pair[0].fold, view.goal.value(pair[1])] > view.n_levels / 2 > 1,
                     np.nan_to_num(pair[0].fit_time, nan=math.inf),
                 )
@@ -69,14 +71,19 @@ class Evidence:
     def difference(self, stored: StoredFit) -> str | None:
         """What has changed, in words; None if the stored score agrees with its repeats."""
         goal, others = stored.record.view.goal, _stored_values(stored.record)
-        values, failures = [], []
+        values, output_sums, failures = [], [], []
         for n in range(MOST_REPEATS):
             score = self._nth_repeat(stored, n)
             if not score.error and score.metrics.keys() != stored.score.metrics.keys():
                 return f"{self._describe(stored)} and now gives other metrics"
             if math.isfinite(value := goal.value(score)):
                 values.append(value)
-                verdict = agrees(stored.value, values, others)
+                output_sums.append(score.output_sum)
+                verdict = agrees(stored.value, values, others, is_noisy=_varies(output_sums))
+                if verdict and _is_other_model(stored.score.output_sum, output_sums):
+                    if len(values) == MOST_REPEATS:
+                        return f"{self._describe(stored)} and does so now, but with other outputs"
+                    verdict = None
             else:
                 failures.append(score.error or f"The score is {value}")
                 verdict = False if len(failures) > 1 and not values else None
@@ -96,6 +103,14 @@ class Evidence:
             params = self._space.params(stored.point)
             task = Task(-1, params, stored.fold, (stored.level,), is_check=True)
             outcome = self._repeat(problem, task)
+            if isinstance(outcome, Failure) and outcome.from_outside:
+                outcome = self._repeat(problem, task)
+            if isinstance(outcome, Failure) and outcome.from_outside:
+                raise SearchError(
+                    f"The earlier scores could not be checked: a fit of ({show(params)}) failed "
+                    f"twice with {outcome.cause}. Nothing is lost. Run again once that has passed, "
+                    'or pass resume="trust" or resume="new".'
+                )
             made.append(
                 LevelScore(error=outcome.cause) if isinstance(outcome, Failure) else outcome[-1]
             )
@@ -108,10 +123,11 @@ class Evidence:
         return f"its best candidate ({params}) scored {view.goal.sign * stored.value:.8g}{fold}"
 
 
-def agrees(stored: float, repeats: list[float], others: np.ndarray) -> bool | None:
+def agrees(stored: float, repeats: list[float], others: np.ndarray, is_noisy: bool) -> bool | None:
     """Whether a stored score differs from its repeats by rounding or noise. None asks for another.
 
-    `others` holds all the scores of its search.
+    `others` holds all the scores of its search. `is_noisy` says that the repeats gave different
+    models, whatever their scores.
     """
     # Another computer or number of threads changes the last digits of a sum.
     rounding = min(1e-6 * abs(stored), 1e-4 * np.ptp(others)) + 1e-12 * abs(stored)
@@ -121,14 +137,25 @@ def agrees(stored: float, repeats: list[float], others: np.ndarray) -> bool | No
         return None
     is_last, distance = len(repeats) == MOST_REPEATS, abs(np.mean(repeats) - stored)
     step = _step(others)
-    if np.ptp(repeats) <= rounding:
+    if np.ptp(repeats) <= rounding and not is_noisy:
         # A metric with few values, such as accuracy, can repeat itself by chance.
-        return None if distance <= 3 * step and not is_last else False
+        return None if step and not is_last else False
     deviation = max(float(np.std(repeats, ddof=1)), step / 2)
     if distance <= (_LAST_LIMIT if is_last else _EARLY_LIMIT) * deviation:
         return True
     is_far = len(repeats) > 2 and distance > 100 * deviation
     return False if is_last or is_far else None
+
+
+def _varies(output_sums: Sequence[float | None]) -> bool:
+    """Whether they differ by more than single precision does from one computer to another."""
+    known = [total for total in output_sums if total is not None]
+    return len(known) > 1 and not math.isclose(min(known), max(known), rel_tol=1e-5)
+
+
+def _is_other_model(stored: float | None, repeats: Sequence[float | None]) -> bool:
+    """Whether the outputs of all the repeats agree with each other, and not with the stored fit."""
+    return not _varies(repeats) and _varies([stored, repeats[-1]])
 
 
 def has_few_values(record: Record) -> bool:
