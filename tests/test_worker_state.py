@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 import foldwise as fw
 
 CONFIG = """
-import dataclasses, enum, functools, threading
+import contextvars, dataclasses, enum, functools, threading
 import numpy as np
 
 TARGET = 1
@@ -38,6 +38,24 @@ class Recipe:
 
 COLOUR, RECIPE = Colour.RED, Recipe()
 
+__SCALE__ = OVERRIDE = 1
+CONTEXT, LOCAL = contextvars.ContextVar("context", default=1), threading.local()
+
+@functools.cache
+def settings():
+    return {"target": 1}
+
+def make():
+    value = 1
+    def get():
+        return value
+    def put(new):
+        nonlocal value
+        value = new
+    return get, put
+
+get, put = make()
+
 def helper():
     return 1
 
@@ -58,6 +76,12 @@ def objective(params):
     return {
         "variable": config.TARGET,
         "new_variable": getattr(config, "NEW", 1),
+        "deleted_variable": getattr(config, "OVERRIDE", 7),
+        "underscores": config.__SCALE__,
+        "cached_result": config.settings()["target"],
+        "closure": config.get(),
+        "context_variable": config.CONTEXT.get(),
+        "thread_local": getattr(config.LOCAL, "value", 1),
         "array": config.TABLE[-1],
         "entry": config.OPTIONS["depth"],
         "entry_beside_a_lock": config.MIXED["value"],
@@ -87,6 +111,9 @@ config.TARGET = config.NEW = config.TABLE[-1] = config.OPTIONS["depth"] = 7
 config.MIXED["value"] = config.Limits.most = config.RECIPE.salt = late.VALUE = 7
 config.COLOUR, config.helper = config.Colour.BLUE, lambda: 7
 config.Limits.least = staticmethod(lambda: 7)
+config.__SCALE__ = config.settings()["target"] = config.LOCAL.value = 7
+config.put(7), config.CONTEXT.set(7)
+del config.OVERRIDE
 os.environ["SETTING"], decimal.getcontext().prec = "7", 7
 np.seterr(divide="raise")
 pd.set_option("compute.use_numexpr", False)
@@ -107,7 +134,7 @@ def test_a_worker_sees_what_was_changed_at_run_time(options, tmp_path):
     process = python(MAIN, json.dumps(options), 7, cwd=tmp_path, stdout=subprocess.PIPE)
     in_worker, serial = map(json.loads, process.communicate()[0].splitlines())
     assert in_worker == serial == dict.fromkeys(serial, 7)
-    assert len(serial) == 19
+    assert len(serial) == 25
 
 
 def test_a_warning_that_is_an_error_fails_the_same_candidates():
