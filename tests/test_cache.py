@@ -13,7 +13,7 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import foldwise as fw
@@ -138,3 +138,20 @@ def test_the_cache_keeps_its_bound_and_evicts_the_least_recent_setting():
     kept.put(cache.Key(0, 1, ("huge",)), cache.Prepared([np.zeros(5000)], {}))
     assert [key for key in keys if kept.get(key)] == [keys[0], *keys[-2:]]
     assert 24_000 < kept.size <= 30_000
+
+
+class ClipsLabels(TransformerMixin, BaseEstimator):
+    def fit(self, X, y):
+        np.clip(y, -20, 20, out=y)
+        return self
+
+    def transform(self, X):
+        return X
+
+
+def test_a_step_that_writes_to_the_labels_does_so_for_every_candidate():
+    data = make_regression(60, 3, random_state=0)
+    model, grid = make_pipeline(ClipsLabels(), Ridge()), {"ridge__alpha": [1, 2]}
+    ours = fw.SearchCV(model, grid, strategy="grid", refit=False).fit(*data)
+    theirs = GridSearchCV(model, grid, refit=False).fit(*data)
+    np.testing.assert_array_equal(*(s.cv_results_["mean_test_score"] for s in (ours, theirs)))

@@ -86,17 +86,18 @@ class FoldEvaluator:
         scored = {"test": test} | ({"train": train} if self.train_scores else {})
         keywords = self._keywords(model, steps, rows["fit"])
         wanted = rows | scored if self.scores_last_step(steps) else rows
+        y = take(self.y, rows["fit"])
         prepared = preprocess(
             steps,
             keywords,
             lambda: {part: self._X(model, rows["fit"], index) for part, index in wanted.items()},
-            lambda: take(self.y, rows["fit"]),
+            y,
             # A cached step that has no seed would hide its noise from a check.
             Cache(0) if task.is_check else self._cache,
             cache_keys(task.params, task.fold, steps, list(wanted)),
         )
 
-        fit = Rows(prepared.parts.pop("fit"), take(self.y, rows["fit"]), keywords[-1]["fit"])
+        fit = Rows(prepared.parts.pop("fit"), y, keywords[-1]["fit"])
         fitted, blanks = [last.estimator], [LevelScore(level) for level in task.levels]
         if self.patience and "stop" in rows:
             stop_keywords = self._keywords(model, steps, rows["stop"])[-1]["fit"]

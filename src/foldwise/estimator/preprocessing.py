@@ -30,24 +30,27 @@ def preprocess(
     steps: list[Step],
     keywords: list[Keywords],
     raw_parts: Callable[[], dict[str, Any]],
-    labels: Callable[[], Any],
+    y: Any,
     cache: Cache,
     keys: dict[int, Key],
 ) -> Prepared:
     """All steps but the last, fitted on the part named "fit", and the parts after them.
 
     The transformers are as their fit left them, and may be the cache's own: copy them before use.
+    As in a pipeline, a step may write to `y`. No step from that one on is cached.
     """
     prepared = next(filter(None, map(cache.get, reversed(keys.values()))), None)
     if prepared is None:
         prepared = Prepared([], raw_parts())
-    for depth in range(len(prepared.transformers), len(steps) - 1):
+    depths = range(len(prepared.transformers), len(steps) - 1)
+    original_y = checksum(y) if depths else None
+    for depth in depths:
         transformer = steps[depth].estimator
         if not steps[depth].skipped:
-            _fit(transformer, prepared.parts, labels(), keywords[depth])
+            _fit(transformer, prepared.parts, y, keywords[depth])
             transformer = _transform_other_parts(transformer, prepared.parts)
         prepared.transformers.append(transformer)
-        if depth + 1 in keys:
+        if depth + 1 in keys and checksum(y) == original_y:
             cache.put(keys[depth + 1], prepared)
     return prepared
 
