@@ -26,6 +26,8 @@ MODELS += [
     SVC(kernel="poly"),
     LogisticRegression(solver="saga"),
     SGDClassifier(penalty="elasticnet"),
+    SGDClassifier(penalty=None, learning_rate="constant"),
+    SGDClassifier(learning_rate="pa1", penalty=None),
 ]
 
 

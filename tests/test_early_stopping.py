@@ -251,3 +251,20 @@ def test_a_metric_of_several_classes_is_maximised_too():
     labels = np.digitize(IMBALANCED[0][:, :3].sum(axis=1), [-1, 1])
     ours, theirs = (clone(MODELS[0]).set_params(eval_metric=m) for m in (accuracy, "merror"))
     assert rounds_of(ours, labels=labels) == rounds_of(theirs, labels=labels) > 5
+
+
+def test_a_continued_xgboost_model_is_refitted_with_the_rounds_that_it_added():
+    X, y = make_classification(400, flip_y=0.2, random_state=0)
+    old = XGBClassifier(n_estimators=20).fit(X, y)
+    search = fw.SearchCV(XGBClassifier(), {"max_depth": [2]}, early_stopping_rounds=3, cv=3)
+    search.fit(X, y, xgb_model=old)
+    # With this much noise, the curve turns long before 20 more rounds.
+    assert search.best_rounds_ < 20
+    assert search.best_estimator_.get_booster().num_boosted_rounds() == 20 + search.best_rounds_
+
+
+def test_tuning_the_models_own_patience_is_said_to_have_no_effect():
+    space = {"early_stopping_rounds": [2, 20]}
+    search = fw.SearchCV(XGBClassifier(n_estimators=3), space, early_stopping_rounds=3, cv=2)
+    with pytest.warns(fw.FoldwiseWarning, match="'early_stopping_rounds' has no effect"):
+        search.fit(*make_classification(random_state=0))

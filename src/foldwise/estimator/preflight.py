@@ -91,6 +91,18 @@ def check_can_stop(samples: Samples) -> None:
             "early_stopping_rounds needs an XGBoost, LightGBM or HistGradientBoosting model, bare "
             "or ending a scikit-learn Pipeline. Leave it None for this estimator."
         )
+    for sample in samples.all:
+        if sample.error is not None:
+            continue
+        last = unroll(sample.model)[-1]
+        adapter = adapter_for(last.estimator)
+        names = [last.prefix + name for name in adapter.stopping_names]
+        if adapter.can_stop(last.estimator) and (tuned := sample.params.keys() & names):
+            warn(
+                f"{min(tuned)!r} has no effect, as the search's early_stopping_rounds and "
+                "validation_fraction take its place. Leave it out of the space."
+            )
+            return
 
 
 def check_predicts(samples: Samples) -> None:

@@ -42,6 +42,8 @@ class Adapter:
     sharing: Collection[str] = ()
     #: The classes that can stop early.
     stopping: Collection[str] = ()
+    #: Their params that the search's own early stopping takes the place of.
+    stopping_names: Collection[str] = ()
 
     def default_space(self, model: Any) -> Ranges | None:
         """The ranges worth searching, under the names that take effect on this model."""

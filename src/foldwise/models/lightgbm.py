@@ -95,6 +95,12 @@ class LightGBM(Adapter):
     library = "lightgbm"
     spaces = dict.fromkeys([*for_both_tasks("LGBM"), "LGBMRanker"], _space)
     sharing = stopping = for_both_tasks("LGBM")
+    stopping_names = (
+        "early_stopping_round",
+        "early_stopping_rounds",
+        "early_stopping",
+        "n_iter_no_change",
+    )
 
     def name_in_force(self, model: Any, name: str) -> str:
         return _name_in_force(model, name)

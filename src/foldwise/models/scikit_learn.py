@@ -32,6 +32,8 @@ def _svm(model: Any) -> Ranges:
 
 
 def _logistic(model: Any) -> Ranges:
+    if getattr(model, "penalty", "") is None:
+        return {}
     # Only this solver can mix the two penalties.
     mixes = model.solver == "saga" and getattr(model, "penalty", "") not in ("l1", "l2", None)
     return {"C": log_range(1e-4, 1e3)} | ({"l1_ratio": Real(0, 1)} if mixes else {})
@@ -50,6 +52,11 @@ def _elastic_net(model: Any) -> Ranges:
 
 
 def _sgd(model: Any) -> Ranges:
+    if model.learning_rate in ("pa1", "pa2"):
+        # These passive-aggressive updates have no penalty, and are bounded by `eta0`.
+        return {"eta0": log_range(1e-4, 10)}
+    if model.penalty is None and model.learning_rate != "optimal":
+        return {"eta0": log_range(1e-4, 1)}
     mix = {"l1_ratio": Real(0, 1)} if model.penalty == "elasticnet" else {}
     return {"alpha": log_range(1e-7, 1)} | mix
 
@@ -131,6 +138,7 @@ class ScikitLearn(Adapter):
         "RandomForest", "ExtraTrees", "GradientBoosting", "HistGradientBoosting"
     )
     stopping = _HISTOGRAM_BOOSTERS
+    stopping_names = ("early_stopping", "n_iter_no_change", "validation_fraction")
 
     def size_name(self, model: Any) -> str:
         return "max_iter" if type(model).__name__ in _HISTOGRAM_BOOSTERS else "n_estimators"

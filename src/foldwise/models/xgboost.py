@@ -69,6 +69,7 @@ class XGBoost(Adapter):
         for_both_tasks("XGBRF")
     )
     sharing = stopping = for_both_tasks("XGB")
+    stopping_names = ("early_stopping_rounds",)
 
     def name_in_force(self, model: Any, name: str) -> str:
         # The booster takes its parameters in alphabetical order, so the last name prevails.
@@ -114,7 +115,8 @@ class XGBoost(Adapter):
         # A linear booster cannot go back to its best round.
         if model.booster == "gblinear":
             return Stop(len(curve), at_ceiling)
-        return Stop(int(model.best_iteration) + 1, at_ceiling)
+        # The best round counts the trees of any earlier model that the fit has continued.
+        return Stop(max(int(model.best_iteration) + 1 - stopper.starting_round, 1), at_ceiling)
 
     def params_without_stopping(self, model: Any) -> dict[str, Any]:
         params: dict[str, Any] = {}
