@@ -121,3 +121,21 @@ def test_a_worker_that_is_killed_costs_its_candidate_nothing(tmp_path):
     with pytest.warns(fw.FoldwiseWarning, match="died.*SIGKILL"):
         assert fw.minimize(objective, SPACE, **options).best_score == 2
     assert fw.minimize(objective, SPACE, **options).best_score == 1
+
+
+def test_the_summary_tells_of_retried_candidates_that_the_budget_cannot_finish(tmp_path):
+    def objective(params, fold):
+        if (tmp_path / "down").exists() and params["x"] > 0:
+            raise ConnectionError
+        return fold - params["x"]
+
+    def search(max_fits):
+        options = {"strategy": "random", "random_state": 0, "store": tmp_path / "s.db"}
+        return fw.minimize(objective, {"x": fw.Real(-5, 5)}, folds=3, max_fits=max_fits, **options)
+
+    (tmp_path / "down").touch()
+    with pytest.warns(fw.FoldwiseWarning, match="failed"):
+        search(12)
+    (tmp_path / "down").unlink()
+    assert "4 unfinished candidates ahead of the winner" in str(search(12))
+    assert search(20).best_params["x"] > 0

@@ -24,7 +24,7 @@ _STOPS = {
     "exhausted": "It stopped with the space exhausted: the strategy had nothing left to try.",
     "stalled": "It stalled: the strategy could find no new candidate that is allowed.",
     "on_result": "It stopped because on_result asked it to.",
-    "interrupted": "It was interrupted.",
+    "interrupted": "It was interrupted, or its Tuner was closed.",
     "failed": "It gave up, because every candidate failed.",
 }
 _MOST_CAUSES = 5
@@ -73,7 +73,7 @@ def summarise(snapshot: Snapshot, name: str | None, n_fits: int, stop: str | Non
             summary.facts.append(_ties(snapshot))
         summary.params = {name: plain.label(value) for name, value in row.params.items()}
         summary.facts[:0] = [*_refit(snapshot, is_best), *_early_stopping(row)]
-        summary.hints = _ceiling(row) + _edges(snapshot.space, row)
+        summary.hints = _cut_off(snapshot) + _ceiling(row) + _edges(snapshot.space, row)
     summary.facts += [*_savings(snapshot), _STOPS[stop]]
     return summary
 
@@ -89,6 +89,18 @@ def _early_stopping(row: Row) -> list[str]:
     if row.rounds is None:
         return []
     return [f"Early stopping chose its {count(row.rounds, 'round')}: the median over the folds."]
+
+
+def _cut_off(snapshot: Snapshot) -> list[str]:
+    """Candidates that no rule dropped, and that were ahead when the search ended."""
+    unfinished = np.array([row.candidate.status == "pending" for row in snapshot.rows])
+    ahead = snapshot.sign * (snapshot.estimates - snapshot.estimates[snapshot.best]) > 0
+    if not (n := int((unfinished & ahead & (snapshot.status == "dropped")).sum())):
+        return []
+    return [
+        f"The search ended with {count(n, 'unfinished candidate')} ahead of the winner. Resume it "
+        "with a larger budget to finish them."
+    ]
 
 
 def _ceiling(row: Row) -> list[str]:
