@@ -10,8 +10,10 @@ from unittest import mock
 from helpers import flaky, run_shuffled
 from lightgbm import LGBMRegressor
 from sequences import COARSE
-from sklearn.datasets import load_diabetes
+from sklearn.datasets import load_diabetes, load_iris
 from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold
 
 import foldwise as fw
 
@@ -69,6 +71,19 @@ SEARCHES = {
     ),
 }
 STOP_AFTER = {"bayes": 19, "anneal": 31, "swarm": 27, "sizes": 4, "stages": 4, "stopping": 4}
+
+
+def queue_tuner(store, high):
+    """`format2_ids.db` has two tasks out with a `high` of 1, and then two with 100."""
+    options = {"name": "lab", "strategy": "random", "n_jobs": 3, "random_state": 0}
+    return fw.Tuner({"x": fw.Real(0, high)}, store=store, **options)
+
+
+def search_with_unseeded_splits(store):
+    """The third search of `format2_ids.db`."""
+    options = {"cv": KFold(3, shuffle=True), "scoring": lambda model, X, y: model.score(X, y)}
+    search = fw.SearchCV(Ridge(), {"alpha": [1, 2]}, strategy="grid", store=store, **options)
+    return search.fit(*load_iris(return_X_y=True))
 
 
 def bowl_search(objective, store, n_iter):

@@ -88,3 +88,36 @@ def test_a_tuner_calls_its_callbacks_and_a_resumed_run_repeats_no_event(tmp_path
         run_shuffled(tuner, loss, 0, tells)
     assert [event.after for event in of_kind(seen, events.Started)] == [None, "interrupted"]
     assert sorted(event.task for event in of_kind(seen, events.Scored)) == list(range(6))
+
+
+def test_an_error_in_one_callback_costs_another_no_event(tmp_path):
+    def broken(event):
+        if not isinstance(event, events.Started | events.Proposed | events.Issued):
+            raise KeyError(type(event).__name__)
+
+    seen, store = [], tmp_path / "s.db"
+    with pytest.raises(KeyError):
+        fw.minimize(loss, MIXED, callbacks=[broken, seen.append], store=store)
+    assert seen == fw.load(store).record.view.log
+    assert isinstance(seen[-1], events.Stopped)
+
+
+def test_a_task_that_a_callback_kept_from_its_asker_is_given_next():
+    errors = [KeyError()]
+
+    def callback(event):
+        if isinstance(event, events.Issued) and errors:
+            raise errors.pop()
+
+    tuner = fw.Tuner(MIXED, callbacks=[callback])
+    with pytest.raises(KeyError):
+        tuner.ask()
+    assert tuner.ask().id == 0
+
+
+def test_a_callback_cannot_change_the_search_through_an_event():
+    def callback(event):
+        if isinstance(event, events.Scored):
+            event.scores[-1].metrics.clear()
+
+    assert fw.minimize(lambda p: p["x"], {"x": [2, 3]}, callbacks=[callback]).best_score == 2

@@ -6,7 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 from helpers import MIXED, ROOT, Calls, assert_same, loss, python
-from old_searches import SEARCHES, STOP_AFTER, bowl_search
+from old_searches import SEARCHES, STOP_AFTER, bowl_search, queue_tuner, search_with_unseeded_splits
 from test_store import query
 
 import foldwise as fw
@@ -122,3 +122,16 @@ def test_a_store_that_an_older_release_is_writing_to_is_not_migrated(old):
         SEARCHES["bayes"](old)
     assert fw.load(old, "bayes").n_fits == STOP_AFTER["bayes"]
     lock.release(remove=True)
+
+
+def test_a_task_keeps_the_id_that_format_2_gave_it(tmp_path):
+    store = shutil.copy(STORES / "format2_ids.db", tmp_path)
+    with queue_tuner(store, 100) as tuner:
+        tuner.tell(1, 42)
+    assert tuner.results.best_params["x"] == pytest.approx(8.08, abs=0.01)
+    assert not fw.load(store, id=1).has_winner
+
+
+def test_unseeded_splits_of_format_2_resume_beside_a_function_of_the_users(tmp_path):
+    store = shutil.copy(STORES / "format2_ids.db", tmp_path)
+    assert search_with_unseeded_splits(store).results_.id == 3

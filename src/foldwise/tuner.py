@@ -194,7 +194,7 @@ class Tuner:
 
     def _id_of(self, task: Task | int) -> int:
         if not isinstance(task, Task):
-            return checks.whole("task, unless a Task,", task, 0)
+            return self._search.present_id(checks.whole("task, unless a Task,", task, 0))
         search = self._search
         if 0 <= (number := task.id - search.first_id) < len(search.view.fits):
             fit = search.view.fits[number]

@@ -4,7 +4,7 @@ An event records what was decided, so reading a log never makes a decision again
 events and of their fields are part of the store's format.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
@@ -214,6 +214,25 @@ class Chosen(Event):
 
 
 Result = Scored | Failed
+
+
+def copied(event: Event) -> Event:
+    """An equal event with dicts of its own, so that a callback cannot change the log through it."""
+    match event:
+        case Scored() | Failed():
+            return replace(event, scores=tuple(map(_copied_score, event.scores)))
+        case Proposed():
+            return replace(event, params=dict(event.params), notes=dict(event.notes))
+        case Noted():
+            return replace(event, notes=dict(event.notes))
+        case Chosen():
+            return replace(event, changes=dict(event.changes))
+    return event
+
+
+def _copied_score(score: LevelScore) -> LevelScore:
+    train_metrics = score.train_metrics and dict(score.train_metrics)
+    return replace(score, metrics=dict(score.metrics), train_metrics=train_metrics)
 
 
 def result_of(

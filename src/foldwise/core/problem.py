@@ -32,10 +32,18 @@ class Problem:
 
     def is_comparable(self, other: "Problem") -> bool:
         """Whether the other's scores could stand for this one's, once its splits are adopted."""
-        counts = [problem.provenance.get("n_rows") for problem in (self, other)]
-        same_rows = counts[0] == counts[1] or self.has_fingerprint_of(other)
         return (
             (self.goal, self.n_folds) == (other.goal, other.n_folds)
             and (self.truth is None) == (other.truth is None)
-            and (self.splits == other.splits or (self.splitter == other.splitter and same_rows))
+            and (self.splits == other.splits or self._could_have_drawn(other))
         )
+
+    def _could_have_drawn(self, other: "Problem") -> bool:
+        """Whether this splitter could give the other's splits on these rows, with another seed."""
+        if self.splitter != other.splitter or not (self.splits and other.splits):
+            return False
+        if "n_rows" in other.provenance:
+            return bool(other.provenance["n_rows"] == self.provenance.get("n_rows"))
+        # A store of format 1 or 2 did not record the number of rows.
+        sizes = [sum(map(len, splits[0])) for splits in (self.splits, other.splits)]
+        return sizes[0] == sizes[1] or self.has_fingerprint_of(other)

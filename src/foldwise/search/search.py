@@ -103,7 +103,10 @@ class Search:
             if isinstance(choice, str):
                 self.stop(choice)
                 self.save()
+            # If a callback raises, nobody has received this task, and the next call gives it.
+            self._to_reissue = [choice.id] if isinstance(choice, Fit) else []
             self._call_callbacks()
+            self._to_reissue = []
             if isinstance(choice, Fit) and not self._answer_from_earlier_work(choice):
                 return self._task(choice)
             if choice is None and must_wait:
@@ -113,6 +116,18 @@ class Search:
                     "have more out at once, give the Tuner n_jobs."
                 )
         return None
+
+    def present_id(self, id: int) -> int:
+        """The id that a task has now. In formats 1 and 2, each search numbered its tasks from 0."""
+        if not 0 <= id < min(self.first_id, len(self.view.fits)):
+            return id
+        # A migration knows no times, so its events end where the first run with a time starts.
+        for event in self.view.log:
+            if isinstance(event, events.Started) and event.time is not None:
+                break
+            if isinstance(event, events.Issued) and event.task == id:
+                return self.first_id + id
+        return id
 
     def fit_of(self, id: int) -> Fit:
         if 0 <= id < self.first_id:
@@ -249,13 +264,20 @@ class Search:
 
     def _call_callbacks(self) -> None:
         log = self.view.log
+        errors: list[BaseException] = []
         if not self.callbacks:
             self._n_delivered = len(log)
         while self._n_delivered < len(log):
             self._n_delivered += 1
             event = log[self._n_delivered - 1]
             for callback in self.callbacks:
-                callback(event)
+                try:
+                    callback(events.copied(event))
+                except BaseException as error:
+                    errors.append(error)
+        # One callback's error must not cost the others an event.
+        if errors:
+            raise errors[0]
 
     def _use_results(self) -> None:
         while fit := self._chooser.next_to_use:
