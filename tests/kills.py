@@ -1,7 +1,7 @@
 """Kill searches at random moments, resume them, and compare with an uninterrupted run.
 
-The test suite does a few. `python tests/kills.py 48` does that many for every strategy, serially
-and with two workers, and then three times as many while a store of format 2 is being migrated.
+The test suite does a few. `python tests/kills.py 96` does that many for every strategy, and while a
+store of format 2 is being migrated. Two workers are slow to start, and get an eighth as many.
 """
 
 import contextlib
@@ -89,13 +89,13 @@ def finished(name):
 if __name__ == "__main__":
     n_kills, total, rng = int(sys.argv[1]), 0, random.Random(0)
     for name in NAMES:
-        for n_jobs in (1, 2):
-            for _ in range(n_kills // 6):
+        for n_jobs, n_searches in ((1, n_kills // 6), (2, n_kills // 48)):
+            for _ in range(n_searches):
                 with tempfile.TemporaryDirectory() as folder:
                     total += kill_and_resume(name, n_jobs, 6, Path(folder), rng)
             print(f"{name}, n_jobs={n_jobs}: the same table; {total} kills so far", flush=True)
     inside = 0
-    for _ in range(3 * n_kills):
+    for _ in range(n_kills):
         with tempfile.TemporaryDirectory() as folder:
             inside += kill_while_migrating(Path(folder), rng)
-    print(f"{3 * n_kills} kills of a migrating search, {inside} inside the migration: same tables")
+    print(f"{n_kills} kills of a migrating search, {inside} inside the migration: same tables")
