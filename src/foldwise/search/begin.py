@@ -155,19 +155,20 @@ class _Beginning:
     def _explain_change(self, record: Record, old: Record, difference: str) -> None:
         """Say why a stored search is not resumed, and let its scores guide where they may."""
         record.after_change = True
-        guides = self.options.initial is None and not self.options.proposing_strategy.finite
         is_related = self.plan.may_guide(old.problem)
-        if guides := guides and is_related:
-            self.earlier = replace(guides_from(old, self.space, self.problem), left_out=0)
-        start = (
-            "A new search starts, which its scores only guide" if guides else "A new search starts"
-        )
-        can_trust = self.problem.is_comparable(old.problem) and self.options.resume != "trust"
-        remedy = ' If its scores still hold, pass resume="trust".' * (can_trust and is_related)
-        warn(
+        message = (
             f"Search {old.id} in the store {self.options.store} is not resumed: {difference}. "
-            f"{start}; fw.load(path, id={old.id}) reads the old one.{remedy}"
+            "A new search starts"
         )
+        takes_guides = self.options.initial is None and not self.options.proposing_strategy.finite
+        if is_related and takes_guides:
+            self.earlier = replace(guides_from(old, self.space, self.problem), left_out=0)
+            message += ", which its scores only guide"
+        message += f"; fw.load(path, id={old.id}) reads the old one."
+        can_trust = is_related and self.problem.is_comparable(old.problem)
+        if can_trust and self.options.resume != "trust":
+            message += ' If its scores still hold, pass resume="trust".'
+        warn(message)
 
     def _continue(self, record: Record, source: Record) -> None:
         """The same search as the one in `initial`, with the state that its strategy was in."""

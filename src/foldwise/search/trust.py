@@ -82,8 +82,9 @@ def what_changed(stored: Problem, problem: Problem) -> str:
         changes.append("the splits")
     if len(changes) > _MOST_NAMED:
         changes[_MOST_NAMED:] = [f"{len(changes) - _MOST_NAMED} more"]
-    listed = ", ".join(changes[:-1]) + " and " * (len(changes) > 1) + "".join(changes[-1:])
-    return f"{listed or 'its code or data'} changed"
+    if len(changes) > 1:
+        return f"{', '.join(changes[:-1])} and {changes[-1]} changed"
+    return f"{changes[0] if changes else 'its code or data'} changed"
 
 
 def _upgrades(stored: Problem, problem: Problem) -> str:
