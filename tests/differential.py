@@ -192,7 +192,7 @@ def make_case(seed):
     space = fw.default_space(estimator)
     size = prefix + adapter_for(model).size_name(model)
     for name in {size, prefix + "iterations"} & space.keys():
-        space[name] = pick(fw.Int(2, 40, log=True), [3, 30, 11])
+        space[name] = pick(fw.Int(2, 40, log=True), [3, 30, 11], fw.Int(10, 100))
     if steps and isinstance(steps[-1], PCA):
         space[f"s{len(steps) - 1}__n_components"] = [2, 3]
 

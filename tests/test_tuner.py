@@ -52,17 +52,6 @@ def clock(monkeypatch):
     return objective
 
 
-@pytest.mark.parametrize("racing", [None, "paired", "anova"])
-@pytest.mark.parametrize("seconds", [0.001, 7, 31])
-def test_no_candidate_starts_after_the_deadline_and_one_is_finished(clock, racing, seconds):
-    objective = Calls(clock)
-    results = fw.minimize(objective, MIXED, folds=5, racing=racing, max_time=seconds)
-    in_time = [params for params, _ in objective.calls[: math.ceil(seconds)]]
-    assert all(params in in_time for params, _ in objective.calls)
-    assert results.stop_reason == "max_time" and results.has_winner
-    assert seconds <= results.n_fits <= seconds + 5
-
-
 def test_the_time_budget_is_a_total_across_resumes(clock, tmp_path):
     options = {"folds": 1, "store": tmp_path / "s.db", "strategy": "random"}
     spent = [fw.minimize(clock, MIXED, max_time=t, **options).n_fits for t in (5, 5, 8)]

@@ -109,8 +109,8 @@ def review(results: Results, options: Options) -> None:
         return
     results.require_winner()
     view = results.record.view
-    if any(candidate.live_levels != candidate.levels.values for candidate in view.candidates):
-        causes = results.failures()
+    lacks_levels = any(c.live_levels != c.levels.values for c in view.candidates)
+    if lacks_levels and (causes := results.failures()):
         warn(
             f"{sum(causes.values())} of {len(results)} candidates failed; results.folds() has each "
             f"cause. The first: {next(iter(causes))}"

@@ -26,14 +26,12 @@ class Row:
     status: Status
     #: By fold, in fold order.
     folds: dict[int, tuple[Fit, LevelScore]]
+    #: Whether it stands for its candidate, whose other levels come free with it.
+    is_own_level: bool
 
     @property
     def order(self) -> tuple[tuple[int, ...], int, int]:
         return self.candidate.order(self.level)
-
-    @property
-    def is_own_level(self) -> bool:
-        return self.level == len(self.candidate.levels.values) - 1
 
     @property
     def origin(self) -> str:
@@ -44,7 +42,10 @@ class Row:
     def notes(self) -> dict[str, Any]:
         """A strategy's notes are about the levels that it asked for."""
         asked_for = self.is_own_level or self.candidate.levels.required
-        return self.candidate.notes if asked_for else {}
+        notes, screenings = self.candidate.notes if asked_for else {}, self.candidate.screenings
+        if screenings and not self.candidate.fits:
+            return notes | {"share_of_rows": screenings[-1].share}
+        return notes
 
     @property
     def rounds(self) -> int | None:
@@ -67,7 +68,7 @@ def _rounds(candidate: Candidate, folds: dict[int, tuple[Fit, LevelScore]]) -> i
     return math.ceil(statistics.median(reached))
 
 
-def row_of(view: View, candidate: Candidate, level: int) -> Row:
+def _row(view: View, candidate: Candidate, level: int, is_own_level: bool) -> Row:
     folds = dict(sorted(candidate.scores_at(level).items()))
     search_is_over = view.stop_reason not in (None, "interrupted")
     is_out = any(fit.result is None for fit in candidate.fits)
@@ -89,12 +90,15 @@ def row_of(view: View, candidate: Candidate, level: int) -> Row:
         candidate.levels.values[level],
     ):
         params |= chosen.changes
-    return Row(candidate, level, point, params, status, folds)
+    return Row(candidate, level, point, params, status, folds, is_own_level)
 
 
 def rows_of(view: View, candidates: list[Candidate]) -> list[Row]:
     """In the order of the table."""
-    rows = [row_of(view, c, level) for c in candidates for level in range(len(c.levels.values))]
+    rows = []
+    for candidate in candidates:
+        levels, own = candidate.shown_levels(view.goal)
+        rows += [_row(view, candidate, level, level == own) for level in levels]
     return sorted(rows, key=lambda row: row.order)
 
 
@@ -114,4 +118,5 @@ def winning_row(view: View) -> Row | None:
     if view.chosen is None:
         return best_row(view)
     candidate = view.candidates[view.chosen.candidate]
-    return row_of(view, candidate, candidate.levels.index(view.chosen.level))
+    level = candidate.levels.index(view.chosen.level)
+    return _row(view, candidate, level, level == candidate.shown_levels(view.goal)[1])

@@ -150,7 +150,7 @@ def _failures(snapshot: Snapshot) -> list[tuple[int, str]]:
 def _edges(space: Space, row: Row) -> list[str]:
     hints, levels = [], row.candidate.levels
     for dimension, code in zip(space.dimensions, row.point, strict=True):
-        if levels.stops_early and dimension.name == levels.parameter:
+        if (levels.stops_early or levels.is_preview) and dimension.name == levels.parameter:
             continue
         if dimension.name and code is not None and (end := _end(dimension.parameter, code)):
             value = plain.label(dimension.parameter.value(code))

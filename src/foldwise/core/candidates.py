@@ -7,7 +7,9 @@ from typing import Any, Literal
 import numpy as np
 
 from foldwise.core.events import Failed, Origin, Result
+from foldwise.core.goal import Goal
 from foldwise.core.levels import Levels, LevelScore
+from foldwise.core.watch import Watch
 from foldwise.space import Point
 
 Status = Literal["pending", "complete", "dropped", "failed"]
@@ -21,6 +23,8 @@ class Fit:
     candidate: int
     fold: int
     levels: tuple[int, ...]
+    watch: Watch | None = None
+    share: float = 1.0
     result: Result | None = None
 
     @property
@@ -60,6 +64,8 @@ class Candidate:
     status: Status = "pending"
     tied_rounds: int = 0
     fits: list[Fit] = field(default_factory=list)
+    #: Its fits on shares of the rows, which are not among `fits`.
+    screenings: list[Fit] = field(default_factory=list)
     #: The folds that need no further task.
     folds: set[int] = field(default_factory=set)
     #: The number of its fits whose results have not been used yet.
@@ -83,3 +89,24 @@ class Candidate:
             for score in fit.scores
             if self.levels.index(score.level) == level
         }
+
+    def shown_levels(self, goal: Goal) -> tuple[list[int], int]:
+        """The places of the levels that are rows of the table, and the one that stands for it.
+
+        A curve is shown at its best size, and at any other that is complete or has failed.
+        """
+        places = range(len(self.levels.values))
+        if not self.levels.is_curve:
+            return list(places), places[-1]
+        values: dict[int, list[float]] = {}
+        for fit in self.fits:
+            for score in fit.scores:
+                values.setdefault(self.levels.index(score.level), []).append(goal.value(score))
+        failed = {place for place, row in values.items() if math.isnan(sum(row))}
+        sound = {place: row for place, row in values.items() if place not in failed}
+        if not sound:
+            return sorted(failed) or [places[-1]], max(failed, default=places[-1])
+        best = min(sound, key=lambda i: (-len(sound[i]), -sum(sound[i]), self.order(i)))
+        assert self.level_scores is not None
+        complete = {place for place, row in sound.items() if len(row) == self.level_scores.shape[1]}
+        return sorted({best} | complete | failed), best

@@ -4,11 +4,13 @@ An event records what was decided, so reading a log never makes a decision again
 events and of their fields are part of the store's format.
 """
 
+import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
 from foldwise.core.task import Failure, Outcome
+from foldwise.core.watch import Watch
 from foldwise.space import Point
 
 #: "initial" comes from earlier work. "free" is a smaller ensemble in a store of format 1 or 2.
@@ -43,6 +45,16 @@ class Guided(Event):
     points: tuple[Point, ...]
     scores: tuple[float, ...]
     direction_known: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Primed(Event):
+    """The search has learnt priors for these of its models.
+
+    They are kept in the log, so that it goes on in the same way under a release with other priors.
+    """
+
+    priors: tuple[dict[str, Any], ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,19 +114,26 @@ class MadeFinalist(Event):
 
 @dataclass(frozen=True, slots=True)
 class Issued(Event):
-    """A task has been handed out: score a candidate on a fold, at these levels."""
+    """A task has been handed out: score a candidate on a fold, at these levels.
+
+    With a `watch`, the fit may end below the last level. With a `share` below 1, it is a screening
+    on that share of the training rows, and gives no score for the fold.
+    """
 
     task: int
     candidate: int
     fold: int
     levels: tuple[int, ...] = ONE_LEVEL.values
+    watch: Watch | None = None
+    share: float = 1.0
 
 
 @dataclass(frozen=True, slots=True)
 class Scored(Event):
     """A task has come back with a score for each level that it reached.
 
-    A `reused` result was taken from an earlier search, and cost nothing.
+    A `reused` result was taken from an earlier search, and cost nothing. `share` is that of
+    the task.
     """
 
     task: int
@@ -123,6 +142,7 @@ class Scored(Event):
     scores: tuple[LevelScore, ...]
     fit_time: float
     reused: bool = False
+    share: float = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,6 +160,7 @@ class Failed(Event):
     scores: tuple[LevelScore, ...] = ()
     reused: bool = False
     from_outside: bool = False
+    share: float = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -225,6 +246,8 @@ def copied(event: Event) -> Event:
             return replace(event, params=dict(event.params), notes=dict(event.notes))
         case Noted():
             return replace(event, notes=dict(event.notes))
+        case Primed():
+            return copy.deepcopy(event)
         case Chosen():
             return replace(event, changes=dict(event.changes))
     return event

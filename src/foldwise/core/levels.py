@@ -21,6 +21,12 @@ class Levels:
     required: bool = False
     #: Whether a fit may end below its level, as boosting does with early stopping.
     stops_early: bool = False
+    #: Whether they are the sizes of a boosted model, of which each fit scores only a stretch.
+    is_curve: bool = False
+    #: Whether this is a forest of few trees, which is grown if it beats the others of its kind.
+    is_preview: bool = False
+    #: The shares of one fold's rows that it is screened on first, smallest first. None can win.
+    shares: tuple[float, ...] = ()
 
     def index(self, reached: int) -> int:
         """The place of the level that a fit was on its way to."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.levels import ONE_LEVEL, LevelScore
+from foldwise.core.watch import Watch
 from foldwise.errors import describe
 from foldwise.outside import is_from_outside
 
@@ -22,6 +23,11 @@ class Task:
     levels: tuple[int, ...] = ONE_LEVEL.values
     #: Whether it repeats a stored fit, to check that the problem is unchanged.
     is_check: bool = False
+    #: Whether the levels are to be scored while the fit passes them, and what may end it sooner.
+    is_curve: bool = False
+    watch: Watch | None = None
+    #: Below 1, it is a screening on this share of the fold's training rows.
+    share: float = 1.0
 
 
 @dataclass(frozen=True)

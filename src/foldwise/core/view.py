@@ -1,7 +1,6 @@
 """A log of events, folded into tables. Applying an event is the only way to change it."""
 
 import copy
-import math
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 
 from foldwise.core import events
 from foldwise.core.candidates import Candidate, Fit
-from foldwise.core.estimates import estimates
+from foldwise.core.estimates import estimates, fill_from_shares
 from foldwise.core.events import Event
 from foldwise.core.goal import Goal
 from foldwise.core.levels import Levels
@@ -41,12 +40,18 @@ class View:
         self.retried: set[int] = set()
         #: The best complete candidate.
         self.leader: Candidate | None = None
+        #: The best complete one among the forests of few trees.
+        self.best_preview: Candidate | None = None
         self.finalist: int | None = None
         self.guides = events.Guided((), ())
+        self.priors: tuple[dict[str, Any], ...] = ()
         self.chosen: events.Chosen | None = None
         self.stop_reason: str | None = None
         #: The number of candidates that have failed, and of levels over all candidates.
         self.n_failed = self.n_levels = 0
+        self.has_curves = self.has_shares = False
+        #: For each share of the rows, the best score of each candidate that was screened on it.
+        self.share_scores: dict[float, dict[int, float]] = {}
         #: The latest iteration, and the last one before the present budget began.
         self.iteration = self.iterations_before = 0
         self._spent: set[int] = set()
@@ -54,7 +59,6 @@ class View:
         self._scores = np.full((16, n_folds), np.nan)
         self._unit = np.empty((16, len(space)))
         self._n_encoded = 0
-        self._best = -math.inf
         for event in log:
             self.apply(event)
 
@@ -89,7 +93,16 @@ class View:
 
     def estimates(self, ids: Any = slice(None)) -> np.ndarray:
         """The candidates' expected means over all folds; NaN for one with no score."""
-        return estimates(self.scores, self.leader.id if self.leader else None, ids)
+        leader = self.leader.id if self.leader else None
+        if not self.share_scores or leader is None:
+            return estimates(self.scores, leader, ids)
+        means = estimates(self.scores, leader)
+        fill_from_shares(means, self.share_scores, means[leader])
+        return means[ids]
+
+    def rival(self, candidate: Candidate) -> Candidate | None:
+        """The complete candidate that one must beat. Few trees are no match for a grown forest."""
+        return self.best_preview if candidate.levels.is_preview else self.leader
 
     def find(self, point: Point) -> Candidate | None:
         """The candidate that has this point as one of its levels."""
@@ -152,6 +165,8 @@ class View:
                 self.finalist = event.candidate
             case events.Guided():
                 self.guides = event
+            case events.Primed():
+                self.priors = event.priors
             case events.Started():
                 self.stop_reason = self.chosen = None
                 if event.new_budget:
@@ -195,16 +210,21 @@ class View:
         for level in range(n_levels):
             self._by_key[self.space.key(self.point_at(candidate, level))] = candidate
         self.n_levels += n_levels
+        self.has_curves |= event.levels.is_curve
+        self.has_shares |= bool(event.levels.shares)
         self.iteration = max(self.iteration, event.iteration)
         self._update(candidate)
 
     def _issue(self, event: events.Issued) -> None:
         candidate = self.candidates[event.candidate]
-        fit = Fit(event.task, event.candidate, event.fold, event.levels)
+        fit = Fit(event.task, event.candidate, event.fold, event.levels, event.watch, event.share)
         self.fits.append(fit)
         self.awaited[fit.id] = fit
-        candidate.fits.append(fit)
-        candidate.folds.add(fit.fold)
+        if fit.share < 1:
+            candidate.screenings.append(fit)
+        else:
+            candidate.fits.append(fit)
+            candidate.folds.add(fit.fold)
         candidate.n_awaited += 1
         self._update(candidate, n_promised=max(candidate.n_promised, len(candidate.folds)))
         if candidate.status == "pending" and candidate.id != self.finalist:
@@ -225,7 +245,10 @@ class View:
         candidate = self.candidates[fit.candidate]
         del self.awaited[fit.id]
         candidate.n_awaited -= 1
-        self._take_scores(candidate, fit)
+        if fit.share == 1:
+            self._take_scores(candidate, fit)
+        elif values := [self.goal.value(score) for score in fit.scores if not score.error]:
+            self.share_scores.setdefault(fit.share, {})[candidate.id] = max(values)
 
     def _take_scores(self, candidate: Candidate, fit: Fit) -> None:
         assert fit.result is not None
@@ -237,6 +260,9 @@ class View:
             if score.error:
                 failed = levels.values[level]
                 candidate.live_levels = tuple(v for v in candidate.live_levels if v != failed)
+        if levels.is_curve:
+            reached = {score.level for score in fit.scores}
+            candidate.live_levels = tuple(v for v in candidate.live_levels if v in reached)
         if not fit.result.scores and candidate.live_levels:
             # The fit broke down before it could score its lower levels.
             if levels.required:
@@ -266,8 +292,8 @@ class View:
             if other.id not in self.awaited:
                 self._take_scores(candidate, other)
         self._update(candidate, status="pending")
-        if candidate is self.leader:
-            self.leader, self._best = None, -math.inf
+        if candidate in (self.leader, self.best_preview):
+            self.leader = self.best_preview = None
             for other_candidate in self.candidates:
                 if other_candidate.status == "complete":
                     self._consider_as_leader(other_candidate)
@@ -287,13 +313,18 @@ class View:
             self._consider_as_leader(candidate)
 
     def _consider_as_leader(self, candidate: Candidate) -> None:
-        mean, leader = float(self._scores[candidate.id].mean()), self.leader
-        if leader and mean == self._best:
-            leads = candidate.order(candidate.best_level) < leader.order(leader.best_level)
-        else:
-            leads = mean > self._best
-        if leads:
-            self.leader, self._best = candidate, mean
+        if self._beats(candidate, self.leader):
+            self.leader = candidate
+        if candidate.levels.is_preview and self._beats(candidate, self.best_preview):
+            self.best_preview = candidate
+
+    def _beats(self, candidate: Candidate, other: Candidate | None) -> bool:
+        if other is None:
+            return True
+        own, theirs = self._scores[[candidate.id, other.id]].mean(axis=1)
+        if own == theirs:
+            return candidate.order(candidate.best_level) < other.order(other.best_level)
+        return bool(own > theirs)
 
 
 def point_at(space: Space, point: Point, levels: Levels, level: int) -> Point:

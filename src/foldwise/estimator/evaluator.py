@@ -17,9 +17,12 @@ from foldwise.core.task import Task
 from foldwise.errors import describe
 from foldwise.estimator import cache, routing
 from foldwise.estimator.cache import Cache, Prepared
+from foldwise.estimator.curves import score_curve
 from foldwise.estimator.folds import n_rows, take, take_params
+from foldwise.estimator.neighbours import shared_neighbours
 from foldwise.estimator.pipelines import Step, build, unroll
 from foldwise.estimator.preprocessing import Keywords, cache_keys, copied, preprocess
+from foldwise.estimator.row_samples import sample_rows
 from foldwise.estimator.scoring import Scoring, routing_enabled
 from foldwise.estimator.smaller import smaller_ensemble
 from foldwise.estimator.stopping_rows import hold_out
@@ -46,55 +49,86 @@ class FoldEvaluator:
     predicts: bool
     #: Whether the search is stored, so that a later run will check one of its fits.
     is_stored: bool
+    #: The largest `n_neighbors` in the space, or 0.
+    most_neighbours: int = 0
     _cache: Cache = field(default_factory=lambda: Cache(cache.CACHE_BYTES))
-    _held_out: dict[int, bytes] = field(default_factory=dict)
+    _row_sets: dict[tuple[str, int, float], bytes] = field(default_factory=dict)
 
     def on(self, splits: Splits) -> "FoldEvaluator":
         """The same on other splits, with a cache of its own."""
-        return replace(self, splits=splits, _cache=Cache(cache.CACHE_BYTES), _held_out={})
+        return replace(self, splits=splits, _cache=Cache(cache.CACHE_BYTES), _row_sets={})
 
     def scores_last_step(self, steps: list[Step]) -> bool:
         """Whether scoring the last step on transformed rows is the same as scoring the model."""
         routed_to_steps = routing_enabled() and self.params.score and self.scoring.by_estimator
         return not self.scoring.custom and not (routed_to_steps and len(steps) > 1)
 
-    def stopping_split(self, fold: int) -> Split:
+    def split(self, fold: int, share: float) -> Split:
+        """A fold's rows, or a share of its training rows with at most as many to validate on."""
+        if share == 1:
+            return self.splits[fold]
+        if ("sample", fold, share) not in self._row_sets:
+            (train, test), ordered = self.splits[fold], self.splits.in_time_order
+            train = sample_rows(train, share, *self._labels_and_groups(train), ordered)
+            if len(test) > len(train):
+                test = sample_rows(
+                    test, len(train) / len(test), *self._labels_and_groups(test), False
+                )
+            self._row_sets["sample", fold, share] = pack((train, test))
+        return unpack(self._row_sets["sample", fold, share])
+
+    def stopping_split(self, fold: int, share: float = 1.0) -> Split:
         """A fold's training rows, parted into those to fit and those to stop on."""
-        if fold not in self._held_out:
-            train, groups = self.splits[fold][0], self.params.split.get("groups")
-            by_class = is_classifier(self.estimator) and np.size(self.y) == n_rows(self.X)
-            split = hold_out(
-                train,
-                self.stopping_fraction,
-                np.asarray(self.y).ravel()[train] if by_class else None,
-                None if groups is None else np.asarray(groups).ravel()[train],
-                self.splits.in_time_order,
-                seed=fold,
-            )
-            self._held_out[fold] = pack(split)
-        return unpack(self._held_out[fold])
+        if ("stop", fold, share) not in self._row_sets:
+            train, ordered = self.split(fold, share)[0], self.splits.in_time_order
+            labels, groups = self._labels_and_groups(train)
+            split = hold_out(train, self.stopping_fraction, labels, groups, ordered, seed=fold)
+            self._row_sets["stop", fold, share] = pack(split)
+        return unpack(self._row_sets["stop", fold, share])
+
+    def _labels_and_groups(self, rows: np.ndarray) -> tuple[Any, Any]:
+        groups = self.params.split.get("groups")
+        by_class = is_classifier(self.estimator) and np.size(self.y) == n_rows(self.X)
+        return (
+            np.asarray(self.y).ravel()[rows] if by_class else None,
+            None if groups is None else np.asarray(groups).ravel()[rows],
+        )
 
     def __call__(self, task: Task) -> list[LevelScore]:
+        if task.share == 1:
+            return self._evaluate(task)
+        try:
+            return replace(self, train_scores=False, predicts=False, is_stored=False)._evaluate(
+                task
+            )
+        except Exception as error:
+            if is_from_outside(error):
+                raise
+            # What fails on a sample may well work on all the rows, so this must end no search.
+            return [LevelScore(task.levels[-1], error=describe(error))]
+
+    def _evaluate(self, task: Task) -> list[LevelScore]:
         model = build(self.estimator, task.params)
         steps = unroll(model, self.params.fit)
         last, adapter = steps[-1], adapter_for(steps[-1].estimator)
-        train, test = self.splits[task.fold]
+        train, test = self.split(task.fold, task.share)
 
         rows = {"fit": train}
         if self.patience and adapter.can_stop(last.estimator):
-            rows["fit"], rows["stop"] = self.stopping_split(task.fold)
+            rows["fit"], rows["stop"] = self.stopping_split(task.fold, task.share)
         scored = {"test": test} | ({"train": train} if self.train_scores else {})
         keywords = self._keywords(model, steps, rows["fit"])
         wanted = rows | scored if self.scores_last_step(steps) else rows
         y = take(self.y, rows["fit"])
+        # A cached step that has no seed would hide its noise from a check.
+        own_cache = Cache(0) if task.is_check else self._cache
         prepared = preprocess(
             steps,
             keywords,
             lambda: {part: self._X(model, rows["fit"], index) for part, index in wanted.items()},
             y,
-            # A cached step that has no seed would hide its noise from a check.
-            Cache(0) if task.is_check else self._cache,
-            cache_keys(task.params, task.fold, steps, list(wanted)),
+            own_cache,
+            cache_keys(task.params, task.fold, steps, [*wanted, f"share={task.share}"]),
         )
 
         fit = Rows(prepared.parts.pop("fit"), y, keywords[-1]["fit"])
@@ -104,6 +138,12 @@ class FoldEvaluator:
             stop = Rows(prepared.parts["stop"], take(self.y, rows["stop"]), stop_keywords)
             rounds, at_ceiling = adapter.fit_until_stopped(last.estimator, fit, stop, self.patience)
             blanks = [LevelScore(rounds, at_ceiling=at_ceiling)]
+        elif task.is_curve and "test" in prepared.parts:
+
+            def score(stand_in: Any, size: int) -> LevelScore:
+                return self._score(stand_in, prepared.parts, scored, LevelScore(size), task)
+
+            return score_curve(last.estimator, fit, task, self.scoring.metric or "", score)
         elif smaller := task.levels[:-1]:
             predictor = adapter.fit_shared(last.estimator, fit, smaller)
             fitted[:0] = [smaller_ensemble(last.estimator, predictor, size) for size in smaller]
@@ -114,7 +154,9 @@ class FoldEvaluator:
 
         if "test" in prepared.parts:
             pairs = zip(fitted, blanks, strict=True)
-            return [self._score(each, prepared.parts, scored, blank, task) for each, blank in pairs]
+            X_test, most = prepared.parts["test"], self.most_neighbours
+            with shared_neighbours(last.estimator, fit.X, X_test, most, own_cache):
+                return [self._score(m, prepared.parts, scored, blank, task) for m, blank in pairs]
         scores = []
         for whole, blank in zip(_whole_models(model, steps, prepared, fitted), blanks, strict=True):
             raw = {part: self._X(model, rows["fit"], index) for part, index in scored.items()}

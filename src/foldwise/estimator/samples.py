@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from foldwise.estimator.pipelines import build
-from foldwise.space import Space
+from foldwise.space import Point, Space
 from foldwise.space.lattice import Lattice
 from foldwise.space.parameters import Listed, is_number
 
@@ -15,6 +15,7 @@ _MOST_SAMPLES = 200
 
 @dataclass
 class Sample:
+    point: Point
     params: dict[str, Any]
     feasible: bool
     #: None if the estimator refused the params, and then `error` says why.
@@ -41,7 +42,7 @@ class Samples:
         points = list(itertools.islice(Lattice(space, levels), _MOST_SAMPLES + 1))
         #: Whether every combination is here.
         self.complete = len(points) <= _MOST_SAMPLES
-        self.all = [Sample(space.params(point), space.feasible(point)) for point in points]
+        self.all = [Sample(p, space.params(p), space.feasible(p)) for p in points]
         for sample in self.all:
             try:
                 sample.model = build(estimator, sample.params)

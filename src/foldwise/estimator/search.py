@@ -29,7 +29,9 @@ from foldwise.estimator.fitted import Delegating
 from foldwise.estimator.identity import may_guide, problem_of
 from foldwise.estimator.job import Job
 from foldwise.estimator.levels import ModelLevels
+from foldwise.estimator.neighbours import most_neighbours
 from foldwise.estimator.pipelines import build, unroll
+from foldwise.estimator.priors import priors_for
 from foldwise.estimator.samples import Samples
 from foldwise.estimator.scoring import Scoring, routing_enabled
 from foldwise.estimator.undefined_metric import default_metric, undefined_fold
@@ -241,6 +243,7 @@ class SearchCV(Delegating):
             raises=self.error_score == "raise",
             predicts=bool(self.save_predictions),
             is_stored=self.store is not None,
+            most_neighbours=most_neighbours(space),
         )
         if patience:
             preflight.check_stopping_rows(evaluator)
@@ -251,7 +254,18 @@ class SearchCV(Delegating):
         levels = ModelLevels(evaluator, space, samples)
         problem = problem_of(evaluator, cv, splitter)
         guides = functools.partial(may_guide, X, problem, is_clone=self._is_clone)
-        plan = Plan(levels.own_level, levels.as_candidate, any_metric, needs_folds, guides)
+        plan = Plan(
+            levels.own_level,
+            levels.as_candidate,
+            any_metric,
+            needs_folds,
+            prefers_simpler=isinstance(self.refit, Selection) or callable(self.refit),
+            may_guide=guides,
+            shares=levels.shares,
+            needs_early_answer=not levels.is_small_table,
+            cached_names=[n for n in space.names if not unroll(self.estimator)[-1].owns(n)],
+            priors=lambda: priors_for(space, samples, X, y, len(splits[0][0])),
+        )
         job = Job(evaluator, problem, space, options, plan)
         with job.run() as search:
             # Only the correction goes back to the data.

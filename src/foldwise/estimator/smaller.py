@@ -5,17 +5,18 @@ from typing import Any
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils.metaestimators import available_if
 
-from foldwise.models.adapter import Predict
+from foldwise.models.curves import Predict
 
 
-def smaller_ensemble(model: Any, predictor: Predict, size: int) -> Any:
+def smaller_ensemble(model: Any, predictor: Predict, size: int, classes: Any = None) -> Any:
+    """`classes` stands in for those of a model that tells them only when its fit has ended."""
     kind = _SmallerClassifier if is_classifier(model) else _SmallerRegressor
-    return kind(model, predictor, size)
+    return kind(model, predictor, size, classes)
 
 
 class _Smaller(BaseEstimator):
-    def __init__(self, model: Any, predictor: Predict, size: int) -> None:
-        self.model, self.predictor, self.size = model, predictor, size
+    def __init__(self, model: Any, predictor: Predict, size: int, classes: Any) -> None:
+        self.model, self.predictor, self.size, self.classes = model, predictor, size, classes
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
@@ -38,7 +39,7 @@ class _SmallerRegressor(RegressorMixin, _Smaller):
 class _SmallerClassifier(ClassifierMixin, _Smaller):
     @property
     def classes_(self) -> Any:
-        return self.model.classes_
+        return getattr(self.model, "classes_", self.classes)
 
     def predict_proba(self, X: Any) -> Any:
         return self.predictor("predict_proba", X, self.size)

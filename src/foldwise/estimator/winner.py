@@ -17,8 +17,9 @@ def winner_index(
     """`table` is `cv_results_`, and `labels` maps each metric to its name there."""
     if isinstance(refit, Selection):
         chosen, undecided = refit.apply(results.snapshot)
-        if undecided and results.stop_reason == "on_result":
-            warn("on_result stopped the search before refit could finish simpler candidates.")
+        if undecided and results.stop_reason in ("on_result", "max_time"):
+            reason = results.stop_reason
+            warn(f"{reason} stopped the search before refit could finish simpler candidates.")
         return chosen
     complete = np.flatnonzero(results.snapshot.status == "complete")
     if not callable(refit):

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from foldwise.models.curves import Curve, Predict
+from foldwise.models.priors import Traits
 from foldwise.space import Int, Real
 
 Ranges = dict[str, Any]
-#: Given a method's name, the rows and a size, it predicts as an ensemble of that size would.
-Predict = Callable[[str, Any, int], Any]
 
 
 class Rows(NamedTuple):
@@ -40,6 +40,8 @@ class Adapter:
     spaces: Mapping[str, Callable[[Any], Ranges] | None] = {}
     #: The classes whose first k members are exactly a fit of size k.
     sharing: Collection[str] = ()
+    #: Those of them that average their members, so that a few show how many would score.
+    forests: Collection[str] = ()
     #: The classes that can stop early.
     stopping: Collection[str] = ()
     #: Their params that the search's own early stopping takes the place of.
@@ -52,6 +54,14 @@ class Adapter:
         if make is None:
             return None
         return {self.name_in_force(model, name): values for name, values in make(model).items()}
+
+    def prior_name(self, model: Any) -> str | None:
+        """The file in `prior_data` that was learnt on models like this one."""
+        return None
+
+    def as_number(self, model: Any, name: str, value: Any, traits: Traits) -> Any:
+        """The number that a value of one of the prior's params amounts to, on this table."""
+        return value
 
     def name_in_force(self, model: Any, name: str) -> str:
         """Among a parameter's aliases, the one whose value the model would use."""
@@ -84,6 +94,18 @@ class Adapter:
     def fit_shared(self, model: Any, rows: Rows, sizes: Sequence[int]) -> Predict:
         """Fit a model that can share, and return the way to predict at these smaller sizes."""
         raise NotImplementedError
+
+    def learning_rate(self, model: Any) -> float | None:
+        """That of a boosted model which can share, if its curve can be watched during its fit."""
+        return None
+
+    def fit_curve(self, model: Any, rows: Rows, curve: Curve) -> None:
+        """Fit a model that has a `learning_rate`, and visit each size on the way."""
+        raise NotImplementedError
+
+    def least_rows_to_screen(self, model: Any) -> int:
+        """The smallest sample whose scores tell enough of a fit on four times the rows."""
+        return 10_000
 
     def can_stop(self, model: Any) -> bool:
         return self.is_own(model) and type(model).__name__ in self.stopping

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from foldwise.models.adapter import (
     Adapter,
-    Predict,
     Ranges,
     Rows,
     Stop,
@@ -21,7 +21,11 @@ from foldwise.models.adapter import (
     leaves_range,
     log_range,
 )
+from foldwise.models.curves import Curve, Predict
+from foldwise.models.lightgbm_curves import CurveCallback
 from foldwise.space import Int, Real
+
+_PLAIN_BOOSTING = ("gbdt", "gbrt", "goss")
 
 
 @functools.cache
@@ -102,6 +106,10 @@ class LightGBM(Adapter):
         "n_iter_no_change",
     )
 
+    def prior_name(self, model: Any) -> str | None:
+        is_plain = self.can_stop(model) and _value(model, "boosting_type") in _PLAIN_BOOSTING
+        return "lightgbm" if is_plain else None
+
     def name_in_force(self, model: Any, name: str) -> str:
         return _name_in_force(model, name)
 
@@ -113,7 +121,7 @@ class LightGBM(Adapter):
         # Dart rescales its earlier trees, and a forest averages over all of them.
         return (
             super().can_share(model)
-            and _value(model, "boosting_type") in ("gbdt", "gbrt", "goss")
+            and _value(model, "boosting_type") in _PLAIN_BOOSTING
             and not _value(model, "early_stopping_round")
         )
 
@@ -125,6 +133,21 @@ class LightGBM(Adapter):
             return getattr(model, method)(X, num_iteration=trees.after_round[size - 1])
 
         return predict
+
+    def learning_rate(self, model: Any) -> float | None:
+        # With any of these, the wrapper's predictions are not those of a validation set.
+        own_objective = callable(_value(model, "objective"))
+        params = model.get_params(deep=False)
+        for_predicting = any(name.startswith("pred") for name in params)
+        if own_objective or for_predicting or _value(model, "linear_tree"):
+            return None
+        return _value(model, "learning_rate")
+
+    def fit_curve(self, model: Any, rows: Rows, curve: Curve) -> None:
+        callback = CurveCallback(curve, np.unique(rows.y) if is_classifier(model) else None)
+        # Its own metric would be worked out after every round, and changes no tree.
+        model.set_params(**{_name_in_force(model, "metric"): "None"})
+        model.fit(rows.X, rows.y, callbacks=[callback], **rows.keywords)
 
     def fit_until_stopped(self, model: Any, rows: Rows, stop: Rows, patience: int) -> Stop:
         trees, callbacks = _TreeCounter(), rows.keywords.get("callbacks") or []

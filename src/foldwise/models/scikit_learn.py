@@ -1,6 +1,7 @@
 """scikit-learn's own models."""
 
 import copy
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,7 +10,6 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from foldwise.models.adapter import (
     Adapter,
-    Predict,
     Ranges,
     Rows,
     Stop,
@@ -17,7 +17,10 @@ from foldwise.models.adapter import (
     leaves_range,
     log_range,
 )
+from foldwise.models.curves import Curve, Predict
+from foldwise.models.priors import Traits
 from foldwise.space import Int, Ordinal, Real
+from foldwise.space.parameters import is_number
 
 
 def _svm(model: Any) -> Ranges:
@@ -113,6 +116,8 @@ def _mlp(model: Any) -> Ranges:
     } | step
 
 
+#: A warm start predicts all the rows again, so each stretch makes the ensemble this much larger.
+_STRETCH = 1.5
 _HISTOGRAM_BOOSTERS = for_both_tasks("HistGradientBoosting")
 _SPACES: dict[str, Callable[[Any], Ranges] | None] = {
     **dict.fromkeys(["SVC", "SVR", "NuSVC", "NuSVR", "LinearSVC", "LinearSVR"], _svm),
@@ -129,16 +134,42 @@ _SPACES: dict[str, Callable[[Any], Ranges] | None] = {
     **dict.fromkeys(_HISTOGRAM_BOOSTERS, _hist_gradient_boosting),
     **dict.fromkeys(for_both_tasks("MLP"), _mlp),
 }
+_KERNEL_MACHINES = ("SVC", "SVR", "NuSVC", "NuSVR")
+_PRIORS = {
+    **dict.fromkeys(_HISTOGRAM_BOOSTERS, "hist_gradient_boosting"),
+    **dict.fromkeys(for_both_tasks("RandomForest"), "random_forest"),
+    **dict.fromkeys(for_both_tasks("ExtraTrees"), "extra_trees"),
+    **dict.fromkeys(["SVC", "SVR"], "svm"),
+}
 
 
 class ScikitLearn(Adapter):
     library = "sklearn"
     spaces = _SPACES
-    sharing = for_both_tasks(
-        "RandomForest", "ExtraTrees", "GradientBoosting", "HistGradientBoosting"
-    )
+    forests = for_both_tasks("RandomForest", "ExtraTrees")
+    sharing = (*forests, *for_both_tasks("GradientBoosting", "HistGradientBoosting"))
     stopping = _HISTOGRAM_BOOSTERS
     stopping_names = ("early_stopping", "n_iter_no_change", "validation_fraction")
+
+    def prior_name(self, model: Any) -> str | None:
+        is_plain = self.is_own(model) and getattr(model, "kernel", "rbf") == "rbf"
+        return _PRIORS.get(type(model).__name__) if is_plain else None
+
+    def as_number(self, model: Any, name: str, value: Any, traits: Traits) -> Any:
+        n = traits.n_columns
+        if name == "max_features":
+            counts = {"sqrt": math.sqrt(n), "log2": math.log2(max(n, 2)), None: n}
+            count: Any = counts.get(value) if isinstance(value, str | None) else value
+            return count / n if type(value) is not float and is_number(count) else value
+        if name == "min_samples_leaf" and isinstance(value, float):
+            return value * traits.n_rows
+        if name == "max_leaf_nodes" and value is None:
+            return traits.n_rows
+        return 1 / n if name == "gamma" and value in ("scale", "auto") else value
+
+    def least_rows_to_screen(self, model: Any) -> int:
+        # A kernel's cost grows with the square of the rows, so screening pays much sooner.
+        return 1000 if type(model).__name__ in _KERNEL_MACHINES else 10_000
 
     def size_name(self, model: Any) -> str:
         return "max_iter" if type(model).__name__ in _HISTOGRAM_BOOSTERS else "n_estimators"
@@ -148,6 +179,23 @@ class ScikitLearn(Adapter):
         if type(model).__name__ in _HISTOGRAM_BOOSTERS:
             return _by_stages(model, sizes)
         return _by_first_members(model)
+
+    def learning_rate(self, model: Any) -> float | None:
+        return getattr(model, "learning_rate", None)
+
+    def fit_curve(self, model: Any, rows: Rows, curve: Curve) -> None:
+        """These models have no callback, so they are fitted in stretches, with a warm start."""
+        sizes, name = list(curve.sizes), self.size_name(model)
+        least = sizes[-1] if _may_stop_itself(model, rows) else curve.earliest_end
+        model.set_params(warm_start=True)
+        while sizes:
+            end = next((size for size in sizes if size >= least), sizes[-1])
+            model.set_params(**{name: end}).fit(rows.X, rows.y, **rows.keywords)
+            stretch, sizes = [s for s in sizes if s <= end], [s for s in sizes if s > end]
+            predict = _by_stages(model, stretch)
+            for size in stretch:
+                curve.visit(size, predict)
+            least = math.ceil(_STRETCH * end)
 
     def fit_until_stopped(self, model: Any, rows: Rows, stop: Rows, patience: int) -> Stop:
         model.set_params(early_stopping=True, n_iter_no_change=patience).fit(
@@ -164,6 +212,13 @@ class ScikitLearn(Adapter):
         return {} if model.early_stopping is False else {"early_stopping": False}
 
 
+def _may_stop_itself(model: Any, rows: Rows) -> bool:
+    """Whether the model's own early stopping is on. A warm start would carry on past that."""
+    if type(model).__name__ not in _HISTOGRAM_BOOSTERS:
+        return model.n_iter_no_change is not None
+    return len(rows.y) > 10_000 if model.early_stopping == "auto" else model.early_stopping
+
+
 def _by_first_members(model: Any) -> Predict:
     def predict(method: str, X: Any, size: int) -> Any:
         smaller = copy.copy(model)
@@ -175,7 +230,8 @@ def _by_first_members(model: Any) -> Predict:
 
 def _by_stages(model: Any, sizes: Sequence[int]) -> Predict:
     """One pass over the stages gives every size, so its predictions are kept for the others."""
-    wanted = {min(size, model.n_iter_) for size in sizes}
+    fitted = model.n_iter_ if type(model).__name__ in _HISTOGRAM_BOOSTERS else model.n_estimators_
+    wanted = {min(size, fitted) for size in sizes}
     passes: dict[tuple[str, int], tuple[Any, dict[int, Any]]] = {}
 
     def predict(method: str, X: Any, size: int) -> Any:
@@ -185,7 +241,7 @@ def _by_stages(model: Any, sizes: Sequence[int]) -> Predict:
             # Holding X keeps its id from being reused by other rows.
             passes[method, id(X)] = X, {k: stage for k, stage in numbered if k in wanted}
         # A metric may write to the predictions that it is given.
-        return passes[method, id(X)][1][min(size, model.n_iter_)].copy()
+        return passes[method, id(X)][1][min(size, fitted)].copy()
 
     return predict
 

@@ -13,13 +13,14 @@ from sklearn.base import is_classifier
 
 from foldwise.models.adapter import (
     Adapter,
-    Predict,
     Ranges,
     Rows,
     Stop,
     for_both_tasks,
     log_range,
 )
+from foldwise.models.curves import Curve, Predict, RunningSums
+from foldwise.models.priors import Traits
 from foldwise.space import Int, Real
 
 #: XGBoost tells its names, but not which of them mean the same. These pairs are from its manual.
@@ -31,6 +32,17 @@ _ALIASES = {
     "n_jobs": "nthread",
     "random_state": "seed",
 }
+#: What None stands for, by its manual.
+_DEFAULTS = {
+    "learning_rate": 0.3,
+    "max_depth": 6,
+    "min_child_weight": 1,
+    "subsample": 1,
+    "colsample_bytree": 1,
+    "reg_lambda": 1,
+    "reg_alpha": 0,
+}
+_UNLIMITED_DEPTH = 64
 #: Each of these settings brings parameters of its own into a booster's configuration.
 _SETTINGS_WITH_PARAMETERS: list[dict[str, Any]] = [
     {},
@@ -71,6 +83,15 @@ class XGBoost(Adapter):
     sharing = stopping = for_both_tasks("XGB")
     stopping_names = ("early_stopping_rounds",)
 
+    def prior_name(self, model: Any) -> str | None:
+        is_plain = self.can_stop(model) and model.booster in (None, "gbtree")
+        return "xgboost" if is_plain else None
+
+    def as_number(self, model: Any, name: str, value: Any, traits: Traits) -> Any:
+        if name == "max_depth" and value == 0:
+            return _UNLIMITED_DEPTH
+        return _DEFAULTS[name] if value is None else value
+
     def name_in_force(self, model: Any, name: str) -> str:
         # The booster takes its parameters in alphabetical order, so the last name prevails.
         given = model.get_params(deep=False)
@@ -92,6 +113,39 @@ class XGBoost(Adapter):
     def fit_shared(self, model: Any, rows: Rows, sizes: Sequence[int]) -> Predict:
         model.fit(rows.X, rows.y, **rows.keywords)
         return lambda method, X, size: getattr(model, method)(X, iteration_range=(0, size))
+
+    def learning_rate(self, model: Any) -> float | None:
+        rate = model.get_params()[self.name_in_force(model, "learning_rate")]
+        return _DEFAULTS["learning_rate"] if rate is None else rate
+
+    def fit_curve(self, model: Any, rows: Rows, curve: Curve) -> None:
+        from xgboost.callback import TrainingCallback
+
+        def add_trees(X: Any, start: int, end: int, margin: Any) -> Any:
+            trees = start, end
+            return model.predict(X, output_margin=True, iteration_range=trees, base_margin=margin)
+
+        margins = RunningSums(add_trees)
+
+        def predict(method: str, X: Any, size: int) -> Any:
+            # The last tree is left to XGBoost, which then also applies the objective's link.
+            margin = margins(X, size - 1)
+            return getattr(model, method)(X, iteration_range=(size - 1, size), base_margin=margin)
+
+        class Visitor(TrainingCallback):
+            def after_iteration(self, booster: Any, epoch: int, evals_log: Any) -> bool:
+                if epoch + 1 in curve.sizes:
+                    # The model is given its booster only when the fit ends.
+                    model.get_booster = lambda: booster
+                    curve.visit(epoch + 1, predict)
+                return False
+
+        try:
+            model.set_params(callbacks=[Visitor()]).fit(rows.X, rows.y, **rows.keywords)
+        finally:
+            # These refer back to the model, and would keep its data until a full collection.
+            model.callbacks = None
+            vars(model).pop("get_booster", None)
 
     def fit_until_stopped(self, model: Any, rows: Rows, stop: Rows, patience: int) -> Stop:
         from xgboost.callback import EarlyStopping

@@ -18,6 +18,7 @@ from foldwise.schedulers.scheduler import (
     folds_lacking,
     pending,
 )
+from foldwise.schedulers.screening import score_to_pass
 
 #: How many of the latest candidates show a rule how scores vary between folds.
 _RECENT = 40
@@ -88,18 +89,32 @@ class Racing(Scheduler):
 
     def _losers(self, view: View, candidates: list[Candidate]) -> set[int]:
         """Those that the rule drops when they are judged together, beside the leader."""
-        if not candidates:
-            return set()
-        ids = np.array([candidate.id for candidate in candidates])
-        leader = view.scores[view.leader.id] if view.leader else None
-        latest_first = view.scores[::-1]
-        return set(ids[self.rule.losers(view.scores[ids], leader, latest_first[:_RECENT])].tolist())
+        lost: set[int] = set()
+        for rival in {view.rival(candidate) for candidate in candidates}:
+            ids = np.array([c.id for c in candidates if view.rival(c) is rival])
+            leader = view.scores[rival.id] if rival else None
+            lost.update(ids[self.rule.losers(view.scores[ids], leader, _recent(view))].tolist())
+        return lost
+
+    def score_to_survive(self, view: View, run: RunFold) -> float | None:
+        candidate = view.candidates[run.candidate]
+        if run.share < 1:
+            return score_to_pass(view, run.share, candidate)
+        if view.leader is None or candidate.n_promised > 1 or candidate.folds:
+            return None
+        leader = view.scores[view.leader.id]
+        margin = self.rule.margin_on_one_fold(leader, _recent(view))
+        return None if margin is None else float(leader[run.fold] - margin)
+
+
+def _recent(view: View) -> np.ndarray:
+    return view.scores[::-1][:_RECENT]
 
 
 def is_ready(candidate: Candidate, situation: Situation) -> bool:
     """Whether a candidate can be judged: its promised folds are in, and its batch is complete."""
     batch_may_grow = situation.batch_is_open and candidate.batch == situation.batch
-    has_its_folds = len(candidate.folds) >= candidate.n_promised and not candidate.n_awaited
+    has_its_folds = len(candidate.folds) >= max(candidate.n_promised, 1) and not candidate.n_awaited
     return has_its_folds and not batch_may_grow
 
 

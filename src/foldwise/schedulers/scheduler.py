@@ -14,10 +14,11 @@ from foldwise.core.view import View
 
 @dataclass(frozen=True, slots=True)
 class RunFold:
-    """Issue a task for this candidate on this fold."""
+    """Issue a task for this candidate on this fold, or on a share of its training rows."""
 
     candidate: int
     fold: int
+    share: float = 1.0
 
 
 #: The other decisions are the events that record them. A list without a `RunFold` means "wait".
@@ -41,6 +42,8 @@ class Situation:
 class Scheduler(ABC):
     #: Whether it ever drops a candidate.
     races: bool
+    #: Whether it screens candidates on shares of the rows.
+    screens = False
     #: The number of folds that a candidate gets before it is first judged.
     first_folds: int
     #: The order in which a candidate gets its folds.
@@ -57,6 +60,10 @@ class Scheduler(ABC):
     @abstractmethod
     def wind_up(self, view: View, situation: Situation) -> list[Decision]:
         """After a deadline: what it takes to end with a winner, and nothing else."""
+
+    def score_to_survive(self, view: View, run: RunFold) -> float | None:
+        """The score in a task below which its candidate will be dropped, if that is known."""
+        return None
 
     def can_afford_another(self, view: View, remaining_fits: float) -> bool:
         """Whether a new candidate could be finished, with some fits kept for the pending ones."""

@@ -189,6 +189,8 @@ class _Beginning:
             )
         if guides.points:
             view.apply(guides)
+        if self.options.proposing_strategy.uses_priors and (priors := self.plan.priors()):
+            view.apply(events.Primed(tuple(priors)))
         proposer = self._proposer(record)
         proposer.start()
         for note in proposer.take_notes():

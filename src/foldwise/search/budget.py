@@ -13,6 +13,7 @@ MAX_CANDIDATES = 1_000_000
 DEFAULT_FITS_PER_FOLD = 50
 #: If this many candidates fail before any succeeds, the fault is not in their parameters.
 MOST_EARLY_FAILURES = 20
+_RECENT_FITS = 10
 
 
 class Budget:
@@ -38,6 +39,15 @@ class Budget:
         if self._options.max_time is None or not view.candidates:
             return False
         return seconds >= self._options.max_time
+
+    def seconds_to_finish(self, view: View, n_workers: int) -> float:
+        """About how long a candidate takes over its folds after the first. 0 with no time limit."""
+        if self._options.max_time is None:
+            return 0.0
+        recent = (fit for fit in view.fits[-_RECENT_FITS - n_workers :] if fit.share == 1)
+        times = [fit.fit_time + sum(score.score_time for score in fit.scores) for fit in recent]
+        known = [seconds for seconds in times if not math.isnan(seconds)]
+        return math.ceil((view.n_folds - 1) / n_workers) * sum(known) / max(len(known), 1)
 
     def reason_to_stop_proposing(self, view: View) -> str | None:
         options = self._options

@@ -6,8 +6,10 @@ from foldwise.core import events
 from foldwise.core.candidates import Fit
 from foldwise.core.events import Event
 from foldwise.core.record import Record
+from foldwise.core.watch import Watch
 from foldwise.schedulers import Decision, RunFold, Situation, scheduler_for
 from foldwise.search.budget import Budget
+from foldwise.search.curves import has_been_scored, sizes_to_score
 from foldwise.search.options import Options
 from foldwise.search.ordering import ordering_for
 from foldwise.search.plan import Plan
@@ -100,16 +102,16 @@ class Chooser:
 
     def _wind_up(self) -> Fit | None:
         self._proposer.close_batch()
-        if self.halted and self._view.leader:
+        if self._must_end and self._view.leader:
             return None
         self._carry_out(self._scheduler.revive(self._view, self._situation()))
         return self._carry_out(self._scheduler.wind_up(self._view, self._situation()))
 
     def _beyond_budget(self) -> Fit | None:
-        """Once the search has no more to do, a fit that some use of its results needs."""
+        """With nothing else to do and time left, a fit that some use of the results needs."""
         view, needs_folds = self._view, self._plan.needs_folds
         still_racing = view.awaited and view.pending
-        if needs_folds is None or still_racing or view.leader is None or self.halted:
+        if needs_folds is None or still_racing or view.leader is None or self._must_end:
             return None
         return self._carry_out(self._scheduler.extra_fold(view, needs_folds(view)))
 
@@ -141,13 +143,20 @@ class Chooser:
         view = self._view
         for decision in decisions:
             if isinstance(decision, RunFold):
-                candidate = view.candidates[decision.candidate]
-                task = len(view.fits)
-                view.apply(events.Issued(task, candidate.id, decision.fold, candidate.live_levels))
-                return view.fits[task]
+                view.apply(self._issue(decision))
+                return view.fits[-1]
             self._has_dropped |= isinstance(decision, events.Dropped)
             self._record(decision)
         return None
+
+    def _issue(self, run: RunFold) -> events.Issued:
+        view, candidate = self._view, self._view.candidates[run.candidate]
+        levels, watch = candidate.live_levels, None
+        if candidate.levels.is_curve and has_been_scored(view, candidate):
+            levels = sizes_to_score(view, candidate, self._plan.prefers_simpler)
+        elif candidate.levels.is_curve:
+            watch = Watch(self._scheduler.score_to_survive(view, run))
+        return events.Issued(len(view.fits), candidate.id, run.fold, levels, watch, run.share)
 
     def _record(self, event: Event) -> None:
         """Apply an event, and tell the strategy if it has ended a candidate's race."""
@@ -166,7 +175,15 @@ class Chooser:
     def _reason_to_wind_up(self) -> str | None:
         if self.halted:
             return "on_result"
-        return "max_time" if self._budget.is_out_of_time(self._view, self.seconds) else None
+        # A race that is under way is given up in time for its favourite to be finished.
+        view, n_workers = self._view, self._proposer.run.n_workers
+        notice = self._budget.seconds_to_finish(view, n_workers) if view.pending else 0
+        return "max_time" if self._budget.is_out_of_time(view, self.seconds + notice) else None
+
+    @property
+    def _must_end(self) -> bool:
+        """Whether a search that has a winner may make no further fit."""
+        return self.halted or self._budget.is_out_of_time(self._view, self.seconds)
 
     def _reason_to_stop(self) -> str:
         view, deadline = self._view, self._reason_to_wind_up()

@@ -1,6 +1,6 @@
 """What an entry point knows of its model, and of what the results will be used for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,8 @@ def _one_level(params: Params) -> Levels:
 @dataclass(frozen=True)
 class Plan:
     #: Given a candidate's params, its own level. If that names a parameter and does not stop
-    #: early, a fit can also score any smaller value of the parameter.
+    #: early, a fit can also score any smaller value of the parameter. `is_curve` and `is_preview`
+    #: say what the model allows.
     own_level: Callable[[Params], Levels] = _one_level
     #: Given the params of a model that an earlier search reported, those of its candidate.
     as_candidate: Callable[[Params], Params] = lambda params: params
@@ -26,9 +27,19 @@ class Plan:
     any_metric: bool = False
     #: Asked once the budget is spent: the candidates that need another fold, most pressing first.
     needs_folds: Callable[[View], Sequence[int]] | None = None
+    #: Whether the winner may be a simpler model than the best, such as a smaller ensemble.
+    prefers_simpler: bool = False
     #: Whether the scores of a stored search of another problem may guide this one, or be trusted.
     may_guide: Callable[[Problem], bool] = lambda problem: True
-    #: False if those folds are all that the search is for.
+    #: Given a candidate's params, the shares of the rows that it is worth screening on.
+    shares: Callable[[Params], tuple[float, ...]] = lambda params: ()
+    #: The params of preprocessing, whose work is cached for each setting and fold.
+    cached_names: Collection[str] = ()
+    #: Whether fits are slow enough for the wait for a first complete candidate to matter.
+    needs_early_answer: bool = False
+    #: Gives the learnt priors of the models in the space.
+    priors: Callable[[], Sequence[dict[str, Any]]] = tuple
+    #: False if the folds of `needs_folds` are all that the search is for.
     has_budget: bool = True
     #: Whether the search is opened anew for each task, by many processes in turn.
     is_queue: bool = False

@@ -69,7 +69,9 @@ class CandidateLines:
             score = view.goal.sign * float(view.estimates(candidate.id))
             about = "about " if candidate.status == "dropped" else ""
             result = f"{view.goal.metric} {about}{score:.6g}"
-            if view.n_folds > 1:
+            if candidate.screenings and not candidate.fits:
+                result += f" (on {candidate.screenings[-1].share:.1%} of the rows)"
+            elif view.n_folds > 1:
                 result += (
                     f" ({len(candidate.scores_at(candidate.best_level))}/{view.n_folds} folds)"
                 )

@@ -13,7 +13,7 @@ from foldwise.core.view import View, point_at
 from foldwise.schedulers import Scheduler
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
-from foldwise.search.sizes import shared_dimension, smaller_sizes
+from foldwise.search.sizes import shared_dimension, sizes_on_curve, smaller_sizes
 from foldwise.space import Point, as_point
 from foldwise.strategies import Proposal, Run
 
@@ -37,7 +37,11 @@ class Proposer:
             checkpoint.seed,
             options.n_workers,
             self._size_dimension,
+            self._can_preview,
         )
+        self.run.needs_early_answer = plan.needs_early_answer
+        self.run.reads_times = options.max_time is not None and not options.is_repeatable
+        self.run.cached_dimensions = self._cached_dimensions()
         # No candidate of a racing batch can lead before the batch is closed. A batch longer than
         # n_iter_no_change would therefore overrun that limit.
         self._most_in_batch = min(
@@ -104,6 +108,14 @@ class Proposer:
         space = self._view.space
         return shared_dimension(space, self._plan.own_level(space.params(point)), point)
 
+    def _cached_dimensions(self) -> list[int]:
+        dimensions = enumerate(self._view.space.dimensions)
+        return [i for i, dimension in dimensions if dimension.name in self._plan.cached_names]
+
+    def _can_preview(self, point: Point) -> bool:
+        own = self._plan.own_level(self._view.space.params(point))
+        return own.is_preview and self._scheduler.races
+
     def _next_step(self) -> Run:
         self._checkpoint.step += 1
         self.run.begin(self._checkpoint.step)
@@ -138,7 +150,11 @@ class Proposer:
         if iteration and not self._strategy.adaptive:
             self._skip_steps_of_results(iteration)
         params = view.space.params(point)
-        levels = self._levels(point, params, proposal["levels"])
+        levels = self._levels(point, params, proposal)
+        # A forest's preview is a screening already, and the forest that it grows to needs none.
+        may_screen = self._scheduler.screens and self._strategy.allows_screening and iteration
+        if may_screen and (shares := self._plan.shares(params)) and not self._can_preview(point):
+            levels = replace(levels, shares=shares)
         return Proposed(
             len(view.candidates),
             point,
@@ -146,7 +162,7 @@ class Proposer:
             proposal["origin"],
             iteration,
             self._join_batch(),
-            self._scheduler.first_folds,
+            0 if levels.shares else self._scheduler.first_folds,
             levels,
             self.positions(point, levels),
             dict(proposal["notes"]),
@@ -167,23 +183,29 @@ class Proposer:
         if iteration % in_flight == 0:
             self._checkpoint.step += in_flight
 
-    def _levels(self, point: Point, params: dict[str, Any], asked: list[int] | None) -> Levels:
-        own, space = self._plan.own_level(params), self._view.space
+    def _levels(self, point: Point, params: dict[str, Any], proposal: dict[str, Any]) -> Levels:
+        allowed, space, asked = self._plan.own_level(params), self._view.space, proposal["levels"]
+        own = replace(allowed, is_curve=False, is_preview=proposal.get("is_preview", False))
         if asked == [] or (axis := shared_dimension(space, own, point)) is None:
             return own
         assert own.parameter is not None
-        sizes = smaller_sizes(space, point, axis) if asked is None else asked
+        is_curve = allowed.is_curve and asked is None and self._scheduler.races
+        choose = sizes_on_curve if is_curve else smaller_sizes
         new = {
             size
-            for size in sizes
+            for size in (choose(space, point, axis) if asked is None else asked)
             if 0 < size < own.values[-1]
             and space.dimensions[axis].parameter.code(size) is not None
             and self.run.first_new([space.with_value(point, own.parameter, size)])
         }
-        return replace(own, values=(*sorted(new), *own.values), required=asked is not None)
+        values = *sorted(new), *own.values
+        return replace(
+            own, values=values, required=asked is not None, is_curve=is_curve and bool(new)
+        )
 
 
 def _queued(proposal: Proposal, origin: Origin) -> dict[str, Any]:
     """A proposal as the plain data that waits in the queue."""
     levels = None if proposal.levels is None else list(proposal.levels)
-    return {"point": proposal.point, "notes": proposal.notes, "levels": levels, "origin": origin}
+    plain = {"point": proposal.point, "notes": proposal.notes, "levels": levels, "origin": origin}
+    return plain | {"is_preview": True} if proposal.is_preview else plain

@@ -14,14 +14,12 @@ Key = tuple[str, ...]
 Positions = Callable[[Point, Levels], tuple[tuple[int, ...], ...]]
 
 
-def earlier_scores(
-    sources: list[View], view: View, candidate: Candidate, fold: int
-) -> list[LevelScore] | None:
-    """A candidate's scores on a fold, if the sources have one for each of its live levels."""
-    scores = []
-    for level in candidate.live_levels:
+def earlier_scores(sources: list[View], view: View, fit: Fit) -> list[LevelScore] | None:
+    """A fit's scores, if the sources have one for each of its levels."""
+    candidate, scores = view.candidates[fit.candidate], []
+    for level in fit.levels:
         key = view.space.key(view.point_at(candidate, candidate.levels.index(level)))
-        found = (_results_of(source, key).get(fold) for source in sources)
+        found = (_results_of(source, key).get(fit.fold) for source in sources)
         score = next((pair[1] for pair in found if pair and not pair[1].error), None)
         if score is None:
             return None
@@ -86,7 +84,7 @@ class Importer:
     def _usable_levels(
         self, source: View, old: Candidate, with_failures: bool
     ) -> Iterator[tuple[int, Point]]:
-        for level in range(len(old.levels.values)):
+        for level in old.shown_levels(source.goal)[0]:
             failed = any(score.error for _, score in _lasting_results(old, level).values())
             if old.scores_at(level) and (with_failures or not failed):
                 old_point = source.point_at(old, level)
@@ -97,7 +95,8 @@ class Importer:
 
     def _add(self, old: Candidate, points: dict[int, Point]) -> None:
         view, top = self._view, points[max(points)]
-        levels = replace(old.levels, values=tuple(old.levels.values[level] for level in points))
+        values = tuple(old.levels.values[level] for level in points)
+        levels = replace(old.levels, values=values, is_curve=False, shares=())
         if len(points) > 1 and not self._differ_in_size_alone(list(points.values()), levels):
             # Families of the new space divide these sizes among them.
             for level, point in points.items():

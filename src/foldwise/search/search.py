@@ -4,6 +4,7 @@ import contextlib
 import math
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from foldwise.core import events
 from foldwise.core.candidates import Fit
@@ -163,9 +164,8 @@ class Search:
                 f"Task {id} has been told already. To correct its result, pass overwrite=True."
             )
         outcome = self.checked(outcome)
-        self.record_events(
-            [events.result_of(fit.id, fit.candidate, fit.fold, outcome, fit_time, reused)]
-        )
+        result = events.result_of(fit.id, fit.candidate, fit.fold, outcome, fit_time, reused)
+        self.record_events([result if fit.share == 1 else replace(result, share=fit.share)])
 
     def record_events(self, new: Sequence[Event], out_of_turn: bool = False) -> None:
         """Apply events that come from outside the search, commit them, and act on them.
@@ -288,14 +288,17 @@ class Search:
     def _task(self, fit: Fit) -> Task:
         candidate = self.view.candidates[fit.candidate]
         point = self.view.point_at(candidate, candidate.levels.index(fit.levels[-1]))
-        return Task(self.first_id + fit.id, self.view.space.params(point), fit.fold, fit.levels)
+        id, params = self.first_id + fit.id, self.view.space.params(point)
+        is_curve = candidate.levels.is_curve
+        return Task(
+            id, params, fit.fold, fit.levels, is_curve=is_curve, watch=fit.watch, share=fit.share
+        )
 
     def _answer_from_earlier_work(self, fit: Fit) -> bool:
         """Tell a fit, at no cost, what another search of the problem has scored already."""
-        if not self._other_views:
+        if not self._other_views or fit.share < 1:
             return False
-        candidate = self.view.candidates[fit.candidate]
-        found = earlier_scores(self._other_views, self.view, candidate, fit.fold)
+        found = earlier_scores(self._other_views, self.view, fit)
         if found is None:
             return False
         self.tell(self.first_id + fit.id, found, math.nan, reused=True)

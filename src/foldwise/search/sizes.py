@@ -11,6 +11,10 @@ from foldwise.space.parameters import Range
 _PLACES = np.array([0.35, 0.65, 0.875])
 #: Listed sizes are all scored, up to about this many.
 _MOST_LISTED = 6
+#: Each size on a curve is this many times the one before. A score is flat near its best size, so
+#: finer steps would only cost time.
+_STEP = 1.25
+_MOST_ON_CURVE = 22
 
 
 def shared_dimension(space: Space, own: Levels, point: Point) -> int | None:
@@ -35,3 +39,18 @@ def smaller_sizes(space: Space, point: Point, axis: int) -> list[int]:
     sizes = {parameter.value(c) for c in codes}
     largest_first = sorted((s for s in sizes if 0 < s < parameter.value(code)), reverse=True)
     return largest_first[:: max(1, len(largest_first) // _MOST_LISTED)]
+
+
+def sizes_on_curve(space: Space, point: Point, axis: int) -> list[int]:
+    """The parameter's values that are nearest to a geometric series down from the point's size."""
+    parameter, code = space.dimensions[axis].parameter, point[axis]
+    assert code is not None
+    own = parameter.value(code)
+    series = own / _STEP ** np.arange(1, _MOST_ON_CURVE)
+    if isinstance(parameter, Range):
+        codes = parameter.from_unit(parameter.to_unit(series).clip(0, 1)).tolist()
+        sizes = {parameter.value(c) for c in codes}
+    else:
+        listed = np.array([parameter.value(c) for c in parameter.levels(0)])
+        sizes = set(listed[np.abs(np.log(listed / series[:, None])).argmin(axis=1)].tolist())
+    return sorted(size for size in sizes if 0 < size < own)

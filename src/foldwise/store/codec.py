@@ -14,6 +14,7 @@ from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
 from foldwise.core.problem import Problem
 from foldwise.core.record import Record, StrategyInfo
 from foldwise.core.splits import Splits
+from foldwise.core.watch import Watch
 from foldwise.space import Space, as_point
 from foldwise.space import values as plain
 
@@ -28,7 +29,7 @@ _EVENTS = {
 #: For each class, its fields with their defaults. A field that has its default is not written.
 _FIELDS = {
     kind: [(field.name, field.default) for field in dataclasses.fields(kind)]
-    for kind in (*_EVENTS.values(), Levels, LevelScore)
+    for kind in (*_EVENTS.values(), Levels, LevelScore, Watch)
 }
 
 
@@ -151,13 +152,16 @@ def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Ev
         data["positions"] = tuple(map(tuple, data.get("positions", ())))
         if levels := data.get("levels"):
             values = tuple(levels.pop("values", ONE_LEVEL.values))
-            data["levels"] = Levels(values, **levels)
-    elif kind == "Issued" and "levels" in data:
-        data["levels"] = tuple(data["levels"])
+            data["levels"] = Levels(values, shares=tuple(levels.pop("shares", ())), **levels)
+    elif kind == "Issued":
+        data["levels"] = tuple(data.get("levels", ONE_LEVEL.values))
+        data["watch"] = Watch(**data["watch"]) if "watch" in data else None
     elif kind in ("Scored", "Failed"):
         data["scores"] = tuple(_score(score, find_blob) for score in data.get("scores", ()))
     elif kind == "LeftOut":
         data["tasks"] = tuple(data["tasks"])
+    elif kind == "Primed":
+        data["priors"] = tuple(data["priors"])
     elif kind == "Guided":
         data["points"], data["scores"] = tuple(map(as_point, data["points"])), tuple(data["scores"])
     elif kind == "Chosen":

@@ -1,11 +1,16 @@
 """Bayesian optimisation: try the point that a Gaussian process finds most promising."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from foldwise import checks
 from foldwise.core.candidates import Candidate
 from foldwise.space import Point, Space, as_point
+from foldwise.strategies.costs import Costs
+from foldwise.strategies.ensembles import growth, size_to_fit, sized
 from foldwise.strategies.observations import Observations, imputed
+from foldwise.strategies.priors import Priors
 from foldwise.strategies.protocol import Proposal, Run, State, Strategy
 from foldwise.strategies.sampling import spread
 from foldwise.surrogate.acquisition import Acquisition, ExpectedImprovement, Utility
@@ -22,7 +27,9 @@ _MARGINS = ((0.0, 0.15), (0.3, 0.7), (0.1, 0.4))
 
 
 class Bayes(Strategy):
-    """A space-filling start, then the maximum of an acquisition function at each step.
+    """A short start, then the maximum of an acquisition function at each step.
+
+    The start is the portfolio of a learnt prior if the model has one, and else space-filling.
 
     Parameters
     ----------
@@ -33,8 +40,10 @@ class Bayes(Strategy):
         knows least about. None never does.
     n_initial
         The size of the start, earlier candidates included. None means two more than the number of
-        parameters, from 5 to 10.
+        parameters, from 5 to 10; or with a prior, three more than the number that it leaves out.
     """
+
+    uses_priors = allows_screening = True
 
     def __init__(
         self,
@@ -65,9 +74,17 @@ class Bayes(Strategy):
     def propose(self, state: State, run: Run) -> list[Proposal] | None:
         if run.may_wait and _is_testing_guides(run):
             return []
-        seen = Observations.of(run.history)
-        n_initial = self.n_initial or min(max(len(run.space) + 2, 5), 10)
+        if grown := growth(state, run):
+            return [grown]
+        seen, priors = Observations.of(run.history), Priors(run)
+        n_initial = self.n_initial or priors.n_initial or min(max(len(run.space) + 2, 5), 10)
         missing = min(n_initial - len(seen.scores) - len(seen.awaited), 32)
+        if missing > 0 and priors.all:
+            starts = spread(state, run, 1, _START_WIDTH)
+            return [priors.next_in_portfolio(point) for point in starts] or None
+        if run.needs_early_answer and not run.history.candidates:
+            # Alone in its race, it gets every fold at once, and so there is soon an answer.
+            missing = 1
         notes = {"source": "space_filling"}
         if missing <= 0 and len(seen.known) >= 2:
             if np.ptp(seen.scores) == 0:
@@ -75,20 +92,22 @@ class Bayes(Strategy):
             else:
                 try:
                     with single_threaded():
-                        if proposal := self._by_surrogate(state, run, seen):
+                        if proposal := self._by_surrogate(state, run, seen, priors):
                             return [proposal]
                 except (np.linalg.LinAlgError, FloatingPointError) as error:
                     state["theta"] = None
                     notes["fallback"] = f"the surrogate failed ({error})"
         points = spread(state, run, max(missing, 1), _START_WIDTH if missing > 0 else 1.0)
-        return [Proposal(_at_largest_size(run, point), dict(notes)) for point in points] or None
+        return [sized(run, point, notes) for point in points] or None
 
-    def _by_surrogate(self, state: State, run: Run, seen: Observations) -> Proposal | None:
+    def _by_surrogate(
+        self, state: State, run: Run, seen: Observations, priors: Priors
+    ) -> Proposal | None:
         space, acquisition = run.space, self.acquisition or ExpectedImprovement()
         state["step"] += 1
         with np.errstate(over="raise", invalid="raise", divide="raise"):
             warp = Warp(seen.known)
-            data = seen.data(space, warp)
+            data = seen.data(space, warp, priors.mean())
             gp = GP(data, _hyperparameters(state, data))
             best = gp.predict(data.x[:10])[0].max()
             if len(seen.awaited):
@@ -105,24 +124,50 @@ class Bayes(Strategy):
             point = _uncertain(run, gp)
             return Proposal(point, {"source": "uncertainty"}) if point else None
 
-        draws, movable = _draws(run, seen.unit), _movable(space)
-        leader = run.history.leader
-        if leader and (size := _largest_size(run, leader.point)):
-            axis, code = size
-            draws[:, axis] = space.dimensions[axis].parameter.to_unit(np.array(code))
-            movable[axis] = False
-        codes = space.decode(draws)
-        unit = space.encode(codes)
-        value = utility(*gp.predict(imputed(space, unit)))[0]
-        starts = unit[np.argsort(-value, kind="stable")[:_STARTS]]
-        climbed = ascend(gp, utility, imputed(space, starts), ~np.isnan(starts) & movable)
-        more = space.decode(climbed.clip(0, 1))
-        value = np.concatenate([utility(*gp.predict(imputed(space, space.encode(more))))[0], value])
-        ranked = np.vstack([more, codes])[np.argsort(-value, kind="stable")]
+        # Only this acquisition is the logarithm of a gain, which can be divided by a cost.
+        costs = Costs(run, priors.all) if isinstance(acquisition, ExpectedImprovement) else None
+        ranked = _best_first(run, seen, gp, utility, costs if costs and costs.are_known else None)
         point = run.first_new(
             as_point(row) for row in ranked if not _is_near_duplicate(space, gp, row)
         )
-        return Proposal(_at_largest_size(run, point), {"source": "acquisition"}) if point else None
+        return sized(run, point, {"source": "acquisition"}) if point else None
+
+
+def _best_first(
+    run: Run,
+    seen: Observations,
+    gp: GP,
+    utility: Callable[[np.ndarray, np.ndarray], Utility],
+    costs: Costs | None,
+) -> np.ndarray:
+    """Rows of codes by their acquisition: random draws, and the tops above the best of those."""
+    space, leader = run.space, run.history.leader
+    draws, movable = _draws(run, seen.unit), _movable(space)
+    if leader and (size := size_to_fit(run, leader.point)):
+        axis, code = size
+        draws[:, axis] = space.dimensions[axis].parameter.to_unit(np.array(code))
+        movable[axis] = False
+    penalty = costs.penalty if costs else None
+
+    def merit(unit: np.ndarray) -> np.ndarray:
+        x = imputed(space, unit)
+        return utility(*gp.predict(x))[0] - (penalty(x) if penalty else 0)
+
+    codes = space.decode(draws)
+    unit = space.encode(codes)
+    value = merit(unit)
+    starts = unit[np.argsort(-value, kind="stable")[:_STARTS]]
+    free = ~np.isnan(starts) & movable
+    tops = space.decode(ascend(gp, utility, imputed(space, starts), free, penalty).clip(0, 1))
+    codes, value = np.vstack([tops, codes]), np.concatenate([merit(space.encode(tops)), value])
+    cached = run.cached_dimensions
+    if costs and costs.saving and leader and cached and not any(d.needs for d in space.dimensions):
+        # The leader's preprocessing has been done on every fold.
+        cheaper = codes.copy()
+        cheaper[:, cached] = [leader.point[i] for i in cached]
+        codes = np.vstack([codes, cheaper])
+        value = np.concatenate([value, merit(space.encode(cheaper)) + costs.saving])
+    return codes[np.argsort(-value, kind="stable")]
 
 
 def _is_testing_guides(run: Run) -> bool:
@@ -132,23 +177,6 @@ def _is_testing_guides(run: Run) -> bool:
         return False
     ends = map(run.history.find, (guides.points[0], guides.points[-1]))
     return any(candidate and candidate.status == "pending" for candidate in ends)
-
-
-def _largest_size(run: Run, point: Point) -> tuple[int, float] | None:
-    """The dimension and code of the largest ensemble, if its fits score the smaller ones too.
-
-    Fitting only that leaves one parameter fewer to search. A constraint may tie the size to others.
-    """
-    if run.space.constraint is not None or (axis := run.size_dimension(point)) is None:
-        return None
-    parameter = run.space.dimensions[axis].parameter
-    return axis, max(parameter.levels(2), key=parameter.value)
-
-
-def _at_largest_size(run: Run, point: Point) -> Point:
-    if size := _largest_size(run, point):
-        return run.first_new([(*point[: size[0]], size[1], *point[size[0] + 1 :])]) or point
-    return point
 
 
 def _exploration_margin(gp: GP, data: Data, step: int) -> float:

@@ -6,7 +6,8 @@ import numpy as np
 
 from foldwise.core.view import View
 from foldwise.space import Space
-from foldwise.surrogate.gp import Data
+from foldwise.strategies.ensembles import GROWTH
+from foldwise.surrogate.gp import Data, PriorMean
 from foldwise.surrogate.warp import Warp
 
 #: A GP costs the cube of its data, so a long history is thinned to this many points.
@@ -45,7 +46,9 @@ class Observations:
         noise_scale = missing_folds_noise(view.scores)
 
         ids = np.argsort(-scores, kind="stable")
-        ids = ids[~np.isnan(scores[ids])]
+        # A grown forest beats the previews by its size alone, and would put them all in the shade.
+        is_grown = np.array([c.notes.get("source") == GROWTH for c in view.candidates], dtype=bool)
+        ids = ids[~np.isnan(scores[ids]) & ~is_grown[ids]]
         unit, scores, noise_scale = unit[ids], scores[ids], noise_scale[ids]
         if (guide_scores := aligned_guides(view)) is not None:
             unit = np.vstack([unit, view.space.encode(view.guides.points)])
@@ -60,13 +63,12 @@ class Observations:
         """The scores of the candidates that did not fail."""
         return self.scores[np.isfinite(self.scores)]
 
-    def data(self, space: Space, warp: Warp) -> Data:
+    def data(self, space: Space, warp: Warp, prior_mean: PriorMean | None = None) -> Data:
         y = warp(self.known)
         failures = np.full(len(self.scores) - len(y), y.min() - 0.5)
         x = imputed(space, self.unit)
-        return Data(
-            x, np.concatenate([y, failures]), space.nominal, self.noise_scale, quadratic_mean=True
-        )
+        y = np.concatenate([y, failures])
+        return Data(x, y, space.nominal, self.noise_scale, True, prior_mean)
 
 
 def aligned_guides(view: View) -> np.ndarray | None:

@@ -31,6 +31,8 @@ class Proposal:
     notes: dict[str, Any] = field(default_factory=dict)
     #: Smaller ensemble sizes to score from the same fits. None leaves the choice to the search.
     levels: Sequence[int] | None = None
+    #: Whether it is a forest of few trees, which races only against others of its kind.
+    is_preview: bool = False
 
 
 class Run:
@@ -42,16 +44,25 @@ class Run:
         seed: int,
         n_workers: int = 1,
         size_dimension: Callable[[Point], int | None] = lambda point: None,
+        can_preview: Callable[[Point], bool] = lambda point: False,
     ) -> None:
         #: The candidates and their scores. A strategy only reads it.
         self.history, self.space = history, history.space
         self.seed, self.n_workers = seed, n_workers
         #: The dimension along which one fit of a point also scores all smaller values, if any.
         self.size_dimension = size_dimension
+        #: Whether a point is a forest, in a search that races.
+        self.can_preview = can_preview
         #: Whether `relocate` gave up on a space that may still hold new points.
         self.stalled = False
         #: False while a worker is idle and the search would rather not wait for a slow fit.
         self.may_wait = True
+        #: Whether fit times may steer, as they may in a search with `max_time` unless repeatable.
+        self.reads_times = False
+        #: The dimensions of preprocessing, whose work is cached for each setting and fold.
+        self.cached_dimensions: list[int] = []
+        #: Whether fits are slow enough for the wait for a first complete candidate to matter.
+        self.needs_early_answer = False
         #: What `note` has been given, until the search records it.
         self.notes: list[Noted] = []
         self._cache: dict[str, Any] = {}
@@ -144,6 +155,10 @@ class Strategy(BaseEstimator, ABC):
     adaptive: bool = True
     #: True if the strategy ends by itself, and so needs no default budget.
     finite: bool = False
+    #: True if it reads `history.priors`, which is otherwise left empty.
+    uses_priors: bool = False
+    #: True if its candidates may be dropped on a share of the rows, with no score on any fold.
+    allows_screening: bool = False
 
     def start(self, run: Run) -> State:
         """Check the options and return the first state. The history may hold earlier work."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize
 
 from foldwise.surrogate.acquisition import Utility
-from foldwise.surrogate.gp import GP
+from foldwise.surrogate.gp import GP, slopes
 
 
 def ascend(
@@ -14,9 +14,12 @@ def ascend(
     utility: Callable[[np.ndarray, np.ndarray], Utility],
     starts: np.ndarray,
     movable: np.ndarray,
+    penalty: Callable[[np.ndarray], np.ndarray] | None = None,
     steps: int = 12,
 ) -> np.ndarray:
     """Improve the `movable` entries of each row of `starts`, within the unit cube.
+
+    `penalty` is a function of the rows, which is taken off their utility.
 
     The rows are independent, so one optimiser works on their sum and shares each prediction.
     """
@@ -26,11 +29,15 @@ def ascend(
     # In lengthscale units the surface is about as steep in every direction.
     scale = np.broadcast_to(np.minimum(gp.scale, 1.0), x.shape)[movable]
 
+    varied = movable.sum(axis=0) > 0
+
     def loss(free: np.ndarray) -> tuple[float, np.ndarray]:
         x[movable] = free * scale
         mean, deviation, d_mean, d_deviation = gp.predict_with_gradients(x)
         value, by_mean, by_deviation = utility(mean, deviation)
         gradient = by_mean[:, None] * d_mean + by_deviation[:, None] * d_deviation
+        if penalty:
+            value, gradient = value - penalty(x), gradient - slopes(penalty, x, varied)
         return -value.sum(), -gradient[movable] * scale
 
     found = optimize.minimize(

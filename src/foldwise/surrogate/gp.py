@@ -5,8 +5,9 @@ Inputs lie in the unit cube. Two values of a nominal dimension are at distance 0
 
 import functools
 import math
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize
@@ -25,6 +26,18 @@ def single_threaded() -> AbstractContextManager[object]:
 
 
 @dataclass(frozen=True)
+class PriorMean:
+    """Functions that join the trend, each with a normal prior on its weight."""
+
+    #: Given (n, d) inputs, a column for each function.
+    terms: Callable[[np.ndarray], np.ndarray]
+    means: np.ndarray
+    deviations: np.ndarray
+    #: A mask of the dimensions that they depend on.
+    covered: np.ndarray
+
+
+@dataclass(frozen=True)
 class Data:
     """Observations: `x` is (n, d), `y` is (n,) and standardised, `nominal` is (d,)."""
 
@@ -35,6 +48,11 @@ class Data:
     noise_scale: np.ndarray
     #: Whether to expect, until the data say otherwise, that scores fall towards the bounds.
     quadratic_mean: bool = False
+    prior_mean: PriorMean | None = None
+
+    @functools.cached_property
+    def terms(self) -> np.ndarray:
+        return self.prior_mean.terms(self.x) if self.prior_mean else np.empty((len(self.x), 0))
 
 
 def prior(d: int) -> tuple[np.ndarray, np.ndarray]:
@@ -78,11 +96,24 @@ def _cholesky(matrix: np.ndarray) -> np.ndarray:
     raise np.linalg.LinAlgError("the covariance matrix is not positive definite")
 
 
+def slopes(
+    function: Callable[[np.ndarray], np.ndarray], x: np.ndarray, varied: np.ndarray
+) -> np.ndarray:
+    """A function's gradient at each row, by central differences in the `varied` dimensions."""
+    steps = 1e-3 * np.eye(x.shape[1])[varied]
+    shifted = x + np.stack([steps, -steps])[:, :, None, :]
+    above, below = function(shifted.reshape(-1, x.shape[1])).reshape(2, len(steps), len(x))
+    gradient = np.zeros(x.shape)
+    gradient[:, varied] = (above - below).T / 2e-3
+    return gradient
+
+
 class GP:
     """The posterior at fixed hyperparameters. Unless given, its trend is estimated.
 
     The trend is a constant, plus a quadratic with its top in the middle. People centre a range on
     the values that they think good, and a flat mean would send the search to corner after corner.
+    A prior mean takes the quadratic's place in the dimensions that it covers.
     """
 
     def __init__(self, data: Data, theta: np.ndarray, trend: np.ndarray | None = None) -> None:
@@ -95,26 +126,37 @@ class GP:
         noise = self.noise + self.extra_noise * data.noise_scale
         self._factor = _cholesky(self.signal * self._correlation + np.diag(noise))
         self._inverse_factor = lapack.dtrtri(self._factor, lower=True)[0]
-        numeric = ~data.nominal
+        numeric, learnt = ~data.nominal, data.prior_mean
         self._curvature = -4 * data.quadratic_mean * numeric / math.sqrt(max(numeric.sum(), 1))
+        self._means, self._precisions = np.array(
+            [[0, data.quadratic_mean * _QUADRATIC_MEAN], [0, _QUADRATIC_DEVIATION**-2]]
+        )
+        if learnt:
+            self._curvature *= ~learnt.covered
+            self._means = np.append(self._means, learnt.means)
+            self._precisions = np.append(self._precisions, learnt.deviations**-2)
         if trend is None:
             # Least squares under the kernel counts a cluster of good points once; their plain
             # average would make unexplored corners look better than they are.
             basis = self._inverse_factor @ np.column_stack(
-                [np.ones(len(noise)), self._quadratic(data.x)]
+                [np.ones(len(noise)), self._quadratic(data.x), data.terms]
             )
-            precision = np.diag([0, _QUADRATIC_DEVIATION**-2])
-            pull = basis.T @ (self._inverse_factor @ data.y) + precision[1] * _QUADRATIC_MEAN
-            trend = np.linalg.solve(basis.T @ basis + precision, pull)
-        self.trend, (self.mean, self.coefficient) = trend, trend
-        self._residual = data.y - self._trend(data.x)
+            pull = basis.T @ (self._inverse_factor @ data.y) + self._precisions * self._means
+            trend = np.linalg.solve(basis.T @ basis + np.diag(self._precisions), pull)
+        self.trend, (self.mean, self.coefficient), self.weights = trend, trend[:2], trend[2:]
+        plain_trend = self.mean + self.coefficient * self._quadratic(data.x)
+        self._residual = data.y - plain_trend - data.terms @ self.weights
         self._alpha = lapack.dpotrs(self._factor, self._residual, lower=True)[0]
 
     def _quadratic(self, x: np.ndarray) -> np.ndarray:
         return (x - 0.5) ** 2 @ self._curvature
 
     def _trend(self, x: np.ndarray) -> np.ndarray:
-        return self.mean + self.coefficient * self._quadratic(x)
+        return self.mean + self.coefficient * self._quadratic(x) + self._learnt_trend(x)
+
+    def _learnt_trend(self, x: np.ndarray) -> np.ndarray:
+        learnt = self.data.prior_mean
+        return learnt.terms(x) @ self.weights if learnt else np.zeros(len(x))
 
     def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of the noiseless function at each row."""
@@ -138,17 +180,18 @@ class GP:
 
         d_deviation = -gradient(whitened @ self._inverse_factor) / deviation[:, None]
         d_mean = gradient(self._alpha) + 2 * self.coefficient * self._curvature * (x - 0.5)
+        if learnt := self.data.prior_mean:
+            d_mean += slopes(self._learnt_trend, x, learnt.covered & ~self.data.nominal)
         return self._trend(x) + k @ self._alpha, deviation, d_mean, d_deviation
 
     def fantasize(self, x: np.ndarray) -> "GP":
         """The posterior if pending points scored as predicted: the same mean, less uncertainty."""
         data = self.data
-        more = Data(
-            np.vstack([data.x, x]),
-            np.concatenate([data.y, self.predict(x)[0]]),
-            data.nominal,
-            np.concatenate([data.noise_scale, np.zeros(len(x))]),
-            data.quadratic_mean,
+        more = replace(
+            data,
+            x=np.vstack([data.x, x]),
+            y=np.concatenate([data.y, self.predict(x)[0]]),
+            noise_scale=np.concatenate([data.noise_scale, np.zeros(len(x))]),
         )
         return GP(more, self.theta, self.trend)
 
@@ -156,11 +199,7 @@ class GP:
         """The log marginal likelihood and its gradient in theta (Rasmussen and Williams, 5.9)."""
         x, y, nominal = self.data.x, self.data.y, self.data.nominal
         value = -0.5 * self._residual @ self._alpha - np.log(np.diag(self._factor)).sum()
-        value -= (
-            self.data.quadratic_mean
-            * 0.5
-            * ((self.coefficient - _QUADRATIC_MEAN) / _QUADRATIC_DEVIATION) ** 2
-        )
+        value -= 0.5 * self._precisions @ (self.trend - self._means) ** 2
         w = np.outer(self._alpha, self._alpha) - self._inverse_factor.T @ self._inverse_factor
         m = w * self._slope
         # The sum of m * (x_i - x_j)^2 over pairs, without an (n, n, d) array.

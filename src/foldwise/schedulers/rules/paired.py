@@ -35,13 +35,19 @@ class Paired(Rule):
         difference = scores - leader
         k = (~np.isnan(difference)).sum(axis=1)
         behind = -np.nansum(difference, axis=1) / k
-        # The goal is the mean of these K folds, so doubt shrinks to nothing as k reaches K.
-        error = np.sqrt(variance * (1 / k - 1 / len(leader)))
         rounding = 1e-12 * np.abs(leader).max()
-        lost = behind > -special.ndtri(self.alpha) * error + rounding
+        lost = behind > self._margin(variance, k, len(leader)) + rounding
         if self.num_ties is not None:
             lost |= (behind > rounding) & (k >= (self.burn_in or 1) + self.num_ties)
         return lost
+
+    def margin_on_one_fold(self, leader: np.ndarray, past: np.ndarray) -> float | None:
+        variance = _pooled_variance(past - leader)
+        return None if variance is None else float(self._margin(variance, 1, len(leader)))
+
+    def _margin(self, variance: float, k: np.ndarray | int, n_folds: int) -> np.ndarray:
+        # The goal is the mean of these K folds, so doubt shrinks to nothing as k reaches K.
+        return -special.ndtri(self.alpha) * np.sqrt(variance * (1 / k - 1 / n_folds))
 
 
 def _pooled_variance(differences: np.ndarray) -> float | None:

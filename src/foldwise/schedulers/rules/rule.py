@@ -43,6 +43,10 @@ class Rule(BaseEstimator, ABC):
         `leader` is the row of the best complete candidate, and `past` holds recent rows.
         """
 
+    def margin_on_one_fold(self, leader: np.ndarray, past: np.ndarray) -> float | None:
+        """How far behind the leader a candidate with one fold may be. None for any distance."""
+        return None
+
 
 def common_folds(scores: np.ndarray, leader: np.ndarray | None) -> np.ndarray:
     """The rows, then the leader's, on the folds that all of them have."""

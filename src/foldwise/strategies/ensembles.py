@@ -1,0 +1,79 @@
+"""The size at which Bayes fits an ensemble, where one fit also scores smaller sizes."""
+
+from typing import Any
+
+import numpy as np
+
+from foldwise.space import Point
+from foldwise.strategies.protocol import Proposal, Run, State
+
+#: The source of a forest that is the best preview with all its trees.
+GROWTH = "growth"
+#: A preview has about this share of the trees, or this many if that is more.
+_PREVIEW_SHARE, _LEAST_TREES = 0.1, 30
+#: The candidates that race before the first forest is grown.
+_FIRST_PREVIEWS = 3
+
+
+def size_to_fit(run: Run, point: Point) -> tuple[int, float] | None:
+    """The dimension and code of the largest size, or of a forest's preview.
+
+    Fitting only that leaves one parameter fewer to search.
+    """
+    if (largest := _largest_size(run, point)) is None:
+        return None
+    return largest[0], _preview_size(run, point, *largest)
+
+
+def sized(run: Run, point: Point, notes: dict[str, Any]) -> Proposal:
+    """A proposal of a point at the size to fit, unless that has been tried."""
+    if (largest := _largest_size(run, point)) is not None:
+        code = _preview_size(run, point, *largest)
+        if new := run.first_new([_with_code(point, largest[0], code)]):
+            is_preview = code != largest[1]
+            return Proposal(new, dict(notes), [] if is_preview else None, is_preview)
+    return Proposal(point, dict(notes))
+
+
+def growth(state: State, run: Run) -> Proposal | None:
+    """The best preview with all its trees, if it is time to grow one.
+
+    A strategy does not know when the search will end. So it grows a forest soon, and then lets
+    each wait be longer, which keeps the growing to a small share of a long search.
+    """
+    view, last = run.history, state.get("grown_at", 0)
+    best, n_fits = view.best_preview, len(view.fits)
+    is_due = (
+        n_fits - last >= max(6 * view.n_folds, last / 2)
+        if last
+        else view.iteration >= _FIRST_PREVIEWS
+    )
+    if best is None or not is_due or (largest := _largest_size(run, best.point)) is None:
+        return None
+    if (point := run.first_new([_with_code(best.point, *largest)])) is None:
+        return None
+    state["grown_at"] = n_fits
+    return Proposal(point, {"source": GROWTH})
+
+
+def _largest_size(run: Run, point: Point) -> tuple[int, float] | None:
+    # A constraint may tie the size to other parameters.
+    if run.space.constraint is not None or (axis := run.size_dimension(point)) is None:
+        return None
+    parameter = run.space.dimensions[axis].parameter
+    return axis, max(parameter.levels(2), key=parameter.value)
+
+
+def _preview_size(run: Run, point: Point, axis: int, largest: float) -> float:
+    """The code of a preview's size, or `largest` if there is to be no preview."""
+    if not run.can_preview(point):
+        return largest
+    parameter = run.space.dimensions[axis].parameter
+    most = parameter.value(largest)
+    wanted = max(_PREVIEW_SHARE * most, _LEAST_TREES)
+    code = min(parameter.levels(100), key=lambda c: abs(np.log(parameter.value(c) / wanted)))
+    return code if _LEAST_TREES / 2 <= parameter.value(code) <= most / 3 else largest
+
+
+def _with_code(point: Point, axis: int, code: float) -> Point:
+    return (*point[:axis], code, *point[axis + 1 :])

@@ -1,0 +1,112 @@
+"""How Bayes uses learnt priors: for its start, and for its surrogate's mean."""
+
+import numpy as np
+
+from foldwise.space import Point, as_point
+from foldwise.strategies import costs
+from foldwise.strategies.ensembles import sized
+from foldwise.strategies.observations import imputed
+from foldwise.strategies.protocol import Proposal, Run
+from foldwise.surrogate.gp import PriorMean
+from foldwise.surrogate.prior import Prior, gain_for_portfolio
+
+PORTFOLIO_SIZE = 3
+#: For the first member, the score that one unit of log cost is worth. It is to be cheap, so that
+#: there is soon an answer.
+FIRST_COST_WEIGHT = 0.3
+#: The mean and deviation of the prior on the weight of a learnt mean, in the surrogate's units.
+WEIGHT, WEIGHT_DEVIATION = 2.5, 1.5
+_N_TABLES, _N_DRAWS = 64, 400
+#: The search for a member narrows to these widths around the best so far.
+_WIDTHS = (0.2, 0.1)
+
+
+class Priors:
+    """Those of a search, with what its complete curves have shown of the table."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, view = run, run.history
+        self.all = run.cached("priors", lambda: [Prior(data) for data in view.priors])
+        self._covered = np.zeros(len(run.space), dtype=bool)
+        for prior in self.all:
+            self._covered[prior.dimensions] = True
+        if not self.all:
+            return
+        curves = [c for c in view.candidates if c.levels.is_curve and c.status == "complete"]
+        sizes = np.array([c.levels.values[c.best_level] for c in curves])
+        ceilings = np.array([c.levels.values[-1] for c in curves])
+        x = imputed(run.space, view.unit[[c.id for c in curves]])
+        for prior in self.all:
+            prior.observe_sizes(x, sizes, sizes == ceilings)
+
+    @property
+    def n_initial(self) -> int | None:
+        """The size of a portfolio, and one more point for each parameter that no prior covers."""
+        if not self.all:
+            return None
+        varied = [dimension.parameter.size != 1 for dimension in self._run.space.dimensions]
+        is_size = [d.name in self._size_names for d in self._run.space.dimensions]
+        n_others = int(np.sum(varied & ~self._covered & ~np.array(is_size)))
+        return min(PORTFOLIO_SIZE * len(self.all) + n_others, 10)
+
+    @property
+    def _size_names(self) -> set[str]:
+        return {data["size_name"] for data in self._run.history.priors}
+
+    def next_in_portfolio(self, start: Point) -> Proposal:
+        """A space-filling point, changed where its prior knows what best adds to those tried.
+
+        The tables that it is chosen for are drawn from the prior.
+        """
+        run, space = self._run, self._run.space
+        unit = space.encode([start])
+        prior = next((p for p in self.all if p.applies(imputed(space, unit))[0]), None)
+        if prior is None:
+            return sized(run, start, {"source": "space_filling"})
+        tried = imputed(space, run.history.unit)
+        tried = tried[prior.applies(tried)]
+        terms = prior.terms(tried)
+        # Each table has a mirror image, so that together they average to the prior's mean.
+        half = run.rng.normal(size=(terms.shape[1] - 1, _N_TABLES // 2))
+        tables = np.vstack([np.ones(_N_TABLES), np.hstack([half, -half])])
+
+        def best_first(draws: np.ndarray) -> np.ndarray:
+            x = imputed(space, space.encode(space.decode(draws)))
+            scores = prior.terms(x) @ tables
+            if len(tried):
+                gain = gain_for_portfolio(scores, terms @ tables)
+                merit = np.log(gain + 1e-9) - costs.COST_POWER * prior.log_cost(x)
+            else:
+                merit = scores.mean(axis=1) - FIRST_COST_WEIGHT * prior.log_cost(x)
+            return draws[np.argsort(-merit, kind="stable")]
+
+        draws = np.repeat(np.nan_to_num(unit, nan=0.5), _N_DRAWS, axis=0)
+        shape = _N_DRAWS, len(prior.dimensions)
+        draws[:, prior.dimensions] = run.rng.random(shape)
+        for width in _WIDTHS:
+            draws = best_first(draws)
+            near = draws[run.rng.integers(10, size=_N_DRAWS)]
+            near[:, prior.dimensions] += width * run.rng.normal(size=shape)
+            draws = np.vstack([draws, near.clip(0, 1)])
+        point = run.first_new(map(as_point, space.decode(best_first(draws))))
+        return sized(run, point or start, {"source": "prior" if point else "space_filling"})
+
+    def mean(self) -> PriorMean | None:
+        if not self.all:
+            return None
+        sample = imputed(self._run.space, self._run.history.unit)
+        means, deviations, tops = [], [], []
+        for prior in self.all:
+            terms = prior.terms(sample)
+            means += [WEIGHT, *[0.0] * (terms.shape[1] - 1)]
+            deviations += [WEIGHT_DEVIATION, *[WEIGHT] * (terms.shape[1] - 1)]
+            tops.append(terms[:, 0].max())
+
+        def all_terms(x: np.ndarray) -> np.ndarray:
+            blocks = [prior.terms(x) for prior in self.all]
+            # A prior compares a model's settings, and must not rank that model above another.
+            for prior, block, top in zip(self.all, blocks, tops, strict=True):
+                block[:, 0] -= top * prior.applies(x)
+            return np.hstack(blocks)
+
+        return PriorMean(all_terms, np.array(means), np.array(deviations), self._covered)
