@@ -1,12 +1,10 @@
 """foldwise with its defaults, with each other strategy, and with each mechanism taken away."""
 
 import contextlib
-from unittest import mock
+
+import without
 
 import foldwise as fw
-from foldwise.core.levels import ONE_LEVEL
-from foldwise.estimator import cache
-from foldwise.estimator.levels import ModelLevels
 
 
 def _row(name, *patches, **options):
@@ -36,16 +34,13 @@ def _row(name, *patches, **options):
     return search
 
 
-_NO_SHARING = mock.patch.object(ModelLevels, "own_level", lambda self, params: ONE_LEVEL)
-_NO_CACHE = mock.patch.object(cache, "CACHE_BYTES", 0)
-
 DEFAULT = _row("foldwise")
 STRATEGIES = [
     _row(f"foldwise_{name}", strategy=name)
     for name in ("anneal", "discrete_anneal", "swarm", "adaptive_swarm", "random")
 ]
 ABLATIONS = [
-    _row("foldwise_no_sharing", _NO_SHARING),
-    _row("foldwise_no_cache", _NO_CACHE),
+    _row("foldwise_no_sharing", without.SHARING),
+    _row("foldwise_no_cache", without.CACHE),
     _row("foldwise_no_racing", racing=None),
 ]

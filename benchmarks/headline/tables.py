@@ -22,14 +22,14 @@ NAMES = {
 _SHOWN = (0.1, 0.2, 0.5, 1)
 
 
-def _table(title, header, rows):
+def print_table(title, header, rows):
     if rows := list(rows):
         print(f"\n{title}\n")
         for cells in (header, ["---"] * len(header), *rows):
             print("|", " | ".join(map(str, cells)), "|")
 
 
-def _times(values):
+def as_times(values):
     middle, low, high = (f"{value:.1f}" if value else "never" for value in values)
     return f"{middle} ({low} to {high})"
 
@@ -48,7 +48,7 @@ def show(regrets):
         return all(m in regrets.runs for m in methods) and regrets.keys(tasks, *methods)
 
     def speed_ups(method, peer, tasks):
-        return [_times(regrets.speed_up(method, peer, tasks, unit)) for unit in UNITS]
+        return [as_times(regrets.speed_up(method, peer, tasks, unit)) for unit in UNITS]
 
     def added(method, tasks, cost, unit):
         """Blank if some run had stopped by then, which would count against it."""
@@ -59,7 +59,7 @@ def show(regrets):
 
     for title, tasks in GROUPS.items():
         methods = [method for method in NAMES if ran(tasks, method, OURS)]
-        _table(
+        print_table(
             f"{title}: mean regret at cost {_SHOWN}",
             ["Method", "Runs", "By fits", "By seconds"],
             (
@@ -68,7 +68,7 @@ def show(regrets):
                 for m in methods
             ),
         )
-        _table(
+        print_table(
             f"{title}: foldwise against each peer",
             ["Peer", "Speed-up in fits", "In seconds", "Gain on fresh folds", "On held-out rows"],
             (
@@ -80,7 +80,7 @@ def show(regrets):
                 for peer in methods[1:]
             ),
         )
-    _table(
+    print_table(
         "Speed-up over Optuna TPE, by task",
         ["Task", "In fits", "In seconds", "In fits, none shared"],
         (
@@ -90,7 +90,7 @@ def show(regrets):
             if ran(tasks, OURS)
         ),
     )
-    _table(
+    print_table(
         "Regret added by each change from the defaults",
         ["Change", "Runs", "At 0.1 of the fits", "At 0.3 of the fits", "At 0.1 of the seconds"],
         (

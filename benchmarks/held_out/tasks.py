@@ -138,3 +138,6 @@ SET_ASIDE = _by_name(police_stops, doctor_contacts, earnings, storms)
 MEDIUM = DEVELOPMENT | SET_ASIDE
 LARGE = _by_name(flights, fertility)
 TASKS = MEDIUM | LARGE
+BOOSTED = _by_name(
+    diamonds, votes, wages, hotel_rates, police_stops, doctor_contacts, flights, fertility
+)

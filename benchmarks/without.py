@@ -1,0 +1,41 @@
+"""Patches that each take one mechanism out of foldwise, or spoil it."""
+
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+
+from foldwise.core.levels import ONE_LEVEL
+from foldwise.estimator import cache, search
+from foldwise.estimator.levels import ModelLevels
+from foldwise.schedulers.racing import Racing
+from foldwise.search.proposer import Proposer
+from foldwise.strategies import costs, priors
+
+_own_level, _priors_for = ModelLevels.own_level, search.priors_for
+
+
+def _levels(**changes):
+    return mock.patch.object(
+        ModelLevels, "own_level", lambda self, params: replace(_own_level(self, params), **changes)
+    )
+
+
+def _upside_down(*arguments):
+    return [p | {"score": (-np.array(p["score"])).tolist()} for p in _priors_for(*arguments)]
+
+
+SHARING = mock.patch.object(ModelLevels, "own_level", lambda self, params: ONE_LEVEL)
+CACHE = mock.patch.object(cache, "CACHE_BYTES", 0)
+CURVES = _levels(is_curve=False)
+PREVIEWS = _levels(is_preview=False)
+TARGET = mock.patch.object(Racing, "score_to_survive", lambda *arguments: None)
+SHARES = mock.patch.object(ModelLevels, "shares", lambda self, params: ())
+SHARED_NEIGHBOURS = mock.patch.object(search, "most_neighbours", lambda space: 0)
+PRIOR = mock.patch.object(search, "priors_for", lambda *arguments: [])
+#: The prior then favours what is worst.
+TRUE_PRIOR = mock.patch.object(search, "priors_for", _upside_down)
+COST = mock.patch.object(costs, "COST_POWER", 0)
+CHEAP_START = mock.patch.object(priors, "FIRST_COST_WEIGHT", 0)
+TIMES = mock.patch.object(costs.Costs, "_regress", lambda self: None)
+CACHE_AWARENESS = mock.patch.object(Proposer, "_cached_dimensions", lambda self: [])
