@@ -9,8 +9,7 @@ from foldwise.core.levels import ONE_LEVEL
 from foldwise.estimator import cache, search
 from foldwise.estimator.levels import ModelLevels
 from foldwise.schedulers.racing import Racing
-from foldwise.search.proposer import Proposer
-from foldwise.strategies import costs, priors
+from foldwise.strategies import priors
 
 _own_level, _priors_for = ModelLevels.own_level, search.priors_for
 
@@ -35,7 +34,5 @@ SHARED_NEIGHBOURS = mock.patch.object(search, "most_neighbours", lambda space: 0
 PRIOR = mock.patch.object(search, "priors_for", lambda *arguments: [])
 #: The prior then favours what is worst.
 TRUE_PRIOR = mock.patch.object(search, "priors_for", _upside_down)
-COST = mock.patch.object(costs, "COST_POWER", 0)
+COST = mock.patch.object(priors, "COST_POWER", 0)
 CHEAP_START = mock.patch.object(priors, "FIRST_COST_WEIGHT", 0)
-TIMES = mock.patch.object(costs.Costs, "_regress", lambda self: None)
-CACHE_AWARENESS = mock.patch.object(Proposer, "_cached_dimensions", lambda self: [])

@@ -1,13 +1,9 @@
 """How a search spends `max_time`, on a clock that only its fits advance."""
 
-import math
 import types
 
-import numpy as np
 import pytest
-from helpers import MIXED, Calls, jitter, loss
-from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
-from sklearn.pipeline import Pipeline
+from helpers import MIXED, Calls, loss
 
 import foldwise as fw
 
@@ -18,7 +14,7 @@ NOW = [0.0]
 def clock(monkeypatch):
     NOW[0] = 0.0
     fake = types.SimpleNamespace(monotonic=lambda: NOW[0], perf_counter=lambda: NOW[0])
-    for module in ("search.budget", "backends.base", "estimator.evaluator"):
+    for module in ("search.budget", "backends.base"):
         monkeypatch.setattr(f"foldwise.{module}.time", fake)
 
 
@@ -42,47 +38,3 @@ def test_however_short_the_time_one_candidate_is_finished(racing):
     objective = Calls(one_second)
     results = fw.minimize(objective, MIXED, folds=5, racing=racing, max_time=0.001)
     assert len(results) == 1 and results.has_winner and len(objective.calls) == 5
-
-
-def test_with_a_time_limit_bayes_prefers_the_cheaper_of_equal_points():
-    def objective(params, fold):
-        NOW[0] += params["cost"]
-        return (params["x"] - 0.3) ** 2 + 0.01 * jitter(params, fold)
-
-    space = {"x": fw.Real(0, 1), "cost": fw.Real(1, 100, log=True)}
-    options = {"folds": 3, "max_time": 1e9, "n_iter": 30, "random_state": 0}
-    tables = [fw.minimize(objective, space, repeatable=r, **options).table() for r in (None, True)]
-    timed, repeatable = (table.param_cost[10:].mean() for table in tables)
-    assert timed < repeatable / 3
-
-
-class Slow(TransformerMixin, BaseEstimator):
-    def __init__(self, shift=0.0):
-        self.shift = shift
-
-    def fit(self, X, y=None):
-        NOW[0] += 100
-        return self
-
-    def transform(self, X):
-        return X + self.shift
-
-
-class Quick(RegressorMixin, BaseEstimator):
-    def __init__(self, a=0.0, b=0.0):
-        self.a, self.b = a, b
-
-    def fit(self, X, y):
-        NOW[0] += 1
-        return self
-
-    def score(self, X, y):
-        return math.sin(5 * self.a) * math.cos(4 * self.b) - (X.mean() - 0.5) ** 2
-
-
-def test_with_a_time_limit_bayes_reuses_slow_preprocessing():
-    pipeline = Pipeline([("slow", Slow()), ("quick", Quick())])
-    space = dict.fromkeys(["slow__shift", "quick__a", "quick__b"], fw.Real(0, 1))
-    options = {"cv": 2, "max_time": 1e9, "n_iter": 30, "random_state": 0, "refit": False}
-    search = fw.SearchCV(pipeline, space, **options).fit(np.zeros((8, 1)), np.zeros(8))
-    assert search.results_.table().param_slow__shift.duplicated().sum() >= 8

@@ -263,7 +263,6 @@ class SearchCV(Delegating):
             may_guide=guides,
             shares=levels.shares,
             needs_early_answer=not levels.is_small_table,
-            cached_names=[n for n in space.names if not unroll(self.estimator)[-1].owns(n)],
             priors=lambda: priors_for(space, samples, X, y, len(splits[0][0])),
         )
         job = Job(evaluator, problem, space, options, plan)

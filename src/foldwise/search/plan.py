@@ -1,6 +1,6 @@
 """What an entry point knows of its model, and of what the results will be used for."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,8 +33,6 @@ class Plan:
     may_guide: Callable[[Problem], bool] = lambda problem: True
     #: Given a candidate's params, the shares of the rows that it is worth screening on.
     shares: Callable[[Params], tuple[float, ...]] = lambda params: ()
-    #: The params of preprocessing, whose work is cached for each setting and fold.
-    cached_names: Collection[str] = ()
     #: Whether fits are slow enough for the wait for a first complete candidate to matter.
     needs_early_answer: bool = False
     #: Gives the learnt priors of the models in the space.

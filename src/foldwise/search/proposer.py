@@ -40,8 +40,6 @@ class Proposer:
             self._can_preview,
         )
         self.run.needs_early_answer = plan.needs_early_answer
-        self.run.reads_times = options.max_time is not None and not options.is_repeatable
-        self.run.cached_dimensions = self._cached_dimensions()
         # No candidate of a racing batch can lead before the batch is closed. A batch longer than
         # n_iter_no_change would therefore overrun that limit.
         self._most_in_batch = min(
@@ -107,10 +105,6 @@ class Proposer:
     def _size_dimension(self, point: Point) -> int | None:
         space = self._view.space
         return shared_dimension(space, self._plan.own_level(space.params(point)), point)
-
-    def _cached_dimensions(self) -> list[int]:
-        dimensions = enumerate(self._view.space.dimensions)
-        return [i for i, dimension in dimensions if dimension.name in self._plan.cached_names]
 
     def _can_preview(self, point: Point) -> bool:
         own = self._plan.own_level(self._view.space.params(point))

@@ -7,7 +7,6 @@ import numpy as np
 from foldwise import checks
 from foldwise.core.candidates import Candidate
 from foldwise.space import Point, Space, as_point
-from foldwise.strategies.costs import Costs
 from foldwise.strategies.ensembles import growth, size_to_fit, sized
 from foldwise.strategies.observations import Observations, imputed
 from foldwise.strategies.priors import Priors
@@ -125,8 +124,8 @@ class Bayes(Strategy):
             return Proposal(point, {"source": "uncertainty"}) if point else None
 
         # Only this acquisition is the logarithm of a gain, which can be divided by a cost.
-        costs = Costs(run, priors.all) if isinstance(acquisition, ExpectedImprovement) else None
-        ranked = _best_first(run, seen, gp, utility, costs if costs and costs.are_known else None)
+        by_cost = priors.all and isinstance(acquisition, ExpectedImprovement)
+        ranked = _best_first(run, seen, gp, utility, priors.cost_penalty if by_cost else None)
         point = run.first_new(
             as_point(row) for row in ranked if not _is_near_duplicate(space, gp, row)
         )
@@ -138,7 +137,7 @@ def _best_first(
     seen: Observations,
     gp: GP,
     utility: Callable[[np.ndarray, np.ndarray], Utility],
-    costs: Costs | None,
+    penalty: Callable[[np.ndarray], np.ndarray] | None,
 ) -> np.ndarray:
     """Rows of codes by their acquisition: random draws, and the tops above the best of those."""
     space, leader = run.space, run.history.leader
@@ -147,7 +146,6 @@ def _best_first(
         axis, code = size
         draws[:, axis] = space.dimensions[axis].parameter.to_unit(np.array(code))
         movable[axis] = False
-    penalty = costs.penalty if costs else None
 
     def merit(unit: np.ndarray) -> np.ndarray:
         x = imputed(space, unit)
@@ -160,13 +158,6 @@ def _best_first(
     free = ~np.isnan(starts) & movable
     tops = space.decode(ascend(gp, utility, imputed(space, starts), free, penalty).clip(0, 1))
     codes, value = np.vstack([tops, codes]), np.concatenate([merit(space.encode(tops)), value])
-    cached = run.cached_dimensions
-    if costs and costs.saving and leader and cached and not any(d.needs for d in space.dimensions):
-        # The leader's preprocessing has been done on every fold.
-        cheaper = codes.copy()
-        cheaper[:, cached] = [leader.point[i] for i in cached]
-        codes = np.vstack([codes, cheaper])
-        value = np.concatenate([value, merit(space.encode(cheaper)) + costs.saving])
     return codes[np.argsort(-value, kind="stable")]
 
 

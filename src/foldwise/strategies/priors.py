@@ -1,9 +1,11 @@
-"""How Bayes uses learnt priors: for its start, and for its surrogate's mean."""
+"""How Bayes uses learnt priors: for its start, its surrogate's mean, and the cost of a point.
+
+`benchmarks/priors/replay_search.py` shows what other values of these constants give.
+"""
 
 import numpy as np
 
 from foldwise.space import Point, as_point
-from foldwise.strategies import costs
 from foldwise.strategies.ensembles import sized
 from foldwise.strategies.observations import imputed
 from foldwise.strategies.protocol import Proposal, Run
@@ -14,6 +16,8 @@ PORTFOLIO_SIZE = 3
 #: For the first member, the score that one unit of log cost is worth. It is to be cheap, so that
 #: there is soon an answer.
 FIRST_COST_WEIGHT = 0.3
+#: An expected gain is divided by this power of the cost.
+COST_POWER = 0.7
 #: The mean and deviation of the prior on the weight of a learnt mean, in the surrogate's units.
 WEIGHT, WEIGHT_DEVIATION = 2.5, 1.5
 _N_TABLES, _N_DRAWS = 64, 400
@@ -75,7 +79,7 @@ class Priors:
             scores = prior.terms(x) @ tables
             if len(tried):
                 gain = gain_for_portfolio(scores, terms @ tables)
-                merit = np.log(gain + 1e-9) - costs.COST_POWER * prior.log_cost(x)
+                merit = np.log(gain + 1e-9) - COST_POWER * prior.log_cost(x)
             else:
                 merit = scores.mean(axis=1) - FIRST_COST_WEIGHT * prior.log_cost(x)
             return draws[np.argsort(-merit, kind="stable")]
@@ -110,3 +114,7 @@ class Priors:
             return np.hstack(blocks)
 
         return PriorMean(all_terms, np.array(means), np.array(deviations), self._covered)
+
+    def cost_penalty(self, x: np.ndarray) -> np.ndarray:
+        """What to take off the log of an expected improvement."""
+        return COST_POWER * np.sum([prior.log_cost(x) for prior in self.all], axis=0)

@@ -57,10 +57,6 @@ class Run:
         self.stalled = False
         #: False while a worker is idle and the search would rather not wait for a slow fit.
         self.may_wait = True
-        #: Whether fit times may steer, as they may in a search with `max_time` unless repeatable.
-        self.reads_times = False
-        #: The dimensions of preprocessing, whose work is cached for each setting and fold.
-        self.cached_dimensions: list[int] = []
         #: Whether fits are slow enough for the wait for a first complete candidate to matter.
         self.needs_early_answer = False
         #: What `note` has been given, until the search records it.

@@ -14,10 +14,7 @@ import without
 from held_out import spaces
 from lightgbm import LGBMRegressor
 from priors.tables import SOURCES, Source, raw
-from sklearn.kernel_approximation import Nystroem
-from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
-from sklearn.neural_network import MLPRegressor
 from sklearn.svm import SVR
 from sklearn.utils import resample
 from tasks import RMSE, encoded
@@ -35,34 +32,15 @@ def of_model(ranges):
     return {f"m__{name}": values for name, values in ranges.items()}
 
 
-def kernel_features():
-    pipeline = encoded(Ridge())
-    pipeline.steps.insert(1, ("kernel", Nystroem(n_components=400, random_state=0)))
-    ranges = {"kernel__gamma": fw.Real(1e-4, 1, log=True), "m__alpha": fw.Real(1e-5, 10, log=True)}
-    return pipeline, ranges
-
-
 SVM = encoded(SVR()), of_model(spaces.SVC)
 BOOSTER = (
     encoded(LGBMRegressor(n_jobs=1, verbose=-1, random_state=0), one_hot=False),
     of_model(spaces.LIGHTGBM),
 )
-NETWORK = (
-    encoded(MLPRegressor(early_stopping=True, max_iter=60, random_state=0)),
-    of_model(spaces.MLP),
-)
 #: The patch, the model and its space, the tables, their rows, and the seconds for each search.
 CASES = {
     "shares_svm": (without.SHARES, SVM, "check_times baseball star InstEval", 7500, 20),
     "shares_booster": (without.SHARES, BOOSTER, "InstEval Birthdays military", 72_000, 50),
-    "times": (without.TIMES, NETWORK, "Computers txhousing stackoverflow airfare", 3000, 8),
-    "cache": (
-        without.CACHE_AWARENESS,
-        kernel_features(),
-        "Computers stackoverflow airfare",
-        4000,
-        4,
-    ),
 }
 SHOWN = np.array([0.25, 0.5, 1])
 
@@ -79,7 +57,7 @@ def losses(patch, model, X, y, seconds, seed):
     options = {"scoring": RMSE, "refit": False, "on_result": note, "random_state": seed}
     with patch:
         cv = KFold(3, shuffle=True, random_state=seed)
-        fw.SearchCV(*model, cv=cv, max_time=1e6, **options).fit(X, y)
+        fw.SearchCV(*model, cv=cv, max_fits=10**6, **options).fit(X, y)
     return found
 
 
