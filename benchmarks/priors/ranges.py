@@ -1,6 +1,7 @@
 """What each end of a default range costs, by a smooth fit to each table's recorded losses.
 
-A figure is the mean loss, in percent, of keeping that one param within that end.
+A figure is the mean loss, in percent, of keeping that one param within that end. An end that
+costs 0.05 or more is moved to that of the recorded range.
 """
 
 import numpy as np
@@ -39,10 +40,8 @@ def main():
             scale = 15 if axis["scale"] == "times_columns" else 1
             low, high = position(axis, scale * np.array([own.low, own.high]))
             below, above = (loss(mask) - whole for mask in (unit[:, i] >= low, unit[:, i] <= high))
-            print(
-                f"  {axis['name']:18} from {own.low:<6g} {below:5.2f}   to {own.high:<5g} {above:5.2f}"
-                f"   recorded from {axis['low']:g} to {axis['high']:g}"
-            )
+            ends = f"from {own.low:<6g} {below:5.2f}   to {own.high:<5g} {above:5.2f}"
+            print(f"  {axis['name']:18} {ends}   recorded from {axis['low']:g} to {axis['high']:g}")
 
 
 if __name__ == "__main__":

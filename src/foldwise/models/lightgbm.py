@@ -63,7 +63,7 @@ def _space(model: Any) -> Ranges:
         "learning_rate": log_range(0.01, 0.3),
         **leaves_range("num_leaves", _value(model, "max_depth")),
         "min_child_samples": Int(2, 100, log=True),
-        "colsample_bytree": Real(0.3, 1),
+        "colsample_bytree": Real(0.2, 1),
         "reg_lambda": log_range(1e-3, 30),
         "reg_alpha": log_range(1e-3, 10),
     }
@@ -78,7 +78,7 @@ def _space(model: Any) -> Ranges:
     if boosting in ("rf", "random_forest"):
         # A forest has no learning rate, and is refused unless its trees see different data.
         del ranges["learning_rate"]
-        ranges["colsample_bytree"] = Real(0.3, 0.99)
+        ranges["colsample_bytree"] = Real(0.2, 0.99)
     return ranges
 
 

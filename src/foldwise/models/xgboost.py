@@ -67,8 +67,8 @@ def _space(model: Any) -> Ranges:
         "reg_alpha": log_range(1e-3, 10),
     }
     trees = {
-        "max_depth": Int(2, 10),
-        "min_child_weight": log_range(0.1, 30),
+        "max_depth": Int(2, 12),
+        "min_child_weight": log_range(0.03, 30),
         "subsample": Real(0.5, 1),
         "colsample_bytree": Real(0.3, 1),
     }
