@@ -29,7 +29,7 @@ CACHE = mock.patch.object(cache, "CACHE_BYTES", 0)
 CURVES = _levels(is_curve=False)
 PREVIEWS = _levels(is_preview=False)
 TARGET = mock.patch.object(Racing, "score_to_survive", lambda *arguments: None)
-SHARES = mock.patch.object(ModelLevels, "shares", lambda self, params: ())
+SHARES = mock.patch.object(search, "shares_to_screen", lambda n_training_rows: ())
 SHARED_NEIGHBOURS = mock.patch.object(search, "most_neighbours", lambda space: 0)
 PRIOR = mock.patch.object(search, "priors_for", lambda *arguments: [])
 #: The prior then favours what is worst.

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from helpers import assert_same
-from sklearn.datasets import make_classification
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -110,11 +109,3 @@ def test_a_screened_search_has_every_plot_and_a_report(tmp_path, capsys):
 def test_screening_leaves_the_fits_for_a_winner(max_fits):
     results = search(max_fits=max_fits).results_
     assert results.has_winner and results.n_fits <= max_fits
-
-
-def test_a_kernel_machine_is_screened_on_far_fewer_rows():
-    from sklearn.svm import SVC
-
-    X, y = make_classification(5200, 4, class_sep=3, flip_y=0, random_state=0)
-    found = fw.SearchCV(SVC(), {"C": [1, 2]}, n_iter=1, refit=False).fit(X, y)
-    assert [fit.share for fit in found.results_.record.view.fits] == [0.25, 1, 1, 1, 1, 1]

@@ -45,6 +45,5 @@ ABLATIONS = {
     _row("foldwise_no_prior", without.PRIOR): _WITH_PRIORS,
     _row("foldwise_no_cost", without.COST, without.CHEAP_START): _WITH_PRIORS,
     _row("foldwise_no_previews", without.PREVIEWS): _FORESTS,
-    _row("foldwise_no_shares", without.SHARES): ("insurance",),
     _row("foldwise_no_shared_neighbours", without.SHARED_NEIGHBOURS): ("storms",),
 }

@@ -1,4 +1,4 @@
-"""The levels of a candidate's model: its sizes, its ceiling of rounds, and shares of the rows."""
+"""The levels of a candidate's model: the sizes that share its fits, or its ceiling of rounds."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,17 +6,13 @@ from typing import Any
 
 from foldwise.core.levels import ONE_LEVEL, Levels
 from foldwise.estimator.evaluator import FoldEvaluator
-from foldwise.estimator.pipelines import Step, build, last_step, unroll
+from foldwise.estimator.pipelines import Step, build, unroll
 from foldwise.estimator.samples import Samples
 from foldwise.models import adapter_for
 from foldwise.space import Space
 from foldwise.space.parameters import is_number
 
 Params = dict[str, Any]
-
-_SHARES = (1 / 64, 1 / 16, 1 / 4)
-#: On fewer training rows than this, nobody waits long for a fit.
-_SMALL_TABLE = 4000
 
 
 @dataclass
@@ -60,26 +56,6 @@ class ModelLevels:
                 is_forest = type(model).__name__ in adapter.forests
                 return Levels((params[name],), name, is_curve=is_boosted, is_preview=is_forest)
         return ONE_LEVEL
-
-    @cached_property
-    def _n_training_rows(self) -> int:
-        return min(len(train) for train, _ in self.evaluator.splits)
-
-    @property
-    def is_small_table(self) -> bool:
-        return self._n_training_rows < _SMALL_TABLE
-
-    def shares(self, params: Params) -> tuple[float, ...]:
-        """A quarter of the rows, a quarter of those, and so on while the sample is large enough."""
-        if self.is_small_table:
-            return ()
-        try:
-            model = last_step(build(self.evaluator.estimator, params))[1]
-        except Exception:
-            # The candidate's first fit will meet this error again, and record it.
-            return ()
-        least = adapter_for(model).least_rows_to_screen(model) / self._n_training_rows
-        return tuple(share for share in _SHARES if share >= least)
 
     def changes_for_refit(self, params: Params, rounds: int) -> Params:
         """The params that make a model run for just these rounds, with no rows to stop on."""

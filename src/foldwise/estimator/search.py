@@ -32,6 +32,7 @@ from foldwise.estimator.levels import ModelLevels
 from foldwise.estimator.neighbours import most_neighbours
 from foldwise.estimator.pipelines import build, unroll
 from foldwise.estimator.priors import priors_for
+from foldwise.estimator.row_samples import shares_to_screen
 from foldwise.estimator.samples import Samples
 from foldwise.estimator.scoring import Scoring, routing_enabled
 from foldwise.estimator.undefined_metric import default_metric, undefined_fold
@@ -43,6 +44,9 @@ from foldwise.search.options import Options
 from foldwise.search.plan import Plan
 from foldwise.search.search import Search
 from foldwise.space import Space, as_space
+
+#: On fewer training rows than this, nobody waits long for a first answer.
+_SLOW_FROM_ROWS = 4000
 
 
 class SearchCV(Delegating):
@@ -254,6 +258,7 @@ class SearchCV(Delegating):
         levels = ModelLevels(evaluator, space, samples)
         problem = problem_of(evaluator, cv, splitter)
         guides = functools.partial(may_guide, X, problem, is_clone=self._is_clone)
+        n_training_rows = len(splits[len(splits) // 2][0])
         plan = Plan(
             levels.own_level,
             levels.as_candidate,
@@ -261,9 +266,9 @@ class SearchCV(Delegating):
             needs_folds,
             prefers_simpler=isinstance(self.refit, Selection) or callable(self.refit),
             may_guide=guides,
-            shares=levels.shares,
-            needs_early_answer=not levels.is_small_table,
-            priors=lambda: priors_for(space, samples, X, y, len(splits[0][0])),
+            shares=shares_to_screen(n_training_rows),
+            needs_early_answer=n_training_rows >= _SLOW_FROM_ROWS,
+            priors=lambda: priors_for(space, samples, X, y, n_training_rows),
         )
         job = Job(evaluator, problem, space, options, plan)
         with job.run() as search:

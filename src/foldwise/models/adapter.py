@@ -103,10 +103,6 @@ class Adapter:
         """Fit a model that has a `learning_rate`, and visit each size on the way."""
         raise NotImplementedError
 
-    def least_rows_to_screen(self, model: Any) -> int:
-        """The smallest sample whose scores tell enough of a fit on four times the rows."""
-        return 10_000
-
     def can_stop(self, model: Any) -> bool:
         return self.is_own(model) and type(model).__name__ in self.stopping
 

@@ -101,9 +101,9 @@ def _hist_gradient_boosting(model: Any) -> Ranges:
         "max_iter": Int(30, 1000, log=True),
         "learning_rate": log_range(0.01, 0.3),
         **leaves_range("max_leaf_nodes", model.max_depth),
-        "min_samples_leaf": Int(2, 100, log=True),
+        "min_samples_leaf": Int(2, 200, log=True),
         "l2_regularization": log_range(1e-3, 30),
-        "max_features": Real(0.2, 1),
+        "max_features": Real(0.1, 1),
     }
 
 
@@ -134,7 +134,6 @@ _SPACES: dict[str, Callable[[Any], Ranges] | None] = {
     **dict.fromkeys(_HISTOGRAM_BOOSTERS, _hist_gradient_boosting),
     **dict.fromkeys(for_both_tasks("MLP"), _mlp),
 }
-_KERNEL_MACHINES = ("SVC", "SVR", "NuSVC", "NuSVR")
 _PRIORS = {
     **dict.fromkeys(_HISTOGRAM_BOOSTERS, "hist_gradient_boosting"),
     **dict.fromkeys(for_both_tasks("RandomForest"), "random_forest"),
@@ -166,10 +165,6 @@ class ScikitLearn(Adapter):
         if name == "max_leaf_nodes" and value is None:
             return traits.n_rows
         return 1 / n if name == "gamma" and value in ("scale", "auto") else value
-
-    def least_rows_to_screen(self, model: Any) -> int:
-        # A kernel's cost grows with the square of the rows, so screening pays much sooner.
-        return 1000 if type(model).__name__ in _KERNEL_MACHINES else 10_000
 
     def size_name(self, model: Any) -> str:
         return "max_iter" if type(model).__name__ in _HISTOGRAM_BOOSTERS else "n_estimators"

@@ -31,11 +31,18 @@ def screen(view: View, fold: int, first_folds: int) -> list[Decision]:
 
 def score_to_pass(view: View, share: float, candidate: Candidate) -> float | None:
     """The score that is just good enough on a share; None for the first that is screened on it."""
-    others = [score for id, score in view.share_scores.get(share, {}).items() if id != candidate.id]
-    if not others:
+    scores = {id: s for id, s in view.share_scores.get(share, {}).items() if id != candidate.id}
+    if not scores:
         return None
-    n_passing = math.ceil((len(others) + 1) / REDUCTION)
-    return float(np.sort(others)[-n_passing])
+    n_passing = math.ceil((len(scores) + 1) / REDUCTION)
+    bar = float(np.sort(list(scores.values()))[-n_passing])
+    if view.leader is None or view.leader.id not in scores:
+        return bar
+    # Few rows favour simple models. If rank alone decided, the search would close in on the best
+    # for the sample. So whatever may be as good as the leader goes on too.
+    with_folds = [id for id in scores if not np.isnan(view.scores[id]).all()]
+    gains = view.estimates(with_folds) - [scores[id] for id in with_folds]
+    return min(bar, scores[view.leader.id] - (float(gains.std(ddof=1)) if len(gains) > 1 else 0))
 
 
 def _has_lost(view: View, candidate: Candidate, share: float) -> bool:

@@ -147,8 +147,8 @@ class Proposer:
         levels = self._levels(point, params, proposal)
         # A forest's preview is a screening already, and the forest that it grows to needs none.
         may_screen = self._scheduler.screens and self._strategy.allows_screening and iteration
-        if may_screen and (shares := self._plan.shares(params)) and not self._can_preview(point):
-            levels = replace(levels, shares=shares)
+        if may_screen and self._plan.shares and not self._can_preview(point):
+            levels = replace(levels, shares=self._plan.shares)
         return Proposed(
             len(view.candidates),
             point,
