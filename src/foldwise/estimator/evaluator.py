@@ -22,6 +22,7 @@ from foldwise.estimator.folds import n_rows, take, take_params
 from foldwise.estimator.neighbours import shared_neighbours
 from foldwise.estimator.pipelines import Step, build, unroll
 from foldwise.estimator.preprocessing import Keywords, cache_keys, copied, preprocess
+from foldwise.estimator.quick_metrics import QuickScorer
 from foldwise.estimator.row_samples import sample_rows
 from foldwise.estimator.scoring import Scoring, routing_enabled
 from foldwise.estimator.smaller import smaller_ensemble
@@ -53,6 +54,10 @@ class FoldEvaluator:
     most_neighbours: int = 0
     _cache: Cache = field(default_factory=lambda: Cache(cache.CACHE_BYTES))
     _row_sets: dict[tuple[str, int, float], bytes] = field(default_factory=dict)
+    _quick_scorer: QuickScorer | None = None
+
+    def __post_init__(self) -> None:
+        self._quick_scorer = self._quick_scorer or QuickScorer(self.scoring)
 
     def on(self, splits: Splits) -> "FoldEvaluator":
         """The same on other splits, with a cache of its own."""
@@ -185,10 +190,11 @@ class FoldEvaluator:
     ) -> LevelScore:
         """Fill in the score of one level. If that fails, the fit's other levels keep theirs."""
         start, metrics, predictions = time.perf_counter(), {}, None
+        scorer = self._quick_scorer if task.is_curve and self._quick_scorer else self.scoring
         for part, rows in scored.items():
             params = take_params(self.params.score, rows, n_rows(self.X))
             try:
-                metrics[part] = self.scoring(model, parts[part], take(self.y, rows), params)
+                metrics[part] = scorer(model, parts[part], take(self.y, rows), params)
             except Exception as error:
                 if self.raises or is_from_outside(error):
                     raise

@@ -1,5 +1,6 @@
 """Call the strategy, and turn its proposals into the events that make candidates."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -32,6 +33,10 @@ class Proposer:
     ) -> None:
         self._view, self._checkpoint, self._plan = view, checkpoint, plan
         self._strategy, self._scheduler = options.proposing_strategy, scheduler
+        # Finding a level builds a model, and a strategy asks about the same points many times.
+        self._own_level = functools.lru_cache(maxsize=8)(
+            lambda point: plan.own_level(view.space.params(point))
+        )
         self.run = Run(
             view,
             checkpoint.seed,
@@ -103,12 +108,10 @@ class Proposer:
         return positions if any(positions) else ()
 
     def _size_dimension(self, point: Point) -> int | None:
-        space = self._view.space
-        return shared_dimension(space, self._plan.own_level(space.params(point)), point)
+        return shared_dimension(self._view.space, self._own_level(point), point)
 
     def _can_preview(self, point: Point) -> bool:
-        own = self._plan.own_level(self._view.space.params(point))
-        return own.is_preview and self._scheduler.races
+        return self._scheduler.races and self._own_level(point).is_preview
 
     def _next_step(self) -> Run:
         self._checkpoint.step += 1
@@ -144,7 +147,7 @@ class Proposer:
         if iteration and not self._strategy.adaptive:
             self._skip_steps_of_results(iteration)
         params = view.space.params(point)
-        levels = self._levels(point, params, proposal)
+        levels = self._levels(point, proposal)
         # A forest's preview is a screening already, and the forest that it grows to needs none.
         may_screen = self._scheduler.screens and self._strategy.allows_screening and iteration
         if may_screen and self._plan.shares and not self._can_preview(point):
@@ -177,8 +180,8 @@ class Proposer:
         if iteration % in_flight == 0:
             self._checkpoint.step += in_flight
 
-    def _levels(self, point: Point, params: dict[str, Any], proposal: dict[str, Any]) -> Levels:
-        allowed, space, asked = self._plan.own_level(params), self._view.space, proposal["levels"]
+    def _levels(self, point: Point, proposal: dict[str, Any]) -> Levels:
+        allowed, space, asked = self._own_level(point), self._view.space, proposal["levels"]
         own = replace(allowed, is_curve=False, is_preview=proposal.get("is_preview", False))
         if asked == [] or (axis := shared_dimension(space, own, point)) is None:
             return own

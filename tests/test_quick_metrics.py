@@ -1,0 +1,57 @@
+"""The metrics that score a curve give scikit-learn's values, to the last digit."""
+
+import math
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import get_scorer
+
+from foldwise.estimator import quick_metrics
+from foldwise.estimator.quick_metrics import METRICS, QuickScorer
+from foldwise.estimator.scoring import Scoring
+from foldwise.estimator.smaller import smaller_ensemble
+
+
+def case(name, seed):
+    """A stand-in with given outputs, in either precision and often with ties, and the truth."""
+    rng = np.random.default_rng(seed)
+    n, dtype = rng.choice([7, 150, 3000]), (np.float32, np.float64)[seed % 2]
+    raw = rng.normal(0, rng.choice([1, 20]), (n, 2 if name == "roc_auc" else 2 + seed % 3))
+    raw = raw.round(0) if seed % 5 == 0 else raw
+    if name not in ("accuracy", "roc_auc", "neg_log_loss"):
+        y = (raw[:, 0] + 9 * raw[:, 1]).astype(rng.choice([float, np.float32, int]))
+        return smaller_ensemble(LinearRegression(), lambda *_: raw[:, 0].astype(dtype), 1), y
+    classes = np.array([[0, 1, 2, 3], list("abcd")][seed % 4 // 2][: raw.shape[1]])
+    proba = (np.exp(raw) / np.exp(raw).sum(axis=1, keepdims=True)).astype(dtype)
+    outputs = {
+        "predict": classes[proba.argmax(axis=1)],
+        "predict_proba": proba,
+        "decision_function": raw[:, 1],
+    }
+    model = smaller_ensemble(LogisticRegression(), lambda how, *_: outputs[how], 1, classes)
+    return model, classes[rng.permutation(n) % len(classes)]
+
+
+@pytest.mark.parametrize("name", METRICS)
+def test_a_quick_metric_is_scikit_learns(name):
+    for seed in range(30):
+        model, y = case(name, seed)
+        assert METRICS[name](model, None, y) == get_scorer(name)(model, None, y), seed
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "neg_log_loss"])
+def test_rows_that_lack_a_class_are_left_to_scikit_learn(name):
+    model, y = case(name, 1)
+    assert math.isnan(METRICS[name](model, None, np.zeros_like(y)))
+
+
+@pytest.mark.parametrize(("error", "n_calls"), [(0, 8), (1e-15, 20)])
+def test_a_quick_metric_takes_over_only_if_it_agrees(monkeypatch, error, n_calls):
+    model, y = case("accuracy", 1)
+    right, calls, score = get_scorer("accuracy")(model, None, y), [], Scoring.__call__
+    monkeypatch.setitem(quick_metrics.METRICS, "accuracy", lambda *_: right + error)
+    monkeypatch.setattr(Scoring, "__call__", lambda *given: calls.append(1) or score(*given))
+    scorer = QuickScorer(Scoring(model, "accuracy"))
+    assert [scorer(model, None, y, {}) for _ in range(20)] == [{"accuracy": right}] * 20
+    assert len(calls) == n_calls
