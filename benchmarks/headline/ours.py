@@ -44,3 +44,5 @@ ABLATIONS = [
     _row("foldwise_no_cache", without.CACHE),
     _row("foldwise_no_racing", racing=None),
 ]
+NO_PRIOR = _row("foldwise_no_prior", without.PRIOR)
+MISLED = _row("foldwise_misled", without.TRUE_PRIOR)

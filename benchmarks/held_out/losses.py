@@ -32,6 +32,11 @@ class Losses:
     def first_answer(self, method, key):
         return self._costs(method, key, min(row[0] for row in self.runs[method][key]["curve"]))
 
+    def last_cost(self, method, keys):
+        """Where the shortest of these runs ended."""
+        usual = 1 if method == YARDSTICK else 0.5
+        return min(self.runs[method][key].get("share", usual) for key in keys)
+
     def curves(self, method, keys, rows=HELD_OUT):
         """In percent above the loss of Optuna's last pick: a row a key, a column for each of COSTS.
 
@@ -46,14 +51,16 @@ class Losses:
             table.append(np.append(np.inf, percent)[picks])
         return np.array(table)
 
-    def speed_up(self, method, keys, last_cost=0.5):
+    def speed_up(self, method, keys):
         """With its 90% interval. It is 0 if the mean loss is above 0 at the last cost."""
-        curves = self.curves(method, keys)[:, last_cost >= COSTS]
+        curves = self.curves(method, keys)[:, self.last_cost(method, keys) >= COSTS]
         return with_interval(lambda rows: _speed_up(curves[rows].mean(axis=0), 0), keys)
 
-    def speed_up_over(self, method, peer, keys, last_cost=0.5):
+    def speed_up_over(self, method, peer, keys):
         """The peer's cost to reach its own last loss and stay there, over the method's."""
-        own, theirs = (self.curves(m, keys)[:, last_cost >= COSTS] for m in (method, peer))
+        own, theirs = (
+            self.curves(m, keys)[:, self.last_cost(m, keys) >= COSTS] for m in (method, peer)
+        )
 
         def of(rows):
             mean = theirs[rows].mean(axis=0)

@@ -5,7 +5,7 @@ import contextlib
 import without
 
 import foldwise as fw
-from held_out.tasks import BOOSTED
+from held_out.tasks import BOOSTED, DEVELOPMENT
 
 
 def _row(name, *patches, **options):
@@ -36,14 +36,15 @@ def _row(name, *patches, **options):
 
 
 DEFAULT = _row("foldwise")
-_FORESTS = ("crashes", "earnings")
-_WITH_PRIORS = (*BOOSTED, *_FORESTS, "insurance")
-#: Each with the tasks on which it changes anything.
+_BOOSTED = [name for name in DEVELOPMENT if name in BOOSTED]
+_WITH_PRIORS = (*_BOOSTED, "crashes", "insurance")
+#: Each with the development tasks on which it changes anything. The only k-NN task is set aside.
 ABLATIONS = {
-    _row("foldwise_no_curves", without.CURVES): BOOSTED,
-    _row("foldwise_no_target", without.TARGET): BOOSTED,
+    _row("foldwise_no_curves", without.CURVES): _BOOSTED,
+    _row("foldwise_no_target", without.TARGET): _BOOSTED,
     _row("foldwise_no_prior", without.PRIOR): _WITH_PRIORS,
     _row("foldwise_no_cost", without.COST, without.CHEAP_START): _WITH_PRIORS,
-    _row("foldwise_no_previews", without.PREVIEWS): _FORESTS,
+    _row("foldwise_no_early_answer", without.EARLY_ANSWER): ("titles", "chemistry"),
+    _row("foldwise_no_previews", without.PREVIEWS): ("crashes",),
     _row("foldwise_no_shared_neighbours", without.SHARED_NEIGHBOURS): ("storms",),
 }

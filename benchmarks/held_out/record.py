@@ -10,12 +10,13 @@ from threadpoolctl import threadpool_limits
 
 from held_out import ours, peers
 from held_out.meter import Meter
-from held_out.tasks import DEVELOPMENT, LARGE, MEDIUM, SET_ASIDE, TASKS
+from held_out.tasks import DEVELOPMENT, LARGE, SET_ASIDE, TASKS
 
 STORED = Path(__file__).parent / "runs"
 YARDSTICK = peers.optuna_default
-#: The share of default Optuna's seconds that the other methods get, and that an ablation gets.
-SHARE, ABLATION_SHARE = 0.5, 0.1
+#: The share of default Optuna's seconds that the other methods get. foldwise gets less on the
+#: development tasks, and less again in an ablation.
+SHARE, DEVELOPMENT_SHARE, ABLATION_SHARE = 0.5, 0.2, 0.1
 #: The tasks and the seed of each round of runs.
 ROUNDS = ((SET_ASIDE, 0), (SET_ASIDE, 1), (LARGE, 0), (DEVELOPMENT, 0), (DEVELOPMENT, 1))
 
@@ -33,12 +34,14 @@ def of_peers():
 
 
 def of_foldwise():
-    return ((ours.DEFAULT, name, seed, SHARE) for names, seed in ROUNDS for name in names)
+    for names, seed in ROUNDS:
+        share = DEVELOPMENT_SHARE if names is DEVELOPMENT else SHARE
+        yield from ((ours.DEFAULT, name, seed, share) for name in names)
 
 
 def of_ablations():
     for method, names in ours.ABLATIONS.items():
-        yield from ((method, name, 0, ABLATION_SHARE) for name in names if name in MEDIUM)
+        yield from ((method, name, 0, ABLATION_SHARE) for name in names)
 
 
 PLANS = {"peers": of_peers, "foldwise": of_foldwise, "ablations": of_ablations}
@@ -60,6 +63,7 @@ def make(method, name, seed, share, yardstick):
         Meter(task, seed).score({}, 0)
         result, most_seconds = {"task": name, "seed": seed}, None
         if yardstick:
+            result["share"] = share
             result["slowness"] = round(slowness(task, yardstick), 3)
             most_seconds = share * yardstick["seconds"] * result["slowness"]
         meter = Meter(task, seed, most_seconds)

@@ -24,7 +24,7 @@ GROUPS = {
     "Development, boosted": DEVELOPMENT.keys() & BOOSTED,
     "Development, others": DEVELOPMENT.keys() - BOOSTED,
 }
-_SHOWN = (0.02, 0.05, 0.1, 0.5)
+_SHOWN = (0.02, 0.05, 0.1, 0.2, 0.5)
 
 
 def _percent(value):
@@ -35,6 +35,10 @@ def _lead(values):
     return "{} ({} to {})".format(*map(_percent, values)) if values else "no answer"
 
 
+def _within_run(cells, last_cost):
+    return [cell if cost <= last_cost else "" for cell, cost in zip(cells, _SHOWN, strict=True)]
+
+
 def _loss_rows(losses):
     for title, tasks in GROUPS.items():
         for method, name in NAMES.items():
@@ -42,15 +46,15 @@ def _loss_rows(losses):
                 curves = losses.curves(method, keys)[:, COSTS.searchsorted(_SHOWN)]
                 pairs = zip(curves.mean(axis=0), np.median(curves, axis=0), strict=True)
                 cells = [f"{_percent(mean)} ({_percent(median)})" for mean, median in pairs]
-                last_cost = 1 if method == YARDSTICK else 0.5
-                speed_up = as_times(losses.speed_up(method, keys, last_cost))
+                cells = _within_run(cells, losses.last_cost(method, keys))
+                speed_up = as_times(losses.speed_up(method, keys))
                 yield title if method == OURS else "", name, len(keys), *cells, speed_up
 
 
 def _peer_rows(losses):
     for title, tasks in GROUPS.items():
         for peer in list(NAMES)[1:]:
-            if keys := losses.keys(tasks, OURS, peer):
+            if (keys := losses.keys(tasks, OURS, peer)) and losses.last_cost(OURS, keys) >= 0.5:
                 speed_up = as_times(losses.speed_up_over(OURS, peer, keys))
                 lead = _lead(losses.lead(OURS, peer, keys, 0.5))
                 yield title if peer == YARDSTICK else "", NAMES[peer], len(keys), speed_up, lead
@@ -63,7 +67,10 @@ def _task_rows(losses):
             first = max(losses.first_answer(OURS, key) for key in keys)
             means = losses.curves(OURS, keys).mean(axis=0)[COSTS.searchsorted(_SHOWN)]
             speed_up = losses.speed_up(OURS, keys)[0]
-            cells = *map(_percent, means), f"{speed_up:.0f}" if speed_up else "never"
+            cells = (
+                *_within_run(map(_percent, means), losses.last_cost(OURS, keys)),
+                f"{speed_up:.0f}" if speed_up else "never",
+            )
             yield task, len(keys), f"{seconds:.0f}", f"{first:.1%}", *cells
 
 
@@ -115,7 +122,7 @@ def plot(losses, path):
     for ax, (title, tasks) in zip(axes, GROUPS.items(), strict=False):
         for method, colour, dashes in zip(NAMES, colours, ["-", "-", "--", ":", "-."], strict=True):
             if keys := losses.keys(tasks, method):
-                shown = (1 if method == YARDSTICK else 0.5) >= COSTS
+                shown = losses.last_cost(method, keys) >= COSTS
                 mean = losses.curves(method, keys).mean(axis=0)[shown]
                 width = 2.4 if method == OURS else 1.4
                 ax.plot(COSTS[shown], mean, dashes, c=colour, lw=width, label=NAMES[method])

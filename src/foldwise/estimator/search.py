@@ -267,7 +267,7 @@ class SearchCV(Delegating):
             prefers_simpler=isinstance(self.refit, Selection) or callable(self.refit),
             may_guide=guides,
             shares=shares_to_screen(n_training_rows),
-            needs_early_answer=n_training_rows >= _SLOW_FROM_ROWS,
+            has_slow_fits=n_training_rows >= _SLOW_FROM_ROWS,
             priors=lambda: priors_for(space, samples, X, y, n_training_rows),
         )
         job = Job(evaluator, problem, space, options, plan)

@@ -34,7 +34,7 @@ class Plan:
     #: The shares of the rows that candidates are worth screening on, smallest first.
     shares: tuple[float, ...] = ()
     #: Whether fits are slow enough for the wait for a first complete candidate to matter.
-    needs_early_answer: bool = False
+    has_slow_fits: bool = False
     #: Gives the learnt priors of the models in the space.
     priors: Callable[[], Sequence[dict[str, Any]]] = tuple
     #: False if the folds of `needs_folds` are all that the search is for.

@@ -44,7 +44,7 @@ class Proposer:
             self._size_dimension,
             self._can_preview,
         )
-        self.run.needs_early_answer = plan.needs_early_answer
+        self.run.has_slow_fits = plan.has_slow_fits
         # No candidate of a racing batch can lead before the batch is closed. A batch longer than
         # n_iter_no_change would therefore overrun that limit.
         self._most_in_batch = min(

@@ -28,7 +28,7 @@ _MARGINS = ((0.0, 0.15), (0.3, 0.7), (0.1, 0.4))
 class Bayes(Strategy):
     """A short start, then the maximum of an acquisition function at each step.
 
-    The start is the portfolio of a learnt prior if the model has one, and else space-filling.
+    The start is space-filling, after the portfolio of a learnt prior if the model has one.
 
     Parameters
     ----------
@@ -39,7 +39,7 @@ class Bayes(Strategy):
         knows least about. None never does.
     n_initial
         The size of the start, earlier candidates included. None means two more than the number of
-        parameters, from 5 to 10; or with a prior, three more than the number that it leaves out.
+        parameters, from 5 to 10; with a prior and a large table, as few as 4.
     """
 
     uses_priors = allows_screening = True
@@ -76,12 +76,13 @@ class Bayes(Strategy):
         if grown := growth(state, run):
             return [grown]
         seen, priors = Observations.of(run.history), Priors(run)
-        n_initial = self.n_initial or priors.n_initial or min(max(len(run.space) + 2, 5), 10)
-        missing = min(n_initial - len(seen.scores) - len(seen.awaited), 32)
-        if missing > 0 and priors.all:
-            starts = spread(state, run, 1, _START_WIDTH)
-            return [priors.next_in_portfolio(point) for point in starts] or None
-        if run.needs_early_answer and not run.history.candidates:
+        n_tried = len(seen.scores) + len(seen.awaited)
+        missing = min((self.n_initial or _start_size(run, priors)) - n_tried, 32)
+        if missing > 0 and (number := state.get("n_members", 0)) < priors.n_members:
+            state["n_members"] = number + 1
+            if member := priors.member(number):
+                return [member]
+        if run.has_slow_fits and not run.history.candidates:
             # Alone in its race, it gets every fold at once, and so there is soon an answer.
             missing = 1
         notes = {"source": "space_filling"}
@@ -130,6 +131,15 @@ class Bayes(Strategy):
             as_point(row) for row in ranked if not _is_near_duplicate(space, gp, row)
         )
         return sized(run, point, {"source": "acquisition"}) if point else None
+
+
+def _start_size(run: Run, priors: Priors) -> int:
+    """Space-filling points follow a portfolio, in case its prior is wrong. Slow fits get few."""
+    usual = min(max(len(run.space) + 2, 5), 10)
+    if not priors.all:
+        return usual
+    with_fewest = priors.n_members + min(1 + priors.n_not_covered, usual)
+    return with_fewest if run.has_slow_fits else max(usual, with_fewest)
 
 
 def _best_first(

@@ -5,21 +5,22 @@
 
 import numpy as np
 
-from foldwise.space import Point, as_point
+from foldwise.space import as_point
 from foldwise.strategies.ensembles import sized
 from foldwise.strategies.observations import imputed
 from foldwise.strategies.protocol import Proposal, Run
 from foldwise.surrogate.gp import PriorMean
 from foldwise.surrogate.prior import Prior, gain_for_portfolio
 
-PORTFOLIO_SIZE = 3
+#: The members for each prior, and the most in all.
+PORTFOLIO_SIZE, _MOST_MEMBERS = 3, 8
 #: For the first member, the score that one unit of log cost is worth. It is to be cheap, so that
 #: there is soon an answer.
-FIRST_COST_WEIGHT = 0.3
+FIRST_COST_WEIGHT = 0.4
 #: An expected gain is divided by this power of the cost.
 COST_POWER = 0.7
 #: The mean and deviation of the prior on the weight of a learnt mean, in the surrogate's units.
-WEIGHT, WEIGHT_DEVIATION = 2.5, 1.5
+WEIGHT, WEIGHT_DEVIATION = 1.5, 1.0
 _N_TABLES, _N_DRAWS = 64, 400
 #: The search for a member narrows to these widths around the best so far.
 _WIDTHS = (0.2, 0.1)
@@ -44,29 +45,24 @@ class Priors:
             prior.observe_sizes(x, sizes, sizes == ceilings)
 
     @property
-    def n_initial(self) -> int | None:
-        """The size of a portfolio, and one more point for each parameter that no prior covers."""
-        if not self.all:
-            return None
-        varied = [dimension.parameter.size != 1 for dimension in self._run.space.dimensions]
-        is_size = [d.name in self._size_names for d in self._run.space.dimensions]
-        n_others = int(np.sum(varied & ~self._covered & ~np.array(is_size)))
-        return min(PORTFOLIO_SIZE * len(self.all) + n_others, 10)
+    def n_members(self) -> int:
+        return min(PORTFOLIO_SIZE * len(self.all), _MOST_MEMBERS)
 
     @property
-    def _size_names(self) -> set[str]:
-        return {data["size_name"] for data in self._run.history.priors}
+    def n_not_covered(self) -> int:
+        """The dimensions that no prior knows of, an ensemble's size aside."""
+        sizes = {data["size_name"] for data in self._run.history.priors}
+        dimensions = zip(self._run.space.dimensions, self._covered, strict=True)
+        return sum(
+            not (known or d.parameter.size == 1 or d.name in sizes) for d, known in dimensions
+        )
 
-    def next_in_portfolio(self, start: Point) -> Proposal:
-        """A space-filling point, changed where its prior knows what best adds to those tried.
+    def member(self, number: int) -> Proposal | None:
+        """The point that best adds to those tried, on tables that are drawn from a prior.
 
-        The tables that it is chosen for are drawn from the prior.
+        The priors take turns. None if the draws hold no new point.
         """
-        run, space = self._run, self._run.space
-        unit = space.encode([start])
-        prior = next((p for p in self.all if p.applies(imputed(space, unit))[0]), None)
-        if prior is None:
-            return sized(run, start, {"source": "space_filling"})
+        run, space, prior = self._run, self._run.space, self.all[number % len(self.all)]
         tried = imputed(space, run.history.unit)
         tried = tried[prior.applies(tried)]
         terms = prior.terms(tried)
@@ -84,7 +80,9 @@ class Priors:
                 merit = scores.mean(axis=1) - FIRST_COST_WEIGHT * prior.log_cost(x)
             return draws[np.argsort(-merit, kind="stable")]
 
-        draws = np.repeat(np.nan_to_num(unit, nan=0.5), _N_DRAWS, axis=0)
+        draws = np.full((_N_DRAWS, len(space)), 0.5)
+        for dimension, places in prior.needs:
+            draws[:, dimension] = run.rng.choice(places)
         shape = _N_DRAWS, len(prior.dimensions)
         draws[:, prior.dimensions] = run.rng.random(shape)
         for width in _WIDTHS:
@@ -93,7 +91,7 @@ class Priors:
             near[:, prior.dimensions] += width * run.rng.normal(size=shape)
             draws = np.vstack([draws, near.clip(0, 1)])
         point = run.first_new(map(as_point, space.decode(best_first(draws))))
-        return sized(run, point or start, {"source": "prior" if point else "space_filling"})
+        return sized(run, point, {"source": "prior"}) if point else None
 
     def mean(self) -> PriorMean | None:
         if not self.all:
@@ -104,7 +102,7 @@ class Priors:
             terms = prior.terms(sample)
             means += [WEIGHT, *[0.0] * (terms.shape[1] - 1)]
             deviations += [WEIGHT_DEVIATION, *[WEIGHT] * (terms.shape[1] - 1)]
-            tops.append(terms[:, 0].max())
+            tops.append(terms[prior.applies(sample), 0].max(initial=0))
 
         def all_terms(x: np.ndarray) -> np.ndarray:
             blocks = [prior.terms(x) for prior in self.all]

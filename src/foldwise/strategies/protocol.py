@@ -58,7 +58,7 @@ class Run:
         #: False while a worker is idle and the search would rather not wait for a slow fit.
         self.may_wait = True
         #: Whether fits are slow enough for the wait for a first complete candidate to matter.
-        self.needs_early_answer = False
+        self.has_slow_fits = False
         #: What `note` has been given, until the search records it.
         self.notes: list[Noted] = []
         self._cache: dict[str, Any] = {}

@@ -113,7 +113,7 @@ class GP:
 
     The trend is a constant, plus a quadratic with its top in the middle. People centre a range on
     the values that they think good, and a flat mean would send the search to corner after corner.
-    A prior mean takes the quadratic's place in the dimensions that it covers.
+    The terms of a prior mean are added to these.
     """
 
     def __init__(self, data: Data, theta: np.ndarray, trend: np.ndarray | None = None) -> None:
@@ -132,7 +132,6 @@ class GP:
             [[0, data.quadratic_mean * _QUADRATIC_MEAN], [0, _QUADRATIC_DEVIATION**-2]]
         )
         if learnt:
-            self._curvature *= ~learnt.covered
             self._means = np.append(self._means, learnt.means)
             self._precisions = np.append(self._precisions, learnt.deviations**-2)
         if trend is None:

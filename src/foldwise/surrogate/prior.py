@@ -16,6 +16,9 @@ from numpy.polynomial import legendre
 
 #: How the turn varies between tables, and between the fits of one; and the range that was seen.
 _TURN_DEVIATION, _TURN_NOISE, _TURN_RANGE = 0.8, 0.5, (-1.8, 1.1)
+#: The score that each param loses at an end of its range. A fitted polynomial is least reliable
+#: there, and without this its top lies in a corner.
+EDGE_PENALTY = 0.2
 
 
 def polynomials(unit: np.ndarray, degrees: np.ndarray) -> np.ndarray:
@@ -49,7 +52,7 @@ class Prior:
 
     def __init__(self, data: dict[str, Any]) -> None:
         #: The dimensions that pick this model, each with the places on its unit scale that do.
-        self._needs: list[tuple[int, list[float]]] = data["needs"]
+        self.needs: list[tuple[int, list[float]]] = data["needs"]
         self._axes = [Axis(**axis) for axis in data["axes"]]
         #: Those that the prior has something to say about.
         self.dimensions = [axis.dimension for axis in self._axes if axis.dimension is not None]
@@ -70,13 +73,13 @@ class Prior:
 
     def applies(self, x: np.ndarray) -> np.ndarray:
         mask = np.ones(len(x), dtype=bool)
-        for dimension, places in self._needs:
+        for dimension, places in self.needs:
             mask &= np.isclose(x[:, [dimension]], places).any(axis=1)
         return mask
 
     def _polynomials(self, x: np.ndarray) -> np.ndarray:
         columns = polynomials(np.column_stack([axis(x) for axis in self._axes]), self._degrees)
-        return columns * self.applies(x)[:, None] if self._needs else columns
+        return columns * self.applies(x)[:, None] if self.needs else columns
 
     def terms(self, x: np.ndarray) -> np.ndarray:
         """For rows of the unit cube: the mean score, then the ways in which tables differ from it.
@@ -86,7 +89,10 @@ class Prior:
         """
         usual, by_turn = self._score
         columns = usual + self._turn * by_turn, self._doubt * by_turn, *self._components
-        return self._polynomials(x) @ np.column_stack(columns)
+        terms = self._polynomials(x) @ np.column_stack(columns)
+        nearness_to_ends = ((2 * x[:, self.dimensions] - 1) ** 2).sum(axis=1)
+        terms[:, 0] -= EDGE_PENALTY * nearness_to_ends * self.applies(x)
+        return terms
 
     def log_cost(self, x: np.ndarray) -> np.ndarray:
         """Of a fit, where 0 is the average over the ranges that the prior was learnt on."""
