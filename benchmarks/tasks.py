@@ -254,4 +254,4 @@ SET_ASIDE = {task.__name__: task for task in (wa_churn, deliveries, college, ema
 TASKS = DEVELOPMENT | SET_ASIDE
 #: Only on these can a fit be shared.
 ENSEMBLES = ("credit_data", "concrete", "mlc_churn", "ames", "wa_churn", "deliveries")
-WITH_PRIORS = (*ENSEMBLES, "cells", "digits")
+WITH_PRIORS = (*ENSEMBLES, "cells", "digits", "ad_data", "college")
