@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint docs package oldest bench bench-quick
+.PHONY: demo test lint docs package oldest bench bench-small bench-quick
 
 demo: .venv-examples/installed
 	.venv-examples/bin/python examples/demo.py
@@ -27,6 +27,9 @@ oldest:
 	.venv-oldest/bin/python -m pytest -q -n 2
 
 bench: .venv-bench/installed
+	cd benchmarks && ../.venv-bench/bin/python -m held_out $(ARGS)
+
+bench-small: .venv-bench/installed
 	cd benchmarks && ../.venv-bench/bin/python -m headline $(ARGS)
 
 bench-quick: .venv-test/installed

@@ -41,6 +41,7 @@ nav:
   - Methods:
       - strategies.md
       - bayes.md
+      - priors.md
       - annealing.md
       - swarms.md
       - grids.md
