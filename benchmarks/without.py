@@ -6,12 +6,12 @@ from unittest import mock
 import numpy as np
 
 from foldwise.core.levels import ONE_LEVEL
-from foldwise.estimator import cache, search
+from foldwise.estimator import cache, plan, search
 from foldwise.estimator.levels import ModelLevels
 from foldwise.schedulers.racing import Racing
 from foldwise.strategies import priors
 
-_own_level, _priors_for = ModelLevels.own_level, search.priors_for
+_own_level, _priors_for = ModelLevels.own_level, plan.priors_for
 
 
 def _levels(**changes):
@@ -29,11 +29,11 @@ CACHE = mock.patch.object(cache, "CACHE_BYTES", 0)
 CURVES = _levels(is_curve=False)
 PREVIEWS = _levels(is_preview=False)
 TARGET = mock.patch.object(Racing, "score_to_survive", lambda *arguments: None)
-SHARES = mock.patch.object(search, "shares_to_screen", lambda n_training_rows: ())
+SHARES = mock.patch.object(plan, "shares_to_screen", lambda n_training_rows: ())
 SHARED_NEIGHBOURS = mock.patch.object(search, "most_neighbours", lambda space: 0)
-PRIOR = mock.patch.object(search, "priors_for", lambda *arguments: [])
+PRIOR = mock.patch.object(plan, "priors_for", lambda *arguments: [])
 #: The prior then favours what is worst.
-TRUE_PRIOR = mock.patch.object(search, "priors_for", _upside_down)
+TRUE_PRIOR = mock.patch.object(plan, "priors_for", _upside_down)
 COST = mock.patch.object(priors, "COST_POWER", 0)
 CHEAP_START = mock.patch.object(priors, "FIRST_COST_WEIGHT", 0)
-EARLY_ANSWER = mock.patch.object(search, "_SLOW_FROM_ROWS", np.inf)
+EARLY_ANSWER = mock.patch.object(plan, "_SLOW_FROM_ROWS", np.inf)

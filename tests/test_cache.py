@@ -131,11 +131,11 @@ def test_a_cache_too_small_for_every_fold_still_serves_some(monkeypatch):
 
 def test_the_cache_keeps_its_bound_and_evicts_the_least_recent_setting():
     kept = cache.Cache(30_000)
-    keys = [cache.Key(0, 1, (str(setting),)) for setting in range(20)]
+    keys = [cache.Key((0, 1), 1, (str(setting),)) for setting in range(20)]
     for key in keys:
         kept.put(key, cache.Prepared([], {"fit": np.zeros(1000)}))
         kept.get(keys[0])
-    kept.put(cache.Key(0, 1, ("huge",)), cache.Prepared([np.zeros(5000)], {}))
+    kept.put(cache.Key((0, 1), 1, ("huge",)), cache.Prepared([np.zeros(5000)], {}))
     assert [key for key in keys if kept.get(key)] == [keys[0], *keys[-2:]]
     assert 24_000 < kept.size <= 30_000
 

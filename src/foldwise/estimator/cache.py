@@ -14,7 +14,8 @@ CACHE_BYTES = 512 * 2**20
 
 
 class Key(NamedTuple):
-    fold: int
+    #: The fold, and the share of its rows.
+    rows: tuple[int, float]
     #: How many steps have been fitted, and the candidate's parameters that they depend on.
     depth: int
     setting: tuple[str, ...]

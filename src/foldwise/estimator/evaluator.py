@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,21 +13,20 @@ from sklearn.utils import get_tags
 
 from foldwise.core.blobs import pack_arrays
 from foldwise.core.levels import LevelScore
-from foldwise.core.splits import Split, Splits, pack, unpack
+from foldwise.core.splits import Splits
 from foldwise.core.task import Task
 from foldwise.errors import describe
 from foldwise.estimator import cache, routing
 from foldwise.estimator.cache import Cache, Prepared
 from foldwise.estimator.curves import score_curve
+from foldwise.estimator.fold_rows import FoldRows
 from foldwise.estimator.folds import n_rows, take, take_params
 from foldwise.estimator.neighbours import shared_neighbours
 from foldwise.estimator.pipelines import Step, build, unroll
 from foldwise.estimator.preprocessing import Keywords, cache_keys, copied, preprocess
 from foldwise.estimator.quick_metrics import QuickScorer
-from foldwise.estimator.row_samples import sample_rows
 from foldwise.estimator.scoring import Scoring, routing_enabled
 from foldwise.estimator.smaller import smaller_ensemble
-from foldwise.estimator.stopping_rows import hold_out
 from foldwise.models import Rows, adapter_for
 from foldwise.outside import is_from_outside
 
@@ -53,59 +53,36 @@ class FoldEvaluator:
     #: The largest `n_neighbors` in the space, or 0.
     most_neighbours: int = 0
     _cache: Cache = field(default_factory=lambda: Cache(cache.CACHE_BYTES))
-    _row_sets: dict[tuple[str, int, float], bytes] = field(default_factory=dict)
-    _quick_scorer: QuickScorer | None = None
-
-    def __post_init__(self) -> None:
-        self._quick_scorer = self._quick_scorer or QuickScorer(self.scoring)
 
     def on(self, splits: Splits) -> "FoldEvaluator":
         """The same on other splits, with a cache of its own."""
-        return replace(self, splits=splits, _cache=Cache(cache.CACHE_BYTES), _row_sets={})
+        return replace(self, splits=splits, _cache=Cache(cache.CACHE_BYTES))
 
     def scores_last_step(self, steps: list[Step]) -> bool:
         """Whether scoring the last step on transformed rows is the same as scoring the model."""
         routed_to_steps = routing_enabled() and self.params.score and self.scoring.by_estimator
         return not self.scoring.custom and not (routed_to_steps and len(steps) > 1)
 
-    def split(self, fold: int, share: float) -> Split:
-        """A fold's rows, or a share of its training rows with at most as many to validate on."""
-        if share == 1:
-            return self.splits[fold]
-        if ("sample", fold, share) not in self._row_sets:
-            (train, test), ordered = self.splits[fold], self.splits.in_time_order
-            train = sample_rows(train, share, *self._labels_and_groups(train), ordered)
-            if len(test) > len(train):
-                test = sample_rows(
-                    test, len(train) / len(test), *self._labels_and_groups(test), False
-                )
-            self._row_sets["sample", fold, share] = pack((train, test))
-        return unpack(self._row_sets["sample", fold, share])
-
-    def stopping_split(self, fold: int, share: float = 1.0) -> Split:
-        """A fold's training rows, parted into those to fit and those to stop on."""
-        if ("stop", fold, share) not in self._row_sets:
-            train, ordered = self.split(fold, share)[0], self.splits.in_time_order
-            labels, groups = self._labels_and_groups(train)
-            split = hold_out(train, self.stopping_fraction, labels, groups, ordered, seed=fold)
-            self._row_sets["stop", fold, share] = pack(split)
-        return unpack(self._row_sets["stop", fold, share])
-
-    def _labels_and_groups(self, rows: np.ndarray) -> tuple[Any, Any]:
-        groups = self.params.split.get("groups")
+    @cached_property
+    def rows(self) -> FoldRows:
         by_class = is_classifier(self.estimator) and np.size(self.y) == n_rows(self.X)
-        return (
-            np.asarray(self.y).ravel()[rows] if by_class else None,
-            None if groups is None else np.asarray(groups).ravel()[rows],
-        )
+        labels, groups = self.y if by_class else None, self.params.split.get("groups")
+        return FoldRows(self.splits, labels, groups, self.stopping_fraction)
+
+    @cached_property
+    def _quick_scorer(self) -> QuickScorer:
+        return QuickScorer(self.scoring)
+
+    @cached_property
+    def _for_screening(self) -> "FoldEvaluator":
+        """The same, with the same cache, but giving nothing beyond the validation scores."""
+        return replace(self, train_scores=False, predicts=False, is_stored=False)
 
     def __call__(self, task: Task) -> list[LevelScore]:
         if task.share == 1:
             return self._evaluate(task)
         try:
-            return replace(self, train_scores=False, predicts=False, is_stored=False)._evaluate(
-                task
-            )
+            return self._for_screening._evaluate(task)
         except Exception as error:
             if is_from_outside(error):
                 raise
@@ -116,11 +93,11 @@ class FoldEvaluator:
         model = build(self.estimator, task.params)
         steps = unroll(model, self.params.fit)
         last, adapter = steps[-1], adapter_for(steps[-1].estimator)
-        train, test = self.split(task.fold, task.share)
+        train, test = self.rows.split(task.fold, task.share)
 
         rows = {"fit": train}
         if self.patience and adapter.can_stop(last.estimator):
-            rows["fit"], rows["stop"] = self.stopping_split(task.fold, task.share)
+            rows["fit"], rows["stop"] = self.rows.stopping_split(task.fold, task.share)
         scored = {"test": test} | ({"train": train} if self.train_scores else {})
         keywords = self._keywords(model, steps, rows["fit"])
         wanted = rows | scored if self.scores_last_step(steps) else rows
@@ -133,7 +110,7 @@ class FoldEvaluator:
             lambda: {part: self._X(model, rows["fit"], index) for part, index in wanted.items()},
             y,
             own_cache,
-            cache_keys(task.params, task.fold, steps, [*wanted, f"share={task.share}"]),
+            cache_keys(task.params, (task.fold, task.share), steps, list(wanted)),
         )
 
         fit = Rows(prepared.parts.pop("fit"), y, keywords[-1]["fit"])
@@ -190,7 +167,7 @@ class FoldEvaluator:
     ) -> LevelScore:
         """Fill in the score of one level. If that fails, the fit's other levels keep theirs."""
         start, metrics, predictions = time.perf_counter(), {}, None
-        scorer = self._quick_scorer if task.is_curve and self._quick_scorer else self.scoring
+        scorer = self._quick_scorer if task.is_curve else self.scoring
         for part, rows in scored.items():
             params = take_params(self.params.score, rows, n_rows(self.X))
             try:

@@ -63,8 +63,8 @@ def _nearest(
     params = model.get_params() | {"n_neighbors": None, "weights": None}
     if (digest := checksum((params, X_fit, X))) is None:
         return None
-    # It is deeper than any preprocessing, and so is the first to be evicted.
-    key = Key(fold=0, depth=10**6, setting=(digest.hex(),))
+    # The digest tells the folds apart. At this depth it never evicts any preprocessing.
+    key = Key(rows=(0, 1), depth=10**6, setting=(digest.hex(),))
     if (entry := cache.get(key)) is None:
         entry = Prepared([], {"nearest": search(X, most + 1)})
         cache.put(key, entry)

@@ -117,7 +117,7 @@ def check_stopping_rows(evaluator: FoldEvaluator) -> None:
                 f"early_stopping_rounds takes its own rows from each training fold; drop {name}."
             )
     for fold in range(len(evaluator.splits)):
-        evaluator.stopping_split(fold)
+        evaluator.rows.stopping_split(fold)
 
 
 def check_threads(samples: Samples, n_workers: int) -> None:

@@ -39,7 +39,7 @@ def priors_for(space: Space, samples: Samples, X: Any, y: Any, n_rows: int) -> l
 
 
 def _traits(X: Any, y: Any, n_rows: int, has_classes: bool) -> Traits:
-    shape = getattr(X, "shape", None) or np.shape(X[:1])
+    shape = getattr(X, "shape", None) or np.array(X[:1], dtype=object).shape
     spread = 1.0
     if not has_classes and np.asarray(y).dtype.kind in "iuf":
         spread = float(np.std(np.asarray(y, dtype=float)))

@@ -31,8 +31,7 @@ from foldwise.estimator.job import Job
 from foldwise.estimator.levels import ModelLevels
 from foldwise.estimator.neighbours import most_neighbours
 from foldwise.estimator.pipelines import build, unroll
-from foldwise.estimator.priors import priors_for
-from foldwise.estimator.row_samples import shares_to_screen
+from foldwise.estimator.plan import plan_for
 from foldwise.estimator.samples import Samples
 from foldwise.estimator.scoring import Scoring, routing_enabled
 from foldwise.estimator.undefined_metric import default_metric, undefined_fold
@@ -41,12 +40,8 @@ from foldwise.models import adapter_for
 from foldwise.results import Results
 from foldwise.running import results_on_errors, review
 from foldwise.search.options import Options
-from foldwise.search.plan import Plan
 from foldwise.search.search import Search
 from foldwise.space import Space, as_space
-
-#: On fewer training rows than this, nobody waits long for a first answer.
-_SLOW_FROM_ROWS = 4000
 
 
 class SearchCV(Delegating):
@@ -251,25 +246,10 @@ class SearchCV(Delegating):
         )
         if patience:
             preflight.check_stopping_rows(evaluator)
-        needs_folds = None
-        if isinstance(self.refit, Selection):
-            self.refit.check(space, len(splits))
-            needs_folds = self.refit.needs_folds
         levels = ModelLevels(evaluator, space, samples)
         problem = problem_of(evaluator, cv, splitter)
         guides = functools.partial(may_guide, X, problem, is_clone=self._is_clone)
-        n_training_rows = len(splits[len(splits) // 2][0])
-        plan = Plan(
-            levels.own_level,
-            levels.as_candidate,
-            any_metric,
-            needs_folds,
-            prefers_simpler=isinstance(self.refit, Selection) or callable(self.refit),
-            may_guide=guides,
-            shares=shares_to_screen(n_training_rows),
-            has_slow_fits=n_training_rows >= _SLOW_FROM_ROWS,
-            priors=lambda: priors_for(space, samples, X, y, n_training_rows),
-        )
+        plan = plan_for(levels, self.refit, any_metric, guides)
         job = Job(evaluator, problem, space, options, plan)
         with job.run() as search:
             # Only the correction goes back to the data.
