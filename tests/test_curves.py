@@ -190,3 +190,9 @@ def test_a_grid_after_a_search_of_curves_has_the_table_of_grid_search(tmp_path):
     theirs = GridSearchCV(model, grid, scoring="neg_log_loss", cv=CV).fit(X, y).cv_results_
     assert ours["params"] == theirs["params"]
     np.testing.assert_array_equal(ours["mean_test_score"], theirs["mean_test_score"])
+
+
+def test_bayes_tries_no_setting_again_at_another_size():
+    space = SPACE | {"learning_rate": [0.1, 0.3], "num_leaves": [4, 16]}
+    results = search(space=space, n_iter=None).results_
+    assert results.stop_reason == "exhausted" and results.table().iteration.max() == 4

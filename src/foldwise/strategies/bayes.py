@@ -7,7 +7,7 @@ import numpy as np
 from foldwise import checks
 from foldwise.core.candidates import Candidate
 from foldwise.space import Point, Space, as_point
-from foldwise.strategies.ensembles import growth, size_to_fit, sized
+from foldwise.strategies.ensembles import OtherSizes, growth, size_to_fit, sized
 from foldwise.strategies.observations import Observations, imputed
 from foldwise.strategies.priors import Priors
 from foldwise.strategies.protocol import Proposal, Run, State, Strategy
@@ -17,7 +17,7 @@ from foldwise.surrogate.ascent import ascend
 from foldwise.surrogate.gp import GP, Data, fit_theta, single_threaded
 from foldwise.surrogate.warp import Warp
 
-_DRAWS = 200
+_DRAWS, _DRAWS_FOR_NEW = 200, 4096
 _STARTS = 5
 #: The first points keep to this middle share of each range, where good ones are likelier.
 _START_WIDTH = 0.7
@@ -98,7 +98,7 @@ class Bayes(Strategy):
                     state["theta"] = None
                     notes["fallback"] = f"the surrogate failed ({error})"
         points = spread(state, run, max(missing, 1), _START_WIDTH if missing > 0 else 1.0)
-        return [sized(run, point, notes) for point in points] or None
+        return _without_repeats(state, run, points, notes)
 
     def _by_surrogate(
         self, state: State, run: Run, seen: Observations, priors: Priors
@@ -127,10 +127,27 @@ class Bayes(Strategy):
         # Only this acquisition is the logarithm of a gain, which can be divided by a cost.
         by_cost = priors.all and isinstance(acquisition, ExpectedImprovement)
         ranked = _best_first(run, seen, gp, utility, priors.cost_penalty if by_cost else None)
-        point = run.first_new(
-            as_point(row) for row in ranked if not _is_near_duplicate(space, gp, row)
-        )
+        other_sizes = OtherSizes(run.history)
+        points = (as_point(row) for row in ranked if not _is_near_duplicate(space, gp, row))
+        point = run.first_new(point for point in points if point not in other_sizes)
         return sized(run, point, {"source": "acquisition"}) if point else None
+
+
+def _without_repeats(
+    state: State, run: Run, points: list[Point], notes: dict[str, str]
+) -> list[Proposal] | None:
+    """Proposals of these points, or of another if they only repeat ensembles at other sizes."""
+    other_sizes = OtherSizes(run.history)
+    new = [point for point in points if point not in other_sizes]
+    if points and not new:
+        draws = run.space.points(run.rng.random((_DRAWS_FOR_NEW, len(run.space))))
+        new = list(filter(None, [run.first_new(p for p in draws if p not in other_sizes)]))
+    if new or not run.history.has_previews:
+        return [sized(run, point, notes) for point in new] or None
+    if run.busy():
+        return []
+    grown = growth(state, run, at_once=True)
+    return [grown] if grown else None
 
 
 def _start_size(run: Run, priors: Priors) -> int:

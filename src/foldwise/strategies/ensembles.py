@@ -1,9 +1,11 @@
 """The size at which Bayes fits an ensemble, where one fit also scores smaller sizes."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from foldwise.core.view import View
 from foldwise.space import Point
 from foldwise.strategies.protocol import Proposal, Run, State
 
@@ -35,7 +37,32 @@ def sized(run: Run, point: Point, notes: dict[str, Any]) -> Proposal:
     return Proposal(point, dict(notes))
 
 
-def growth(state: State, run: Run) -> Proposal | None:
+class OtherSizes:
+    """The points that differ only in size from a curve or a preview, which stands for them."""
+
+    def __init__(self, view: View) -> None:
+        self._space = view.space
+        #: By the dimension of the size, and by the rest of a point, the largest size tried.
+        self._largest: dict[int, dict[Point, float]] = {}
+        for candidate in view.candidates if view.has_curves or view.has_previews else ():
+            levels = candidate.levels
+            if levels.parameter and (levels.is_curve or levels.is_preview):
+                axis = view.space.index(candidate.point)[levels.parameter]
+                rest = _with_code(candidate.point, axis, None)
+                size = math.inf if levels.is_preview else levels.values[-1]
+                by_rest = self._largest.setdefault(axis, {})
+                by_rest[rest] = max(size, by_rest.get(rest, 0))
+
+    def __contains__(self, point: Point) -> bool:
+        return any(
+            self._space.dimensions[axis].parameter.value(code)
+            <= by_rest.get(_with_code(point, axis, None), 0)
+            for axis, by_rest in self._largest.items()
+            if (code := point[axis]) is not None
+        )
+
+
+def growth(state: State, run: Run, at_once: bool = False) -> Proposal | None:
     """The best preview with all its trees, if it is time to grow one.
 
     A strategy does not know when the search will end. So it grows a forest soon, and then lets
@@ -48,7 +75,11 @@ def growth(state: State, run: Run) -> Proposal | None:
         if last
         else view.iteration >= _FIRST_PREVIEWS
     )
-    if best is None or not is_due or (largest := _largest_size(run, best.point)) is None:
+    if (
+        best is None
+        or not (is_due or at_once)
+        or (largest := _largest_size(run, best.point)) is None
+    ):
         return None
     if (point := run.first_new([_with_code(best.point, *largest)])) is None:
         return None
@@ -75,5 +106,5 @@ def _preview_size(run: Run, point: Point, axis: int, largest: float) -> float:
     return code if _LEAST_TREES / 2 <= parameter.value(code) <= most / 3 else largest
 
 
-def _with_code(point: Point, axis: int, code: float) -> Point:
+def _with_code(point: Point, axis: int, code: float | None) -> Point:
     return (*point[:axis], code, *point[axis + 1 :])

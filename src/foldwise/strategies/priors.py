@@ -6,7 +6,7 @@
 import numpy as np
 
 from foldwise.space import as_point
-from foldwise.strategies.ensembles import sized
+from foldwise.strategies.ensembles import OtherSizes, sized
 from foldwise.strategies.observations import imputed
 from foldwise.strategies.protocol import Proposal, Run
 from foldwise.surrogate.gp import PriorMean
@@ -90,7 +90,8 @@ class Priors:
             near = draws[run.rng.integers(10, size=_N_DRAWS)]
             near[:, prior.dimensions] += width * run.rng.normal(size=shape)
             draws = np.vstack([draws, near.clip(0, 1)])
-        point = run.first_new(map(as_point, space.decode(best_first(draws))))
+        other_sizes, ranked = OtherSizes(run.history), space.decode(best_first(draws))
+        point = run.first_new(p for p in map(as_point, ranked) if p not in other_sizes)
         return sized(run, point, {"source": "prior"}) if point else None
 
     def mean(self) -> PriorMean | None:
