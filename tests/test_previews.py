@@ -49,3 +49,18 @@ def test_there_is_no_preview_without_racing_or_a_small_size(options):
 def test_a_continued_search_grows_the_same_forests(tmp_path):
     search(store=tmp_path / "s.db", n_iter=3)
     assert_same(search(store=tmp_path / "s.db").results_, search().results_)
+
+
+def test_once_every_setting_has_raced_the_best_is_grown_and_the_search_ends():
+    results = search(SPACE | {"min_samples_leaf": [20, 9, 5, 3, 2, 1]}, n_iter=30).results_
+    table = results.table().query("origin == 'proposed'")
+    previews, grown = table[table.source != "growth"], table[table.source == "growth"]
+    assert sorted(previews.param_min_samples_leaf) == [1, 2, 3, 5, 9, 20]
+    best = previews[previews.status == "complete"].sort_values("mean").iloc[-1]
+    assert grown.param_min_samples_leaf.iloc[-1] == best.param_min_samples_leaf
+    assert results.stop_reason == "exhausted"
+
+
+def test_the_summary_says_when_the_winner_is_a_preview():
+    summary = str(search(SPACE | {"max_features": [1.0]}, n_iter=1).results_)
+    assert "The winner is a preview" in summary and "max_features = 1.0" in summary

@@ -62,7 +62,9 @@ def test_poor_candidates_are_dropped_on_a_sample_and_only_full_fits_are_reported
     assert len(folds) == len(scored) - 10 == found.results_.n_fits - 10
     assert found.best_score_ == cross_val_score(found.best_estimator_, X, y, cv=3).mean()
     assert found.best_params_["ridge__alpha"] < 300
-    assert "dropped" in str(found.results_)
+    assert f"Screening on samples of the rows took 10 fits, and dropped {len(screened_out)}" in str(
+        found.results_
+    )
 
 
 @pytest.mark.parametrize(
@@ -109,3 +111,9 @@ def test_a_screened_search_has_every_plot_and_a_report(tmp_path, capsys):
 def test_screening_leaves_the_fits_for_a_winner(max_fits):
     results = search(max_fits=max_fits).results_
     assert results.has_winner and results.n_fits <= max_fits
+
+
+def test_candidates_that_were_screened_out_count_towards_importance():
+    space = {"alpha": fw.Real(1e-2, 1e6, log=True), "fit_intercept": [True, False]}
+    found = fw.SearchCV(Ridge(), space, cv=3, n_iter=20, random_state=0).fit(X, y)
+    assert found.results_.importance()["alpha"] > 0.9

@@ -48,8 +48,13 @@ class Snapshot:
     @cached_property
     def estimates(self) -> np.ndarray:
         """Means over all folds, estimated where folds are lacking, in the user's own sign."""
-        means = self.sign * estimates(self.scores, self.best)
-        return np.where(self.status == "failed", np.nan, means)
+        means = estimates(self.scores, self.best)
+        if self._view.share_scores:
+            ids = [row.candidate.id for row in self.rows]
+            # Without those that were dropped on a sample, the poor regions would go unseen.
+            was_screened_out = [not row.candidate.fits for row in self.rows]
+            means = np.where(was_screened_out, self._view.estimates(ids), means)
+        return np.where(self.status == "failed", np.nan, self.sign * means)
 
     @property
     def has_landscape(self) -> bool:

@@ -73,7 +73,8 @@ def summarise(snapshot: Snapshot, name: str | None, n_fits: int, stop: str | Non
             summary.facts.append(_ties(snapshot))
         summary.params = {name: plain.label(value) for name, value in row.params.items()}
         summary.facts[:0] = [*_refit(snapshot, is_best), *_early_stopping(row)]
-        summary.hints = _cut_off(snapshot) + _ceiling(row) + _edges(snapshot.space, row)
+        summary.hints = _cut_off(snapshot) + _ceiling(row) + _not_grown(row)
+        summary.hints += _edges(snapshot.space, row)
     summary.facts += [*_savings(snapshot), _STOPS[stop]]
     return summary
 
@@ -103,6 +104,15 @@ def _cut_off(snapshot: Snapshot) -> list[str]:
     ]
 
 
+def _not_grown(row: Row) -> list[str]:
+    if not row.candidate.levels.is_preview:
+        return []
+    return [
+        "The winner is a preview, a forest of few trees. More trees seldom score worse, so raise "
+        f"{row.candidate.levels.parameter} for the final model."
+    ]
+
+
 def _ceiling(row: Row) -> list[str]:
     n_at_ceiling = sum(score.at_ceiling for _, score in row.folds.values())
     if 2 * n_at_ceiling <= len(row.folds):
@@ -127,8 +137,15 @@ def _ties(snapshot: Snapshot) -> str:
 def _savings(snapshot: Snapshot) -> list[str]:
     folds = np.array([len(row.folds) for row in snapshot.rows], dtype=int)
     dropped = snapshot.fitted & (snapshot.status == "dropped")
-    raced = int((snapshot.n_folds - folds[dropped]).sum())
+    candidates = [row.candidate for row in snapshot.rows]
+    screened_out = np.array([bool(c.screenings) and not c.fits for c in candidates], dtype=bool)
+    raced = int((snapshot.n_folds - folds[dropped & ~screened_out]).sum())
     savings = [f"Racing saved {count(raced, 'fit')}."] * bool(raced)
+    if n_screenings := sum(len(candidate.screenings) for candidate in set(candidates)):
+        savings.append(
+            f"Screening on samples of the rows took {count(n_screenings, 'fit')}, and dropped "
+            f"{count(int((dropped & screened_out).sum()), 'candidate')}."
+        )
     if shared := int(folds[~snapshot.fitted].sum()):
         savings.append(f"Shared fits gave {count(shared, 'score')} of smaller ensembles for free.")
     return [" ".join(savings)] if savings else []

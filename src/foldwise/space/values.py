@@ -97,7 +97,9 @@ def restore(data: Any) -> Any:
 def label(value: Any) -> str:
     """A value on one short line."""
     if isinstance(value, float):
-        return f"{value:.4g}"
+        text = f"{value:.4g}"
+        # To scikit-learn, max_features=1.0 means all the features, and 1 means one.
+        return f"{text}.0" if text == "1" else text
     if isinstance(value, str):
         return str(value)
     name = getattr(value, "__name__", None)
