@@ -7,6 +7,22 @@ import without
 import foldwise as fw
 
 
+def patched_search(meter, pipeline, patches, **options):
+    task = meter.task
+    with contextlib.ExitStack() as stack:
+        for patch in patches:
+            stack.enter_context(patch)
+        fw.SearchCV(
+            pipeline,
+            task.space,
+            scoring=task.scoring,
+            cv=meter.splits,
+            refit=False,
+            random_state=meter.seed,
+            **options,
+        ).fit(task.X, task.y)
+
+
 def _row(name, *patches, **options):
     def search(meter):
         def note(results):
@@ -14,21 +30,8 @@ def _row(name, *patches, **options):
             if results.has_winner:
                 meter.offer(results.best_params, results.best_score)
 
-        task = meter.task
-        with contextlib.ExitStack() as stack:
-            for patch in patches:
-                stack.enter_context(patch)
-            fw.SearchCV(
-                meter.pipeline,
-                task.space,
-                scoring=task.scoring,
-                cv=meter.splits,
-                max_fits=meter.most_fits,
-                refit=False,
-                on_result=note,
-                random_state=meter.seed,
-                **options,
-            ).fit(task.X, task.y)
+        limits = {"max_fits": meter.most_fits, "on_result": note}
+        patched_search(meter, meter.pipeline, patches, **limits, **options)
 
     search.__name__ = name
     return search

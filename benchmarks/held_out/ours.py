@@ -1,10 +1,8 @@
 """foldwise with its defaults, and with each mechanism taken away."""
 
-import contextlib
-
 import without
+from headline.ours import patched_search
 
-import foldwise as fw
 from held_out.tasks import BOOSTED, DEVELOPMENT
 
 
@@ -15,21 +13,8 @@ def _row(name, *patches, **options):
                 meter.offer(results.best_params, results.best_score)
             return meter.seconds >= meter.most_seconds
 
-        task = meter.task
-        with contextlib.ExitStack() as stack:
-            for patch in patches:
-                stack.enter_context(patch)
-            fw.SearchCV(
-                task.pipeline,
-                task.space,
-                scoring=task.scoring,
-                cv=meter.splits,
-                max_fits=10**6,
-                refit=False,
-                on_result=note,
-                random_state=meter.seed,
-                **options,
-            ).fit(task.X, task.y)
+        pipeline = meter.task.pipeline
+        patched_search(meter, pipeline, patches, max_fits=10**6, on_result=note, **options)
 
     search.__name__ = name
     return search
