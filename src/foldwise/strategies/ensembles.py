@@ -15,6 +15,8 @@ GROWTH = "growth"
 _PREVIEW_SHARE, _LEAST_TREES = 0.1, 30
 #: The candidates that race before the first forest is grown.
 _FIRST_PREVIEWS = 3
+#: The shortest wait between two growths, in the fits of so many complete candidates.
+_WAIT_IN_CANDIDATES = 6
 
 
 def size_to_fit(run: Run, point: Point) -> tuple[int, float] | None:
@@ -63,28 +65,25 @@ class OtherSizes:
 
 
 def growth(state: State, run: Run, at_once: bool = False) -> Proposal | None:
-    """The best preview with all its trees, if it is time to grow one.
-
-    A strategy does not know when the search will end. So it grows a forest soon, and then lets
-    each wait be longer, which keeps the growing to a small share of a long search.
-    """
-    view, last = run.history, state.get("grown_at", 0)
-    best, n_fits = view.best_preview, len(view.fits)
-    is_due = (
-        n_fits - last >= max(6 * view.n_folds, last / 2)
-        if last
-        else view.iteration >= _FIRST_PREVIEWS
-    )
-    if (
-        best is None
-        or not (is_due or at_once)
-        or (largest := _largest_size(run, best.point)) is None
-    ):
+    """The best preview with all its trees, if it is time to grow one."""
+    best = run.history.best_preview
+    if best is None or not (at_once or _is_time_to_grow(state, run.history)):
         return None
-    if (point := run.first_new([_with_code(best.point, *largest)])) is None:
+    largest = _largest_size(run, best.point)
+    if largest is None or (point := run.first_new([_with_code(best.point, *largest)])) is None:
         return None
-    state["grown_at"] = n_fits
+    state["grown_at"] = len(run.history.fits)
     return Proposal(point, {"source": GROWTH})
+
+
+def _is_time_to_grow(state: State, view: View) -> bool:
+    """A strategy does not know when the search will end, so it grows a forest soon.
+
+    Each later wait is longer, which keeps the growing to a small share of a long search.
+    """
+    if (last := state.get("grown_at")) is None:
+        return view.iteration >= _FIRST_PREVIEWS
+    return len(view.fits) - last >= max(_WAIT_IN_CANDIDATES * view.n_folds, last / 2)
 
 
 def _largest_size(run: Run, point: Point) -> tuple[int, float] | None:
