@@ -19,6 +19,7 @@ from foldwise.surrogate.warp import Warp
 
 _DRAWS, _DRAWS_FOR_NEW = 200, 4096
 _STARTS = 5
+_LEAST_START = 5
 #: The first points keep to this middle share of each range, where good ones are likelier.
 _START_WIDTH = 0.7
 #: The cycle of exploration margins: each one's value without noise between folds, and with much.
@@ -39,7 +40,7 @@ class Bayes(Strategy):
         knows least about. None never does.
     n_initial
         The size of the start, earlier candidates included. None means two more than the number of
-        parameters, from 5 to 10; with a prior and a large table, as few as 4.
+        parameters, from 5 to 10. A prior's portfolio adds to that, or on a large table replaces most.
     """
 
     uses_priors = allows_screening = True
@@ -107,7 +108,7 @@ class Bayes(Strategy):
         state["step"] += 1
         with np.errstate(over="raise", invalid="raise", divide="raise"):
             warp = Warp(seen.known)
-            data = seen.data(space, warp, priors.mean())
+            data = seen.data(space, warp, priors.mean() if priors.steers(state["step"]) else None)
             gp = GP(data, _hyperparameters(state, data))
             best = gp.predict(data.x[:10])[0].max()
             if len(seen.awaited):
@@ -125,7 +126,7 @@ class Bayes(Strategy):
             return Proposal(point, {"source": "uncertainty"}) if point else None
 
         # Only this acquisition is the logarithm of a gain, which can be divided by a cost.
-        by_cost = priors.all and isinstance(acquisition, ExpectedImprovement)
+        by_cost = priors.costs_count(state["step"]) and isinstance(acquisition, ExpectedImprovement)
         ranked = _best_first(run, seen, gp, utility, priors.cost_penalty if by_cost else None)
         other_sizes = OtherSizes(run.history)
         points = (as_point(row) for row in ranked if not _is_near_duplicate(space, gp, row))
@@ -152,11 +153,15 @@ def _without_repeats(
 
 def _start_size(run: Run, priors: Priors) -> int:
     """Space-filling points follow a portfolio, in case its prior is wrong. Slow fits get few."""
-    usual = min(max(len(run.space) + 2, 5), 10)
+    usual = min(max(len(run.space) + 2, _LEAST_START), 10)
     if not priors.all:
         return usual
     with_fewest = priors.n_members + min(1 + priors.n_not_covered, usual)
-    return with_fewest if run.has_slow_fits else max(usual, with_fewest)
+    return (
+        with_fewest
+        if run.has_slow_fits
+        else max(usual, with_fewest, priors.n_members + _LEAST_START)
+    )
 
 
 def _best_first(

@@ -21,6 +21,8 @@ FIRST_COST_WEIGHT = 0.4
 COST_POWER = 0.7
 #: The mean and deviation of the prior on the weight of a learnt mean, in the surrogate's units.
 WEIGHT, WEIGHT_DEVIATION = 1.5, 1.0
+#: The surrogate's first steps, which all follow the priors.
+STEPS_TRUSTED = 4
 _N_TABLES, _N_DRAWS = 64, 400
 #: The search for a member narrows to these widths around the best so far.
 _WIDTHS = (0.2, 0.1)
@@ -93,6 +95,16 @@ class Priors:
         other_sizes, ranked = OtherSizes(run.history), space.decode(best_first(draws))
         point = run.first_new(p for p in map(as_point, ranked) if p not in other_sizes)
         return sized(run, point, {"source": "prior"}) if point else None
+
+    def steers(self, step: int) -> bool:
+        """After the first steps, every other goes without the priors.
+
+        Scores can overrule a prior only where there are some, and a wrong one keeps them away.
+        """
+        return bool(self.all) and (step <= STEPS_TRUSTED or step % 2 == 0)
+
+    def costs_count(self, step: int) -> bool:
+        return self.steers(step) or (bool(self.all) and self._run.has_slow_fits)
 
     def mean(self) -> PriorMean | None:
         if not self.all:
