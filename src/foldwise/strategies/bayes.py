@@ -40,7 +40,7 @@ class Bayes(Strategy):
         knows least about. None never does.
     n_initial
         The size of the start, earlier candidates included. None means two more than the number of
-        parameters, from 5 to 10. A prior's portfolio adds to that, or on a large table replaces most.
+        parameters, from 5 to 10. A prior adds its portfolio, and on a large table needs fewer.
     """
 
     uses_priors = allows_screening = True
