@@ -123,7 +123,8 @@ class FoldEvaluator:
         elif task.is_curve and "test" in prepared.parts:
 
             def score(stand_in: Any, size: int) -> LevelScore:
-                return self._score(stand_in, prepared.parts, scored, LevelScore(size), task)
+                blank = LevelScore(size)
+                return self._score(stand_in, prepared.parts, scored, blank, task, on_curve=True)
 
             return score_curve(last.estimator, fit, task, self.scoring.metric or "", score)
         elif smaller := task.levels[:-1]:
@@ -164,10 +165,12 @@ class FoldEvaluator:
         scored: dict[str, np.ndarray],
         blank: LevelScore,
         task: Task,
+        on_curve: bool = False,
     ) -> LevelScore:
         """Fill in the score of one level. If that fails, the fit's other levels keep theirs."""
         start, metrics, predictions = time.perf_counter(), {}, None
-        scorer = self._quick_scorer if task.is_curve else self.scoring
+        # The quick one may predict twice, and a whole pipeline may draw random numbers each time.
+        scorer = self._quick_scorer if on_curve else self.scoring
         for part, rows in scored.items():
             params = take_params(self.params.score, rows, n_rows(self.X))
             try:
