@@ -33,6 +33,9 @@ MODELS = [
     ensemble.HistGradientBoostingClassifier(max_features=0.5, random_state=0),
     ensemble.HistGradientBoostingRegressor(early_stopping=True, n_iter_no_change=1, random_state=0),
     ensemble.GradientBoostingRegressor(subsample=0.5, random_state=0),
+    # These find no split in their first round.
+    LGBMRegressor(**LIGHTGBM, min_child_samples=300),
+    LGBMClassifier(**LIGHTGBM, min_child_samples=300),
 ]
 SPACE = {"n_estimators": fw.Int(5, 400, log=True), "learning_rate": fw.Real(0.1, 0.5, log=True)}
 

@@ -41,23 +41,29 @@ class CurveCallback:
         return self._classes[proba.argmax(axis=1)] if method == "predict" else proba
 
     def _output(self, X: Any) -> np.ndarray:
-        booster, outputs = self._booster, []
         if id(X) not in self._validation_sets:
-            rows = _as_the_wrapper_passes(X)
-            is_usable = rows.shape[0] > _FEW_ROWS and not _has_infinity(rows)
-            data = (
-                booster.train_set.create_valid(rows, params=booster.params) if is_usable else None
-            )
             # Holding X keeps its id from being reused by other rows.
-            self._validation_sets[id(X)] = X, data
-        if (data := self._validation_sets[id(X)][1]) is None:
-            return self._ask_booster(X)
+            self._validation_sets[id(X)] = X, self._as_validation_set(_as_the_wrapper_passes(X))
+        data = self._validation_sets[id(X)][1]
+        return self._ask_booster(X) if data is None else self._read(data)
+
+    def _as_validation_set(self, rows: Any) -> Any:
+        """None if its predictions would not be those of `predict`."""
+        if rows.shape[0] <= _FEW_ROWS or _has_infinity(rows):
+            return None
+        data = self._booster.train_set.create_valid(rows, params=self._booster.params)
+        # If the first round found no split, a set that is added later misses a tree.
+        first_rows = self._read(data)[:_FEW_ROWS]
+        return data if np.array_equal(first_rows, self._ask_booster(rows[:_FEW_ROWS])) else None
+
+    def _read(self, data: Any) -> np.ndarray:
+        outputs = []
 
         def keep(output: np.ndarray, data: Any) -> list[Any]:
             outputs.append(output.copy())
             return []
 
-        booster.eval(data, str(id(X)), keep)
+        self._booster.eval(data, "curve", keep)
         return outputs[0]
 
     def _add_trees(self, X: Any, start: int, end: int, total: Any) -> np.ndarray:
@@ -73,7 +79,7 @@ class CurveCallback:
 
 def _as_the_wrapper_passes(X: Any) -> Any:
     is_table = hasattr(X, "columns")
-    return X if is_table else check_array(X, accept_sparse=True, ensure_all_finite=False)
+    return X if is_table else check_array(X, accept_sparse="csr", ensure_all_finite=False)
 
 
 def _has_infinity(X: Any) -> bool:
