@@ -117,9 +117,10 @@ def show(losses):
 
 def plot(losses, path):
     colours = canvas.BLACK, canvas.BLUE, canvas.GREEN, canvas.ORANGE, canvas.PURPLE
-    figure = Figure((10, 6.4), layout="constrained")
-    axes = figure.subplots(2, 3).ravel()
-    for ax, (title, tasks) in zip(axes, GROUPS.items(), strict=False):
+    figure = Figure((9, 6.4), layout="constrained")
+    groups = {title: tasks for title, tasks in GROUPS.items() if losses.keys(tasks, OURS)}
+    axes = figure.subplots(2, (len(groups) + 1) // 2).ravel()
+    for ax, (title, tasks) in zip(axes, groups.items(), strict=False):
         for method, colour, dashes in zip(NAMES, colours, ["-", "-", "--", ":", "-."], strict=True):
             if keys := losses.keys(tasks, method):
                 shown = losses.last_cost(method, keys) >= COSTS
@@ -134,6 +135,7 @@ def plot(losses, path):
     figure.supxlabel("seconds, as a share of 100 Optuna trials", size="medium")
     figure.supylabel("held-out loss, % above Optuna's last pick", size="medium")
     lines = {line.get_label(): line for ax in axes for line in ax.get_legend_handles_labels()[0]}
-    axes[-1].legend(lines.values(), lines, loc="center", frameon=False)
-    axes[-1].set_axis_off()
+    figure.legend(lines.values(), lines, loc="outside upper center", ncols=5, frameon=False)
+    for ax in axes[len(groups) :]:
+        ax.set_axis_off()
     figure.savefig(path, dpi=100)
