@@ -12,7 +12,7 @@ _SHARES, _LEAST_ROWS = (1 / 64, 1 / 16, 1 / 4), 10_000
 
 
 def shares_to_screen(n_training_rows: int) -> tuple[float, ...]:
-    """`benchmarks/screening.py` shows what screening gives. On smaller samples it gave nothing."""
+    """`benchmarks/screening.py` shows what screening gives. Smaller samples mislead."""
     return tuple(share for share in _SHARES if share * n_training_rows >= _LEAST_ROWS)
 
 
