@@ -11,14 +11,18 @@ import warnings
 from dataclasses import dataclass
 from inspect import signature
 
+import imblearn.pipeline
 import lightgbm
 import numpy as np
 import pandas as pd
 import xgboost
 from catboost import CatBoostClassifier, CatBoostRegressor
+from imblearn.over_sampling import RandomOverSampler
+from imblearn.under_sampling import RandomUnderSampler
 from sklearn import ensemble, linear_model, neighbors, svm, tree
 from sklearn import model_selection as ms
 from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import accuracy_score, check_scoring, r2_score
@@ -120,7 +124,19 @@ FAMILIES = {
         CatBoostClassifier,
         CatBoostRegressor,
         {"verbose": 0, "thread_count": 1, "allow_writing_files": False, "border_count": 8},
-        [{"n_estimators": 9}, {"max_depth": 2}, {"eta": 0.2}],
+        [
+            {"n_estimators": 9},
+            {"max_depth": 2},
+            {"eta": 0.2},
+            {"boosting_type": "Ordered"},
+            {"bootstrap_type": "Bernoulli", "subsample": 0.7},
+            {"grow_policy": "Lossguide"},
+            {"rsm": 0.5},
+            {"model_shrink_rate": 0.01},
+            {"leaf_estimation_iterations": 2, "max_ctr_complexity": 2},
+            {"auto_class_weights": "Balanced"},
+            {"objective": "MAE"},
+        ],
     ),
     "svm": (svm.SVC, svm.SVR, {"max_iter": 2000}, [{"kernel": "poly"}, {"kernel": "linear"}]),
     "linear": (linear_model.LogisticRegression, linear_model.ElasticNet, {}, [{"tol": 0.01}]),
@@ -134,7 +150,9 @@ FAMILIES = {
     "tree": (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor, {"random_state": 0}, [{}]),
 }
 #: The boosters have the most short cuts, so they come up most often.
-ORDER = ["lightgbm", "xgboost", "lightgbm", "hist_gradient_boosting"] * 3 + list(FAMILIES)
+ORDER = ["lightgbm", "xgboost", "lightgbm", "hist_gradient_boosting", "catboost"] * 3 + list(
+    FAMILIES
+)
 FOR_NUMBERS = ("objective", "loss")
 
 
@@ -160,8 +178,9 @@ class Case:
     X: object
     y: np.ndarray
     weights: np.ndarray | None
-    #: Of the last step's parameters.
+    #: Of the last step's parameters, and of its keywords.
     prefix: str
+    fit_prefix: str
     by_class: bool
 
 
@@ -174,7 +193,7 @@ def make_case(seed):
     family, by_class = ORDER[seed % len(ORDER)], pick(True, False)
     classifier, regressor, settings, switches = FAMILIES[family]
     for switch in (pick(*switches) for _ in range(pick(0, 1, 1, 2, 3))):
-        wrong_task = FOR_NUMBERS if by_class else ("class_weight",)
+        wrong_task = FOR_NUMBERS if by_class else ("class_weight", "auto_class_weights")
         settings = settings | ({} if switch.keys() & set(wrong_task) else switch)
     model = (classifier if by_class else regressor)(**settings)
     X, y = make_table(rng, pick, by_class, text_labels=family != "xgboost")
@@ -183,18 +202,29 @@ def make_case(seed):
     if steps and pick(True, False):
         X[rng.random(X.shape) < 0.1] = np.nan
         steps = [SimpleImputer(keep_empty_features=True), *steps]
-    estimator, prefix = model, ""
-    if steps:
-        inner = pick(model, Pipeline([("m", model)]))
-        estimator = Pipeline([*((f"s{i}", step) for i, step in enumerate(steps)), ("m", inner)])
-        prefix = "m__" if inner is model else "m__m__"
+    if family == "catboost" and not steps and pick(True, False):
+        X = pd.DataFrame(X).add_prefix("x").assign(kind=rng.geometric(0.15, len(X)).astype(str))
+        model.set_params(cat_features=("kind",))
+    wrapper = pick(None, None, "sampler" if by_class else "target", "threshold")
+    if wrapper == "threshold" and not (by_class and len(set(y)) == 2):
+        wrapper = None
+    estimator, prefix, fit_prefix, threshold = wrap(model, steps, wrapper, pick)
 
     space = fw.default_space(estimator)
     size = prefix + adapter_for(model).size_name(model)
     for name in {size, prefix + "iterations"} & space.keys():
         space[name] = pick(fw.Int(2, 40, log=True), [3, 30, 11], fw.Int(10, 100))
-    if steps and isinstance(steps[-1], PCA):
-        space[f"s{len(steps) - 1}__n_components"] = [2, 3]
+        if family == "catboost":
+            # CatBoost fits in another way from 200 trees on.
+            space[name] = pick(space[name], [20, 199, 200, 215], fw.Int(150, 260))
+            space[prefix + adapter_for(model).name_in_force(model, "depth")] = [2, 3]
+    for name in estimator.get_params():
+        if name.endswith("n_components"):
+            space[name] = [2, 3]
+        elif name.endswith("sampler__random_state"):
+            space[name] = pick([0], [0, 1])
+    if threshold:
+        space[threshold] = pick([0.3, 0.7, 0.5], fw.Real(0.2, 0.8, step=0.2), ["auto", 0.4])
 
     names = ["neg_mean_absolute_error", "r2"]
     if by_class:
@@ -219,10 +249,43 @@ def make_case(seed):
     if adapter_for(model).can_stop(model) and stops_plainly and pick(True, False, False):
         options["early_stopping_rounds"] = pick(1, 3, np.int64(8))
     weights = None
-    if has_fit_parameter(model, "sample_weight"):
+    if has_fit_parameter(model, "sample_weight") and wrapper not in ("sampler", "threshold"):
         weights = pick(None, rng.uniform(0.1, 3, len(y)), rng.integers(0, 3, len(y)).astype(float))
-    X = pick(X, X, pd.DataFrame(X, index=rng.permutation(len(X))).add_prefix("x"))
-    return Case(fw.SearchCV(estimator, space, **options), X, y, weights, prefix, by_class)
+    if isinstance(X, np.ndarray):
+        X = pick(X, X, pd.DataFrame(X, index=rng.permutation(len(X))).add_prefix("x"))
+    search = fw.SearchCV(estimator, space, **options)
+    return Case(search, X, y, weights, prefix, fit_prefix, by_class)
+
+
+def wrap(model, steps, wrapper, pick):
+    """The whole estimator, the prefixes of the model's params and keywords, and any threshold."""
+    prefix = fit_prefix = ""
+    threshold, named = None, [(f"s{i}", step) for i, step in enumerate(steps)]
+    layers = ["steps"] + ["nested"] * (bool(steps) and pick(True, False))
+    layers.insert(pick(0, len(layers)), wrapper)
+    for layer in reversed(layers):
+        name = None
+        if layer == "nested":
+            name, model = "m", Pipeline([("m", model)])
+        elif layer == "steps" and wrapper == "sampler":
+            kind = pick(RandomOverSampler, RandomUnderSampler)
+            named.insert(pick(0, len(named)), ("sampler", kind(random_state=0)))
+            name, model = "m", imblearn.pipeline.Pipeline([*named, ("m", model)])
+        elif layer == "steps" and steps:
+            name, model = "m", Pipeline([*named, ("m", model)])
+        elif layer == "target":
+            how = pick(
+                {"transformer": StandardScaler()}, {"func": np.arcsinh, "inverse_func": np.sinh}
+            )
+            name, model = "regressor", TransformedTargetRegressor(model, **how)
+        elif layer == "threshold":
+            name, model = "estimator", ms.FixedThresholdClassifier(model)
+        if name:
+            prefix, fit_prefix = f"{name}__{prefix}", "m__" * (name == "m") + fit_prefix
+            threshold = (
+                "threshold" if layer == "threshold" else threshold and f"{name}__{threshold}"
+            )
+    return model, prefix, fit_prefix, threshold
 
 
 def make_table(rng, pick, by_class, text_labels):
@@ -245,7 +308,7 @@ def rows_of(data, rows):
 
 def plain_fit(case, params, rows):
     model = clone(case.search.estimator).set_params(**params)
-    weights = {f"{case.prefix}sample_weight": rows_of(case.weights, rows)}
+    weights = {f"{case.fit_prefix}sample_weight": rows_of(case.weights, rows)}
     return model.fit(rows_of(case.X, rows), case.y[rows], **{} if case.weights is None else weights)
 
 
@@ -256,7 +319,10 @@ def plain_scores(case, params, train, test):
         check_scoring(case.search.estimator, case.search.scoring),
     )
     # CatBoost's own `score` takes no weights, so scikit-learn's searches give it none either.
-    takes_weights = case.search.scoring or "sample_weight" in signature(model.score).parameters
+    last = model
+    while isinstance(last, Pipeline):
+        last = last[-1]
+    takes_weights = case.search.scoring or "sample_weight" in signature(last.score).parameters
     weighted = case.weights is not None and takes_weights
     for rows in (test, train):
         weights = {"sample_weight": case.weights[rows]} if weighted else {}
@@ -293,7 +359,8 @@ def check_row(case, row):
         if search.early_stopping_rounds:
             labels = case.y[train] if case.by_class else None
             train = hold_out(train, 0.1, labels, None, False, fold)[0]
-            params[row.candidate.levels.parameter] = score.level
+            params[row.candidate.levels.rounds_parameter] = score.rounds
+            params |= {case.prefix + name: value for name, value in (score.notes or {}).items()}
             if "HistGradientBoosting" in repr(search.estimator):
                 params[f"{case.prefix}early_stopping"] = False
         scores = plain_scores(case, params, train, test)

@@ -1,3 +1,4 @@
+import catboost
 import lightgbm
 import numpy as np
 import pytest
@@ -22,12 +23,18 @@ RANDOMISED |= {"max_features": 0.6, "n_jobs": 1}
 
 def make(name, **params):
     library, kind = name.split(".")
+    if library == "catboost":
+        quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+        return getattr(catboost, kind)(learning_rate=0.2, depth=3, **quiet)
     model = getattr(LIBRARIES[library], kind)(**{"verbose": -1} if library == "lightgbm" else {})
     known = {name: value for name, value in RANDOMISED.items() if name in model.get_params()}
     return model.set_params(**known | params)
 
 
-@pytest.mark.parametrize("name", [f"{a.library}.{kind}" for a in ADAPTERS for kind in a.sharing])
+SHARING = [f"{a.library}.{kind}" for a in ADAPTERS for kind in a.sharing if kind not in a.rankers]
+
+
+@pytest.mark.parametrize("name", SHARING)
 @pytest.mark.parametrize("binary", [False, True])
 def test_the_first_members_predict_as_a_smaller_fit_does(name, binary):
     model, target, weights = make(name), y % 2 if binary else y, np.linspace(0.5, 2, len(y))

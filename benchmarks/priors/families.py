@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble
 from sklearn.metrics import roc_auc_score
@@ -35,24 +36,36 @@ def _short(number):
 
 def record_curve(model, table, has_classes):
     """At each size, the log loss and the count of wrong labels, or the root mean squared error."""
-    adapter, losses, errors = adapter_for(model), [], []
+    adapter, losses, rough_losses, errors = adapter_for(model), [], [], []
     model.set_params(**{adapter.size_name(model): SIZES[-1]})
 
-    def visit(size, predict):
-        if has_classes:
-            proba = predict("predict_proba", table.X_valid, size)
-            of_truth = proba[np.arange(len(proba)), table.y_valid]
-            losses.append(_short(-np.log(np.maximum(of_truth, 1e-15)).mean()))
-            errors.append(int((proba.argmax(axis=1) != table.y_valid).sum()))
-        else:
+    def loss_at(size, predict):
+        if not has_classes:
             residuals = predict("predict", table.X_valid, size) - table.y_valid
-            losses.append(_short(np.mean(residuals**2) ** 0.5))
-        if size >= earliest and len(losses) - 1 - np.argmin(losses) >= _SIZES_PAST_BEST:
+            return _short(np.mean(residuals**2) ** 0.5), None
+        proba = predict("predict_proba", table.X_valid, size)
+        of_truth = proba[np.arange(len(proba)), table.y_valid]
+        loss = _short(-np.log(np.maximum(of_truth, 1e-15)).mean())
+        return loss, int((proba.argmax(axis=1) != table.y_valid).sum())
+
+    def visit(size, predict):
+        loss, n_wrong = loss_at(size, predict)
+        losses.append(loss)
+        errors.append(n_wrong)
+        if has_turned(size, losses):
             raise _Turned
 
-    earliest = max(60, int(5 / model.learning_rate))
+    def should_end(size, predict):
+        rough_losses.append(loss_at(size, predict)[0])
+        return has_turned(size, rough_losses)
+
+    def has_turned(size, losses):
+        return size >= earliest and len(losses) - 1 - np.argmin(losses) >= _SIZES_PAST_BEST
+
+    earliest = max(60, int(5 / adapter.learning_rate(model)), adapter.least_shared_size(model))
+    curve = Curve(SIZES, visit, earliest, table.X_valid, should_end)
     with contextlib.suppress(_Turned):
-        adapter.fit_curve(model, Rows(table.X, table.y, {}), Curve(SIZES, visit, earliest))
+        adapter.fit_curve(model, Rows(table.X, table.y, {}), curve)
     return {"losses": losses} | ({"errors": errors} if has_classes else {})
 
 
@@ -134,6 +147,20 @@ FAMILIES = {
         },
         record_curve,
         48,
+    ),
+    "catboost": Family(
+        CatBoostRegressor,
+        CatBoostClassifier,
+        {"thread_count": 1, "verbose": False, "allow_writing_files": False},
+        {
+            "learning_rate": _RATE,
+            "depth": fw.Int(2, 9),
+            "l2_leaf_reg": _log(0.2, 60),
+            "random_strength": _log(0.03, 20),
+        },
+        record_curve,
+        12,
+        most_rows=10_000,
     ),
     "hist_gradient_boosting": Family(
         ensemble.HistGradientBoostingRegressor,

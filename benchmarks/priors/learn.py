@@ -60,27 +60,32 @@ def n_columns(table):
     return raw(SOURCES[table])[0].shape[1]
 
 
-def _outcome(fit, ceiling):
+def _outcome(fit, ceiling, least_size):
     """The loss, the seconds that a search would spend on it, and the best size."""
     if "variance" in fit:
         return (fit["losses"][0] + fit["variance"] / _FOREST_SIZE) ** 0.5, fit["seconds"], None
     if ceiling is None:
         return fit["losses"][0], fit["seconds"], None
     curve = zip(fit["losses"], SIZES, strict=False)
-    loss, size = min(pair for pair in curve if _LEAST_SIZE <= pair[1] <= ceiling)
+    loss, size = min(pair for pair in curve if least_size <= pair[1] <= ceiling)
     share = min(PATIENCE * size, ceiling) / SIZES[len(fit["losses"]) - 1]
     return loss, share * fit["seconds"], size
 
 
 def tables(name, ceiling):
-    by_table = {}
+    by_table, least = {}, _LEAST_SIZE
+    if ceiling:
+        booster = FAMILIES[name].regressor()
+        adapter = foldwise.models.adapter_for(booster)
+        booster.set_params(**{adapter.size_name(booster): ceiling})
+        least = max(least, adapter.least_shared_size(booster))
     for fit in read(name):
         by_table.setdefault(fit["table"], []).append(fit)
     for table, fits in by_table.items():
         source, values = SOURCES[table], np.array([fit["values"] for fit in fits])
         rows = min(source.rows, FAMILIES[name].most_rows or source.rows)
         losses, seconds, sizes = map(
-            np.array, zip(*(_outcome(f, ceiling) for f in fits), strict=True)
+            np.array, zip(*(_outcome(f, ceiling, least) for f in fits), strict=True)
         )
         yield Table(
             table,

@@ -71,8 +71,8 @@ class Results:
         return self.snapshot.rows
 
     def __len__(self) -> int:
-        # Only a curve has fewer rows than levels, and rows take time to build.
-        return len(self.rows) if self._view.has_curves else self._view.n_levels
+        # Rows take time to build, and as a rule there is one for each level.
+        return len(self.rows) if self._view.has_many_levels else self._view.n_levels
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_known_view": self.record.view, "_snapshot": None}

@@ -42,14 +42,14 @@ class Row:
     def notes(self) -> dict[str, Any]:
         """A strategy's notes are about the levels that it asked for."""
         asked_for = self.is_own_level or self.candidate.levels.required
-        notes, screenings = self.candidate.notes if asked_for else {}, self.candidate.screenings
-        if screenings and not self.candidate.fits:
-            return notes | {"share_of_rows": screenings[-1].share}
+        notes = self.candidate.notes if asked_for else {}
+        if self.candidate.is_only_screened:
+            return notes | {"share_of_rows": self.candidate.screenings[-1].share}
         return notes
 
     @property
     def rounds(self) -> int | None:
-        return _rounds(self.candidate, self.folds)
+        return _rounds(self.folds)
 
     @property
     def error(self) -> str | None:
@@ -60,12 +60,10 @@ class Row:
         return [score.metrics.get(metric or "", np.nan) for score in sound]
 
 
-def _rounds(candidate: Candidate, folds: dict[int, tuple[Fit, LevelScore]]) -> int | None:
+def _rounds(folds: dict[int, tuple[Fit, LevelScore]]) -> int | None:
     """Under early stopping, the median over the folds of where the fits ended, rounded up."""
-    reached = [score.level for _, score in folds.values() if score.metrics]
-    if not (candidate.levels.stops_early and reached):
-        return None
-    return math.ceil(statistics.median(reached))
+    reached = [score.rounds for _, score in folds.values() if score.rounds and score.metrics]
+    return math.ceil(statistics.median(reached)) if reached else None
 
 
 def _row(view: View, candidate: Candidate, level: int, is_own_level: bool) -> Row:
@@ -82,8 +80,8 @@ def _row(view: View, candidate: Candidate, level: int, is_own_level: bool) -> Ro
 
     point = view.point_at(candidate, level)
     params = view.space.params(point)
-    if candidate.levels.parameter and (rounds := _rounds(candidate, folds)):
-        params[candidate.levels.parameter] = rounds
+    if candidate.levels.rounds_parameter and (rounds := _rounds(folds)):
+        params[candidate.levels.rounds_parameter] = rounds
     chosen = view.chosen
     if chosen and (chosen.candidate, chosen.level) == (
         candidate.id,

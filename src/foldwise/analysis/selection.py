@@ -80,7 +80,7 @@ def _rank(space: Space, row: Row, name: str) -> float:
     if i is None or (code := row.point[i]) is None:
         return -math.inf
     parameter = space.dimensions[i].parameter
-    if row.rounds and row.candidate.levels.parameter == _bare(space, name):
+    if row.rounds and row.candidate.levels.rounds_parameter == _bare(space, name):
         code = row.rounds
     elif isinstance(parameter, Listed) and all(v is None or is_number(v) for v in parameter.values):
         value = parameter.value(code)

@@ -52,7 +52,7 @@ class Snapshot:
         if self._view.share_scores:
             ids = [row.candidate.id for row in self.rows]
             # Without those that were dropped on a sample, the poor regions would go unseen.
-            was_screened_out = [not row.candidate.fits for row in self.rows]
+            was_screened_out = [row.candidate.is_only_screened for row in self.rows]
             means = np.where(was_screened_out, self._view.estimates(ids), means)
         return np.where(self.status == "failed", np.nan, self.sign * means)
 

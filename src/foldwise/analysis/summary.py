@@ -119,7 +119,7 @@ def _ceiling(row: Row) -> list[str]:
         return []
     return [
         f"On {n_at_ceiling} of {count(len(row.folds), 'fold')} the winner reached its ceiling of "
-        f"rounds before it could stop early. Raise {row.candidate.levels.parameter}."
+        f"rounds before it could stop early. Raise {row.candidate.levels.rounds_parameter}."
     ]
 
 
@@ -138,7 +138,7 @@ def _savings(snapshot: Snapshot) -> list[str]:
     folds = np.array([len(row.folds) for row in snapshot.rows], dtype=int)
     dropped = snapshot.fitted & (snapshot.status == "dropped")
     candidates = [row.candidate for row in snapshot.rows]
-    screened_out = np.array([bool(c.screenings) and not c.fits for c in candidates], dtype=bool)
+    screened_out = np.array([c.is_only_screened for c in candidates], dtype=bool)
     raced = int((snapshot.n_folds - folds[dropped & ~screened_out]).sum())
     savings = [f"Racing saved {count(raced, 'fit')}."] * bool(raced)
     if n_screenings := sum(len(candidate.screenings) for candidate in set(candidates)):
@@ -147,7 +147,9 @@ def _savings(snapshot: Snapshot) -> list[str]:
             f"{count(int((dropped & screened_out).sum()), 'candidate')}."
         )
     if shared := int(folds[~snapshot.fitted].sum()):
-        savings.append(f"Shared fits gave {count(shared, 'score')} of smaller ensembles for free.")
+        are_thresholds = any(candidate.levels.are_thresholds for candidate in candidates)
+        others = "other thresholds" if are_thresholds else "smaller ensembles"
+        savings.append(f"Shared fits gave {count(shared, 'score')} of {others} for free.")
     return [" ".join(savings)] if savings else []
 
 
@@ -167,7 +169,7 @@ def _failures(snapshot: Snapshot) -> list[tuple[int, str]]:
 def _edges(space: Space, row: Row) -> list[str]:
     hints, levels = [], row.candidate.levels
     for dimension, code in zip(space.dimensions, row.point, strict=True):
-        if (levels.stops_early or levels.is_preview) and dimension.name == levels.parameter:
+        if dimension.name in (levels.rounds_parameter, levels.is_preview and levels.parameter):
             continue
         if dimension.name and code is not None and (end := _end(dimension.parameter, code)):
             value = plain.label(dimension.parameter.value(code))

@@ -20,7 +20,7 @@ def metric_names(rows: list[Row]) -> list[str]:
 
 def param_names(rows: list[Row], space: Space) -> list[str]:
     """The space's names, and the sizes that early stopping chose."""
-    sizes = (row.candidate.levels.parameter for row in rows)
+    sizes = (row.candidate.levels.rounds_parameter for row in rows)
     return list(dict.fromkeys([*space.names, *filter(None, sizes)]))
 
 
@@ -62,17 +62,19 @@ def standard_error(scores: np.ndarray) -> float:
 
 def fold_table(rows: list[Row], metric: str | None) -> pd.DataFrame:
     metrics = names if len(names := metric_names(rows)) > 1 else []
-    records, rounds = [], []
+    records, notes = [], []
     for number, row in enumerate(rows):
         for fold, (fit, score) in row.folds.items():
             steering = math.nan if score.error else score.metrics[metric or ""]
             others = [score.metrics.get(name, math.nan) for name in metrics]
             records.append((number, fold, steering, fit.fit_time, score.error, *others))
-            stopped = row.candidate.levels.stops_early and score.metrics
-            rounds.append(score.level if stopped else None)
+            rounds = {"rounds": score.rounds} if score.rounds and score.metrics else {}
+            notes.append(rounds | (score.notes or {}))
     further = [f"metric_{name}" if name in _FOLD_COLUMNS else name for name in metrics]
     frame = pd.DataFrame(records, columns=_FOLD_COLUMNS + further)
-    return frame.assign(rounds=rounds) if any(rounds) else frame
+    for name in dict.fromkeys(name for own in notes for name in own):
+        frame[f"note_{name}" if name in frame else name] = [own.get(name) for own in notes]
+    return frame
 
 
 def typed_column(values: Iterable[Any]) -> pd.Series:

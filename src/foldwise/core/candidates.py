@@ -22,7 +22,7 @@ class Fit:
     id: int
     candidate: int
     fold: int
-    levels: tuple[int, ...]
+    levels: tuple[float, ...]
     watch: Watch | None = None
     share: float = 1.0
     result: Result | None = None
@@ -60,7 +60,7 @@ class Candidate:
     #: The number of folds that it gets before it is next judged.
     n_promised: int
     #: The levels that can still be completed.
-    live_levels: tuple[int, ...]
+    live_levels: tuple[float, ...]
     status: Status = "pending"
     tied_rounds: int = 0
     fits: list[Fit] = field(default_factory=list)
@@ -73,6 +73,11 @@ class Candidate:
     #: Levels by folds, if it has several levels, and the place of the best among them.
     level_scores: np.ndarray | None = None
     best_level: int = -1
+
+    @property
+    def is_only_screened(self) -> bool:
+        """Whether all its fits were on shares of the rows."""
+        return bool(self.screenings) and not self.fits
 
     def order(self, level: int) -> tuple[tuple[int, ...], int, int]:
         """Where one of its levels, given by its place, stands in the table and in a tie."""
@@ -93,10 +98,11 @@ class Candidate:
     def shown_levels(self, goal: Goal) -> tuple[list[int], int]:
         """The places of the levels that are rows of the table, and the one that stands for it.
 
-        A curve is shown at its best size, and at any other that is complete or has failed.
+        Where there are many that nobody asked for, they are the best, and any other that is
+        complete or has failed.
         """
         places = range(len(self.levels.values))
-        if not self.levels.is_curve:
+        if not self.levels.are_many:
             return list(places), places[-1]
         values: dict[int, list[float]] = {}
         for fit in self.fits:

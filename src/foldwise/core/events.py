@@ -123,7 +123,7 @@ class Issued(Event):
     task: int
     candidate: int
     fold: int
-    levels: tuple[int, ...] = ONE_LEVEL.values
+    levels: tuple[float, ...] = ONE_LEVEL.values
     watch: Watch | None = None
     share: float = 1.0
 
@@ -230,7 +230,7 @@ class Chosen(Event):
     """
 
     candidate: int
-    level: int
+    level: float
     changes: dict[str, Any] = field(default_factory=dict)
 
 
@@ -255,7 +255,8 @@ def copied(event: Event) -> Event:
 
 def _copied_score(score: LevelScore) -> LevelScore:
     train_metrics = score.train_metrics and dict(score.train_metrics)
-    return replace(score, metrics=dict(score.metrics), train_metrics=train_metrics)
+    notes = copy.deepcopy(score.notes)
+    return replace(score, metrics=dict(score.metrics), train_metrics=train_metrics, notes=notes)
 
 
 def result_of(

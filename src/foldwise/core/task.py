@@ -20,7 +20,7 @@ class Task:
     params: dict[str, Any]
     fold: int
     #: The levels to score, such as ensemble sizes, of which `params` has the last.
-    levels: tuple[int, ...] = ONE_LEVEL.values
+    levels: tuple[float, ...] = ONE_LEVEL.values
     #: Whether it repeats a stored fit, to check that the problem is unchanged.
     is_check: bool = False
     #: Whether the levels are to be scored while the fit passes them, and what may end it sooner.

@@ -49,7 +49,7 @@ class View:
         self.stop_reason: str | None = None
         #: The number of candidates that have failed, and of levels over all candidates.
         self.n_failed = self.n_levels = 0
-        self.has_curves = self.has_previews = self.has_shares = False
+        self.has_many_levels = self.has_previews = self.has_shares = False
         #: For each share of the rows, the best score of each candidate that was screened on it.
         self.share_scores: dict[float, dict[int, float]] = {}
         #: The latest iteration, and the last one before the present budget began.
@@ -210,7 +210,7 @@ class View:
         for level in range(n_levels):
             self._by_key[self.space.key(self.point_at(candidate, level))] = candidate
         self.n_levels += n_levels
-        self.has_curves |= event.levels.is_curve
+        self.has_many_levels |= event.levels.are_many
         self.has_previews |= event.levels.is_preview
         self.has_shares |= bool(event.levels.shares)
         self.iteration = max(self.iteration, event.iteration)

@@ -4,7 +4,7 @@ import copy
 import hashlib
 import pickle
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -27,6 +27,8 @@ class Prepared:
 
     transformers: list[Any]
     parts: dict[str, Any]
+    #: The targets of the parts to fit and to stop on, once a step has replaced them.
+    targets: dict[str, Any] = field(default_factory=dict)
 
 
 class _Meter:
@@ -90,4 +92,5 @@ class Cache:
 
 
 def _copied(prepared: Prepared) -> Prepared:
-    return Prepared(list(prepared.transformers), copy.deepcopy(prepared.parts))
+    parts, targets = copy.deepcopy((prepared.parts, prepared.targets))
+    return Prepared(list(prepared.transformers), parts, targets)

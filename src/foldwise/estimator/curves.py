@@ -20,25 +20,37 @@ class _FitIsOver(Exception):
 
 
 def score_curve(
-    model: Any, rows: Rows, task: Task, metric: str, score: Callable[[Any, int], LevelScore]
+    model: Any,
+    rows: Rows,
+    validation_X: Any,
+    task: Task,
+    metric: str,
+    score: Callable[[Any, int, bool], LevelScore],
 ) -> list[LevelScore]:
-    """`score` is given a stand-in for the model at one size, and that size."""
-    adapter, watch, last_size = adapter_for(model), task.watch, task.levels[-1]
+    """`score` gets a stand-in for the model at one size, that size, and whether it is rough."""
+    adapter, watch, sizes = adapter_for(model), task.watch, [int(size) for size in task.levels]
     classes = np.unique(rows.y) if is_classifier(model) else None
     earliest_end = watch.earliest_end(adapter.learning_rate(model) or 0) if watch else math.inf
     scores: list[LevelScore] = []
-    curve: dict[int, float] = {}
+    exact_curve: dict[int, float] = {}
+    rough_curve: dict[int, float] = {}
+
+    def is_over(curve: dict[int, float], size: int, latest: LevelScore) -> bool:
+        if watch is None or not math.isfinite(value := latest.metrics.get(metric, math.nan)):
+            return False
+        curve[size] = value
+        return size >= earliest_end and watch.is_over(list(curve), list(curve.values()), sizes[-1])
 
     def visit(size: int, predict: Predict) -> None:
-        scores.append(score(smaller_ensemble(model, predict, size, classes), size))
-        if math.isfinite(value := scores[-1].metrics.get(metric, math.nan)):
-            curve[size] = value
-        if size == last_size:
-            raise _FitIsOver
-        may_end = size >= earliest_end and size in curve
-        if watch and may_end and watch.is_over(list(curve), list(curve.values()), last_size):
+        scores.append(score(smaller_ensemble(model, predict, size, classes), size, False))
+        if size == sizes[-1] or is_over(exact_curve, size, scores[-1]):
             raise _FitIsOver
 
+    def should_end(size: int, predict: Predict) -> bool:
+        stand_in = smaller_ensemble(model, predict, size, classes)
+        return is_over(rough_curve, size, score(stand_in, size, True))
+
+    curve = Curve(sizes, visit, earliest_end, validation_X, should_end if watch else None)
     with contextlib.suppress(_FitIsOver):
-        adapter.fit_curve(model, rows, Curve(task.levels, visit, earliest_end))
+        adapter.fit_curve(model, rows, curve)
     return scores

@@ -43,7 +43,7 @@ def default_space_for_stopping(estimator: Any) -> dict[str, Any]:
     adapter = adapter_for(model)
     if adapter.can_stop(model):
         name = adapter.size_name(model)
-        size, declared = model.get_params()[name], inspect.signature(type(model)).parameters
+        size, declared = model.get_params().get(name), inspect.signature(type(model)).parameters
         untouched = size is None or (name in declared and size == declared[name].default)
         space[prefix + name] = [space[prefix + name].high if untouched else size]
     return space

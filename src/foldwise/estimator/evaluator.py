@@ -2,7 +2,6 @@
 
 import time
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -22,13 +21,15 @@ from foldwise.estimator.curves import score_curve
 from foldwise.estimator.fold_rows import FoldRows
 from foldwise.estimator.folds import n_rows, take, take_params
 from foldwise.estimator.neighbours import shared_neighbours
-from foldwise.estimator.pipelines import Step, build, unroll
-from foldwise.estimator.preprocessing import Keywords, cache_keys, copied, preprocess
+from foldwise.estimator.pipelines import Step, build, threshold_name, unroll
+from foldwise.estimator.preprocessing import Keywords, cache_keys, preprocess, whole_model, wrapped
 from foldwise.estimator.quick_metrics import QuickScorer
+from foldwise.estimator.ranking import Queries
 from foldwise.estimator.scoring import Scoring, routing_enabled
-from foldwise.estimator.smaller import smaller_ensemble
+from foldwise.estimator.smaller import remembering, smaller_ensemble
 from foldwise.models import Rows, adapter_for
 from foldwise.outside import is_from_outside
+from foldwise.space.parameters import is_number
 
 
 @dataclass
@@ -52,6 +53,8 @@ class FoldEvaluator:
     is_stored: bool
     #: The largest `n_neighbors` in the space, or 0.
     most_neighbours: int = 0
+    #: For a ranker, the query of each row.
+    queries: Queries | None = None
     _cache: Cache = field(default_factory=lambda: Cache(cache.CACHE_BYTES))
 
     def on(self, splits: Splits) -> "FoldEvaluator":
@@ -63,10 +66,23 @@ class FoldEvaluator:
         routed_to_steps = routing_enabled() and self.params.score and self.scoring.by_estimator
         return not self.scoring.custom and not (routed_to_steps and len(steps) > 1)
 
+    def can_share(self, steps: list[Step]) -> bool:
+        """Whether stand-ins for the smaller sizes of the last step give their exact scores."""
+        model, adapter = steps[-1].estimator, adapter_for(steps[-1].estimator)
+        keywords = (name.rpartition("__")[2] for name in self.params.fit)
+        return (
+            all(name in adapter.plain_keywords for name in keywords)
+            and adapter.can_share(model)
+            and self.scores_last_step(steps)
+            and not (self.scoring.by_estimator and adapter.is_ranker(model))
+        )
+
     @cached_property
     def rows(self) -> FoldRows:
         by_class = is_classifier(self.estimator) and np.size(self.y) == n_rows(self.X)
         labels, groups = self.y if by_class else None, self.params.split.get("groups")
+        if groups is None and self.queries is not None:
+            groups = self.queries.numbers
         return FoldRows(self.splits, labels, groups, self.stopping_fraction)
 
     @cached_property
@@ -92,59 +108,99 @@ class FoldEvaluator:
     def _evaluate(self, task: Task) -> list[LevelScore]:
         model = build(self.estimator, task.params)
         steps = unroll(model, self.params.fit)
-        last, adapter = steps[-1], adapter_for(steps[-1].estimator)
+        last = steps[-1].estimator
         train, test = self.rows.split(task.fold, task.share)
-
-        rows = {"fit": train}
-        if self.patience and adapter.can_stop(last.estimator):
-            rows["fit"], rows["stop"] = self.rows.stopping_split(task.fold, task.share)
         scored = {"test": test} | ({"train": train} if self.train_scores else {})
-        keywords = self._keywords(model, steps, rows["fit"])
-        wanted = rows | scored if self.scores_last_step(steps) else rows
-        y = take(self.y, rows["fit"])
         # A cached step that has no seed would hide its noise from a check.
         own_cache = Cache(0) if task.is_check else self._cache
+        fitted_on = self._rows_to_fit(task, last, train)
+        prepared, fit, stop = self._prepare(model, steps, task, fitted_on, scored, own_cache)
+
+        def score(fitted: Any, blank: LevelScore, threshold: float | None = None) -> LevelScore:
+            if "test" in prepared.parts:
+                whole, parts = wrapped(fitted, steps, prepared, threshold), prepared.parts
+            else:
+                whole = whole_model(model, fitted, steps, prepared, threshold)
+                parts = {part: self._X(model, fitted_on["fit"], i) for part, i in scored.items()}
+            return self._score(whole, parts, scored, blank, task, self.scoring)
+
+        def score_on_curve(stand_in: Any, size: int, is_rough: bool) -> LevelScore:
+            # The quick scorer may predict twice, so it is kept from pipelines that draw numbers.
+            whole, blank = wrapped(stand_in, steps, prepared, None), LevelScore(size)
+            own, rows = (self._for_screening, {"test": test}) if is_rough else (self, scored)
+            return own._score(whole, prepared.parts, rows, blank, task, own._quick_scorer)
+
+        if task.is_curve and "test" in prepared.parts:
+            X_test, metric = prepared.parts["test"], self.scoring.metric or ""
+            return score_curve(last, fit, X_test, task, metric, score_on_curve)
+        has_thresholds = len(task.levels) > 1 and is_number(
+            task.params.get(threshold_name(steps) or "")
+        )
+        *smaller, blank = (LevelScore(level) for level in task.levels)
+        if smaller and not has_thresholds:
+            sizes = [int(each.level) for each in smaller]
+            predictor = adapter_for(last).fit_shared(last, fit, sizes)
+            stand_ins = [smaller_ensemble(last, predictor, size) for size in sizes]
+            return list(map(score, [*stand_ins, last], [*smaller, blank]))
+
+        blank = self._fit(steps[-1], fit, stop, blank)
+        X_test = prepared.parts.get("test")
+        with shared_neighbours(last, fit.X, X_test, self.most_neighbours, own_cache):
+            if not has_thresholds:
+                return [score(last, blank)]
+            fitted = last if X_test is None else remembering(last)
+            return [score(fitted, replace(blank, level=level), level) for level in task.levels]
+
+    def _rows_to_fit(self, task: Task, last: Any, train: np.ndarray) -> dict[str, np.ndarray]:
+        """The rows to fit, and any to stop on."""
+        rows = {"fit": train}
+        if self.patience and adapter_for(last).can_stop(last):
+            rows["fit"], rows["stop"] = self.rows.stopping_split(task.fold, task.share)
+        if self.queries is None:
+            return rows
+        return {part: self.queries.in_order(index) for part, index in rows.items()}
+
+    def _prepare(
+        self,
+        model: Any,
+        steps: list[Step],
+        task: Task,
+        fitted_on: dict[str, np.ndarray],
+        scored: dict[str, np.ndarray],
+        own_cache: Cache,
+    ) -> tuple[Prepared, Rows, Rows | None]:
+        """The leading steps with the parts to score, and what the last step fits and stops on."""
+        keywords = {part: self._keywords(model, steps, rows) for part, rows in fitted_on.items()}
+        targets = {part: take(self.y, rows) for part, rows in fitted_on.items()}
+        wanted = fitted_on | scored if self.scores_last_step(steps) else fitted_on
         prepared = preprocess(
             steps,
-            keywords,
-            lambda: {part: self._X(model, rows["fit"], index) for part, index in wanted.items()},
-            y,
+            keywords["fit"],
+            lambda: {part: self._X(model, fitted_on["fit"], i) for part, i in wanted.items()},
+            targets,
             own_cache,
             cache_keys(task.params, (task.fold, task.share), steps, list(wanted)),
         )
+        targets, for_last = targets | prepared.targets, {}
+        for part, rows in fitted_on.items():
+            own = keywords[part][-1]["fit"]
+            if self.queries is not None:
+                own = own | self.queries.keywords(steps[-1].estimator, rows, own)
+            for_last[part] = Rows(prepared.parts.pop(part), targets[part], own)
+        return prepared, for_last["fit"], for_last.get("stop")
 
-        fit = Rows(prepared.parts.pop("fit"), y, keywords[-1]["fit"])
-        fitted, blanks = [last.estimator], [LevelScore(level) for level in task.levels]
-        if self.patience and "stop" in rows:
-            stop_keywords = self._keywords(model, steps, rows["stop"])[-1]["fit"]
-            stop = Rows(prepared.parts["stop"], take(self.y, rows["stop"]), stop_keywords)
-            rounds, at_ceiling = adapter.fit_until_stopped(last.estimator, fit, stop, self.patience)
-            blanks = [LevelScore(rounds, at_ceiling=at_ceiling)]
-        elif task.is_curve and "test" in prepared.parts:
-
-            def score(stand_in: Any, size: int) -> LevelScore:
-                blank = LevelScore(size)
-                return self._score(stand_in, prepared.parts, scored, blank, task, on_curve=True)
-
-            return score_curve(last.estimator, fit, task, self.scoring.metric or "", score)
-        elif smaller := task.levels[:-1]:
-            predictor = adapter.fit_shared(last.estimator, fit, smaller)
-            fitted[:0] = [smaller_ensemble(last.estimator, predictor, size) for size in smaller]
-        elif self.y is None and last.owner is None:
-            last.estimator.fit(fit.X, **fit.keywords)
+    def _fit(self, last: Step, fit: Rows, stop: Rows | None, blank: LevelScore) -> LevelScore:
+        """Fit the last step, and note in the blank score where it stopped."""
+        model = last.estimator
+        if self.patience and stop is not None:
+            end = adapter_for(model).fit_until_stopped(model, fit, stop, self.patience)
+            notes = end.chosen or None
+            return replace(blank, rounds=end.rounds, at_ceiling=end.at_ceiling, notes=notes)
+        if self.y is None and last.owner is None:
+            model.fit(fit.X, **fit.keywords)
         else:
-            last.estimator.fit(fit.X, fit.y, **fit.keywords)
-
-        if "test" in prepared.parts:
-            pairs = zip(fitted, blanks, strict=True)
-            X_test, most = prepared.parts["test"], self.most_neighbours
-            with shared_neighbours(last.estimator, fit.X, X_test, most, own_cache):
-                return [self._score(m, prepared.parts, scored, blank, task) for m, blank in pairs]
-        scores = []
-        for whole, blank in zip(_whole_models(model, steps, prepared, fitted), blanks, strict=True):
-            raw = {part: self._X(model, rows["fit"], index) for part, index in scored.items()}
-            scores.append(self._score(whole, raw, scored, blank, task))
-        return scores
+            model.fit(fit.X, fit.y, **fit.keywords)
+        return blank
 
     def _keywords(self, model: Any, steps: list[Step], rows: np.ndarray) -> list[Keywords]:
         params = take_params(self.params.fit, rows, n_rows(self.X))
@@ -165,16 +221,15 @@ class FoldEvaluator:
         scored: dict[str, np.ndarray],
         blank: LevelScore,
         task: Task,
-        on_curve: bool = False,
+        scorer: Scoring | QuickScorer,
     ) -> LevelScore:
         """Fill in the score of one level. If that fails, the fit's other levels keep theirs."""
         start, metrics, predictions = time.perf_counter(), {}, None
-        # The quick one may predict twice, and a whole pipeline may draw random numbers each time.
-        scorer = self._quick_scorer if on_curve else self.scoring
         for part, rows in scored.items():
             params = take_params(self.params.score, rows, n_rows(self.X))
+            queries = None if self.queries is None else self.queries.numbers[rows]
             try:
-                metrics[part] = scorer(model, parts[part], take(self.y, rows), params)
+                metrics[part] = scorer(model, parts[part], take(self.y, rows), params, queries)
             except Exception as error:
                 if self.raises or is_from_outside(error):
                     raise
@@ -194,20 +249,6 @@ class FoldEvaluator:
             score_time=time.perf_counter() - start,
             predictions=predictions,
         )
-
-
-def _whole_models(
-    model: Any, steps: list[Step], prepared: Prepared, fitted: list[Any]
-) -> Iterator[Any]:
-    """The model with each of these as its last step, after fresh copies of the fitted steps."""
-    if steps[-1].owner is None:
-        yield from fitted
-        return
-    for last in fitted:
-        for step, transformer in zip(steps, prepared.transformers, strict=False):
-            step.replace(copied(transformer))
-        steps[-1].replace(last)
-        yield model
 
 
 def _output_sum(model: Any, X: Any) -> float | None:

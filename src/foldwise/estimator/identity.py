@@ -27,6 +27,8 @@ def fingerprint_of(e: FoldEvaluator) -> str:
         (e.scoring.identity, e.train_scores, get_config()["transform_output"]),
         e.patience and (e.patience, e.stopping_fraction, e.params.split),
     ]
+    if e.queries is not None:
+        identity.append(e.queries.numbers)
     if e.predicts:
         # Scores without their predictions must not answer for this search.
         identity.append("predictions")
@@ -75,6 +77,8 @@ def _parts(e: FoldEvaluator, splitter: str) -> dict[str, str]:
         "the setting transform_output": get_config()["transform_output"],
         "the setting scoring": e.scoring.names,
     }
+    if e.queries is not None:
+        values["the queries"] = e.queries.numbers
     values |= {f"the fit parameter {n}": v for n, v in (e.params.fit | e.params.score).items()}
     for prefix, model in estimators_in(essence(e.estimator)).items():
         values[f"the step {prefix[:-2]}" if prefix else "the estimator"] = type(model).__name__

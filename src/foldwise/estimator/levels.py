@@ -1,12 +1,14 @@
-"""The levels of a candidate's model: the sizes that share its fits, or its ceiling of rounds."""
+"""The levels of a candidate's model: the sizes or thresholds that share its fits."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from foldwise.analysis.rows import Row
 from foldwise.core.levels import ONE_LEVEL, Levels
 from foldwise.estimator.evaluator import FoldEvaluator
-from foldwise.estimator.pipelines import Step, build, unroll
+from foldwise.estimator.pipelines import Step, build, threshold_name, unroll
 from foldwise.estimator.samples import Samples
 from foldwise.models import adapter_for
 from foldwise.space import Space
@@ -25,11 +27,12 @@ class ModelLevels:
     def _never_has_levels(self) -> bool:
         """Knowing this spares building a model for every candidate."""
 
-        def is_no_ensemble(model: Any) -> bool:
-            last = unroll(model)[-1].estimator
-            return type(last).__name__ not in adapter_for(last).sharing
+        def has_none(model: Any) -> bool:
+            steps = unroll(model)
+            last = steps[-1].estimator
+            return not (threshold_name(steps) or type(last).__name__ in adapter_for(last).sharing)
 
-        return self.samples.surely_all(is_no_ensemble)
+        return self.samples.surely_all(has_none)
 
     def _steps(self, params: Params) -> list[Step] | None:
         if self._never_has_levels:
@@ -44,34 +47,48 @@ class ModelLevels:
         if (steps := self._steps(params)) is None:
             return ONE_LEVEL
         model, adapter = steps[-1].estimator, adapter_for(steps[-1].estimator)
+        size_name, levels = steps[-1].prefix + adapter.size_name(model), ONE_LEVEL
         if self.evaluator.patience and adapter.can_stop(model):
-            # Its one level is wherever it stops.
-            return Levels(parameter=steps[-1].prefix + adapter.size_name(model), stops_early=True)
-        # Any other fit parameter might stop the fit early or continue an earlier one.
-        only_weights = all(name.endswith("sample_weight") for name in self.evaluator.params.fit)
-        if only_weights and adapter.can_share(model) and self.evaluator.scores_last_step(steps):
-            name = steps[-1].prefix + adapter.size_name(model)
-            if type(params.get(name)) is int:
-                is_boosted = is_number(adapter.learning_rate(model))
-                is_forest = type(model).__name__ in adapter.forests
-                return Levels((params[name],), name, is_curve=is_boosted, is_preview=is_forest)
-        return ONE_LEVEL
+            levels = Levels(stops_early=True, rounds_parameter=size_name)
+        if (name := threshold_name(steps)) and is_number(params.get(name)):
+            return replace(levels, values=(params[name],), parameter=name, are_thresholds=True)
+        if levels.stops_early or type(params.get(size_name)) is not int:
+            return levels
+        if not self.evaluator.can_share(steps):
+            return levels
+        is_boosted = is_number(adapter.learning_rate(model))
+        is_forest = type(model).__name__ in adapter.forests
+        return Levels((params[size_name],), size_name, is_curve=is_boosted, is_preview=is_forest)
 
-    def changes_for_refit(self, params: Params, rounds: int) -> Params:
-        """The params that make a model run for just these rounds, with no rows to stop on."""
+    def least_level(self, params: Params) -> float:
+        steps = self._steps(params)
+        if steps is None or is_number(params.get(threshold_name(steps) or "")):
+            return -math.inf
+        return adapter_for(steps[-1].estimator).least_shared_size(steps[-1].estimator)
+
+    def changes_for_refit(self, row: Row) -> Params:
+        """The params that make a row's model run for just its rounds, with no rows to stop on."""
+        if row.rounds is None:
+            return {}
+        _, first_score = next(iter(row.folds.values()))
+        return self._without_stopping(row.params, row.rounds, first_score.notes or {})
+
+    def _without_stopping(self, params: Params, rounds: int, chosen: Params | None) -> Params:
+        """`chosen` has the params that the library chose by the ceiling. None names them all."""
         steps = self._steps(params) if self.evaluator.patience else None
         model = steps[-1].estimator if steps else None
         adapter = adapter_for(model)
         if not (steps and adapter.can_stop(model)):
             return {}
         changes = {adapter.size_name(model): rounds} | adapter.params_without_stopping(model)
+        changes |= dict.fromkeys(adapter.unset_by_size(model)) if chosen is None else chosen
         return {steps[-1].prefix + name: value for name, value in changes.items()}
 
     def as_candidate(self, params: Params) -> Params:
         """Undo `changes_for_refit`, so that an earlier `best_params_` can be tried again."""
         candidate = dict(params)
         searched = {name: value for name, value in params.items() if name in self.space.names}
-        for name in self.changes_for_refit(searched, 1).keys() & params.keys():
+        for name in self._without_stopping(searched, 1, None).keys() & params.keys():
             parameters = [d.parameter for d in self.space.dimensions if d.name == name]
             if not parameters:
                 del candidate[name]

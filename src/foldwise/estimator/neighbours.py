@@ -27,7 +27,8 @@ def most_neighbours(space: Space) -> int:
 def shared_neighbours(model: Any, X_fit: Any, X: Any, most: int, cache: Cache) -> Iterator[None]:
     """While this lasts, a fitted k-NN model finds the neighbours of `X` in the cache."""
     if type(model) not in (KNeighborsClassifier, KNeighborsRegressor) or not (
-        model.n_neighbors <= most
+        X is not None
+        and model.n_neighbors <= most
         # From half the rows on, scikit-learn searches in another way.
         and most + 1 < model.n_samples_fit_ // 2
         and most * (n_rows(X) or 0) <= min(_MOST_PAIRS, cache.limit // 16)

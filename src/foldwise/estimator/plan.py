@@ -25,6 +25,7 @@ def plan_for(
         refit.check(levels.space, len(splits))
     return Plan(
         levels.own_level,
+        levels.least_level,
         levels.as_candidate,
         any_metric,
         refit.needs_folds if is_rule else None,

@@ -88,8 +88,9 @@ def check_can_stop(samples: Samples) -> None:
 
     if samples.surely_all(cannot_stop):
         raise ValueError(
-            "early_stopping_rounds needs an XGBoost, LightGBM or HistGradientBoosting model, bare "
-            "or ending a scikit-learn Pipeline. Leave it None for this estimator."
+            "early_stopping_rounds needs an XGBoost, LightGBM, CatBoost or HistGradientBoosting "
+            "model: bare, ending a pipeline, or in a TransformedTargetRegressor or a "
+            "FixedThresholdClassifier. Leave it None for this estimator."
         )
     for sample in samples.all:
         if sample.error is not None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from foldwise.estimator.pipelines import last_step
+from foldwise.estimator.pipelines import last_step, transforms_target
 from foldwise.estimator.samples import Sample, Samples
 from foldwise.models import adapter_for
 from foldwise.models.priors import Traits, learnt, position
@@ -32,6 +32,9 @@ def priors_for(space: Space, samples: Samples, X: Any, y: Any, n_rows: int) -> l
     priors = []
     for (name, _, _), group in list(groups.items())[:_MOST_PRIORS]:
         traits = _traits(X, y, n_rows, is_classifier(last_step(group[0].model)[1]))
+        if transforms_target(group[0].model):
+            # A standardised target has this spread, and a logarithm has much the same.
+            traits = traits._replace(spread=1.0)
         prior = _placed(name, space, group[0], traits)
         if any(axis["dimension"] is not None for axis in prior["axes"]):
             priors.append(prior | {"needs": _needs(space, group, samples.all)})
@@ -109,8 +112,8 @@ def _ceiling(space: Space, dimension: int | None, model: Any) -> float:
     """The most trees that a booster may have."""
     own = model.get_params().get(adapter_for(model).size_name(model))
     _, sizes = _knots(space, dimension) or ([], [own])
-    # Each of these libraries fits 100 trees by default.
-    return max((size for size in sizes if is_number(size) and size > 0), default=100)
+    usual = adapter_for(model).default_size(model)
+    return max((size for size in sizes if is_number(size) and size > 0), default=usual)
 
 
 def _knots(space: Space, dimension: int | None) -> tuple[list[float], list[Any]] | None:

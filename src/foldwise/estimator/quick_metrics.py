@@ -87,11 +87,13 @@ class QuickScorer:
     def __init__(self, scoring: Scoring) -> None:
         self._scoring, self._n_agreed, self._has_differed = scoring, 0, False
 
-    def __call__(self, model: Any, X: Any, y: Any, params: dict[str, Any]) -> dict[str, float]:
+    def __call__(
+        self, model: Any, X: Any, y: Any, params: dict[str, Any], queries: Any = None
+    ) -> dict[str, float]:
         scores = None if params or self._has_differed else self._quickly(model, X, np.asarray(y))
         if scores is not None and self._n_agreed >= _N_COMPARED:
             return scores
-        theirs = self._scoring(model, X, y, params)
+        theirs = self._scoring(model, X, y, params, queries)
         self._n_agreed += scores == theirs
         self._has_differed |= scores not in (None, theirs)
         return theirs

@@ -1,13 +1,17 @@
 """Send the keywords of `fit` to the splitter, the scorer and each step of the model."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from foldwise.errors import warn
-from foldwise.estimator.pipelines import Step, last_step
+from foldwise.estimator.pipelines import Step, fit_prefix
+from foldwise.estimator.ranking import default_scoring
 from foldwise.estimator.scoring import Scoring, routing_enabled
+
+_METHODS = ("fit", "fit_transform", "fit_resample", "transform")
 
 
 @dataclass
@@ -20,7 +24,7 @@ class Routed:
 
 
 def router(search: Any) -> MetadataRouter:
-    scorer = Scoring(search.estimator, search.scoring).combined
+    scorer = Scoring(search.estimator, search.scoring or default_scoring(search.estimator)).combined
     to_score = MethodMapping().add(caller="score", callee="score").add(caller="fit", callee="score")
     return (
         MetadataRouter(owner=search)
@@ -56,31 +60,40 @@ def for_model(model: Any, params: dict[str, Any]) -> dict[str, Any]:
     if routing_enabled() or "sample_weight" not in params:
         return params
     others = {name: value for name, value in params.items() if name != "sample_weight"}
-    return {f"{last_step(model)[0]}sample_weight": params["sample_weight"]} | others
+    return {f"{fit_prefix(model)}sample_weight": params["sample_weight"]} | others
 
 
 def for_steps(steps: list[Step], params: dict[str, Any]) -> list[dict[str, dict[str, Any]]]:
-    """For each step, the keywords of its fit, fit_transform and transform, as a pipeline has it."""
-    methods = ("fit", "fit_transform", "transform")
-    if not params or not routing_enabled():
-        for name in params:
-            if not any(name.startswith(step.prefix) for step in steps):
-                raise ValueError(f"The fit parameter {name!r} names no step: write step__{name}.")
-        own = [
-            {n.removeprefix(step.prefix): v for n, v in params.items() if n.startswith(step.prefix)}
-            for step in steps
+    """For each step, the keywords of each method that fitting calls, as a pipeline has it."""
+    if params and routing_enabled():
+        return [
+            {method: dict(by_method.get(method, {})) for method in _METHODS}
+            for by_method in _routed(steps, params)
         ]
-        return [{"fit": keywords, "fit_transform": keywords, "transform": {}} for keywords in own]
-    result = []
+    fitted = [step for step in steps if step.inner_name is None]
+    for name in params:
+        if not any(name.startswith(step.fit_prefix) for step in fitted):
+            raise ValueError(f"The fit parameter {name!r} names no step: write step__{name}.")
+    result: list[dict[str, dict[str, Any]]] = []
+    for prefix in (step.fit_prefix for step in steps):
+        own = {n.removeprefix(prefix): v for n, v in params.items() if n.startswith(prefix)}
+        result.append(dict.fromkeys(_METHODS, own) | {"transform": {}})
+    return result
+
+
+def _routed(steps: list[Step], params: dict[str, Any]) -> Iterator[Any]:
     owner: Any = None
     routed: Any = None
     for step in steps:
-        if step.owner is None:
-            return [{"fit": params}]
-        if step.owner is not owner:
+        if step.owner is not None and step.owner is not owner:
             # A nested pipeline is the last step of the one before, and gets that step's keywords.
             given = params if owner is None else routed[owner.steps[-1][0]]["fit"]
             owner, routed = step.owner, process_routing(step.owner, "fit", **given)
-        by_method = {} if step.skipped else routed[owner.steps[step.index][0]]
-        result.append({method: dict(by_method.get(method, {})) for method in methods})
-    return result
+        if step.owner is None:
+            by_method = {"fit": params}
+        else:
+            by_method = {} if step.skipped else routed[owner.steps[step.index][0]]
+        yield by_method
+        if step.inner_name is not None:
+            inside = process_routing(step.estimator, "fit", **by_method["fit"])
+            owner, params = None, inside[step.inner_name]["fit"]

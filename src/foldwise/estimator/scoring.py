@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from sklearn import get_config
 from sklearn.metrics import check_scoring
+from sklearn.pipeline import Pipeline
 
 from foldwise import checks
 from foldwise.core.task import as_scores
 from foldwise.errors import describe
+from foldwise.estimator.ndcg import NDCG
 
 
 def routing_enabled() -> bool:
@@ -29,16 +31,20 @@ class Scoring:
     def __init__(self, estimator: Any, scoring: Any, metric: str | None = None) -> None:
         self.several = isinstance(scoring, list | tuple | set | Mapping)
         self.by_estimator = scoring is None
-        self.combined = check_scoring(estimator, scoring)
         if self.several:
             names = sorted(scoring) if isinstance(scoring, set) else list(scoring)
             given = (
                 scoring if isinstance(scoring, Mapping) else dict(zip(names, names, strict=True))
             )
-            self.scorers = {name: check_scoring(estimator, given[name]) for name in names}
+            by_query = {name: NDCG.named(given[name]) for name in names}
+            if any(by_query.values()):
+                scoring = {name: by_query[name] or given[name] for name in names}
+            self.combined = check_scoring(estimator, scoring)
+            self.scorers = {n: by_query[n] or check_scoring(estimator, given[n]) for n in names}
             self._given = dict(given)
             self.metric = metric and checks.one_of("metric or refit", metric, names)
         else:
+            self.combined = NDCG.named(scoring) or check_scoring(estimator, scoring)
             self.scorers = {scoring if isinstance(scoring, str) else "score": self.combined}
             self._given = dict.fromkeys(self.scorers, scoring)
             # A function may return a dict, whose keys are known only once it has run.
@@ -62,11 +68,11 @@ class Scoring:
     @property
     def custom(self) -> bool:
         """Whether a scorer is the user's own function of the model, which may look inside it."""
-        return not all(map(_from_sklearn, self.scorers.values()))
+        return not all(_from_sklearn(s) or isinstance(s, NDCG) for s in self.scorers.values())
 
     def takes_weights(self, scorer: Any) -> bool:
         if self.by_estimator:
-            return "sample_weight" in inspect.signature(self._estimator.score).parameters
+            return scores_with_weights(self._estimator)
         if _from_sklearn(scorer):
             return "sample_weight" in scorer.get_metadata_routing().score.requests
         return "sample_weight" in inspect.signature(scorer).parameters
@@ -77,13 +83,17 @@ class Scoring:
         weights = params.get("sample_weight", 1)
         return weights if np.ndim(weights) and self.takes_weights(scorer) else None
 
-    def __call__(self, model: Any, X: Any, y: Any, params: dict[str, Any]) -> dict[str, float]:
+    def __call__(
+        self, model: Any, X: Any, y: Any, params: dict[str, Any], queries: Any = None
+    ) -> dict[str, float]:
+        """A ranker's `queries`, one for each row, go to the scorers that take a `qid`."""
         data = (model, X) if y is None else (model, X, y)
         if not self.several:
-            return as_scores(self._one(self.combined, data, params), self.metric)
+            return as_scores(self._one(self.combined, data, params, queries), self.metric)
         try:
             # Together, the metrics share the model's predictions, as they do in GridSearchCV.
-            return as_scores(self.combined(*data, **params), None)
+            if queries is None or not any(map(takes_queries, self.scorers.values())):
+                return as_scores(self.combined(*data, **params), None)
         except Exception:
             # Only the combined scorer can route each keyword to the metric that asked for it.
             if routing_enabled() and params:
@@ -91,7 +101,7 @@ class Scoring:
         scores = {}
         for name, scorer in self.scorers.items():
             try:
-                scores[name] = self._one(scorer, data, params)
+                scores[name] = self._one(scorer, data, params, queries)
             except Exception as error:
                 if name == self.metric:
                     raise
@@ -99,6 +109,19 @@ class Scoring:
                 scores[name] = math.nan
         return as_scores(scores, None)
 
-    def _one(self, scorer: Any, data: tuple[Any, ...], params: dict[str, Any]) -> Any:
-        wanted = params and (routing_enabled() or self.takes_weights(scorer))
-        return scorer(*data, **(params if wanted else {}))
+    def _one(self, scorer: Any, data: tuple[Any, ...], params: dict[str, Any], queries: Any) -> Any:
+        wanted = params if params and (routing_enabled() or self.takes_weights(scorer)) else {}
+        if queries is not None and takes_queries(scorer):
+            wanted = wanted | {"qid": queries}
+        return scorer(*data, **wanted)
+
+
+def takes_queries(scorer: Any) -> bool:
+    return "qid" in inspect.signature(scorer).parameters
+
+
+def scores_with_weights(model: Any) -> bool:
+    """Whether a model's own `score` takes weights. A pipeline's hands them to its last step's."""
+    while isinstance(model, Pipeline) and hasattr(model[-1], "score"):
+        model = model[-1]
+    return "sample_weight" in inspect.signature(model.score).parameters

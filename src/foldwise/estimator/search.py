@@ -10,7 +10,6 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object, process_routing
 from sklearn.utils.validation import check_is_fitted
@@ -20,7 +19,8 @@ from foldwise.analysis.bootstrap import CorrectedScore
 from foldwise.analysis.selection import Selection
 from foldwise.core.events import Chosen, Event
 from foldwise.core.splits import Split, Splits
-from foldwise.estimator import folds, preflight, routing
+from foldwise.estimator import folds, preflight, ranking, routing
+from foldwise.estimator.cloning import clone, cloneable
 from foldwise.estimator.correction import correct
 from foldwise.estimator.cv_results import cv_results
 from foldwise.estimator.default_space import default_space, default_space_for_stopping
@@ -30,13 +30,12 @@ from foldwise.estimator.identity import may_guide, problem_of
 from foldwise.estimator.job import Job
 from foldwise.estimator.levels import ModelLevels
 from foldwise.estimator.neighbours import most_neighbours
-from foldwise.estimator.pipelines import build, unroll
 from foldwise.estimator.plan import plan_for
+from foldwise.estimator.refit import refit
 from foldwise.estimator.samples import Samples
-from foldwise.estimator.scoring import Scoring, routing_enabled
+from foldwise.estimator.scoring import Scoring, routing_enabled, takes_queries
 from foldwise.estimator.undefined_metric import default_metric, undefined_fold
 from foldwise.estimator.winner import winner_index
-from foldwise.models import adapter_for
 from foldwise.results import Results
 from foldwise.running import results_on_errors, review
 from foldwise.search.options import Options
@@ -195,6 +194,7 @@ class SearchCV(Delegating):
         # report to a copy of its owner.
         bare = copy.copy(self)
         bare.initial = bare.on_result = bare.callbacks = None
+        bare.estimator, bare.space = cloneable(self.estimator), cloneable(self.space)
         new = super(SearchCV, bare).__sklearn_clone__()
         new.initial, new.on_result, new.callbacks = self.initial, self.on_result, self.callbacks
         new._is_clone = True
@@ -218,14 +218,18 @@ class SearchCV(Delegating):
 
         `groups` goes to the splitter, `sample_weight` to the model and the scorer, and any other
         keyword to the model's `fit`. With metadata routing on, each goes where it was requested.
+        A ranker takes its queries as `qid` or `groups`, a label for each row, or as `group`, sizes.
         """
         options = self._options()
         space, samples = self._checked_space(options)
         any_metric = not options.reads_scores and (not self.refit or callable(self.refit))
-        scoring = self._checked_scoring(any_metric)
+        scoring = self._checked_scoring(any_metric, X)
         X, y = self._checked_data(X, y)
-        routed = routing.route(self, scoring, params)
-        cv, splitter, splits = folds.draw(self.cv, self.estimator, X, y, routed.split, options.seed)
+        queries, params = ranking.queries_of(self, samples.models, X, params)
+        routed, cv = routing.route(self, scoring, params), self.cv
+        if queries is not None:
+            cv, routed.split = queries.for_splitter(cv, routed.split)
+        cv, splitter, splits = folds.draw(cv, self.estimator, X, y, routed.split, options.seed)
         self._check_folds(scoring, samples, y, routed, splits)
 
         patience = self.early_stopping_rounds and int(self.early_stopping_rounds)
@@ -243,6 +247,7 @@ class SearchCV(Delegating):
             predicts=bool(self.save_predictions),
             is_stored=self.store is not None,
             most_neighbours=most_neighbours(space),
+            queries=queries,
         )
         if patience:
             preflight.check_stopping_rows(evaluator)
@@ -258,7 +263,7 @@ class SearchCV(Delegating):
             with results_on_errors(lambda: self.results_):
                 review(self.results_, options)
                 if self.refit and self.results_.has_winner:
-                    self._refit(X, y, routed.fit)
+                    self._refit(evaluator)
         return self
 
     def corrected_score(self) -> CorrectedScore:
@@ -321,7 +326,7 @@ class SearchCV(Delegating):
             faults.append(fault)
         raise ValueError(faults[0])
 
-    def _checked_scoring(self, any_metric: bool) -> Scoring:
+    def _checked_scoring(self, any_metric: bool, X: Any) -> Scoring:
         if not (
             isinstance(self.refit, Integral | np.bool_ | str | Selection) or callable(self.refit)
         ):
@@ -330,7 +335,8 @@ class SearchCV(Delegating):
                 f"fw.select_one_std_err('max_depth'); got {self.refit!r}."
             )
         named = self.refit if isinstance(self.refit, str) else None
-        scoring = Scoring(self.estimator, self.scoring, self.metric or named)
+        given = ranking.default_scoring(self.estimator, X) if self.scoring is None else self.scoring
+        scoring = Scoring(self.estimator, given, self.metric or named)
         if not (scoring.several or scoring.custom) and self.metric not in (None, scoring.metric):
             raise ValueError(f"metric={self.metric!r} must be among scoring; pass it there too.")
         if scoring.several and named:
@@ -369,10 +375,9 @@ class SearchCV(Delegating):
         metric = self._deciding_metric()
         self.best_index_ = index = winner_index(self.refit, results, table, labels, metric)
         row = results.rows[index]
-        changes = {}
+        changes = levels.changes_for_refit(row)
         if row.rounds:
             self.best_rounds_ = row.rounds
-            changes = levels.changes_for_refit(row.params, row.rounds)
         level = row.candidate.levels.values[row.level]
         search.choose_winner(Chosen(row.candidate.id, level, changes))
         self.results_ = Results(search.record)
@@ -384,18 +389,15 @@ class SearchCV(Delegating):
         named = isinstance(self.refit, str) and self.multimetric_
         return str(self.refit if named else self.results_.metric)
 
-    def _refit(self, X: Any, y: Any, params: dict[str, Any]) -> None:
-        model = build(self.estimator, self.best_params_)
-        last = unroll(model)[-1].estimator
-        if self.early_stopping_rounds:
-            params = adapter_for(last).keywords_without_stopping(params)
+    def _refit(self, evaluator: FoldEvaluator) -> None:
         start = time.perf_counter()
-        model.fit(X, *(() if y is None else (y,)), **routing.for_model(model, params))
-        self.best_estimator_, self.refit_time_ = model, time.perf_counter() - start
+        self.best_estimator_ = refit(evaluator, self.best_params_)
+        self.refit_time_ = time.perf_counter() - start
 
     def score(self, X: Any, y: Any = None, **params: Any) -> float:
         """Score the best estimator with the metric that chose it."""
         self._best("fit")
+        queries, params = ranking.queries_of(self, [self.best_estimator_], X, params, "score")
         if routing_enabled():
             params = process_routing(self, "score", **params).scorer.score
         scorer = self.scorer_
@@ -404,5 +406,7 @@ class SearchCV(Delegating):
             if routing_enabled():
                 wanted = get_routing_for_object(scorer).consumes("score", params)
                 params = {name: params[name] for name in wanted}
+        if queries is not None and takes_queries(scorer):
+            params = params | {"qid": queries.numbers}
         score = scorer(self.best_estimator_, X, y, **params)
         return score[self._deciding_metric()] if isinstance(score, Mapping) else score

@@ -14,6 +14,20 @@ def smaller_ensemble(model: Any, predictor: Predict, size: int, classes: Any = N
     return kind(model, predictor, size, classes)
 
 
+def remembering(model: Any) -> Any:
+    """A stand-in for a whole model, which predicts each table of rows only once."""
+    outputs: dict[tuple[str, int], tuple[Any, Any]] = {}
+
+    def predict(method: str, X: Any, size: int) -> Any:
+        if (method, id(X)) not in outputs:
+            # Holding X keeps its id from being reused by other rows.
+            outputs[method, id(X)] = X, getattr(model, method)(X)
+        # A metric may write to the predictions that it is given.
+        return outputs[method, id(X)][1].copy()
+
+    return smaller_ensemble(model, predict, 0)
+
+
 class _Smaller(BaseEstimator):
     def __init__(self, model: Any, predictor: Predict, size: int, classes: Any) -> None:
         self.model, self.predictor, self.size, self.classes = model, predictor, size, classes
@@ -39,8 +53,9 @@ class _SmallerRegressor(RegressorMixin, _Smaller):
 class _SmallerClassifier(ClassifierMixin, _Smaller):
     @property
     def classes_(self) -> Any:
-        return getattr(self.model, "classes_", self.classes)
+        return self.model.classes_ if self.classes is None else self.classes
 
+    @available_if(lambda self: hasattr(self.model, "predict_proba"))
     def predict_proba(self, X: Any) -> Any:
         return self.predictor("predict_proba", X, self.size)
 

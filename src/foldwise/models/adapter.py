@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from foldwise.models.curves import Curve, Predict
 from foldwise.models.priors import Traits
 from foldwise.space import Int, Real
@@ -29,6 +31,8 @@ class Stop(NamedTuple):
     rounds: int
     #: Whether the fit ran out of rounds before it ran out of patience.
     at_ceiling: bool
+    #: The values that the library chose for its `unset_by_size`.
+    chosen: dict[str, Any] | None = None
 
 
 class Adapter:
@@ -46,6 +50,10 @@ class Adapter:
     stopping: Collection[str] = ()
     #: Their params that the search's own early stopping takes the place of.
     stopping_names: Collection[str] = ()
+    #: The classes that rank rows within queries.
+    rankers: Collection[str] = ()
+    #: The keywords of `fit` that can neither end a fit early nor continue an earlier one.
+    plain_keywords: Collection[str] = ("sample_weight",)
 
     def default_space(self, model: Any) -> Ranges | None:
         """The ranges worth searching, under the names that take effect on this model."""
@@ -83,6 +91,10 @@ class Adapter:
         """The parameter that sets an ensemble's number of members."""
         return self.name_in_force(model, "n_estimators")
 
+    def default_size(self, model: Any) -> int:
+        """The number of members if that parameter is None."""
+        return 100
+
     def is_own(self, model: Any) -> bool:
         """Whether a model's class is the library's own. A subclass may fit in any way."""
         return type(model).__module__.partition(".")[0] == self.library
@@ -90,6 +102,14 @@ class Adapter:
     def can_share(self, model: Any) -> bool:
         """Whether one fit of this model gives the exact scores of its smaller sizes too."""
         return self.is_own(model) and type(model).__name__ in self.sharing
+
+    def least_shared_size(self, model: Any) -> int:
+        """The smallest size that is fitted in the same way as the model's own."""
+        return 1
+
+    def unset_by_size(self, model: Any) -> list[str]:
+        """The params that are left to the library, and that it chooses by the ensemble's size."""
+        return []
 
     def fit_shared(self, model: Any, rows: Rows, sizes: Sequence[int]) -> Predict:
         """Fit a model that can share, and return the way to predict at these smaller sizes."""
@@ -101,6 +121,13 @@ class Adapter:
 
     def fit_curve(self, model: Any, rows: Rows, curve: Curve) -> None:
         """Fit a model that has a `learning_rate`, and visit each size on the way."""
+        raise NotImplementedError
+
+    def is_ranker(self, model: Any) -> bool:
+        return any(kind.__name__ in self.rankers for kind in type(model).__mro__)
+
+    def query_keywords(self, queries: np.ndarray, weights: Any) -> dict[str, Any]:
+        """What a ranker's `fit` takes for rows with these ascending query numbers, and weights."""
         raise NotImplementedError
 
     def can_stop(self, model: Any) -> bool:

@@ -2,11 +2,15 @@
 
 import contextlib
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import psutil
 
-from foldwise.models.adapter import Adapter, Ranges, for_both_tasks, log_range
+from foldwise.models.adapter import Adapter, Ranges, Rows, Stop, for_both_tasks, log_range
+from foldwise.models.catboost_curves import LINKS, fit_watched
+from foldwise.models.curves import Curve, Predict
+from foldwise.models.priors import Traits
 from foldwise.space import Int
 
 #: CatBoost has no public list of its aliases. These are from its manual.
@@ -15,7 +19,20 @@ _ALIASES = {
     "learning_rate": ("eta",),
     "depth": ("max_depth",),
     "l2_leaf_reg": ("reg_lambda",),
+    "loss_function": ("objective",),
 }
+#: What an unset param stands for. The learning rate is that of a model that sets its penalty.
+_DEFAULTS = {"learning_rate": 0.03, "depth": 6, "l2_leaf_reg": 3, "random_strength": 1}
+#: Unless they are set, CatBoost lowers these two for fewer trees than `_LEAST_LARGE`.
+_LOWERED_WHEN_SMALL, _LEAST_LARGE = ("leaf_estimation_iterations", "max_ctr_complexity"), 200
+_OWN_STOPPING = ("early_stopping_rounds", "od_type", "od_wait", "od_pval", "use_best_model")
+#: With any of these, later trees rescale earlier ones, or validation rows could change the fit.
+_NOT_SHARING = (
+    *_OWN_STOPPING,
+    *("model_shrink_rate", "langevin", "posterior_sampling", "monotone_constraints"),
+    *("counter_calc_method", "text_features", "embedding_features", "save_snapshot", "callback"),
+    *("custom_metric", "custom_loss"),
+)
 
 
 def _space(model: Any) -> Ranges:
@@ -31,6 +48,29 @@ def _space(model: Any) -> Ranges:
 class CatBoost(Adapter):
     library = "catboost"
     spaces = dict.fromkeys(for_both_tasks("CatBoost"), _space)
+    sharing = stopping = for_both_tasks("CatBoost")
+    stopping_names = ("early_stopping_rounds", "od_type", "od_wait", "od_pval")
+    plain_keywords = ("sample_weight", "cat_features", "verbose", "silent", "logging_level")
+
+    def prior_name(self, model: Any) -> str | None:
+        is_plain = model.get_params().get("grow_policy") in (None, "SymmetricTree")
+        return "catboost" if self.can_stop(model) and is_plain else None
+
+    def as_number(self, model: Any, name: str, value: Any, traits: Traits) -> Any:
+        return _DEFAULTS[name] if value is None else value
+
+    def default_size(self, model: Any) -> int:
+        return 1000
+
+    def size_name(self, model: Any) -> str:
+        return self.name_in_force(model, "iterations")
+
+    def _value(self, model: Any, name: str) -> Any:
+        return model.get_params().get(self.name_in_force(model, name))
+
+    def _loss(self, model: Any) -> str:
+        """The loss's name without its options. Each default is one that `LINKS` has."""
+        return str(self._value(model, "loss_function") or "RMSE").partition(":")[0]
 
     def name_in_force(self, model: Any, name: str) -> str:
         # CatBoost refuses two names for one thing, and lists only the names that it was given.
@@ -59,3 +99,73 @@ class CatBoost(Adapter):
             for thread in psutil.Process().threads():
                 with contextlib.suppress(ProcessLookupError):
                     os.sched_setaffinity(thread.id, cores)
+
+    def unset_by_size(self, model: Any) -> list[str]:
+        names = ("learning_rate", *_LOWERED_WHEN_SMALL)
+        return [name for name in names if self._value(model, name) is None]
+
+    def can_share(self, model: Any) -> bool:
+        params = model.get_params()
+        # CatBoost chooses a learning rate by the size, unless the penalty has been set.
+        has_rate = any(self._value(model, n) is not None for n in ("learning_rate", "l2_leaf_reg"))
+        return (
+            super().can_share(model)
+            and has_rate
+            and self._loss(model) in LINKS
+            and params.get("task_type") != "GPU"
+            and all(params.get(name) is None for name in _NOT_SHARING)
+        )
+
+    def least_shared_size(self, model: Any) -> int:
+        is_large = (self._value(model, "iterations") or self.default_size(model)) >= _LEAST_LARGE
+        has_both = all(self._value(model, name) is not None for name in _LOWERED_WHEN_SMALL)
+        return _LEAST_LARGE if is_large and not has_both else 1
+
+    def fit_shared(self, model: Any, rows: Rows, sizes: Sequence[int]) -> Predict:
+        model.fit(rows.X, rows.y, **rows.keywords)
+        return _by_first_trees(model)
+
+    def learning_rate(self, model: Any) -> float | None:
+        params = model.get_params()
+        # These can put the classes in another order, which only the fitted model tells.
+        named = params.get("class_weights")
+        is_reordered = isinstance(named, dict) and list(named) != sorted(named)
+        if is_reordered or params.keys() & {"class_names", "classes_count", "target_border"}:
+            return None
+        return self._value(model, "learning_rate") or _DEFAULTS["learning_rate"]
+
+    def fit_curve(self, model: Any, rows: Rows, curve: Curve) -> None:
+        last_size = curve.sizes[-1]
+        if curve.should_end is None:
+            model.fit(rows.X, rows.y, **rows.keywords)
+        else:
+            last_size = fit_watched(model, rows, curve, self._loss(model))
+        for size in (size for size in curve.sizes if size <= last_size):
+            curve.visit(size, _by_first_trees(model))
+
+    def fit_until_stopped(self, model: Any, rows: Rows, stop: Rows, patience: int) -> Stop:
+        from catboost import Pool
+
+        params, unset = model.get_params(), self.unset_by_size(model)
+        kinds = ("cat_features", "text_features", "embedding_features")
+        columns = {kind: rows.keywords.get(kind, params.get(kind)) for kind in kinds}
+        baseline = stop.keywords.get("baseline")
+        pool = Pool(stop.X, stop.y, weight=stop.weights, baseline=baseline, **columns)
+        keywords = {"early_stopping_rounds": patience, "use_best_model": True}
+        model.fit(rows.X, rows.y, eval_set=pool, **rows.keywords | keywords)
+        used = model.get_all_params()
+        # The ceiling is reached when the patience has not run out before it.
+        at_ceiling = model.tree_count_ + patience >= used["iterations"]
+        return Stop(model.tree_count_, at_ceiling, {n: used[n] for n in unset if n in used})
+
+    def params_without_stopping(self, model: Any) -> dict[str, Any]:
+        # Its patience does nothing without rows to stop on, but this is then refused.
+        return {"use_best_model": False} if model.get_params().get("use_best_model") else {}
+
+
+def _by_first_trees(model: Any) -> Predict:
+    def predict(method: str, X: Any, size: int) -> Any:
+        # A fit that finds no more splits ends by itself.
+        return getattr(model, method)(X, ntree_end=min(size, model.tree_count_))
+
+    return predict

@@ -16,6 +16,10 @@ class Curve(NamedTuple):
     visit: Callable[[int, Predict], None]
     #: No visit to a smaller size than this will end the fit.
     earliest_end: float
+    #: For a library that predicts only once its fit has ended: the validation rows, and whether
+    #: the fit should end at a size, by rough predictions for them. None if it is to run whole.
+    validation_X: Any = None
+    should_end: Callable[[int, Predict], bool] | None = None
 
 
 class RunningSums:

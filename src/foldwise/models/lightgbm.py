@@ -98,7 +98,8 @@ class _TreeCounter:
 class LightGBM(Adapter):
     library = "lightgbm"
     spaces = dict.fromkeys([*for_both_tasks("LGBM"), "LGBMRanker"], _space)
-    sharing = stopping = for_both_tasks("LGBM")
+    rankers = ("LGBMRanker",)
+    sharing = stopping = (*for_both_tasks("LGBM"), *rankers)
     stopping_names = (
         "early_stopping_round",
         "early_stopping_rounds",
@@ -108,7 +109,7 @@ class LightGBM(Adapter):
 
     def prior_name(self, model: Any) -> str | None:
         is_plain = self.can_stop(model) and _value(model, "boosting_type") in _PLAIN_BOOSTING
-        return "lightgbm" if is_plain else None
+        return "lightgbm" if is_plain and not self.is_ranker(model) else None
 
     def name_in_force(self, model: Any, name: str) -> str:
         return _name_in_force(model, name)
@@ -149,6 +150,9 @@ class LightGBM(Adapter):
         model.set_params(**{_name_in_force(model, "metric"): "None"})
         model.fit(rows.X, rows.y, callbacks=[callback], **rows.keywords)
 
+    def query_keywords(self, queries: np.ndarray, weights: Any) -> dict[str, Any]:
+        return {"group": np.unique(queries, return_counts=True)[1]}
+
     def fit_until_stopped(self, model: Any, rows: Rows, stop: Rows, patience: int) -> Stop:
         trees, callbacks = _TreeCounter(), rows.keywords.get("callbacks") or []
         # Given as a parameter, the patience is combined with LightGBM's other options for
@@ -156,7 +160,9 @@ class LightGBM(Adapter):
         own = any(map(_stops, callbacks))
         model.set_params(**{_name_in_force(model, "early_stopping_round"): 0 if own else patience})
         keywords = rows.keywords | {"callbacks": [*callbacks, trees]}
-        if model.class_weight is not None:
+        if self.is_ranker(model):
+            keywords["eval_group"] = [stop.keywords["group"]]
+        elif model.class_weight is not None:
             keywords["eval_class_weight"] = [_class_weight_among(model.class_weight, stop.y)]
         with warnings.catch_warnings():
             # Its successor in LightGBM 4.7, eval_y, does not encode class labels.

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier
 
 from foldwise.models.adapter import (
@@ -80,12 +81,13 @@ class XGBoost(Adapter):
     spaces = dict.fromkeys([*for_both_tasks("XGB"), "XGBRanker"], _space) | dict.fromkeys(
         for_both_tasks("XGBRF")
     )
-    sharing = stopping = for_both_tasks("XGB")
+    rankers = ("XGBRanker",)
+    sharing = stopping = (*for_both_tasks("XGB"), *rankers)
     stopping_names = ("early_stopping_rounds",)
 
     def prior_name(self, model: Any) -> str | None:
         is_plain = self.can_stop(model) and model.booster in (None, "gbtree")
-        return "xgboost" if is_plain else None
+        return "xgboost" if is_plain and not self.is_ranker(model) else None
 
     def as_number(self, model: Any, name: str, value: Any, traits: Traits) -> Any:
         if name == "max_depth" and value == 0:
@@ -147,6 +149,13 @@ class XGBoost(Adapter):
             model.callbacks = None
             vars(model).pop("get_booster", None)
 
+    def query_keywords(self, queries: np.ndarray, weights: Any) -> dict[str, Any]:
+        if weights is None:
+            return {"qid": queries}
+        # XGBoost weights whole queries.
+        by_query = pd.Series(np.asarray(weights)).groupby(queries)
+        return {"qid": queries, "sample_weight": by_query.mean().to_numpy()}
+
     def fit_until_stopped(self, model: Any, rows: Rows, stop: Rows, patience: int) -> Stop:
         from xgboost.callback import EarlyStopping
 
@@ -156,13 +165,17 @@ class XGBoost(Adapter):
         if stopper.maximize is None:
             stopper.maximize = _is_maximised(model, stopper.metric_name, stop.y)
         others = [callback for callback in model.callbacks or [] if not _stops(callback)]
+        keywords: dict[str, Any] = {"verbose": False} | rows.keywords
+        if self.is_ranker(model):
+            stop_X, queries = _without_qid_column(stop.X, stop.keywords.get("qid"))
+            stop, keywords["eval_qid"] = stop._replace(X=stop_X), [queries]
         model.set_params(early_stopping_rounds=None, callbacks=[*others, stopper]).fit(
             rows.X,
             rows.y,
             eval_set=[(stop.X, stop.y)],
             sample_weight_eval_set=[stop.weights],
             base_margin_eval_set=[stop.keywords.get("base_margin")],
-            **{"verbose": False} | rows.keywords,
+            **keywords,
         )
         curve = next(iter(model.evals_result()["validation_0"].values()))
         at_ceiling = len(curve) == model.get_num_boosting_rounds()
@@ -183,6 +196,11 @@ class XGBoost(Adapter):
 
 def _undeclared(model: Any) -> dict[str, Any]:
     return getattr(model, "kwargs", None) or {}
+
+
+def _without_qid_column(X: Any, queries: Any) -> tuple[Any, Any]:
+    """A ranker reads queries from such a column of its training rows, but not of an `eval_set`."""
+    return (X.drop(columns="qid"), X["qid"]) if queries is None else (X, queries)
 
 
 def _stops(callback: Any) -> bool:

@@ -19,7 +19,7 @@ def has_been_scored(view: View, candidate: Candidate) -> bool:
     return any(fit.id not in view.awaited for fit in candidate.fits)
 
 
-def sizes_to_score(view: View, candidate: Candidate, keeps_small_sizes: bool) -> tuple[int, ...]:
+def sizes_to_score(view: View, candidate: Candidate, keeps_small_sizes: bool) -> tuple[float, ...]:
     """The sizes for the next fit of a curve that has a score on some fold."""
     awaited = [fit for fit in candidate.fits if fit.id in view.awaited]
     sizes = [s for s in candidate.live_levels if all(s in fit.levels for fit in awaited)]

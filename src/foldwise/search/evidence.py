@@ -31,7 +31,7 @@ class StoredFit:
     record: Record
     point: Point
     fold: int
-    level: int
+    level: float
     score: LevelScore
     value: float
 

@@ -69,7 +69,7 @@ class CandidateLines:
             score = view.goal.sign * float(view.estimates(candidate.id))
             about = "about " if candidate.status == "dropped" else ""
             result = f"{view.goal.metric} {about}{score:.6g}"
-            if candidate.screenings and not candidate.fits:
+            if candidate.is_only_screened:
                 result += f" (on {candidate.screenings[-1].share:.1%} of the rows)"
             elif view.n_folds > 1:
                 result += (

@@ -14,7 +14,7 @@ from foldwise.core.view import View, point_at
 from foldwise.schedulers import Scheduler
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
-from foldwise.search.sizes import shared_dimension, sizes_on_curve, smaller_sizes
+from foldwise.search.sizes import shared_dimension, sizes_on_curve, smaller_sizes, thresholds
 from foldwise.space import Point, as_point
 from foldwise.strategies import Proposal, Run
 
@@ -45,6 +45,7 @@ class Proposer:
             self._can_preview,
         )
         self.run.has_slow_fits = plan.has_slow_fits
+        self.run.least_size = lambda point: plan.least_level(view.space.params(point))
         # No candidate of a racing batch can lead before the batch is closed. A batch longer than
         # n_iter_no_change would therefore overrun that limit.
         self._most_in_batch = min(
@@ -146,8 +147,10 @@ class Proposer:
         iteration = view.iteration + 1 if proposal["origin"] == "proposed" else 0
         if iteration and not self._strategy.adaptive:
             self._skip_steps_of_results(iteration)
-        params = view.space.params(point)
         levels = self._levels(point, proposal)
+        if levels.are_thresholds and len(levels.values) > 1:
+            # A candidate's point is that of its highest level, whichever one was proposed.
+            point = view.space.with_value(point, str(levels.parameter), levels.values[-1])
         # A forest's preview is a screening already, and the forest that it grows to needs none.
         may_screen = self._scheduler.screens and self._strategy.allows_screening and iteration
         if may_screen and self._plan.shares and not self._can_preview(point):
@@ -155,7 +158,7 @@ class Proposer:
         return Proposed(
             len(view.candidates),
             point,
-            params,
+            view.space.params(point),
             proposal["origin"],
             iteration,
             self._join_batch(),
@@ -187,15 +190,16 @@ class Proposer:
             return own
         assert own.parameter is not None
         is_curve = allowed.is_curve and asked is None and self._scheduler.races
-        choose = sizes_on_curve if is_curve else smaller_sizes
+        choose = thresholds if own.are_thresholds else sizes_on_curve if is_curve else smaller_sizes
+        least, most = self.run.least_size(point), math.inf if own.are_thresholds else own.values[-1]
         new = {
-            size
-            for size in (choose(space, point, axis) if asked is None else asked)
-            if 0 < size < own.values[-1]
-            and space.dimensions[axis].parameter.code(size) is not None
-            and self.run.first_new([space.with_value(point, own.parameter, size)])
+            value
+            for value in (choose(space, point, axis) if asked is None else asked)
+            if least <= value < most
+            and space.dimensions[axis].parameter.code(value) is not None
+            and self.run.first_new([space.with_value(point, own.parameter, value)])
         }
-        values = *sorted(new), *own.values
+        values = tuple(sorted({*own.values, *new}))
         return replace(
             own, values=values, required=asked is not None, is_curve=is_curve and bool(new)
         )

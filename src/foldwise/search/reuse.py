@@ -23,7 +23,7 @@ def earlier_scores(sources: list[View], view: View, fit: Fit) -> list[LevelScore
         score = next((pair[1] for pair in found if pair and not pair[1].error), None)
         if score is None:
             return None
-        scores.append(score if candidate.levels.stops_early else replace(score, level=level))
+        scores.append(replace(score, level=level))
     return scores
 
 
@@ -122,9 +122,7 @@ class Importer:
             levels = new.live_levels
             if fold in new.folds or not levels or any(fold not in results[v] for v in levels):
                 continue
-            scores = [results[level][fold][1] for level in levels]
-            if not new.levels.stops_early:
-                scores = [replace(s, level=v) for s, v in zip(scores, levels, strict=True)]
+            scores = [replace(results[level][fold][1], level=level) for level in levels]
             task, fit_time = len(view.fits), results[levels[-1]][fold][0].fit_time
             view.apply(events.Issued(task, new.id, fold, levels))
             view.apply(events.result_of(task, new.id, fold, scores, fit_time, reused=True))

@@ -1,10 +1,10 @@
-"""Which smaller sizes of an ensemble are scored along with a candidate."""
+"""Which smaller sizes of an ensemble, or other thresholds, are scored along with a candidate."""
 
 import numpy as np
 
 from foldwise.core.levels import Levels
 from foldwise.space import Point, Space
-from foldwise.space.parameters import Range
+from foldwise.space.parameters import Listed, Range, is_number
 
 #: Each size costs a prediction and a score, so a few are enough. These are their places between
 #: the smallest size and the fitted one, where the best is likelier to be near the top.
@@ -15,17 +15,20 @@ _MOST_LISTED = 6
 #: finer steps would only cost time.
 _STEP = 1.25
 _MOST_ON_CURVE = 22
+#: So many thresholds divide the range from 0 to 1 into steps of 0.025.
+_N_THRESHOLDS = 41
 
 
 def shared_dimension(space: Space, own: Levels, point: Point) -> int | None:
-    """The dimension of a point's ensemble size, if one fit also scores its smaller values."""
-    if own.parameter is None or own.stops_early:
+    """The dimension of a point's level, if one fit also scores its smaller values."""
+    if own.parameter is None:
         return None
     axis = space.index(point)[own.parameter]
     values = getattr(space.dimensions[axis].parameter, "values", own.values)
-    all_are_counts = all(type(value) is int and value > 0 for value in values)
+    are_counts = all(type(value) is int and value > 0 for value in values)
+    are_levels = all(map(is_number, values)) if own.are_thresholds else are_counts
     is_a_condition = any(axis in dimension.needs for dimension in space.dimensions)
-    return axis if all_are_counts and not is_a_condition else None
+    return axis if are_levels and not is_a_condition else None
 
 
 def smaller_sizes(space: Space, point: Point, axis: int) -> list[int]:
@@ -54,3 +57,10 @@ def sizes_on_curve(space: Space, point: Point, axis: int) -> list[int]:
         listed = np.array([parameter.value(c) for c in parameter.levels(0)])
         sizes = set(listed[np.abs(np.log(listed / series[:, None])).argmin(axis=1)].tolist())
     return sorted(size for size in sizes if 0 < size < own)
+
+
+def thresholds(space: Space, point: Point, axis: int) -> list[float]:
+    """All that are listed, or an even cover of a range."""
+    parameter = space.dimensions[axis].parameter
+    codes = parameter.levels(0 if isinstance(parameter, Listed) else _N_THRESHOLDS)
+    return [parameter.value(code) for code in codes]

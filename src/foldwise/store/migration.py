@@ -182,11 +182,12 @@ def _result(old: _Outcome) -> Outcome:
     if old.error and not old.metrics:
         return Failure(old.error, reads_as_outside(old.error))
     score = LevelScore(
-        old.rounds or 1,
+        1,
         old.metrics,
         old.error,
         old.train_metrics or None,
         old.score_time,
+        old.rounds or None,
         predictions=_blob(old.predictions),
     )
     return [score]

@@ -40,25 +40,25 @@ def sized(run: Run, point: Point, notes: dict[str, Any]) -> Proposal:
 
 
 class OtherSizes:
-    """The points that differ only in size from a curve or a preview, which stands for them."""
+    """The points that differ only in level from a candidate that stands for all its levels."""
 
     def __init__(self, view: View) -> None:
         self._space = view.space
         #: By the dimension of the size, and by the rest of a point, the largest size tried.
         self._largest: dict[int, dict[Point, float]] = {}
-        for candidate in view.candidates if view.has_curves or view.has_previews else ():
+        for candidate in view.candidates if view.has_many_levels or view.has_previews else ():
             levels = candidate.levels
-            if levels.parameter and (levels.is_curve or levels.is_preview):
+            if levels.parameter and (levels.are_many or levels.is_preview):
                 axis = view.space.index(candidate.point)[levels.parameter]
                 rest = _with_code(candidate.point, axis, None)
-                size = math.inf if levels.is_preview else levels.values[-1]
+                size = levels.values[-1] if levels.is_curve else math.inf
                 by_rest = self._largest.setdefault(axis, {})
-                by_rest[rest] = max(size, by_rest.get(rest, 0))
+                by_rest[rest] = max(size, by_rest.get(rest, -math.inf))
 
     def __contains__(self, point: Point) -> bool:
         return any(
             self._space.dimensions[axis].parameter.value(code)
-            <= by_rest.get(_with_code(point, axis, None), 0)
+            <= by_rest.get(_with_code(point, axis, None), -math.inf)
             for axis, by_rest in self._largest.items()
             if (code := point[axis]) is not None
         )

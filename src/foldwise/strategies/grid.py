@@ -149,5 +149,8 @@ def _with_sizes(run: Run, lattice: Lattice, point: Point) -> Proposal:
         return Proposal(point, levels=[])
     value = run.space.dimensions[axis].parameter.value
     by_size = {value(c): (*point[:axis], c, *point[axis + 1 :]) for c in lattice.levels[axis]}
-    *smaller, largest = sorted(size for size in by_size if run.first_new([by_size[size]]))
+    new = sorted(size for size in by_size if run.first_new([by_size[size]]))
+    least = run.least_size(by_size[new[-1]])
+    is_below = value(point[axis] or 0.0) < least
+    *smaller, largest = (size for size in new if (size < least) == is_below)
     return Proposal(by_size[largest], levels=smaller)

@@ -46,9 +46,10 @@ class Observations:
         noise_scale = missing_folds_noise(view.scores)
 
         ids = np.argsort(-scores, kind="stable")
-        # A grown forest beats the previews by its size alone, and would put them all in the shade.
-        is_grown = np.array([c.notes.get("source") == GROWTH for c in view.candidates], dtype=bool)
-        ids = ids[~np.isnan(scores[ids]) & ~is_grown[ids]]
+        ids = ids[~np.isnan(scores[ids])]
+        if view.has_previews:
+            # A grown forest beats the previews by its size alone, and would put them in the shade.
+            ids = ids[[view.candidates[id].notes.get("source") != GROWTH for id in ids]]
         unit, scores, noise_scale = unit[ids], scores[ids], noise_scale[ids]
         if (guide_scores := aligned_guides(view)) is not None:
             unit = np.vstack([unit, view.space.encode(view.guides.points)])

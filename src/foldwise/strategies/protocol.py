@@ -29,8 +29,9 @@ class Proposal:
 
     point: Point
     notes: dict[str, Any] = field(default_factory=dict)
-    #: Smaller ensemble sizes to score from the same fits. None leaves the choice to the search.
-    levels: Sequence[int] | None = None
+    #: Smaller ensemble sizes, or lower thresholds, to score from the same fits. None leaves the
+    #: choice to the search.
+    levels: Sequence[float] | None = None
     #: Whether it is a forest of few trees, which races only against others of its kind.
     is_preview: bool = False
 
@@ -51,6 +52,8 @@ class Run:
         self.seed, self.n_workers = seed, n_workers
         #: The dimension along which one fit of a point also scores all smaller values, if any.
         self.size_dimension = size_dimension
+        #: The least of those values.
+        self.least_size: Callable[[Point], float] = lambda point: -math.inf
         #: Whether a point is a forest, in a search that races.
         self.can_preview = can_preview
         #: Whether `relocate` gave up on a space that may still hold new points.

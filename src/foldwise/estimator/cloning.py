@@ -1,0 +1,93 @@
+"""scikit-learn's `clone`, made to work for models that hold CatBoost.
+
+`clone` insists that a model gives back the very objects that it was made with, and CatBoost gives
+copies. So it refuses any list, such as `cat_features`, unless that is its own copy.
+"""
+
+import copy
+import sys
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import sklearn
+from sklearn.frozen import FrozenEstimator
+
+from foldwise.space import Space
+from foldwise.space.parameters import Listed
+
+_SET_OUTPUT = ("verbose", "silent", "logging_level")
+_SET_FILES = ("allow_writing_files", "train_dir", "save_snapshot")
+
+
+class _List(list):
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[type, tuple[Any]]:
+        # A pickled model must open without foldwise.
+        return list, (list(self),)
+
+
+class _Dict(dict):
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[type, tuple[Any]]:
+        return dict, (dict(self),)
+
+
+def clone(value: Any) -> Any:
+    """Of an estimator, or of any value that may hold some."""
+    return sklearn.clone(cloneable(value), safe=False)
+
+
+def cloneable(value: Any) -> Any:
+    """The value, or a copy in which each CatBoost model can be cloned, and is quiet and tidy."""
+    if "catboost" not in sys.modules:
+        return value
+    from catboost import CatBoost
+
+    parts = list(_estimators(value))
+    replacements = {id(part): _remade(part) for part in parts if isinstance(part, CatBoost)}
+    if not replacements:
+        return value
+    frozen = {id(part): part for part in parts if isinstance(part, FrozenEstimator)}
+    # `deepcopy` takes whatever its memo holds for an object as that object's copy.
+    return copy.deepcopy(value, replacements | frozen)
+
+
+def _estimators(value: Any) -> Iterator[Any]:
+    if isinstance(value, Space):
+        value = value.families
+    if isinstance(value, Listed):
+        value = value.values
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _estimators(item)
+    elif hasattr(value, "get_params") and not isinstance(value, type):
+        yield value
+        if not isinstance(value, FrozenEstimator):
+            yield from _estimators(value.get_params(deep=False))
+
+
+def _remade(model: Any) -> Any:
+    params = {name: _as_own_copy(value) for name, value in model.get_params().items()}
+    # Unless told otherwise, each fit prints a line for each tree and writes to `catboost_info`.
+    if type(model).__module__.startswith("catboost."):
+        if not params.keys() & _SET_OUTPUT:
+            params["verbose"] = False
+        if not params.keys() & _SET_FILES:
+            params["allow_writing_files"] = False
+    return type(model)(**params)
+
+
+def _as_own_copy(value: Any) -> Any:
+    if isinstance(value, np.ndarray | pd.Index | pd.Series):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return _Dict(value)
+    return _List(value) if isinstance(value, list) else value
