@@ -27,7 +27,7 @@ def _upside_down(*arguments):
 SHARING = mock.patch.object(ModelLevels, "own_level", lambda self, params: ONE_LEVEL)
 CACHE = mock.patch.object(cache, "CACHE_BYTES", 0)
 CURVES = _levels(is_curve=False)
-PREVIEWS = _levels(is_preview=False)
+PREVIEWS = _levels(is_forest=False)
 TARGET = mock.patch.object(Racing, "score_to_survive", lambda *arguments: None)
 SHARES = mock.patch.object(plan, "shares_to_screen", lambda n_training_rows: ())
 SHARED_NEIGHBOURS = mock.patch.object(search, "most_neighbours", lambda space: 0)

@@ -150,7 +150,7 @@ def test_a_fit_that_cannot_catch_the_leader_ends_while_it_is_still_rising():
 
 
 def test_a_dropped_curve_is_one_row_and_every_row_has_a_score():
-    results = search(n_iter=12).results_
+    results = search(n_iter=12, baseline=False).results_
     table = results.table()
     dropped = table[table.status == "dropped"]
     assert len(dropped) and dropped.iteration.is_unique and set(dropped.origin) == {"proposed"}

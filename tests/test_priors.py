@@ -148,12 +148,13 @@ def test_a_prior_applies_only_to_its_own_model_in_a_space():
         {"m": [LogisticRegression()], "m__C": fw.Real(0.1, 10, log=True)},
     ]
     pipeline = Pipeline([("scale", StandardScaler()), ("m", SVC())])
-    results = search(pipeline, families, n_iter=14)
+    results = search(pipeline, families, n_iter=14, baseline=False)
     start = [row for row in results.rows if row.notes["source"] != "acquisition"]
     sources = {(row.params.get("m__kernel"), row.notes["source"]) for row in start}
     assert sources - {("rbf", "space_filling")} == {
         ("rbf", "prior"),
         ("linear", "space_filling"),
+        (None, "default"),
         (None, "space_filling"),
     }
 

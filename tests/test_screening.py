@@ -52,7 +52,7 @@ def test_samples_in_time_order_are_the_latest_rows():
 @pytest.mark.parametrize("strategy", ["bayes", "random"])
 def test_poor_candidates_are_dropped_on_a_sample_and_only_full_fits_are_reported(strategy):
     events = []
-    found = search(strategy=strategy, callbacks=[events.append])
+    found = search(strategy=strategy, callbacks=[events.append], baseline=False)
     table, folds = found.results_.table(), found.results_.folds()
     screened_out = table[table.share_of_rows == 0.25]
     assert len(screened_out) >= 3 and set(screened_out.status) == {"dropped"}

@@ -137,7 +137,7 @@ def test_other_strategies_get_smaller_sizes_free_within_the_constraint(strategy)
     ranges = {"n_estimators": fw.Int(2, 60, log=True), "learning_rate": fw.Real(0.05, 1)}
     space = fw.Space(ranges, constraint=lambda p: p["n_estimators"] * p["learning_rate"] > 1)
     options = {"strategy": strategy, "n_iter": 10, "cv": 3, "random_state": 0}
-    search = fw.SearchCV(model, space, **options).fit(X, y)
+    search = fw.SearchCV(model, space, baseline=False, **options).fit(X, y)
     table = search.results_.table()
     assert (table.origin == "proposed").sum() == 10 or "grid" in strategy
     assert search.results_.n_fits == table.n_folds[table.origin == "proposed"].sum()

@@ -12,7 +12,7 @@ def patched_search(meter, pipeline, patches, **options):
     with contextlib.ExitStack() as stack:
         for patch in patches:
             stack.enter_context(patch)
-        fw.SearchCV(
+        return fw.SearchCV(
             pipeline,
             task.space,
             scoring=task.scoring,
@@ -31,7 +31,8 @@ def _row(name, *patches, **options):
                 meter.offer(results.best_params, results.best_score)
 
         limits = {"max_fits": meter.most_fits, "on_result": note}
-        patched_search(meter, meter.pipeline, patches, **limits, **options)
+        fitted = patched_search(meter, meter.pipeline, patches, **limits, **options)
+        meter.fits = fitted.results_.n_fits
 
     search.__name__ = name
     return search

@@ -9,7 +9,7 @@ YARDSTICK = "optuna_default"
 CROSS_VALIDATION, HELD_OUT = 1, 2
 
 
-def _as_loss(scores):
+def as_loss(scores):
     """Only an AUC is positive. The other metrics are losses with their sign turned."""
     return np.where(scores > 0, 1 - scores, -scores)
 
@@ -46,7 +46,7 @@ class Losses:
         for key in keys:
             curve = np.array(sorted(self.runs[method][key]["curve"]))
             final = np.array(self.runs[YARDSTICK][key]["curve"][-1][rows])
-            percent = 100 * (_as_loss(curve[:, rows]) / _as_loss(final) - 1)
+            percent = 100 * (as_loss(curve[:, rows]) / as_loss(final) - 1)
             picks = np.searchsorted(self._costs(method, key, curve[:, 0]), COSTS * (1 + 1e-9))
             table.append(np.append(np.inf, percent)[picks])
         return np.array(table)

@@ -90,6 +90,8 @@ def _data(results: Results, top: int) -> Any:
             "failures": results.failures(),
             "best_score": results.best_score if results.has_winner else None,
             "best_params": results.best_params if results.has_winner else None,
+            "baseline_score": results.baseline_score,
+            "blend_score": results.blend_score,
             "leaders": _leaders(results, top),
         }
     )

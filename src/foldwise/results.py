@@ -9,6 +9,7 @@ import pandas as pd
 
 from foldwise import checks
 from foldwise.analysis import tables
+from foldwise.analysis.families import family_table
 from foldwise.analysis.origin import describe_origin, provenance_of
 from foldwise.analysis.predictions import prediction_table
 from foldwise.analysis.rows import Row, winning_row
@@ -126,6 +127,37 @@ class Results:
         self.require_winner()
         assert self.snapshot.winner is not None
         return self.snapshot.winner
+
+    @property
+    def baseline_score(self) -> float | None:
+        """The mean score of the estimator as it was given. None unless it has every fold."""
+        mean = self.snapshot.sign * float(self.snapshot.baseline.mean())
+        return None if np.isnan(mean) else mean
+
+    @property
+    def blend_score(self) -> float | None:
+        """The blend's mean score, with each fold's weights chosen on the other folds.
+
+        For the winner alone it is `best_score`. None if no blend was asked for.
+        """
+        if (blended := self._view.blended) is None:
+            return None
+        return float(np.mean(blended.scores)) if blended.members else self.best_score
+
+    def blend(self) -> pd.DataFrame:
+        """The rows of `table()` that make up the blend, with their `weight`, the largest first."""
+        if not (members := self.snapshot.members):
+            raise ValueError("This search has no blend. Run SearchCV with blend=True.")
+        table = self.table().loc[list(members)].dropna(axis="columns", how="all")
+        table.insert(1, "weight", list(members.values()))
+        return table
+
+    def families(self) -> pd.DataFrame:
+        """A row per model family, the best first: its best candidate, and the effort spent on it.
+
+        Where the `status` of that candidate is not "complete", its `best_score` is an estimate.
+        """
+        return family_table(self.snapshot)
 
     @property
     def metrics(self) -> list[str]:

@@ -31,14 +31,32 @@ class Snapshot:
             for fold, (_, score) in row.folds.items():
                 self.scores[i, fold] = view.goal.value(score)
         means = self.scores.mean(axis=1)
+        #: The scores of the estimator as it was given, in the same form, and its first error.
+        self.baseline = np.full(view.n_folds, np.nan)
+        self.baseline_error: str | None = None
+        for fold, score in view.baseline_scores().items():
+            self.baseline[fold] = view.goal.value(score)
+            self.baseline_error = self.baseline_error or score.error
+        self.baseline_point, self.blended = view.baseline and view.baseline.point, view.blended
         #: The complete row with the best mean, and the winner, which `refit` may have chosen.
         self.best = int(np.nanargmax(means)) if np.isfinite(means).any() else None
         self.winner = self.best
         if chosen := view.chosen:
-            for i, row in enumerate(self.rows):
-                level = row.candidate.levels.values[row.level]
-                if (row.candidate.id, level) == (chosen.candidate, chosen.level):
-                    self.winner = i
+            place = self.place_of(chosen.candidate, chosen.level)
+            self.winner = self.best if place is None else place
+
+    def place_of(self, candidate: int, level: float) -> int | None:
+        """The row of a candidate's level, which is given by its value."""
+        keys = [(row.candidate.id, row.candidate.levels.values[row.level]) for row in self.rows]
+        return keys.index((candidate, level)) if (candidate, level) in keys else None
+
+    @cached_property
+    def members(self) -> dict[int, float]:
+        """The rows of the blend, with their weights. Empty if none was asked for."""
+        if self.blended is None or self.winner is None:
+            return {}
+        places = {self.place_of(id, level): weight for id, level, weight in self.blended.members}
+        return {i: weight for i, weight in places.items() if i is not None} or {self.winner: 1.0}
 
     @cached_property
     def unit(self) -> np.ndarray:

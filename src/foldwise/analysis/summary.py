@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from foldwise.analysis.baseline import compare
+from foldwise.analysis.families import family_table
 from foldwise.analysis.rows import Row
 from foldwise.analysis.snapshot import Snapshot
 from foldwise.analysis.tables import standard_error
@@ -27,7 +29,14 @@ _STOPS = {
     "interrupted": "It was interrupted, or its Tuner was closed.",
     "failed": "It gave up, because every candidate failed.",
 }
-_MOST_CAUSES = 5
+_VERDICTS = {
+    "beats": "It beats the untuned model, which scores {}, even allowing for its own optimism.",
+    "ties": "It is statistically tied with the untuned model, which scores {}.",
+    "loses": "It loses to the untuned model, which scores {}. Keep that, or widen the space to it.",
+    "same": "It is the untuned model: nothing beat the estimator as it was given.",
+    "unknown": "The untuned model scores {}. One fold cannot tell whether the two are tied.",
+}
+_MOST_CAUSES = _MOST_FAMILIES = 5
 #: The share of a range, at either end, that counts as its edge.
 _EDGE = 0.02
 
@@ -40,6 +49,10 @@ class Summary:
     headline: str = "No candidate has a score on every fold."
     params: dict[str, str] = field(default_factory=dict)
     facts: list[str] = field(default_factory=list)
+    #: For each member of a blend: its candidate, its weight and its params.
+    members: list[tuple[int, float, str]] = field(default_factory=list)
+    #: Sentences about the blend.
+    blend: list[str] = field(default_factory=list)
     #: A count and an example for each cause.
     failures: list[tuple[int, str]] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)
@@ -48,6 +61,10 @@ class Summary:
         lines = [self.title, self.headline]
         lines += [f"  {name} = {value}" for name, value in self.params.items()]
         lines += self.facts + [f"{count:,} failed: {cause}" for count, cause in self.failures]
+        lines += self.blend
+        if self.members:
+            shares = ", ".join(f"{weight:.0%} of candidate {i}" for i, weight, _ in self.members)
+            lines.append(f"It is {shares}; blend() has their params.")
         return "\n".join(lines + [f"Hint: {hint}" for hint in self.hints])
 
 
@@ -72,11 +89,59 @@ def summarise(snapshot: Snapshot, name: str | None, n_fits: int, stop: str | Non
             summary.headline += f" ± {error:.2g} (standard error over {len(scores)} folds)"
             summary.facts.append(_ties(snapshot))
         summary.params = {name: plain.label(value) for name, value in row.params.items()}
-        summary.facts[:0] = [*_refit(snapshot, is_best), *_early_stopping(row)]
+        summary.facts[:0] = [
+            *_baseline(snapshot),
+            *_refit(snapshot, is_best),
+            *_early_stopping(row),
+        ]
+        summary.facts += _families(snapshot)
+        summary.blend = _blend(snapshot)
+        for i, weight in snapshot.members.items() if len(snapshot.members) > 1 else ():
+            summary.members.append((i, weight, plain.show(snapshot.rows[i].params)))
         summary.hints = _cut_off(snapshot) + _ceiling(row) + _not_grown(row)
         summary.hints += _edges(snapshot.space, row)
     summary.facts += [*_savings(snapshot), _STOPS[stop]]
     return summary
+
+
+def _baseline(snapshot: Snapshot) -> list[str]:
+    if comparison := compare(snapshot):
+        return [_VERDICTS[comparison.verdict].format(f"{comparison.score:.6g}")]
+    if error := snapshot.baseline_error:
+        return [f"The untuned model has no score. {_first_line(error).rstrip('.')}."]
+    return []
+
+
+def _families(snapshot: Snapshot) -> list[str]:
+    if len(snapshot.space.families) == 1:
+        return []
+    parts = []
+    for row in family_table(snapshot).head(_MOST_FAMILIES).to_dict("records"):
+        about = "" if row["status"] == "complete" else "about "
+        score = row["status"] if np.isnan(row["best_score"]) else f"{about}{row['best_score']:.4g}"
+        parts.append(f"{re.sub(r'(?<=[A-Za-z])[(].*[)]$', '', row['family'])} {score}")
+    more = ", ..." * (len(snapshot.space.families) > _MOST_FAMILIES)
+    return [f"The best of each family: {', '.join(parts)}{more}."]
+
+
+def _blend(snapshot: Snapshot) -> list[str]:
+    if (blended := snapshot.blended) is None:
+        return []
+    if not blended.scores:
+        return ["The blend is the winner alone: no mix of candidates did better."]
+    mix, single = np.mean(blended.scores), np.mean(blended.single_scores)
+    scores = f"{mix:.6g} on rows that did not choose it, and a single candidate {single:.6g}"
+    if not (blended.predict_time and blended.winner_predict_time):
+        return [f"The blend is the winner alone: a mix scores {scores}."]
+    times = [f"{1000 * t:,.1f} ms" for t in (blended.predict_time, blended.winner_predict_time)]
+    return [
+        f"The blend of {count(len(blended.members), 'candidate')} scores {scores}.",
+        f"It predicts 1,000 rows in {times[0]}, and the winner alone in {times[1]}.",
+    ]
+
+
+def _first_line(error: str) -> str:
+    return error.partition("\n")[0][:300]
 
 
 def _refit(snapshot: Snapshot, is_best: bool) -> list[str]:
@@ -125,7 +190,10 @@ def _ceiling(row: Row) -> list[str]:
 
 def _ties(snapshot: Snapshot) -> str:
     assert snapshot.winner is not None
-    ties = tied(snapshot, snapshot.winner)
+    ties, own = tied(snapshot, snapshot.winner), snapshot.rows[snapshot.winner].candidate
+    if own.levels.are_many:
+        # The winner's other levels are much the same model, and nobody asked for them.
+        ties &= [row.candidate is not own for row in snapshot.rows]
     complete = int((ties & (snapshot.status == "complete")).sum())
     partial = int(ties.sum()) - complete
     verb = "is" if complete == 1 else "are"
@@ -158,7 +226,7 @@ def _failures(snapshot: Snapshot) -> list[tuple[int, str]]:
     causes: dict[str, list[str]] = {}
     for row in snapshot.rows:
         if error := row.error:
-            line = error.partition("\n")[0][:300]
+            line = _first_line(error)
             causes.setdefault(re.sub(r"[-+]?\d[\d.e+-]*", "0", line), []).append(line)
     groups = sorted(causes.values(), key=len, reverse=True)
     listed = [(len(lines), lines[0]) for lines in groups[:_MOST_CAUSES]]

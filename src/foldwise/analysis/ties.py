@@ -51,6 +51,17 @@ def tied(snapshot: Snapshot, winner: int) -> np.ndarray:
     return close
 
 
+def optimism(snapshot: Snapshot, winner: int) -> float:
+    """How much of the winner's mean may be luck: the expected best of its ties' errors."""
+    d = _differences(snapshot.scores, winner)
+    rivals = snapshot.candidates_of(np.flatnonzero(tied(snapshot, winner)).tolist())
+    if not rivals or not np.isfinite(d.pooled):
+        return 0.0
+    # A difference has the errors of two candidates. The largest of n is by Blom's formula.
+    error, n = np.sqrt(d.pooled / 2 / snapshot.n_folds), len(rivals) + 1
+    return float(error * special.ndtri((n - 0.375) / (n + 0.25)))
+
+
 def within_reach(snapshot: Snapshot, margin: float) -> np.ndarray:
     """A mask of the candidates that lack folds, and could end within `margin` of the best.
 

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from foldwise.backends.time_limit import TimeIsUp, time_limit
 from foldwise.core.levels import LevelScore
 from foldwise.core.task import Failure, Outcome, Task
 from foldwise.errors import SearchError
@@ -33,7 +34,11 @@ def perform(evaluator: Evaluator, task: Task) -> Reply:
     """Run a task. Its failure is a result like any other."""
     start = time.perf_counter()
     try:
-        scores = evaluator(task)
+        with time_limit(task.time_limit):
+            scores = evaluator(task)
+    except TimeIsUp:
+        failure = Failure(f"A fit took over {task.time_limit:.2g} seconds, and was given up")
+        return Reply.failure(task, failure, time.perf_counter() - start)
     except Exception as error:
         return Reply(task.id, Failure.of(error), time.perf_counter() - start, error)
     scoring = sum(score.score_time for score in scores)

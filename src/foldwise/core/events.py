@@ -13,8 +13,9 @@ from foldwise.core.task import Failure, Outcome
 from foldwise.core.watch import Watch
 from foldwise.space import Point
 
-#: "initial" comes from earlier work. "free" is a smaller ensemble in a store of format 1 or 2.
-Origin = Literal["proposed", "initial", "free"]
+#: "initial" comes from earlier work, and "baseline" is the estimator as it was given. "free" is a
+#: smaller ensemble in a store of format 1 or 2.
+Origin = Literal["proposed", "initial", "baseline", "free"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,9 +53,29 @@ class Primed(Event):
     """The search has learnt priors for these of its models.
 
     They are kept in the log, so that it goes on in the same way under a release with other priors.
+    Each other model among several starts from its own values, which are among `defaults`.
     """
 
     priors: tuple[dict[str, Any], ...]
+    defaults: tuple[Point, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class BaselineSet(Event):
+    """The estimator as it was given is to be scored. Outside the space, it has no point."""
+
+    point: Point | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class BaselineScored(Event):
+    """The baseline has a score or an error on a fold, from a fit that was no candidate's."""
+
+    fold: int
+    score: LevelScore
+    fit_time: float
+    reused: bool = False
+    from_outside: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -234,6 +255,22 @@ class Chosen(Event):
     changes: dict[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, slots=True)
+class Blended(Event):
+    """`SearchCV` has made its blend, of `members` that are each a candidate, a level and a weight.
+
+    With no members it is the winner alone. `scores` has a mix's score on each fold, for weights
+    that were chosen without that fold, and `single_scores` has that of the candidate so chosen.
+    The times are the seconds that the blend, and the winner alone, take to predict 1,000 rows.
+    """
+
+    members: tuple[tuple[int, float, float], ...] = ()
+    scores: tuple[float, ...] = ()
+    single_scores: tuple[float, ...] = ()
+    predict_time: float | None = None
+    winner_predict_time: float | None = None
+
+
 Result = Scored | Failed
 
 
@@ -242,6 +279,8 @@ def copied(event: Event) -> Event:
     match event:
         case Scored() | Failed():
             return replace(event, scores=tuple(map(_copied_score, event.scores)))
+        case BaselineScored():
+            return replace(event, score=_copied_score(event.score))
         case Proposed():
             return replace(event, params=dict(event.params), notes=dict(event.notes))
         case Noted():

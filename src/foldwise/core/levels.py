@@ -26,7 +26,8 @@ class Levels:
     rounds_parameter: str | None = None
     #: Whether they are the sizes of a boosted model, of which each fit scores only a stretch.
     is_curve: bool = False
-    #: Whether this is a forest of few trees, which is grown if it beats the others of its kind.
+    #: Whether this is a forest; and one of few trees, which is grown if it does well.
+    is_forest: bool = False
     is_preview: bool = False
     #: Whether they are decision thresholds, so that any fit can score them all.
     are_thresholds: bool = False

@@ -28,6 +28,8 @@ class Task:
     watch: Watch | None = None
     #: Below 1, it is a screening on this share of the fold's training rows.
     share: float = 1.0
+    #: The seconds after which it is given up.
+    time_limit: float | None = None
 
 
 @dataclass(frozen=True)

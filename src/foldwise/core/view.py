@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from foldwise.core import events
+from foldwise.core.baseline import Baseline
 from foldwise.core.candidates import Candidate, Fit
 from foldwise.core.estimates import estimates, fill_from_shares
 from foldwise.core.events import Event
 from foldwise.core.goal import Goal
-from foldwise.core.levels import Levels
+from foldwise.core.levels import Levels, LevelScore
 from foldwise.space import Point, Space
 
 
@@ -45,7 +46,10 @@ class View:
         self.finalist: int | None = None
         self.guides = events.Guided((), ())
         self.priors: tuple[dict[str, Any], ...] = ()
+        self.family_defaults: tuple[Point, ...] = ()
+        self.baseline: Baseline | None = None
         self.chosen: events.Chosen | None = None
+        self.blended: events.Blended | None = None
         self.stop_reason: str | None = None
         #: The number of candidates that have failed, and of levels over all candidates.
         self.n_failed = self.n_levels = 0
@@ -54,6 +58,8 @@ class View:
         self.share_scores: dict[float, dict[int, float]] = {}
         #: The latest iteration, and the last one before the present budget began.
         self.iteration = self.iterations_before = 0
+        #: The tasks of the present budget that went to candidates which had been dropped.
+        self.n_extra_fits = 0
         self._spent: set[int] = set()
         self._by_key: dict[tuple[str, ...], Candidate] = {}
         self._scores = np.full((16, n_folds), np.nan)
@@ -84,7 +90,11 @@ class View:
     @property
     def n_fits(self) -> int:
         """The fits that have come back within the present budget, reused ones aside."""
-        return len(self._spent)
+        return len(self._spent) + self.n_baseline_fits
+
+    @property
+    def n_baseline_fits(self) -> int:
+        return self.baseline.n_fits if self.baseline else 0
 
     @property
     def n_out(self) -> int:
@@ -102,14 +112,14 @@ class View:
 
     def rival(self, candidate: Candidate) -> Candidate | None:
         """The complete candidate that one must beat. Few trees are no match for a grown forest."""
-        return self.best_preview if candidate.levels.is_preview else self.leader
+        is_among_forests = self.leader is None or self.leader.levels.is_forest
+        return (
+            self.best_preview if candidate.levels.is_preview and is_among_forests else self.leader
+        )
 
     def find(self, point: Point) -> Candidate | None:
         """The candidate that has this point as one of its levels."""
         return self._by_key.get(self.space.key(point))
-
-    def find_key(self, key: tuple[str, ...]) -> Candidate | None:
-        return self._by_key.get(key)
 
     def point_at(self, candidate: Candidate, level: int) -> Point:
         """The point of one of a candidate's levels, given by its place."""
@@ -117,6 +127,22 @@ class View:
 
     def best_point(self, candidate: Candidate) -> Point:
         return self.point_at(candidate, candidate.best_level)
+
+    def results_at(self, key: tuple[str, ...]) -> dict[int, tuple[Fit, LevelScore]]:
+        """By fold, the results of one point, whichever level of whichever candidate it is."""
+        if candidate := self._by_key.get(key):
+            for level in range(len(candidate.levels.values)):
+                if self.space.key(self.point_at(candidate, level)) == key:
+                    return candidate.scores_at(level)
+        return {}
+
+    def baseline_scores(self) -> dict[int, LevelScore]:
+        """By fold, the results of the estimator as it was given."""
+        if self.baseline is None:
+            return {}
+        point = self.baseline.point
+        shared = {} if point is None else self.results_at(self.space.key(point))
+        return self.baseline.scores | {fold: score for fold, (_, score) in shared.items()}
 
     def finish_of(self, candidate: Candidate) -> events.Finished | None:
         """The event that the results used so far call for, if they have finished a candidate."""
@@ -166,16 +192,28 @@ class View:
             case events.Guided():
                 self.guides = event
             case events.Primed():
-                self.priors = event.priors
+                self.priors, self.family_defaults = event.priors, event.defaults
+            case events.BaselineSet():
+                self.baseline = Baseline(event.point)
+            case events.BaselineScored():
+                assert self.baseline is not None
+                self.baseline.take(event)
             case events.Started():
-                self.stop_reason = self.chosen = None
-                if event.new_budget:
-                    self.iterations_before, self._spent = self.iteration, set()
+                self._start(event)
+            case events.Blended():
+                self.blended = event
             case events.Stopped():
                 self.stop_reason = event.reason
             case events.Chosen():
                 self.chosen = event
         self.log.append(event)
+
+    def _start(self, event: events.Started) -> None:
+        self.stop_reason = self.chosen = self.blended = None
+        if event.new_budget:
+            self.iterations_before, self._spent, self.n_extra_fits = self.iteration, set(), 0
+        if self.baseline is not None:
+            self.baseline.start_run(event.new_budget)
 
     def _update(self, candidate: Candidate, **changes: Any) -> None:
         for name, value in changes.items():
@@ -227,6 +265,7 @@ class View:
             candidate.fits.append(fit)
             candidate.folds.add(fit.fold)
         candidate.n_awaited += 1
+        self.n_extra_fits += candidate.status == "dropped"
         self._update(candidate, n_promised=max(candidate.n_promised, len(candidate.folds)))
         if candidate.status == "pending" and candidate.id != self.finalist:
             # The search has been given more time, and is no longer about to end.

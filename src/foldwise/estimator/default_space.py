@@ -1,15 +1,23 @@
 """Find the default space of an estimator, inside whatever holds it."""
 
 import inspect
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, overload
+
+from sklearn.base import is_classifier, is_regressor
 
 from foldwise.estimator.pipelines import last_step
 from foldwise.models import adapter_for
 
 
-def default_space(estimator: Any) -> dict[str, Any]:
+@overload
+def default_space(estimator: Any, models: None = None) -> dict[str, Any]: ...
+@overload
+def default_space(estimator: Any, models: Sequence[Any]) -> list[dict[str, Any]]: ...
+def default_space(estimator: Any, models: Sequence[Any] | None = None) -> Any:
     """A space for an estimator, or for the one that ends a pipeline or sits in a wrapper.
 
+    With `models`, it is a list of dicts: a family for each of them as the pipeline's last step.
     It is a new plain dict, so edit it freely. Ranges for SVMs, linear models, k-NN and MLPs
     assume standardised features.
 
@@ -17,19 +25,57 @@ def default_space(estimator: Any) -> dict[str, Any]:
     >>> default_space(SVC())
     {'C': Real(0.01, 1000.0, log=True), 'gamma': Real(1e-05, 1, log=True)}
     """
+    if models is not None:
+        return _families(estimator, models)
+    if (ranges := _ranges(estimator)) is not None:
+        return ranges
     prefix, model = last_step(estimator)
-    if (ranges := adapter_for(model).default_space(model)) is not None:
-        return {prefix + name: values for name, values in ranges.items()}
     params = model.get_params(deep=False) if hasattr(model, "get_params") else {}
-    for inner in ("estimator", "regressor"):
-        if hasattr(params.get(inner), "fit"):
-            return {f"{prefix}{inner}__{n}": v for n, v in default_space(params[inner]).items()}
     example = prefix + next(iter(params), "alpha")
     raise ValueError(
         f"There is no default space for {type(model).__name__}. Pass space, a dict such as "
         f"{{{example!r}: fw.Real(0.001, 10, log=True)}}, with fw.Int(low, high) for whole numbers "
         f"and a list for choices. Its parameters are {[prefix + name for name in params]}."
     )
+
+
+def _ranges(estimator: Any) -> dict[str, Any] | None:
+    prefix, model = last_step(estimator)
+    if (ranges := adapter_for(model).default_space(model)) is not None:
+        return {prefix + name: values for name, values in ranges.items()}
+    params = model.get_params(deep=False) if hasattr(model, "get_params") else {}
+    for inner in ("estimator", "regressor"):
+        if hasattr(params.get(inner), "fit") and (ranges := _ranges(params[inner])) is not None:
+            return {f"{prefix}{inner}__{name}": values for name, values in ranges.items()}
+    return None
+
+
+def _families(estimator: Any, models: Any) -> list[dict[str, Any]]:
+    prefix, last = last_step(estimator)
+    if not prefix:
+        raise ValueError(
+            "With models, estimator must be a pipeline, whose last step each of them replaces. For "
+            "a bare model, pass Pipeline([('model', model)])."
+        )
+    is_list = isinstance(models, list | tuple) and len(models) > 0
+    if not is_list or not all(hasattr(m, "fit") and not isinstance(m, type) for m in models):
+        raise ValueError(
+            f"models must be a list of objects such as [SVC(), SGDClassifier()]; got {models!r}."
+        )
+    if not hasattr(last, "fit"):
+        raise ValueError(
+            f"The pipeline's last step is {last!r}. Put one of the models there: it tells classes "
+            "from numbers, and is the baseline."
+        )
+    tagged = [model for model in (last, *models) if hasattr(model, "__sklearn_tags__")]
+    if any(map(is_classifier, tagged)) and any(map(is_regressor, tagged)):
+        raise ValueError("models and the pipeline's last step must all classify, or all regress.")
+    # A model with no default space takes part as it is.
+    return [
+        {prefix.removesuffix("__"): [model]}
+        | {prefix + name: values for name, values in (_ranges(model) or {}).items()}
+        for model in models
+    ]
 
 
 def default_space_for_stopping(estimator: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import get_tags
 
 from foldwise.core.blobs import pack_arrays
@@ -53,6 +53,8 @@ class FoldEvaluator:
     is_stored: bool
     #: The largest `n_neighbors` in the space, or 0.
     most_neighbours: int = 0
+    #: Whether to keep what a blend needs of the predictions.
+    blends: bool = False
     #: For a ranker, the query of each row.
     queries: Queries | None = None
     _cache: Cache = field(default_factory=lambda: Cache(cache.CACHE_BYTES))
@@ -92,7 +94,7 @@ class FoldEvaluator:
     @cached_property
     def _for_screening(self) -> "FoldEvaluator":
         """The same, with the same cache, but giving nothing beyond the validation scores."""
-        return replace(self, train_scores=False, predicts=False, is_stored=False)
+        return replace(self, train_scores=False, predicts=False, blends=False, is_stored=False)
 
     def __call__(self, task: Task) -> list[LevelScore]:
         if task.share == 1:
@@ -143,7 +145,7 @@ class FoldEvaluator:
             stand_ins = [smaller_ensemble(last, predictor, size) for size in sizes]
             return list(map(score, [*stand_ins, last], [*smaller, blank]))
 
-        blank = self._fit(steps[-1], fit, stop, blank)
+        blank = self._fit(steps[-1], fit, stop, blank, task.time_limit)
         X_test = prepared.parts.get("test")
         with shared_neighbours(last, fit.X, X_test, self.most_neighbours, own_cache):
             if not has_thresholds:
@@ -189,17 +191,18 @@ class FoldEvaluator:
             for_last[part] = Rows(prepared.parts.pop(part), targets[part], own)
         return prepared, for_last["fit"], for_last.get("stop")
 
-    def _fit(self, last: Step, fit: Rows, stop: Rows | None, blank: LevelScore) -> LevelScore:
+    def _fit(
+        self, last: Step, fit: Rows, stop: Rows | None, blank: LevelScore, time_limit: float | None
+    ) -> LevelScore:
         """Fit the last step, and note in the blank score where it stopped."""
         model = last.estimator
         if self.patience and stop is not None:
             end = adapter_for(model).fit_until_stopped(model, fit, stop, self.patience)
             notes = end.chosen or None
             return replace(blank, rounds=end.rounds, at_ceiling=end.at_ceiling, notes=notes)
-        if self.y is None and last.owner is None:
-            model.fit(fit.X, **fit.keywords)
-        else:
-            model.fit(fit.X, fit.y, **fit.keywords)
+        data = (fit.X,) if self.y is None and last.owner is None else (fit.X, fit.y)
+        with adapter_for(model).bounded(model, n_rows(fit.X) or 1, time_limit):
+            model.fit(*data, **fit.keywords)
         return blank
 
     def _keywords(self, model: Any, steps: list[Step], rows: np.ndarray) -> list[Keywords]:
@@ -239,6 +242,8 @@ class FoldEvaluator:
                 warnings.warn(f"The train score failed: {describe(error)}", stacklevel=1)
         if self.predicts and len(scored["test"]) and hasattr(model, "predict"):
             predictions = pack_arrays(_predictions(model, parts["test"]))
+        elif self.blends and len(scored["test"]):
+            predictions = pack_arrays(_outputs_to_blend(model, parts["test"]))
         # One fold serves the check, and the others are spared its cost.
         may_be_checked = task.is_check or (self.is_stored and task.fold == 0)
         return replace(
@@ -273,3 +278,10 @@ def _predictions(model: Any, X: Any) -> dict[str, Any]:
             if hasattr(model, method):
                 saved[name] = getattr(model, method)(X)
     return saved
+
+
+def _outputs_to_blend(model: Any, X: Any) -> dict[str, Any]:
+    """Single precision halves what each size of each fit has to keep."""
+    if is_classifier(model) and hasattr(model, "predict_proba"):
+        return {"classes": model.classes_, "proba": np.float32(model.predict_proba(X))}
+    return {"prediction": np.float32(model.predict(X))} if is_regressor(model) else {}

@@ -1,4 +1,4 @@
-"""The side of `SearchCV` that acts as its best estimator."""
+"""The side of `SearchCV` that acts as its best estimator, or as its blend."""
 
 import copy
 from collections.abc import Callable
@@ -9,22 +9,25 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+_PREDICTING = ("predict", "predict_proba", "predict_log_proba", "decision_function", "classes_")
+
 
 def _has(attribute: str) -> Callable[["Delegating"], bool]:
     def check(search: "Delegating") -> bool:
         search._require_refit(attribute)
-        getattr(getattr(search, "best_estimator_", search.estimator), attribute)
+        getattr(search._model_with(attribute), attribute)
         return True
 
     return check
 
 
 class Delegating(MetaEstimatorMixin, BaseEstimator):
-    """Passes predictions, tags and fitted attributes on to `best_estimator_`."""
+    """Passes predictions, tags and fitted attributes on to `best_estimator_`, or to `blend_`."""
 
     estimator: Any
     refit: Any
     best_estimator_: Any
+    blend_: Any
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
@@ -45,19 +48,24 @@ class Delegating(MetaEstimatorMixin, BaseEstimator):
                 "fit one yourself with best_params_."
             )
 
+    def _model_with(self, attribute: str) -> Any:
+        if attribute in _PREDICTING and hasattr(self, "blend_"):
+            return self.blend_
+        return getattr(self, "best_estimator_", self.estimator)
+
     def _best(self, attribute: str) -> Any:
         self._require_refit(attribute)
         check_is_fitted(self)
-        return getattr(self.best_estimator_, attribute)
+        return getattr(self._model_with(attribute), attribute)
 
     @available_if(_has("predict"))
     def predict(self, X: Any) -> Any:
-        """Call `predict` of the best estimator."""
+        """Call `predict` of the blend, or else of the best estimator."""
         return self._best("predict")(X)
 
     @available_if(_has("predict_proba"))
     def predict_proba(self, X: Any) -> Any:
-        """Call `predict_proba` of the best estimator."""
+        """Call `predict_proba` of the blend, or else of the best estimator."""
         return self._best("predict_proba")(X)
 
     @available_if(_has("predict_log_proba"))

@@ -32,6 +32,8 @@ def fingerprint_of(e: FoldEvaluator) -> str:
     if e.predicts:
         # Scores without their predictions must not answer for this search.
         identity.append("predictions")
+    elif e.blends:
+        identity.append("outputs to blend")
     return fingerprint(*identity)
 
 
@@ -72,6 +74,7 @@ def _parts(e: FoldEvaluator, splitter: str) -> dict[str, str]:
         "the splitter cv": splitter,
         "the setting return_train_score": e.train_scores,
         "the setting save_predictions": e.predicts,
+        "the setting blend": e.blends and not e.predicts,
         "the setting early_stopping_rounds": e.patience,
         "the setting validation_fraction": e.patience and e.stopping_fraction,
         "the setting transform_output": get_config()["transform_output"],

@@ -54,7 +54,7 @@ class Job:
         options = self.options.changed(
             initial=results, resume="trust", store=None, on_result=None, callbacks=None
         )
-        plan = replace(self.plan, needs_folds=needs_folds, has_budget=False)
+        plan = replace(self.plan, needs_folds=needs_folds, worth_finishing=None, has_budget=False)
         problem = results.record.problem
         with finished_search(problem, self.space, options, plan, self._evaluator_for) as search:
             return Results(search.record)

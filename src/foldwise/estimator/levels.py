@@ -58,7 +58,7 @@ class ModelLevels:
             return levels
         is_boosted = is_number(adapter.learning_rate(model))
         is_forest = type(model).__name__ in adapter.forests
-        return Levels((params[size_name],), size_name, is_curve=is_boosted, is_preview=is_forest)
+        return Levels((params[size_name],), size_name, is_curve=is_boosted, is_forest=is_forest)
 
     def least_level(self, params: Params) -> float:
         steps = self._steps(params)

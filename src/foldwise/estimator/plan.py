@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+from foldwise.analysis.blending import Blender
 from foldwise.analysis.selection import Selection
 from foldwise.core.problem import Problem
+from foldwise.core.view import View
 from foldwise.estimator.levels import ModelLevels
+from foldwise.estimator.own_values import baseline_point, family_defaults
 from foldwise.estimator.priors import priors_for
 from foldwise.estimator.row_samples import shares_to_screen
 from foldwise.search.plan import Plan
@@ -15,7 +18,12 @@ _SLOW_FROM_ROWS = 4000
 
 
 def plan_for(
-    levels: ModelLevels, refit: Any, any_metric: bool, may_guide: Callable[[Problem], bool]
+    levels: ModelLevels,
+    refit: Any,
+    any_metric: bool,
+    may_guide: Callable[[Problem], bool],
+    has_baseline: bool,
+    blender: Blender | None,
 ) -> Plan:
     X, y, splits = levels.evaluator.X, levels.evaluator.y, levels.evaluator.splits
     # The folds of a time series grow, and the middle one is typical of them.
@@ -23,6 +31,12 @@ def plan_for(
     is_rule = isinstance(refit, Selection)
     if is_rule:
         refit.check(levels.space, len(splits))
+    estimator, space = levels.evaluator.estimator, levels.space
+
+    def worth_finishing(view: View, problem: Problem) -> list[int]:
+        assert blender is not None and problem.splits is not None
+        return blender.worth_finishing(view, problem.splits)
+
     return Plan(
         levels.own_level,
         levels.least_level,
@@ -34,4 +48,8 @@ def plan_for(
         shares=shares_to_screen(n_training_rows),
         has_slow_fits=n_training_rows >= _SLOW_FROM_ROWS,
         priors=lambda: priors_for(levels.space, levels.samples, X, y, n_training_rows),
+        family_defaults=lambda: family_defaults(estimator, space, levels.samples),
+        has_baseline=has_baseline,
+        baseline_point=baseline_point(estimator, space) if has_baseline else None,
+        worth_finishing=None if blender is None else worth_finishing,
     )

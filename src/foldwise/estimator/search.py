@@ -15,11 +15,13 @@ from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_objec
 from sklearn.utils.validation import check_is_fitted
 
 from foldwise import checks
+from foldwise.analysis.blending import Blender
 from foldwise.analysis.bootstrap import CorrectedScore
 from foldwise.analysis.selection import Selection
-from foldwise.core.events import Chosen, Event
+from foldwise.core.events import Blended, Chosen, Event
 from foldwise.core.splits import Split, Splits
 from foldwise.estimator import folds, preflight, ranking, routing
+from foldwise.estimator.blend import blender_for, can_blend, fit_blend
 from foldwise.estimator.cloning import clone, cloneable
 from foldwise.estimator.correction import correct
 from foldwise.estimator.cv_results import cv_results
@@ -69,6 +71,11 @@ class SearchCV(Delegating):
     refit
         As for `GridSearchCV`, or `select_one_std_err(...)` or `select_pct_loss(...)`. A function
         gets only the rows of `cv_results_` that have a score on every fold.
+    baseline
+        Also score the estimator as it was given, and compare the winner with it. Grids, and
+        budgets for fewer than five candidates, go without.
+    blend
+        Also make `blend_`, a weighted mix of candidates, which `predict` and `score` then use.
     metric
         Which of several metrics steers the search. It defaults to a string `refit`.
     error_score
@@ -114,6 +121,8 @@ class SearchCV(Delegating):
         As for `GridSearchCV`.
     scorer_, n_splits_, refit_time_, multimetric_
         As for `GridSearchCV`.
+    blend_
+        With `blend=True`, a fitted voting model; or `best_estimator_`, if no mix does better.
     splits_
         The training and validation rows of each fold.
     best_rounds_
@@ -139,6 +148,8 @@ class SearchCV(Delegating):
         scoring: Any = None,
         metric: str | None = None,
         refit: bool | str | Selection | Callable[[dict[str, Any]], int] = True,
+        baseline: bool = True,
+        blend: bool = False,
         error_score: float | str = math.nan,
         initial: Any = None,
         store: str | os.PathLike[str] | None = None,
@@ -170,6 +181,8 @@ class SearchCV(Delegating):
         self.scoring = scoring
         self.metric = metric
         self.refit = refit
+        self.baseline = baseline
+        self.blend = blend
         self.error_score = error_score
         self.initial = initial
         self.store = store
@@ -247,6 +260,7 @@ class SearchCV(Delegating):
             predicts=bool(self.save_predictions),
             is_stored=self.store is not None,
             most_neighbours=most_neighbours(space),
+            blends=bool(self.blend) and can_blend(samples, X, y),
             queries=queries,
         )
         if patience:
@@ -254,7 +268,9 @@ class SearchCV(Delegating):
         levels = ModelLevels(evaluator, space, samples)
         problem = problem_of(evaluator, cv, splitter)
         guides = functools.partial(may_guide, X, problem, is_clone=self._is_clone)
-        plan = plan_for(levels, self.refit, any_metric, guides)
+        has_baseline = bool(self.baseline) and not options.proposing_strategy.finite
+        blender = blender_for(evaluator) if evaluator.blends else None
+        plan = plan_for(levels, self.refit, any_metric, guides, has_baseline, blender)
         job = Job(evaluator, problem, space, options, plan)
         with job.run() as search:
             # Only the correction goes back to the data.
@@ -263,7 +279,7 @@ class SearchCV(Delegating):
             with results_on_errors(lambda: self.results_):
                 review(self.results_, options)
                 if self.refit and self.results_.has_winner:
-                    self._refit(evaluator)
+                    self._refit(search, levels, blender)
         return self
 
     def corrected_score(self) -> CorrectedScore:
@@ -287,6 +303,11 @@ class SearchCV(Delegating):
     def _checked_space(self, options: Options) -> tuple[Space, Samples]:
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
             raise ValueError(f"estimator must be an object such as SVC(); got {self.estimator!r}.")
+        for name in ("baseline", "blend"):
+            if not isinstance(getattr(self, name), bool | np.bool_):
+                raise ValueError(f"{name} must be True or False; got {getattr(self, name)!r}.")
+        if self.blend and not self.refit:
+            raise ValueError("blend=True fits its members on all the rows, so it needs refit.")
         checks.number("validation_fraction", self.validation_fraction, 0, 1, "()")
         if self.early_stopping_rounds is not None:
             checks.whole("early_stopping_rounds", self.early_stopping_rounds)
@@ -357,7 +378,7 @@ class SearchCV(Delegating):
         return X, y
 
     def _set_results(self, search: Search, scoring: Scoring, levels: ModelLevels) -> None:
-        for name in [name for name in vars(self) if name.startswith(("best_", "refit_"))]:
+        for name in [name for name in vars(self) if name.startswith(("best_", "refit_", "blend_"))]:
             delattr(self, name)
         self._corrected = None
         self.results_ = results = Results(search.record)
@@ -379,7 +400,7 @@ class SearchCV(Delegating):
         if row.rounds:
             self.best_rounds_ = row.rounds
         level = row.candidate.levels.values[row.level]
-        search.choose_winner(Chosen(row.candidate.id, level, changes))
+        search.conclude(Chosen(row.candidate.id, level, changes))
         self.results_ = Results(search.record)
         self.best_params_ = table["params"][index] = row.params | changes
         if not callable(self.refit):
@@ -389,13 +410,19 @@ class SearchCV(Delegating):
         named = isinstance(self.refit, str) and self.multimetric_
         return str(self.refit if named else self.results_.metric)
 
-    def _refit(self, evaluator: FoldEvaluator) -> None:
+    def _refit(self, search: Search, levels: ModelLevels, blender: Blender | None) -> None:
         start = time.perf_counter()
-        self.best_estimator_ = refit(evaluator, self.best_params_)
+        self.best_estimator_ = refit(levels.evaluator, self.best_params_)
+        if self.blend:
+            blend, event = self.best_estimator_, Blended()
+            if blender is not None:
+                blend, event = fit_blend(blender, levels, self.results_, self.best_estimator_)
+            search.conclude(event)
+            self.blend_, self.results_ = blend, Results(search.record)
         self.refit_time_ = time.perf_counter() - start
 
     def score(self, X: Any, y: Any = None, **params: Any) -> float:
-        """Score the best estimator with the metric that chose it."""
+        """Score the blend, or else the best estimator, with the metric that chose it."""
         self._best("fit")
         queries, params = ranking.queries_of(self, [self.best_estimator_], X, params, "score")
         if routing_enabled():
@@ -408,5 +435,5 @@ class SearchCV(Delegating):
                 params = {name: params[name] for name in wanted}
         if queries is not None and takes_queries(scorer):
             params = params | {"qid": queries.numbers}
-        score = scorer(self.best_estimator_, X, y, **params)
+        score = scorer(self._model_with("predict"), X, y, **params)
         return score[self._deciding_metric()] if isinstance(score, Mapping) else score

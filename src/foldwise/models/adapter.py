@@ -1,6 +1,7 @@
 """The questions that a search asks about a model, with the answers that are safe for any model."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,6 +87,12 @@ class Adapter:
     def cap_threads(self, n_threads: int) -> None:
         """In a worker that has just imported the library, cap it if the environment cannot."""
         return
+
+    def bounded(
+        self, model: Any, n_rows: int, seconds: float | None
+    ) -> AbstractContextManager[None]:
+        """Around a fit that no signal can end: make it raise after work for about so long."""
+        return nullcontext()
 
     def size_name(self, model: Any) -> str:
         """The parameter that sets an ensemble's number of members."""

@@ -1,11 +1,14 @@
 """scikit-learn's own models."""
 
+import contextlib
 import copy
 import math
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.class_weight import compute_sample_weight
 
 from foldwise.models.adapter import (
@@ -119,8 +122,13 @@ def _mlp(model: Any) -> Ranges:
 #: A warm start predicts all the rows again, so each stretch makes the ensemble this much larger.
 _STRETCH = 1.5
 _HISTOGRAM_BOOSTERS = for_both_tasks("HistGradientBoosting")
+_LIBSVM = ("SVC", "SVR", "NuSVC", "NuSVR")
+#: Each of libsvm's iterations passes over the rows, at about this rate if all goes well.
+_ROWS_A_SECOND = 5e8
+#: On standardised features it needs only a few iterations for each row.
+_LEAST_STEPS_PER_ROW = 30
 _SPACES: dict[str, Callable[[Any], Ranges] | None] = {
-    **dict.fromkeys(["SVC", "SVR", "NuSVC", "NuSVR", "LinearSVC", "LinearSVR"], _svm),
+    **dict.fromkeys([*_LIBSVM, "LinearSVC", "LinearSVR"], _svm),
     "LogisticRegression": _logistic,
     "LogisticRegressionCV": None,
     **dict.fromkeys(["Ridge", "RidgeClassifier"], _ridge),
@@ -165,6 +173,17 @@ class ScikitLearn(Adapter):
         if name == "max_leaf_nodes" and value is None:
             return traits.n_rows
         return 1 / n if name == "gamma" and value in ("scale", "auto") else value
+
+    @contextlib.contextmanager
+    def bounded(self, model: Any, n_rows: int, seconds: float | None) -> Iterator[None]:
+        if seconds is None or type(model).__name__ not in _LIBSVM or model.max_iter != -1:
+            yield
+            return
+        model.max_iter = int(max(_ROWS_A_SECOND * seconds / n_rows, _LEAST_STEPS_PER_ROW * n_rows))
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            yield
+        if model.fit_status_:
+            raise RuntimeError(f"A fit took over {model.max_iter:,} iterations, and was given up")
 
     def size_name(self, model: Any) -> str:
         return "max_iter" if type(model).__name__ in _HISTOGRAM_BOOSTERS else "n_estimators"

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import math
 import time
 import uuid
 from dataclasses import replace
@@ -189,12 +190,24 @@ class _Beginning:
             )
         if guides.points:
             view.apply(guides)
-        if self.options.proposing_strategy.uses_priors and (priors := self.plan.priors()):
-            view.apply(events.Primed(tuple(priors)))
+        if self.options.proposing_strategy.uses_priors:
+            primed = events.Primed(tuple(self.plan.priors()), tuple(self.plan.family_defaults()))
+            if primed.priors or primed.defaults:
+                view.apply(primed)
+        if self.plan.has_baseline:
+            self._set_baseline(view, sources)
         proposer = self._proposer(record)
         proposer.start()
         for note in proposer.take_notes():
             view.apply(note)
+
+    def _set_baseline(self, view: View, sources: list[Record]) -> None:
+        view.apply(events.BaselineSet(self.plan.baseline_point))
+        # A search that is only trusted may have been given another estimator.
+        for source in (s for s in sources if s.problem.has_fingerprint_of(self.problem)):
+            for fold, score in source.view.baseline_scores().items():
+                if not score.error and fold not in view.baseline_scores():
+                    view.apply(events.BaselineScored(fold, score, math.nan, reused=True))
 
     def _import(self, record: Record, sources: list[Record]) -> int:
         """Copy the sources' results, and return how many of their points lie outside the space."""

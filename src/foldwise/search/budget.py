@@ -3,8 +3,10 @@
 import math
 import time
 
+from foldwise.core.candidates import Candidate
 from foldwise.core.view import View
 from foldwise.search.options import Options
+from foldwise.search.plan import Plan
 from foldwise.space import Space
 from foldwise.space.lattice import most_points
 from foldwise.strategies import Grid
@@ -13,15 +15,21 @@ MAX_CANDIDATES = 1_000_000
 DEFAULT_FITS_PER_FOLD = 50
 #: If this many candidates fail before any succeeds, the fault is not in their parameters.
 MOST_EARLY_FAILURES = 20
+#: A budget for fewer complete candidates than this cannot spare the baseline's fits.
+LEAST_CANDIDATES_FOR_BASELINE = 5
+#: In this last share of the budget, finishing candidates for a blend comes before new ones.
+BLEND_SHARE = 0.2
 _RECENT_FITS = 10
 
 
 class Budget:
     """The limits of one run. Making one refuses limits that cannot be met."""
 
-    def __init__(self, options: Options, space: Space, n_folds: int, has_budget: bool) -> None:
+    def __init__(self, options: Options, space: Space, n_folds: int, plan: Plan) -> None:
         self._options, self._started = options, math.nan
-        self.most_fits = _most_fits(options, space, n_folds) if has_budget else 0
+        self.most_fits = _most_fits(options, space, n_folds) if plan.has_budget else 0
+        n_candidates = min(options.n_iter or math.inf, self.most_fits / n_folds)
+        self._spares_baseline = plan.has_baseline and n_candidates >= LEAST_CANDIDATES_FOR_BASELINE
 
     def start_clock(self) -> None:
         self._started = time.monotonic()
@@ -31,8 +39,39 @@ class Budget:
         """The time that this run has taken."""
         return time.monotonic() - self._started
 
+    def has_baseline(self, view: View) -> bool:
+        return self._spares_baseline and view.baseline is not None
+
     def remaining_fits(self, view: View) -> float:
-        return self.most_fits - view.n_fits - view.n_out
+        """The baseline's count in full however they end, so that their timing decides nothing."""
+        return self.most_fits - view.n_fits - view.n_out - self._kept_for_baseline(view)
+
+    def _kept_for_baseline(self, view: View) -> int:
+        if not self.has_baseline(view) or (baseline := view.baseline) is None:
+            return 0
+        candidate = view.find(baseline.point) if baseline.point else None
+        if candidate and (candidate.origin == "baseline" or candidate.status == "complete"):
+            return 0
+        has_failed = any(score.error for score in baseline.scores.values())
+        was_over = not baseline.n_fits and (has_failed or len(baseline.scores) == view.n_folds)
+        return 0 if was_over else view.n_folds - baseline.n_fits
+
+    def is_near_end(self, view: View, seconds: float) -> bool:
+        is_short_of_fits = self.remaining_fits(view) < BLEND_SHARE * self.most_fits
+        return is_short_of_fits or self.is_out_of_time(view, seconds / (1 - BLEND_SHARE))
+
+    def can_finish(self, view: View, candidate: Candidate, seconds: float) -> bool:
+        """Whether the folds that a candidate lacks can be spared for a blend."""
+        n_lacking = view.n_folds - len(candidate.folds)
+        times = [fit.fit_time for fit in candidate.fits if not math.isnan(fit.fit_time)]
+        if self.is_out_of_time(view, seconds + n_lacking * min(times, default=0)):
+            return False
+        if n_lacking > self.remaining_fits(view):
+            return False
+        # A search that has ended in another way has no last share, so it adds one.
+        n_all = view.n_fits - view.n_baseline_fits + view.n_out + n_lacking
+        is_within_share = view.n_extra_fits + n_lacking <= max(BLEND_SHARE * n_all, view.n_folds)
+        return is_within_share or self.is_near_end(view, seconds)
 
     def is_out_of_time(self, view: View, seconds: float) -> bool:
         # However short the time, one candidate is tried.

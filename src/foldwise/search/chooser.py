@@ -22,6 +22,7 @@ class Chooser:
     def __init__(self, record: Record, options: Options, plan: Plan, budget: Budget) -> None:
         self._view, self._checkpoint = record.view, record.checkpoint
         self._options, self._plan, self._budget = options, plan, budget
+        self._problem = record.problem
         self._scheduler = scheduler_for(options.rule, self._view.n_folds, self._checkpoint.seed)
         self._proposer = Proposer(self._view, self._checkpoint, options, plan, self._scheduler)
         self.first_folds = self._scheduler.first_folds
@@ -90,6 +91,8 @@ class Chooser:
             # The user hears of a dropped candidate, and may stop the search, before another starts.
             if fit or self._has_dropped:
                 return fit
+            if self._blend_goes_first and (fit := self._for_blend()):
+                return fit
             if self._add_candidate():
                 continue
             if proposer.batch_is_open:
@@ -109,11 +112,31 @@ class Chooser:
 
     def _beyond_budget(self) -> Fit | None:
         """With nothing else to do and time left, a fit that some use of the results needs."""
-        view, needs_folds = self._view, self._plan.needs_folds
+        view, plan = self._view, self._plan
         still_racing = view.awaited and view.pending
-        if needs_folds is None or still_racing or view.leader is None or self._must_end:
+        if still_racing or view.leader is None or self._must_end:
             return None
-        return self._carry_out(self._scheduler.extra_fold(view, needs_folds(view)))
+        wanted = plan.needs_folds(view) if plan.needs_folds else []
+        return self._carry_out(self._scheduler.extra_fold(view, wanted)) or self._for_blend()
+
+    @property
+    def _blend_goes_first(self) -> bool:
+        """A grid is to run whole, and a batch that is being drawn has yet to be judged."""
+        if self._plan.worth_finishing is None or self._options.proposing_strategy.finite:
+            return False
+        is_near_end = self._budget.is_near_end(self._view, self.seconds)
+        return is_near_end and not self._proposer.batch_is_open
+
+    def _for_blend(self) -> Fit | None:
+        view, worth_finishing = self._view, self._plan.worth_finishing
+        if worth_finishing is None:
+            return None
+        wanted = [
+            id
+            for id in worth_finishing(view, self._problem)
+            if self._budget.can_finish(view, view.candidates[id], self.seconds)
+        ]
+        return self._carry_out(self._scheduler.extra_fold(view, wanted))
 
     def _add_candidate(self) -> bool:
         view = self._view

@@ -83,6 +83,9 @@ def drive(search: Search, workers: Workers, interrupts: Interrupts) -> None:
         if reply is not None:
             n_out -= 1
             with interrupts.held():
+                if search.is_baselines(reply.task):
+                    search.tell_baseline(reply.task, reply.outcome, reply.fit_time)
+                    continue
                 if search.retry(reply.task, reply.outcome):
                     continue
                 if reply.exception is not None and options.error_score == "raise":

@@ -8,6 +8,7 @@ from typing import Any
 from foldwise.core.levels import ONE_LEVEL, Levels
 from foldwise.core.problem import Problem
 from foldwise.core.view import View
+from foldwise.space import Point
 
 Params = dict[str, Any]
 
@@ -19,7 +20,7 @@ def _one_level(params: Params) -> Levels:
 @dataclass(frozen=True)
 class Plan:
     #: Given a candidate's params, its own level. If that names a parameter, a fit can also score
-    #: smaller values of the parameter. `is_curve` and `is_preview` say what the model allows.
+    #: smaller values of the parameter. `is_curve` says what the model allows.
     own_level: Callable[[Params], Levels] = _one_level
     #: Given the same, the least such value. A library may fit smaller ensembles in another way.
     least_level: Callable[[Params], float] = lambda params: -math.inf
@@ -39,6 +40,13 @@ class Plan:
     has_slow_fits: bool = False
     #: Gives the learnt priors of the models in the space.
     priors: Callable[[], Sequence[dict[str, Any]]] = tuple
+    #: Gives the points of the models' own values, for those among several that have no prior.
+    family_defaults: Callable[[], Sequence[Point]] = tuple
+    #: Whether the estimator as it was given is to be scored, and its point if it has one.
+    has_baseline: bool = False
+    baseline_point: Point | None = None
+    #: Asked near the end: the candidates that a blend would gain from, the most promising first.
+    worth_finishing: Callable[[View, Problem], Sequence[int]] | None = None
     #: False if the folds of `needs_folds` are all that the search is for.
     has_budget: bool = True
     #: Whether the search is opened anew for each task, by many processes in turn.

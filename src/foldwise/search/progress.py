@@ -39,11 +39,12 @@ class ProgressBar:
         view = self._view
         if not self._by_candidate:
             return view.n_fits
-        unfinished = sum(view.candidates[id].origin == "proposed" for id in view.pending)
+        unfinished = sum(view.candidates[id].iteration > 0 for id in view.pending)
         return max(view.iteration - view.iterations_before - unfinished, 0)
 
     def __call__(self, event: Event) -> None:
-        if not isinstance(event, events.Result | events.Finished | events.Dropped | events.Stopped):
+        counted = events.Result | events.BaselineScored | events.Finished | events.Dropped
+        if not isinstance(event, counted | events.Stopped):
             return
         if leader := self._view.leader:
             best = self._view.goal.sign * self._view.scores[leader.id].mean()

@@ -12,6 +12,7 @@ from foldwise.core.levels import Levels
 from foldwise.core.record import Checkpoint
 from foldwise.core.view import View, point_at
 from foldwise.schedulers import Scheduler
+from foldwise.search.budget import LEAST_CANDIDATES_FOR_BASELINE
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
 from foldwise.search.sizes import shared_dimension, sizes_on_curve, smaller_sizes, thresholds
@@ -93,6 +94,8 @@ class Proposer:
         n_useless = 0
         while not self.batch_is_open or self.batch_can_grow:
             queue = self._checkpoint.queue
+            if may_propose and (event := self._baseline()):
+                return event
             if queue and (may_propose or queue[0]["origin"] == "initial"):
                 if event := self._admit(queue.pop(0)):
                     return event
@@ -108,11 +111,19 @@ class Proposer:
         positions = tuple(self._strategy.position(self.run, point) for point in points)
         return positions if any(positions) else ()
 
+    def _baseline(self) -> Proposed | Reopened | None:
+        """A baseline in the space has a fixed turn, which a small budget never reaches."""
+        view = self._view
+        point = view.baseline.point if view.baseline and self._plan.has_baseline else None
+        if point is None or view.iteration + 1 < LEAST_CANDIDATES_FOR_BASELINE or view.find(point):
+            return None
+        return self._admit(_queued(Proposal(point, levels=[]), "baseline"))
+
     def _size_dimension(self, point: Point) -> int | None:
         return shared_dimension(self._view.space, self._own_level(point), point)
 
     def _can_preview(self, point: Point) -> bool:
-        return self._scheduler.races and self._own_level(point).is_preview
+        return self._scheduler.races and self._own_level(point).is_forest
 
     def _next_step(self) -> Run:
         self._checkpoint.step += 1
@@ -144,7 +155,7 @@ class Proposer:
             return None
         if not view.space.feasible(point):
             return None
-        iteration = view.iteration + 1 if proposal["origin"] == "proposed" else 0
+        iteration = 0 if proposal["origin"] == "initial" else view.iteration + 1
         if iteration and not self._strategy.adaptive:
             self._skip_steps_of_results(iteration)
         levels = self._levels(point, proposal)
@@ -152,9 +163,11 @@ class Proposer:
             # A candidate's point is that of its highest level, whichever one was proposed.
             point = view.space.with_value(point, str(levels.parameter), levels.values[-1])
         # A forest's preview is a screening already, and the forest that it grows to needs none.
-        may_screen = self._scheduler.screens and self._strategy.allows_screening and iteration
-        if may_screen and self._plan.shares and not self._can_preview(point):
-            levels = replace(levels, shares=self._plan.shares)
+        may_screen = self._scheduler.screens and self._strategy.allows_screening
+        n_folds = view.n_folds if proposal["origin"] == "baseline" else self._scheduler.first_folds
+        is_proposed = proposal["origin"] == "proposed"
+        if may_screen and is_proposed and self._plan.shares and not self._can_preview(point):
+            levels, n_folds = replace(levels, shares=self._plan.shares), 0
         return Proposed(
             len(view.candidates),
             point,
@@ -162,7 +175,7 @@ class Proposer:
             proposal["origin"],
             iteration,
             self._join_batch(),
-            0 if levels.shares else self._scheduler.first_folds,
+            n_folds,
             levels,
             self.positions(point, levels),
             dict(proposal["notes"]),

@@ -41,16 +41,14 @@ def contradicts(view: View, source: View) -> bool:
 
 
 def _results_of(source: View, key: Key) -> dict[int, tuple[Fit, LevelScore]]:
-    """By fold, the results of one point, whichever level of whichever candidate it is."""
-    if candidate := source.find_key(key):
-        for level in range(len(candidate.levels.values)):
-            if source.space.key(source.point_at(candidate, level)) == key:
-                return _lasting_results(candidate, level)
-    return {}
+    return _lasting(source.results_at(key))
 
 
 def _lasting_results(candidate: Candidate, level: int) -> dict[int, tuple[Fit, LevelScore]]:
-    results = candidate.scores_at(level)
+    return _lasting(candidate.scores_at(level))
+
+
+def _lasting(results: dict[int, tuple[Fit, LevelScore]]) -> dict[int, tuple[Fit, LevelScore]]:
     return {fold: pair for fold, pair in results.items() if not pair[0].failed_from_outside}
 
 

@@ -13,6 +13,7 @@ from foldwise.core.problem import Problem
 from foldwise.core.record import Record
 from foldwise.core.task import Failure, Outcome, Task
 from foldwise.errors import SearchError, Waiting
+from foldwise.search.baseline import BaselineFits
 from foldwise.search.begin import begin
 from foldwise.search.budget import Budget
 from foldwise.search.chooser import Chooser
@@ -46,11 +47,12 @@ class Search:
         repeat: Repeat | None = None,
     ) -> None:
         self.options, self._plan = options, plan
-        self.budget = Budget(options, space, problem.n_folds, plan.has_budget)
+        self.budget = Budget(options, space, problem.n_folds, plan)
         self.record, self._store, self._other_views = begin(problem, space, options, plan, repeat)
         self.budget.start_clock()
         self.view = self.record.view
         self._chooser = Chooser(self.record, options, plan, self.budget)
+        self._baseline = BaselineFits(self.view, options, self.budget)
         #: Each is called with every event of this run, from `Started` on.
         self.callbacks: list[Callback] = list(options.callbacks or [])
         self._n_delivered = len(self.view.log) - 1
@@ -95,6 +97,8 @@ class Search:
             return self._task(view.fits[self._to_reissue.pop(0)])
         while view.stop_reason is None:
             self._use_results()
+            if not self.halted and (task := self._baseline.next_task(self._chooser.seconds)):
+                return task
             must_wait = self._chooser.must_wait
             with self._step():
                 if not must_wait:
@@ -102,6 +106,10 @@ class Search:
                 else:
                     choice = self._chooser.choose_without_results() if run_ahead else None
             if isinstance(choice, str):
+                if task := self._baseline.next_task(self._chooser.seconds, choice):
+                    return task
+                if self._baseline.out and not self.halted:
+                    raise Waiting("The baseline has yet to be scored.")
                 self.stop(choice)
                 self.save()
             # If a callback raises, nobody has received this task, and the next call gives it.
@@ -167,6 +175,12 @@ class Search:
         result = events.result_of(fit.id, fit.candidate, fit.fold, outcome, fit_time, reused)
         self.record_events([result if fit.share == 1 else replace(result, share=fit.share)])
 
+    def is_baselines(self, id: int) -> bool:
+        return id in self._baseline.out
+
+    def tell_baseline(self, id: int, outcome: Outcome, fit_time: float) -> None:
+        self.record_events([self._baseline.result(id, self.checked(outcome), fit_time)])
+
     def record_events(self, new: Sequence[Event], out_of_turn: bool = False) -> None:
         """Apply events that come from outside the search, commit them, and act on them.
 
@@ -209,9 +223,10 @@ class Search:
         if self._store is not None:
             self._store.give_way(self.close)
 
-    def choose_winner(self, chosen: events.Chosen) -> None:
+    def conclude(self, event: events.Chosen | events.Blended) -> None:
+        """Record what was made of a search that has ended."""
         with self._step():
-            self.view.apply(chosen)
+            self.view.apply(event)
         self.save()
         self._call_callbacks()
 
@@ -299,6 +314,10 @@ class Search:
         if not self._other_views or fit.share < 1:
             return False
         found = earlier_scores(self._other_views, self.view, fit)
+        is_baseline = self.view.candidates[fit.candidate].origin == "baseline"
+        # The baseline lay outside an earlier space.
+        if is_baseline and (score := self.view.baseline_scores().get(fit.fold)):
+            found = found or [replace(score, level=fit.levels[-1])]
         if found is None:
             return False
         self.tell(self.first_id + fit.id, found, math.nan, reused=True)

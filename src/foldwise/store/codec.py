@@ -132,6 +132,8 @@ def blobs_of_problem(problem: Problem) -> Iterator[Blob]:
 def blobs_of_event(event: Event) -> Iterator[Blob]:
     if isinstance(event, events.Result):
         yield from (score.predictions for score in event.scores if score.predictions)
+    elif isinstance(event, events.BaselineScored) and event.score.predictions:
+        yield event.score.predictions
 
 
 def dump_event(event: Event) -> str:
@@ -162,6 +164,14 @@ def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Ev
         data["tasks"] = tuple(data["tasks"])
     elif kind == "Primed":
         data["priors"] = tuple(data["priors"])
+        data["defaults"] = tuple(map(as_point, data.get("defaults", ())))
+    elif kind == "BaselineSet" and data:
+        data["point"] = as_point(data["point"])
+    elif kind == "BaselineScored":
+        data["score"] = _score(data["score"], find_blob)
+    elif kind == "Blended":
+        data["members"] = tuple(map(tuple, data.get("members", ())))
+        data |= {name: tuple(data.get(name, ())) for name in ("scores", "single_scores")}
     elif kind == "Guided":
         data["points"], data["scores"] = tuple(map(as_point, data["points"])), tuple(data["scores"])
     elif kind == "Chosen":

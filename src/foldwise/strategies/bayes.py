@@ -79,10 +79,8 @@ class Bayes(Strategy):
         seen, priors = Observations.of(run.history), Priors(run)
         n_tried = len(seen.scores) + len(seen.awaited)
         missing = min((self.n_initial or _start_size(run, priors)) - n_tried, 32)
-        if missing > 0 and (number := state.get("n_members", 0)) < priors.n_members:
-            state["n_members"] = number + 1
-            if member := priors.member(number):
-                return [member]
+        if missing > 0 and (member := _from_portfolio(state, run, priors)):
+            return [member]
         if run.has_slow_fits and not run.history.candidates:
             # Alone in its race, it gets every fold at once, and so there is soon an answer.
             missing = 1
@@ -134,6 +132,17 @@ class Bayes(Strategy):
         return sized(run, point, {"source": "acquisition"}) if point else None
 
 
+def _from_portfolio(state: State, run: Run, priors: Priors) -> Proposal | None:
+    """Each family gets its best point before any gets another. Without a prior, that is its own."""
+    number = state.get("n_members", 0)
+    if number >= len(priors.all) and (point := run.first_new(run.history.family_defaults)):
+        return Proposal(point, {"source": "default"}, levels=[])
+    if number >= priors.n_members:
+        return None
+    state["n_members"] = number + 1
+    return priors.member(number)
+
+
 def _without_repeats(
     state: State, run: Run, points: list[Point], notes: dict[str, str]
 ) -> list[Proposal] | None:
@@ -154,14 +163,11 @@ def _without_repeats(
 def _start_size(run: Run, priors: Priors) -> int:
     """Space-filling points follow a portfolio, in case its prior is wrong. Slow fits get few."""
     usual = min(max(len(run.space) + 2, _LEAST_START), 10)
-    if not priors.all:
+    n_first = priors.n_members + len(run.history.family_defaults)
+    if not n_first:
         return usual
-    with_fewest = priors.n_members + min(1 + priors.n_not_covered, usual)
-    return (
-        with_fewest
-        if run.has_slow_fits
-        else max(usual, with_fewest, priors.n_members + _LEAST_START)
-    )
+    with_fewest = n_first + min(1 + priors.n_not_covered, usual)
+    return with_fewest if run.has_slow_fits else max(usual, with_fewest, n_first + _LEAST_START)
 
 
 def _best_first(

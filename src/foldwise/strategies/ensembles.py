@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from foldwise.core.candidates import Candidate
 from foldwise.core.view import View
 from foldwise.space import Point
 from foldwise.strategies.protocol import Proposal, Run, State
@@ -66,14 +67,31 @@ class OtherSizes:
 
 def growth(state: State, run: Run, at_once: bool = False) -> Proposal | None:
     """The best preview with all its trees, if it is time to grow one."""
-    best = run.history.best_preview
-    if best is None or not (at_once or _is_time_to_grow(state, run.history)):
+    view = run.history
+    if not view.has_previews or not (at_once or _is_time_to_grow(state, view)):
+        return None
+    if (best := _worth_growing(view)) is None:
         return None
     largest = _largest_size(run, best.point)
     if largest is None or (point := run.first_new([_with_code(best.point, *largest)])) is None:
         return None
     state["grown_at"] = len(run.history.fits)
     return Proposal(point, {"source": GROWTH})
+
+
+def _worth_growing(view: View) -> Candidate | None:
+    """The best preview. If another model leads, it must beat half of that family's candidates."""
+    if view.leader is None or view.leader.levels.is_forest:
+        return view.best_preview
+    estimates, family = view.estimates(), view.space.index(view.leader.point)
+    judged = [c for c in view.candidates if c.status in ("complete", "dropped")]
+    judged = [c for c in judged if not np.isnan(estimates[c.id])]
+    others = [
+        c.id for c in judged if not c.levels.is_forest and view.space.index(c.point) is family
+    ]
+    previews = (candidate for candidate in judged if candidate.levels.is_preview)
+    best = max(previews, key=lambda candidate: estimates[candidate.id], default=None)
+    return best if best and estimates[best.id] >= np.median(estimates[others]) else None
 
 
 def _is_time_to_grow(state: State, view: View) -> bool:

@@ -79,7 +79,9 @@ class Priors:
                 gain = gain_for_portfolio(scores, terms @ tables)
                 merit = np.log(gain + 1e-9) - COST_POWER * prior.log_cost(x)
             else:
-                merit = scores.mean(axis=1) - FIRST_COST_WEIGHT * prior.log_cost(x)
+                # A later family is judged by this point, so it gets its best, whatever the cost.
+                cost_weight = 0 if number else FIRST_COST_WEIGHT
+                merit = scores.mean(axis=1) - cost_weight * prior.log_cost(x)
             return draws[np.argsort(-merit, kind="stable")]
 
         draws = np.full((_N_DRAWS, len(space)), 0.5)

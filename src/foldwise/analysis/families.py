@@ -1,0 +1,69 @@
+"""How each model family of a space has fared, and what it has cost."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldwise.analysis.snapshot import Snapshot
+from foldwise.space import Point, Space
+from foldwise.space import values as plain
+from foldwise.space.parameters import Listed
+
+_COLUMNS = ["family", "best_score", "status", "candidate", "best_params"]
+_COLUMNS += ["n_candidates", "n_fits", "fit_time"]
+
+
+def family_table(snapshot: Snapshot) -> pd.DataFrame:
+    space = snapshot.space
+    members: dict[str, list[int]] = {}
+    if space.picks_family:
+        members = {name: [] for name in _names(space)}
+    names = list(members)
+    for i, row in enumerate(snapshot.rows):
+        name = names[int(row.point[0] or 0)] if names else _by_objects(space, row.point)
+        members.setdefault(name, []).append(i)
+    records = [{"family": name} | _record(snapshot, rows) for name, rows in members.items()]
+    table = pd.DataFrame(records, columns=_COLUMNS).astype({"candidate": "Int64"})
+    table = table.sort_values("best_score", ascending=snapshot.sign < 0, kind="stable")
+    # An estimate may lie above the winner's score, which it has not beaten.
+    table = table.sort_values("status", key=lambda status: status != "complete", kind="stable")
+    return table.reset_index(drop=True)
+
+
+def _names(space: Space) -> list[str]:
+    """What each family fixes: its model, or else its other params that have one value."""
+    names = []
+    for number, family in enumerate(space.families):
+        fixed = {n: p.values[0] for n, p in family.items() if isinstance(p, Listed) and p.size == 1}
+        names.append(_objects(fixed) or plain.show(fixed) or f"family {number}")
+    return [name if names.count(name) == 1 else f"{name} ({i})" for i, name in enumerate(names)]
+
+
+def _by_objects(space: Space, point: Point) -> str:
+    return _objects(space.params(point)) or "all"
+
+
+def _objects(params: dict[str, Any]) -> str:
+    return ", ".join(plain.label(value) for value in params.values() if not plain.is_data(value))
+
+
+def _record(snapshot: Snapshot, rows: list[int]) -> dict[str, Any]:
+    candidates = {snapshot.rows[i].candidate for i in rows}
+    fits = [fit for c in candidates for fit in (*c.fits, *c.screenings) if fit.result]
+    record: dict[str, Any] = {
+        "status": "failed" if "failed" in snapshot.status[rows] else "untried",
+        "n_candidates": len(candidates),
+        "n_fits": len(fits),
+        "fit_time": float(np.nansum([fit.fit_time for fit in fits])),
+    }
+    scores = snapshot.sign * snapshot.estimates
+    if scored := [i for i in rows if not np.isnan(scores[i])]:
+        best = max(scored, key=lambda i: (snapshot.status[i] == "complete", scores[i]))
+        record |= {
+            "best_score": snapshot.estimates[best],
+            "status": snapshot.rows[best].status,
+            "candidate": best,
+            "best_params": dict(snapshot.rows[best].params),
+        }
+    return record

@@ -1,0 +1,75 @@
+"""When the estimator as it was given gets its fits, and how long each may take.
+
+No decision reads its scores, so they stay out of the order of tasks. It runs late, when there is a
+winner to compare it with and the candidates have shown how long a fit takes.
+"""
+
+import math
+
+from foldwise.core.events import BaselineScored
+from foldwise.core.levels import LevelScore
+from foldwise.core.task import Failure, Outcome, Task
+from foldwise.core.view import View
+from foldwise.search.budget import LEAST_CANDIDATES_FOR_BASELINE, Budget
+from foldwise.search.options import Options
+
+#: A long search scores it after this many fits for each fold, in case it is never let finish.
+_FITS_PER_FOLD_BEFORE = 20
+#: A fit may take this many times as long as the slowest so far, and at least so many seconds.
+_TIMES_SLOWEST, _LEAST_SECONDS = 4, 2.0
+_WITHOUT_TIME = ("on_result", "max_time")
+
+
+class BaselineFits:
+    """Hands out the baseline's tasks. Their ids lie below those of candidates and of checks."""
+
+    def __init__(self, view: View, options: Options, budget: Budget) -> None:
+        self._view, self._options, self._budget = view, options, budget
+        #: By id, the tasks that have not come back.
+        self.out: dict[int, Task] = {}
+
+    def next_task(self, seconds: float, reason_to_stop: str | None = None) -> Task | None:
+        """One that is due, after so many seconds of search; with a reason, at its end."""
+        view, most_seconds = self._view, self._options.max_time or math.inf
+        if not (self._budget.has_baseline(view) and view.leader) or seconds >= most_seconds:
+            return None
+        is_due = reason_to_stop not in _WITHOUT_TIME if reason_to_stop else self._is_time(seconds)
+        if not is_due or self._budget.remaining_fits(view) < 0 or (fold := self._fold()) is None:
+            return None
+        limit = min(
+            self._time_limit(), most_seconds / (LEAST_CANDIDATES_FOR_BASELINE * view.n_folds)
+        )
+        task = self.out[-2 - fold] = Task(-2 - fold, {}, fold, time_limit=limit)
+        return task
+
+    def result(self, id: int, outcome: Outcome, fit_time: float) -> BaselineScored:
+        task = self.out.pop(id)
+        score = LevelScore(error=outcome.cause) if isinstance(outcome, Failure) else outcome[-1]
+        from_outside = isinstance(outcome, Failure) and outcome.from_outside
+        return BaselineScored(task.fold, score, fit_time, from_outside=from_outside)
+
+    def _is_time(self, seconds: float) -> bool:
+        view, fits_per_fold = self._view, self._view.n_fits / self._view.n_folds
+        assert view.baseline is not None
+        if len(view.baseline.scores) == view.n_folds:
+            return False
+        if view.baseline.point is not None:
+            candidate = view.find(view.baseline.point)
+            if candidate is None or candidate.status != "dropped":
+                return False
+        is_half_over = seconds >= (self._options.max_time or math.inf) / 2
+        least = LEAST_CANDIDATES_FOR_BASELINE / 2 if is_half_over else _FITS_PER_FOLD_BEFORE
+        return fits_per_fold >= least
+
+    def _fold(self) -> int | None:
+        """The first goes alone, so that a model which fails or hangs does so only once."""
+        known = self._view.baseline_scores()
+        if any(score.error for score in known.values()) or (self.out and not known):
+            return None
+        taken = known.keys() | {task.fold for task in self.out.values()}
+        return next((fold for fold in range(self._view.n_folds) if fold not in taken), None)
+
+    def _time_limit(self) -> float:
+        times = (fit.fit_time + sum(s.score_time for s in fit.scores) for fit in self._view.fits)
+        slowest = max((seconds for seconds in times if not math.isnan(seconds)), default=0)
+        return max(_TIMES_SLOWEST * slowest, _LEAST_SECONDS)
