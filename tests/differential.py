@@ -32,6 +32,7 @@ from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 import foldwise as fw
+from foldwise.estimator.ndcg import NDCG
 from foldwise.estimator.stopping_rows import hold_out
 from foldwise.models import adapter_for
 
@@ -138,6 +139,13 @@ FAMILIES = {
             {"objective": "MAE"},
         ],
     ),
+    "xgboost_ranker": (None, xgboost.XGBRanker, {"n_jobs": 1}, [{"objective": "rank:pairwise"}]),
+    "lightgbm_ranker": (
+        None,
+        lightgbm.LGBMRanker,
+        {"verbose": -1, "n_jobs": 1, "force_col_wise": True},
+        [{"objective": "rank_xendcg"}],
+    ),
     "svm": (svm.SVC, svm.SVR, {"max_iter": 2000}, [{"kernel": "poly"}, {"kernel": "linear"}]),
     "linear": (linear_model.LogisticRegression, linear_model.ElasticNet, {}, [{"tol": 0.01}]),
     "sgd": (
@@ -182,6 +190,7 @@ class Case:
     prefix: str
     fit_prefix: str
     by_class: bool
+    queries: np.ndarray | None
 
 
 def make_case(seed):
@@ -192,6 +201,7 @@ def make_case(seed):
 
     family, by_class = ORDER[seed % len(ORDER)], pick(True, False)
     classifier, regressor, settings, switches = FAMILIES[family]
+    by_class, queries = by_class and classifier is not None, None
     for switch in (pick(*switches) for _ in range(pick(0, 1, 1, 2, 3))):
         wrong_task = FOR_NUMBERS if by_class else ("class_weight", "auto_class_weights")
         settings = settings | ({} if switch.keys() & set(wrong_task) else switch)
@@ -206,6 +216,9 @@ def make_case(seed):
         X = pd.DataFrame(X).add_prefix("x").assign(kind=rng.geometric(0.15, len(X)).astype(str))
         model.set_params(cat_features=("kind",))
     wrapper = pick(None, None, "sampler" if by_class else "target", "threshold")
+    if classifier is None:
+        wrapper, queries = None, np.sort(rng.integers(len(y) // 5, size=len(y)))
+        y = np.digitize(y, np.quantile(y, [0.5, 0.8]))
     if wrapper == "threshold" and not (by_class and len(set(y)) == 2):
         wrapper = None
     estimator, prefix, fit_prefix, threshold = wrap(model, steps, wrapper, pick)
@@ -233,13 +246,15 @@ def make_case(seed):
             "neg_log_loss" if hasattr(model, "predict_proba") else "f1_macro",
         ]
     scoring = pick(None, names[1], names[1], names, own_scorer)
+    if queries is not None:
+        scoring = pick("ndcg", "ndcg@2")
     refit = pick(True, True, lambda table: np.argmin(table["mean_test_score"]))
     options = {
         "scoring": scoring,
         "refit": names[1] if scoring is names else refit,
         "cv": pick(3, ms.ShuffleSplit(2, test_size=0.4, random_state=0)),
         "strategy": pick("bayes", "random", "random", "swarm", fw.Grid(2)),
-        "n_iter": 4,
+        "n_iter": pick(3, 5),
         "n_jobs": 2 if seed % 19 == 0 else None,
         "random_state": seed,
         "return_train_score": pick(False, False, True),
@@ -249,12 +264,12 @@ def make_case(seed):
     if adapter_for(model).can_stop(model) and stops_plainly and pick(True, False, False):
         options["early_stopping_rounds"] = pick(1, 3, np.int64(8))
     weights = None
-    if has_fit_parameter(model, "sample_weight") and wrapper not in ("sampler", "threshold"):
+    if has_fit_parameter(model, "sample_weight") and wrapper in (None, "target") and classifier:
         weights = pick(None, rng.uniform(0.1, 3, len(y)), rng.integers(0, 3, len(y)).astype(float))
     if isinstance(X, np.ndarray):
         X = pick(X, X, pd.DataFrame(X, index=rng.permutation(len(X))).add_prefix("x"))
     search = fw.SearchCV(estimator, space, **options)
-    return Case(search, X, y, weights, prefix, fit_prefix, by_class)
+    return Case(search, X, y, weights, prefix, fit_prefix, by_class, queries)
 
 
 def wrap(model, steps, wrapper, pick):
@@ -308,16 +323,18 @@ def rows_of(data, rows):
 
 def plain_fit(case, params, rows):
     model = clone(case.search.estimator).set_params(**params)
-    weights = {f"{case.fit_prefix}sample_weight": rows_of(case.weights, rows)}
-    return model.fit(rows_of(case.X, rows), case.y[rows], **{} if case.weights is None else weights)
+    keywords = {} if case.weights is None else {"sample_weight": case.weights[rows]}
+    if case.queries is not None:
+        rows = rows[np.argsort(case.queries[rows], kind="stable")]
+        keywords["group"] = np.unique(case.queries[rows], return_counts=True)[1]
+    keywords = {case.fit_prefix + name: value for name, value in keywords.items()}
+    return model.fit(rows_of(case.X, rows), case.y[rows], **keywords)
 
 
 def plain_scores(case, params, train, test):
     """Test and train scores as `cross_validate` would compute them, by the search's metrics."""
-    model, scorer = (
-        plain_fit(case, params, train),
-        check_scoring(case.search.estimator, case.search.scoring),
-    )
+    model, scoring = plain_fit(case, params, train), case.search.scoring
+    scorer = NDCG.named(scoring) or check_scoring(case.search.estimator, scoring)
     # CatBoost's own `score` takes no weights, so scikit-learn's searches give it none either.
     last = model
     while isinstance(last, Pipeline):
@@ -326,7 +343,8 @@ def plain_scores(case, params, train, test):
     weighted = case.weights is not None and takes_weights
     for rows in (test, train):
         weights = {"sample_weight": case.weights[rows]} if weighted else {}
-        scores = scorer(model, rows_of(case.X, rows), case.y[rows], **weights)
+        queries = {} if case.queries is None else {"qid": case.queries[rows]}
+        scores = scorer(model, rows_of(case.X, rows), case.y[rows], **weights, **queries)
         yield list(scores.values()) if isinstance(scores, dict) else [scores]
 
 
@@ -336,7 +354,8 @@ def check(seed):
         case = make_case(seed)
         search = case.search
         try:
-            search.fit(case.X, case.y, sample_weight=case.weights)
+            queries = {} if case.queries is None else {"qid": case.queries}
+            search.fit(case.X, case.y, sample_weight=case.weights, **queries)
         except fw.NoWinnerError:
             pass
         except ValueError as error:
@@ -344,6 +363,11 @@ def check(seed):
                 return 0
             raise
         compared = sum(check_row(case, row) for row in search.results_.rows)
+        if not search.early_stopping_rounds:
+            for fold, score in search.results_.record.view.baseline_scores().items():
+                if not score.error:
+                    expected = next(plain_scores(case, {}, *search.splits_[fold]))
+                    np.testing.assert_array_equal(list(score.metrics.values()), expected)
         if search.results_.has_winner:
             rebuilt = plain_fit(case, search.best_params_, np.arange(len(case.y)))
             method = "predict_proba" if hasattr(rebuilt, "predict_proba") else "predict"
@@ -358,7 +382,7 @@ def check_row(case, row):
         (train, test), params = search.splits_[fold], dict(row.params)
         if search.early_stopping_rounds:
             labels = case.y[train] if case.by_class else None
-            train = hold_out(train, 0.1, labels, None, False, fold)[0]
+            train = hold_out(train, 0.1, labels, rows_of(case.queries, train), False, fold)[0]
             params[row.candidate.levels.rounds_parameter] = score.rounds
             params |= {case.prefix + name: value for name, value in (score.notes or {}).items()}
             if "HistGradientBoosting" in repr(search.estimator):
