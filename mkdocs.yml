@@ -33,6 +33,8 @@ nav:
       - searches.md
       - scikit-learn.md
       - boosted-trees.md
+      - wrappers.md
+      - blends.md
       - results.md
       - resuming.md
       - queue.md
