@@ -8,6 +8,7 @@ import time
 import baseline as benchmark
 import numpy as np
 import pytest
+from catboost import CatBoostClassifier
 from helpers import assert_same
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, make_classification
@@ -136,6 +137,14 @@ def test_an_svm_that_no_signal_can_stop_is_given_up(monkeypatch):
     results = (
         fw.SearchCV(model, space, n_iter=5, cv=3).fit(*load_breast_cancer(return_X_y=True)).results_
     )
+    assert "was given up" in repr(results)
+
+
+def test_a_slow_catboost_is_given_up_and_not_taken_for_ctrl_c(monkeypatch):
+    monkeypatch.setattr(baseline, "_LEAST_SECONDS", 0.1)
+    model = CatBoostClassifier(thread_count=1, iterations=10**6, depth=2)
+    results = search(model, {"iterations": [3], "eta": fw.Real(0.1, 0.3)}, n_iter=5).results_
+    assert results.stop_reason == "n_iter"
     assert "was given up" in repr(results)
 
 

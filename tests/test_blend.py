@@ -14,7 +14,13 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.ensemble import VotingClassifier, VotingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, mean_squared_error
-from sklearn.model_selection import KFold, RepeatedKFold, ShuffleSplit, cross_val_predict
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    KFold,
+    RepeatedKFold,
+    ShuffleSplit,
+    cross_val_predict,
+)
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
@@ -22,7 +28,7 @@ from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeRegressor
 
 import foldwise as fw
-from foldwise.analysis.blending import MOST_MEMBERS, greedy_counts
+from foldwise.analysis.blending import MOST_MEMBERS, Blender, greedy_counts
 
 X_all, y_all = make_friedman1(2300, 6, noise=1, random_state=0)
 X, y, X_new, y_new = X_all[:300], y_all[:300], X_all[300:], y_all[300:]
@@ -190,8 +196,6 @@ def test_members_are_refitted_with_their_rounds_and_the_weights():
     ],
 )
 def test_no_row_chooses_the_weights_that_it_is_scored_with(cv, monkeypatch):
-    from foldwise.analysis.blending import Blender
-
     left_out, weights = [], Blender.weights
 
     def spy(self, view, splits, without=()):
@@ -222,9 +226,10 @@ def test_the_summary_and_report_give_members_weights_time_and_score(tmp_path):
 def test_what_cannot_be_blended_is_said_before_any_fit():
     with pytest.raises(ValueError, match="needs refit"):
         search(refit=False)
-    with pytest.warns(fw.FoldwiseWarning, match="needs a classifier with predict_proba"):
+    with pytest.warns(fw.FoldwiseWarning, match="needs classifiers with predict_proba"):
         fitted = fw.SearchCV(SVC(), {"C": [1, 2]}, blend=True).fit(X, y > 14)
     assert fitted.blend_ is fitted.best_estimator_
+    assert "alone, as a mix needs classifiers with" in repr(fitted.results_)
     with pytest.warns(fw.FoldwiseWarning, match="needs one target"):
         search({"m": MODELS}, (X, np.column_stack([y, y])))
     with pytest.raises(ValueError, match="blend=True"):
@@ -235,6 +240,25 @@ def test_a_scorer_that_looks_inside_the_model_leaves_the_winner_alone():
     def scorer(model, X, y):
         return model[-1].score(model[0].transform(X), y)
 
-    with pytest.warns(fw.FoldwiseWarning, match="a mix could not be scored"):
+    with pytest.warns(fw.FoldwiseWarning, match="needs more of a model"):
         fitted = search({"m": MODELS}, scoring=scorer, strategy="grid")
     assert fitted.blend_ is fitted.best_estimator_
+
+
+@pytest.mark.parametrize("target", [y[:, None], pd.DataFrame(y), y + 1.7e9])
+def test_a_column_of_targets_or_a_large_offset_changes_nothing(target):
+    plain, other = (search({"m": MODELS[:2]}, (X, t), strategy="grid") for t in (y, target))
+    offset = np.ravel(target)[0] - y[0]
+    assert len(other.results_.blend()) == 2
+    np.testing.assert_allclose(other.predict(X) - offset, plain.predict(X), atol=1e-4)
+
+
+def test_the_blend_decides_by_the_winners_threshold():
+    pipeline = Pipeline([("m", LogisticRegression())])
+    space = {"estimator__m": [LogisticRegression(), KNeighborsClassifier(9)]}
+    model = FixedThresholdClassifier(pipeline, threshold=0.15)
+    fitted = fw.SearchCV(model, space, scoring="neg_brier_score", blend=True).fit(X, y > 14)
+    assert type(fitted.blend_.estimator_) is VotingClassifier
+    proba = fitted.predict_proba(X_new)[:, 1]
+    np.testing.assert_array_equal(fitted.predict(X_new), proba >= 0.15)
+    assert b"foldwise" not in pickle.dumps(fitted.blend_)

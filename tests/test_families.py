@@ -127,4 +127,6 @@ def test_a_choice_of_models_in_one_dict_gives_families_too():
     space = {"m": [SVC(), LogisticRegression()], "m__C": [0.1, 1]}
     table = fw.SearchCV(PIPELINE, space, strategy="grid").fit(X, y).results_.families()
     assert sorted(table.family) == ["LogisticRegression()", "SVC()"]
+    scaled = fw.SearchCV(PIPELINE, {"scale": [StandardScaler(), "passthrough"]}).fit(X, y)
+    assert sorted(scaled.results_.families().family) == ["StandardScaler()", "passthrough"]
     assert list(fw.minimize(lambda p: p["x"], {"x": [1, 2]}).families().family) == ["all"]

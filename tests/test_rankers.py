@@ -7,7 +7,7 @@ import sklearn
 from lightgbm import LGBMRanker
 from sklearn.base import clone
 from sklearn.metrics import ndcg_score
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBRanker
@@ -140,3 +140,12 @@ def test_a_scorer_that_takes_qid_is_given_it_beside_other_metrics():
 def test_missing_or_muddled_queries_are_refused(queries, message):
     with pytest.raises(ValueError, match=message):
         fw.SearchCV(RANKERS[1]).fit(X, y, **queries)
+
+
+def test_with_routing_it_nests_in_cross_val_score():
+    search, cv = fw.SearchCV(RANKERS[1], {"n_estimators": [3]}, cv=2), GroupKFold(2)
+    with sklearn.config_context(enable_metadata_routing=True):
+        scores = cross_val_score(search, X, y, cv=cv, params={"qid": QID, "groups": QID})
+    for score, (train, test) in zip(scores, cv.split(X, y, QID), strict=True):
+        search.fit(X[train], y[train], qid=QID[train])
+        assert score == pytest.approx(ndcg(search.predict(X[test]), test))

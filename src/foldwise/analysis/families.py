@@ -41,7 +41,10 @@ def _names(space: Space) -> list[str]:
 
 
 def _by_objects(space: Space, point: Point) -> str:
-    return _objects(space.params(point)) or "all"
+    """A choice among estimators may also hold a word, such as "passthrough"."""
+    (family,), params = space.families, space.params(point)
+    names = [name for name in params if not plain.is_data(getattr(family[name], "values", ()))]
+    return ", ".join(plain.label(params[name]) for name in names) or "all"
 
 
 def _objects(params: dict[str, Any]) -> str:

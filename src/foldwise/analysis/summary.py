@@ -127,6 +127,8 @@ def _families(snapshot: Snapshot) -> list[str]:
 def _blend(snapshot: Snapshot) -> list[str]:
     if (blended := snapshot.blended) is None:
         return []
+    if blended.obstacle:
+        return [f"The blend is the winner alone, as {blended.obstacle}."]
     if not blended.scores:
         return ["The blend is the winner alone: no mix of candidates did better."]
     mix, single = np.mean(blended.scores), np.mean(blended.single_scores)

@@ -32,13 +32,23 @@ def time_limit(seconds: float | None) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _alarm(seconds: float) -> Iterator[None]:
+    has_rung = False
+
     def ring(number: int, frame: Any) -> None:
+        nonlocal has_rung
+        has_rung = True
         raise TimeIsUp
 
     start, old_handler = time.monotonic(), signal.signal(signal.SIGALRM, ring)
     old_delay, old_interval = signal.setitimer(signal.ITIMER_REAL, seconds, _REPEAT_SECONDS)
     try:
         yield
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    except BaseException:
+        # A library may turn it into another exception, as CatBoost does into KeyboardInterrupt.
+        if has_rung:
+            raise TimeIsUp from None
+        raise
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, old_handler)

@@ -262,6 +262,7 @@ class Blended(Event):
     With no members it is the winner alone. `scores` has a mix's score on each fold, for weights
     that were chosen without that fold, and `single_scores` has that of the candidate so chosen.
     The times are the seconds that the blend, and the winner alone, take to predict 1,000 rows.
+    `obstacle` says why no mix could be tried.
     """
 
     members: tuple[tuple[int, float, float], ...] = ()
@@ -269,6 +270,7 @@ class Blended(Event):
     single_scores: tuple[float, ...] = ()
     predict_time: float | None = None
     winner_predict_time: float | None = None
+    obstacle: str | None = None
 
 
 Result = Scored | Failed

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,12 @@ from foldwise.analysis.blending import Blender
 from foldwise.core.events import Blended
 from foldwise.core.splits import Splits
 from foldwise.errors import describe, warn
+from foldwise.estimator import wrappers
 from foldwise.estimator.cloning import clone
 from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.folds import n_rows, take, take_params
 from foldwise.estimator.levels import ModelLevels
+from foldwise.estimator.pipelines import threshold_wrapper
 from foldwise.estimator.refit import refit
 from foldwise.estimator.samples import Samples
 from foldwise.estimator.smaller import smaller_ensemble
@@ -27,18 +30,18 @@ from foldwise.results import Results
 _TIMED_ROWS = 1000
 
 
-def can_blend(samples: Samples, X: Any, y: Any) -> bool:
-    """Warn if no model of the space has predictions that can be averaged."""
+def obstacle_to_blend(samples: Samples, X: Any, y: Any) -> str | None:
+    """Warn, and say why, if no model of the space has predictions that can be averaged."""
     if y is None or np.size(y) != n_rows(X):
-        reason = "it needs one target, y, for each row"
+        reason = "a mix needs one target, y, for each row"
     elif samples.surely_all(lambda model: not (is_classifier(model) or is_regressor(model))):
-        reason = "it needs a classifier or a regressor"
+        reason = "a mix needs classifiers or regressors"
     elif samples.surely_all(lambda m: is_classifier(m) and not hasattr(m, "predict_proba")):
-        reason = "it needs a classifier with predict_proba"
+        reason = "a mix needs classifiers with predict_proba"
     else:
-        return True
+        return None
     warn(f"The blend will be the winner alone, as {reason}. Leave blend False.")
-    return False
+    return reason
 
 
 def blender_for(e: FoldEvaluator) -> Blender:
@@ -53,19 +56,27 @@ def fit_blend(
     """The blend and the event that records it. It is the refitted `winner` unless a mix helps."""
     e, view, splits = levels.evaluator, results.record.view, results.record.problem.splits
     assert splits is not None
-    weights = blender.weights(view, splits) if len(blender.pool(view)) > 1 else {}
-    if len(weights) < 2:
+    decider = threshold_wrapper(winner)
+    if len(blender.pool(view)) < 2:
+        return winner, Blended(obstacle="fewer than two complete candidates could be mixed")
+    if decider is not None and not _is_on_probabilities(decider):
+        return winner, Blended(obstacle="its threshold is not one of probabilities")
+    if len(weights := blender.weights(view, splits)) < 2:
         return winner, Blended()
     try:
-        scores = _scores_on_unseen_rows(blender, e, results, splits)
+        scores = _scores_on_unseen_rows(blender, e, results, splits, decider)
     except Exception as error:
-        warn(f"The blend is the winner alone, as a mix could not be scored: {describe(error)}")
-        return winner, Blended()
+        obstacle = "the scorer needs more of a model than its predictions"
+        warn(f"The blend is the winner alone, as {obstacle}. It raised {describe(error)}")
+        return winner, Blended(obstacle=obstacle)
     singles = _single_scores(results)
     if not np.mean(scores) > np.mean(singles):
         return winner, Blended((), scores, singles)
 
     members, models = [], {}
+    # Given a column of targets, some models predict a column, which a voting model cannot average.
+    is_flat = np.ndim(e.y) == 1
+    e = e if is_flat else replace(e, y=np.ravel(e.y))
     for id in sorted(weights, key=lambda id: -weights[id]):
         candidate = view.candidates[id]
         level = candidate.levels.values[candidate.best_level]
@@ -73,15 +84,25 @@ def fit_blend(
         assert place is not None
         row = results.rows[place]
         params = row.params | levels.changes_for_refit(row)
-        models[f"candidate_{place}"] = winner if place == results.best_index else refit(e, params)
+        is_fitted = is_flat and place == results.best_index
+        models[f"candidate_{place}"] = winner if is_fitted else refit(e, params)
         members.append((id, level, weights[id]))
-    blend = _voting(models, [weight for *_, weight in members], e)
+    blend = _deciding_like(decider, _voting(models, [weight for *_, weight in members], e))
     times = _predict_time(blend, e.X), _predict_time(winner, e.X)
     return blend, Blended(tuple(members), scores, singles, *times)
 
 
+def _is_on_probabilities(decider: Any) -> bool:
+    return hasattr(decider, "predict_proba") and decider.response_method != "decision_function"
+
+
+def _deciding_like(decider: Any, mix: Any) -> Any:
+    """The mix, with the winner's decision threshold if that has one."""
+    return mix if decider is None else wrappers.around(mix, decider, clone(decider), None)
+
+
 def _scores_on_unseen_rows(
-    blender: Blender, e: FoldEvaluator, results: Results, splits: Splits
+    blender: Blender, e: FoldEvaluator, results: Results, splits: Splits, decider: Any
 ) -> tuple[float, ...]:
     """Each fold's score, for weights that were chosen without its rows."""
     view, scores = results.record.view, []
@@ -94,7 +115,7 @@ def _scores_on_unseen_rows(
         pairs = zip(weights, parts, strict=True)
         outputs = np.vstack([blender.mixed(view, own, fold)[part] for own, part in pairs])
         params = take_params(e.params.score, test, n_rows(e.X))
-        model = _answering(outputs, blender.classes)
+        model = _deciding_like(decider, _answering(outputs, blender.classes))
         metrics = e.scoring(model, take(e.X, test), take(e.y, test), params)
         scores.append(metrics[results.metric or ""])
     return tuple(scores)

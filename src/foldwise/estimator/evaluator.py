@@ -281,7 +281,7 @@ def _predictions(model: Any, X: Any) -> dict[str, Any]:
 
 
 def _outputs_to_blend(model: Any, X: Any) -> dict[str, Any]:
-    """Single precision halves what each size of each fit has to keep."""
     if is_classifier(model) and hasattr(model, "predict_proba"):
+        # Single precision halves what each level of each fit has to keep.
         return {"classes": model.classes_, "proba": np.float32(model.predict_proba(X))}
-    return {"prediction": np.float32(model.predict(X))} if is_regressor(model) else {}
+    return {"prediction": model.predict(X)} if is_regressor(model) else {}

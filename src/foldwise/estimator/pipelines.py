@@ -58,6 +58,11 @@ def transforms_target(model: Any) -> bool:
     return any(isinstance(part, TransformedTargetRegressor) for *_, part in _descent(model))
 
 
+def threshold_wrapper(model: Any) -> Any:
+    """The outermost wrapper that decides by a threshold, or None."""
+    return next((part for *_, part in _descent(model) if wrappers.decides(part)), None)
+
+
 def _is_imbalanced_learns(model: Any) -> bool:
     return (type(model).__module__, type(model).__name__) == ("imblearn.pipeline", "Pipeline")
 

@@ -8,9 +8,13 @@ import joblib
 from foldwise import checks
 from foldwise.errors import warn
 from foldwise.estimator.evaluator import FoldEvaluator
-from foldwise.estimator.pipelines import build, unroll
+from foldwise.estimator.pipelines import build, threshold_name, unroll
 from foldwise.estimator.samples import Sample, Samples, estimators_in
+from foldwise.estimator.scoring import Scoring
 from foldwise.models import adapter_for
+
+#: The starts of the names of the metrics that read probabilities or margins.
+_WITHOUT_DECISIONS = ("roc_auc", "average_precision", "neg_log_loss", "neg_brier", "d2_", "top_k")
 
 
 def check_names(estimator: Any, samples: Samples) -> None:
@@ -102,6 +106,19 @@ def check_can_stop(samples: Samples) -> None:
             warn(
                 f"{min(tuned)!r} has no effect, as the search's early_stopping_rounds and "
                 "validation_fraction take its place. Leave it out of the space."
+            )
+            return
+
+
+def check_threshold_counts(samples: Samples, scoring: Scoring) -> None:
+    metric = scoring.builtin_name(scoring.metric or "") or ""
+    if not metric.startswith(_WITHOUT_DECISIONS):
+        return
+    for sample in samples.all:
+        if sample.error is None and (name := threshold_name(unroll(sample.model))) in sample.params:
+            warn(
+                f"{name!r} has no effect on {metric}, so the winner's will be arbitrary. Score "
+                "decisions, as 'f1' does, or leave it out of the space."
             )
             return
 

@@ -1,6 +1,6 @@
 """The queries of a ranker's rows: where they come from, and how each fold's are rebuilt."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold
-from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter, get_routing_for_object
 
 from foldwise.estimator.folds import n_rows
 from foldwise.estimator.pipelines import last_step
-from foldwise.estimator.scoring import routing_enabled
 from foldwise.models import adapter_for
 
 
@@ -63,8 +62,22 @@ def default_scoring(estimator: Any, X: Any = None) -> str | None:
     return "ndcg" if _is_ranker(estimator) and not _reads_column(estimator, X) else None
 
 
+def asking_for_queries(router: MetadataRouter, search: Any) -> MetadataRouter:
+    """The search of a ranker takes `qid` itself, so that an outer cross-validation passes it on."""
+    if not _is_ranker(search.estimator):
+        return router
+    request = MetadataRequest(owner=search)
+    for method in (request.fit, request.score):
+        method.add_request(param="qid", alias=True)
+    return router.add_self_request(request)
+
+
 def queries_of(
-    search: Any, models: Iterable[Any], X: Any, params: dict[str, Any], method: str = "fit"
+    models: Iterable[Any],
+    X: Any,
+    params: dict[str, Any],
+    requested: Callable[[list[str]], Any],
+    is_required: bool = True,
 ) -> tuple[Queries | None, dict[str, Any]]:
     """None if no model is a ranker. The other keywords come back with a weight for each row."""
     if not (rankers := list(filter(_is_ranker, models))):
@@ -76,7 +89,7 @@ def queries_of(
         numbers = pd.factorize(X["qid"], sort=True)[0]
     elif given:
         numbers = _numbers(given, n_rows(X) or 0)
-    elif method == "fit":
+    elif is_required:
         raise ValueError(
             "A ranker needs to know its queries. Pass qid=, a label for each row; or group=, the "
             "number of rows in each query, in their order."
@@ -85,7 +98,7 @@ def queries_of(
         return None, params
 
     # A scorer may have asked for one of these itself.
-    asked_for = search.get_metadata_routing().consumes(method, names) if routing_enabled() else ()
+    asked_for = requested(names)
     others = {n: value for n, value in params.items() if n not in names or n in asked_for}
     for name in (name for name in others if name.endswith("sample_weight")):
         if n_rows(others[name]) == numbers.max() + 1 < len(numbers):

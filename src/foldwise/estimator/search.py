@@ -21,7 +21,7 @@ from foldwise.analysis.selection import Selection
 from foldwise.core.events import Blended, Chosen, Event
 from foldwise.core.splits import Split, Splits
 from foldwise.estimator import folds, preflight, ranking, routing
-from foldwise.estimator.blend import blender_for, can_blend, fit_blend
+from foldwise.estimator.blend import blender_for, fit_blend, obstacle_to_blend
 from foldwise.estimator.cloning import clone, cloneable
 from foldwise.estimator.correction import correct
 from foldwise.estimator.cv_results import cv_results
@@ -220,7 +220,13 @@ class SearchCV(Delegating):
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Where the keywords of `fit` and `score` go when metadata routing is on."""
-        return routing.router(self)
+        return ranking.asking_for_queries(routing.router(self), self)
+
+    def _asks_for(self, method: str) -> Callable[[list[str]], Any]:
+        """Which of some keywords the model, the scorer or the splitter has requested."""
+        return lambda names: (
+            routing.router(self).consumes(method, names) if routing_enabled() else ()
+        )
 
     @property
     def splits_(self) -> list[Split]:
@@ -238,13 +244,15 @@ class SearchCV(Delegating):
         any_metric = not options.reads_scores and (not self.refit or callable(self.refit))
         scoring = self._checked_scoring(any_metric, X)
         X, y = self._checked_data(X, y)
-        queries, params = ranking.queries_of(self, samples.models, X, params)
+        queries, params = ranking.queries_of(samples.models, X, params, self._asks_for("fit"))
         routed, cv = routing.route(self, scoring, params), self.cv
         if queries is not None:
             cv, routed.split = queries.for_splitter(cv, routed.split)
         cv, splitter, splits = folds.draw(cv, self.estimator, X, y, routed.split, options.seed)
         self._check_folds(scoring, samples, y, routed, splits)
 
+        preflight.check_threshold_counts(samples, scoring)
+        obstacle = obstacle_to_blend(samples, X, y) if self.blend else None
         patience = self.early_stopping_rounds and int(self.early_stopping_rounds)
         evaluator = FoldEvaluator(
             clone(self.estimator),
@@ -260,7 +268,7 @@ class SearchCV(Delegating):
             predicts=bool(self.save_predictions),
             is_stored=self.store is not None,
             most_neighbours=most_neighbours(space),
-            blends=bool(self.blend) and can_blend(samples, X, y),
+            blends=bool(self.blend) and obstacle is None,
             queries=queries,
         )
         if patience:
@@ -279,7 +287,7 @@ class SearchCV(Delegating):
             with results_on_errors(lambda: self.results_):
                 review(self.results_, options)
                 if self.refit and self.results_.has_winner:
-                    self._refit(search, levels, blender)
+                    self._refit(search, levels, blender, obstacle)
         return self
 
     def corrected_score(self) -> CorrectedScore:
@@ -410,11 +418,13 @@ class SearchCV(Delegating):
         named = isinstance(self.refit, str) and self.multimetric_
         return str(self.refit if named else self.results_.metric)
 
-    def _refit(self, search: Search, levels: ModelLevels, blender: Blender | None) -> None:
+    def _refit(
+        self, search: Search, levels: ModelLevels, blender: Blender | None, obstacle: str | None
+    ) -> None:
         start = time.perf_counter()
         self.best_estimator_ = refit(levels.evaluator, self.best_params_)
         if self.blend:
-            blend, event = self.best_estimator_, Blended()
+            blend, event = self.best_estimator_, Blended(obstacle=obstacle)
             if blender is not None:
                 blend, event = fit_blend(blender, levels, self.results_, self.best_estimator_)
             search.conclude(event)
@@ -424,7 +434,9 @@ class SearchCV(Delegating):
     def score(self, X: Any, y: Any = None, **params: Any) -> float:
         """Score the blend, or else the best estimator, with the metric that chose it."""
         self._best("fit")
-        queries, params = ranking.queries_of(self, [self.best_estimator_], X, params, "score")
+        queries, params = ranking.queries_of(
+            [self.best_estimator_], X, params, self._asks_for("score"), is_required=False
+        )
         if routing_enabled():
             params = process_routing(self, "score", **params).scorer.score
         scorer = self.scorer_
