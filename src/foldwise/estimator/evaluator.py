@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from foldwise.core.blobs import pack_arrays
@@ -21,6 +21,7 @@ from foldwise.estimator.curves import score_curve
 from foldwise.estimator.fold_rows import FoldRows
 from foldwise.estimator.folds import n_rows, take, take_params
 from foldwise.estimator.neighbours import shared_neighbours
+from foldwise.estimator.outputs import all_predictions, output_sum, outputs_to_blend
 from foldwise.estimator.pipelines import Step, build, threshold_name, unroll
 from foldwise.estimator.preprocessing import Keywords, cache_keys, preprocess, whole_model, wrapped
 from foldwise.estimator.quick_metrics import QuickScorer
@@ -241,47 +242,16 @@ class FoldEvaluator:
                     return replace(blank, error=describe(error), score_time=seconds)
                 warnings.warn(f"The train score failed: {describe(error)}", stacklevel=1)
         if self.predicts and len(scored["test"]) and hasattr(model, "predict"):
-            predictions = pack_arrays(_predictions(model, parts["test"]))
+            predictions = pack_arrays(all_predictions(model, parts["test"]))
         elif self.blends and len(scored["test"]):
-            predictions = pack_arrays(_outputs_to_blend(model, parts["test"]))
+            predictions = pack_arrays(outputs_to_blend(model, parts["test"]))
         # One fold serves the check, and the others are spared its cost.
         may_be_checked = task.is_check or (self.is_stored and task.fold == 0)
         return replace(
             blank,
-            output_sum=_output_sum(model, parts["test"]) if may_be_checked else None,
+            output_sum=output_sum(model, parts["test"]) if may_be_checked else None,
             metrics=metrics["test"],
             train_metrics=metrics.get("train"),
             score_time=time.perf_counter() - start,
             predictions=predictions,
         )
-
-
-def _output_sum(model: Any, X: Any) -> float | None:
-    """One number that changes with a classifier's probabilities or margins for the first rows."""
-    try:
-        method = getattr(model, "predict_proba", None) or model.decision_function
-        outputs = np.abs(np.ravel(method(take(X, np.arange(min(n_rows(X) or 0, 16))))))
-        # Probabilities add up to the number of rows, unless each has a weight of its own.
-        total = float(outputs @ np.linspace(1, 2, len(outputs)))
-    except Exception:
-        # The model has no such outputs for these rows, and its score alone is checked.
-        return None
-    return total if np.isfinite(total) else None
-
-
-def _predictions(model: Any, X: Any) -> dict[str, Any]:
-    saved = {"prediction": model.predict(X)}
-    # With several targets, classes and probabilities come as lists of unequal arrays.
-    if is_classifier(model) and isinstance(getattr(model, "classes_", None), np.ndarray):
-        saved["classes"] = model.classes_
-        for name, method in (("proba", "predict_proba"), ("decision", "decision_function")):
-            if hasattr(model, method):
-                saved[name] = getattr(model, method)(X)
-    return saved
-
-
-def _outputs_to_blend(model: Any, X: Any) -> dict[str, Any]:
-    if is_classifier(model) and hasattr(model, "predict_proba"):
-        # Single precision halves what each level of each fit has to keep.
-        return {"classes": model.classes_, "proba": np.float32(model.predict_proba(X))}
-    return {"prediction": model.predict(X)} if is_regressor(model) else {}
