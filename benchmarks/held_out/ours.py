@@ -3,7 +3,7 @@
 import without
 from headline.ours import patched_search
 
-from held_out.tasks import BOOSTED, DEVELOPMENT
+from held_out.tasks import BOOSTED, DEVELOPMENT, LARGE
 
 
 def _row(name, *patches, **options):
@@ -23,7 +23,8 @@ def _row(name, *patches, **options):
 DEFAULT = _row("foldwise")
 _BOOSTED = [name for name in DEVELOPMENT if name in BOOSTED]
 _WITH_PRIORS = (*_BOOSTED, "crashes", "insurance")
-#: Each with the development tasks on which it changes anything. The only k-NN task is set aside.
+#: Each with the development tasks on which it changes anything. The only k-NN task and the
+#: large tasks are set aside.
 ABLATIONS = {
     _row("foldwise_no_curves", without.CURVES): _BOOSTED,
     _row("foldwise_no_target", without.TARGET): _BOOSTED,
@@ -31,5 +32,6 @@ ABLATIONS = {
     _row("foldwise_no_cost", without.COST, without.CHEAP_START): _WITH_PRIORS,
     _row("foldwise_no_early_answer", without.EARLY_ANSWER): ("titles", "chemistry"),
     _row("foldwise_no_previews", without.PREVIEWS): ("crashes",),
+    _row("foldwise_no_shares", without.SHARES): tuple(LARGE),
     _row("foldwise_no_shared_neighbours", without.SHARED_NEIGHBOURS): ("storms",),
 }
