@@ -30,7 +30,7 @@ _STOPS = {
     "failed": "It gave up, because every candidate failed.",
 }
 _VERDICTS = {
-    "beats": "It beats the untuned model, which scores {}, even allowing for its own optimism.",
+    "beats": "It beats the untuned model, which scores {}, even allowing for optimism.",
     "ties": "It is statistically tied with the untuned model, which scores {}.",
     "loses": "It loses to the untuned model, which scores {}. Keep that, or widen the space to it.",
     "same": "It is the untuned model: nothing beat the estimator as it was given.",
