@@ -131,7 +131,7 @@ class Results:
     @property
     def baseline_score(self) -> float | None:
         """The mean score of the estimator as it was given. None unless it has every fold."""
-        mean = self.snapshot.sign * float(self.snapshot.baseline.mean())
+        mean = self.snapshot.sign * float(self.snapshot.baseline_scores.mean())
         return None if np.isnan(mean) else mean
 
     @property

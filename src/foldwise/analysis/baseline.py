@@ -14,7 +14,7 @@ from foldwise.analysis.tables import standard_error
 from foldwise.analysis.ties import optimism
 
 #: The level of each one-sided, paired t-test.
-ALPHA = 0.1
+ALPHA = 0.05
 
 Verdict = Literal["beats", "ties", "loses", "same", "unknown"]
 
@@ -28,19 +28,25 @@ class Comparison:
 
 def compare(snapshot: Snapshot) -> Comparison | None:
     """None unless there is a winner, and the baseline has a score on every fold."""
-    scores = snapshot.baseline
+    scores = snapshot.baseline_scores
     if snapshot.winner is None or np.isnan(scores).any():
         return None
     return Comparison(snapshot.sign * float(scores.mean()), _verdict(snapshot, snapshot.winner))
 
 
 def _verdict(snapshot: Snapshot, winner: int) -> Verdict:
-    if snapshot.rows[winner].point == snapshot.baseline_point:
+    assert snapshot.baseline is not None
+    if snapshot.rows[winner].point == snapshot.baseline.point:
         return "same"
-    if snapshot.n_folds == 1:
+    if (k := snapshot.n_folds) == 1:
         return "unknown"
-    gains = snapshot.scores[winner] - snapshot.baseline
-    margin = special.stdtrit(len(gains) - 1, 1 - ALPHA) * standard_error(gains)
-    if gains.mean() < -margin:
-        return "loses"
-    return "beats" if gains.mean() - optimism(snapshot, winner) > margin else "ties"
+    gains = snapshot.scores[winner] - snapshot.baseline_scores
+    # Folds share their training rows, so their scores vary too little (Nadeau and Bengio 2003).
+    error = standard_error(gains) * np.sqrt(1 + k * snapshot.baseline.test_to_train)
+    margin, gain = (
+        special.stdtrit(k - 1, 1 - ALPHA) * error,
+        gains.mean() - optimism(snapshot, winner),
+    )
+    if gain > margin:
+        return "beats"
+    return "loses" if gain < -margin and gains.mean() < 0 else "ties"

@@ -32,12 +32,12 @@ class Snapshot:
                 self.scores[i, fold] = view.goal.value(score)
         means = self.scores.mean(axis=1)
         #: The scores of the estimator as it was given, in the same form, and its first error.
-        self.baseline = np.full(view.n_folds, np.nan)
+        self.baseline_scores = np.full(view.n_folds, np.nan)
         self.baseline_error: str | None = None
         for fold, score in view.baseline_scores().items():
-            self.baseline[fold] = view.goal.value(score)
+            self.baseline_scores[fold] = view.goal.value(score)
             self.baseline_error = self.baseline_error or score.error
-        self.baseline_point, self.blended = view.baseline and view.baseline.point, view.blended
+        self.baseline, self.blended = view.baseline, view.blended
         #: The complete row with the best mean, and the winner, which `refit` may have chosen.
         self.best = int(np.nanargmax(means)) if np.isfinite(means).any() else None
         self.winner = self.best

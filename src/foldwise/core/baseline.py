@@ -12,6 +12,7 @@ class Baseline:
     """If it lies in the space, a candidate has its scores. Otherwise it has fits of its own."""
 
     point: Point | None
+    test_to_train: float
     #: By fold, the results of its own fits.
     scores: dict[int, LevelScore] = field(default_factory=dict)
     #: How many of those fits were made within the present budget.

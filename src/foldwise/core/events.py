@@ -62,9 +62,13 @@ class Primed(Event):
 
 @dataclass(frozen=True, slots=True)
 class BaselineSet(Event):
-    """The estimator as it was given is to be scored. Outside the space, it has no point."""
+    """The estimator as it was given is to be scored. Outside the space, it has no point.
 
-    point: Point | None = None
+    `test_to_train` is a fold's validation rows over its training rows, which the comparison needs.
+    """
+
+    point: Point | None
+    test_to_train: float
 
 
 @dataclass(frozen=True, slots=True)

@@ -194,7 +194,7 @@ class View:
             case events.Primed():
                 self.priors, self.family_defaults = event.priors, event.defaults
             case events.BaselineSet():
-                self.baseline = Baseline(event.point)
+                self.baseline = Baseline(event.point, event.test_to_train)
             case events.BaselineScored():
                 assert self.baseline is not None
                 self.baseline.take(event)

@@ -28,7 +28,7 @@ class Scale:
             values += p.values if isinstance(p, Listed) else ends
         # Early stopping may have ended a fit below the range of its ceiling.
         values += [
-            r.rounds for r in self._rows if r.rounds and r.candidate.levels.parameter == name
+            r.rounds for r in self._rows if r.rounds and r.candidate.levels.rounds_parameter == name
         ]
         self.numeric = all(is_number(value) and np.isfinite(float(value)) for value in values)
         self._whole = all(isinstance(value, int) for value in values)

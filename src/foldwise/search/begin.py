@@ -202,7 +202,9 @@ class _Beginning:
             view.apply(note)
 
     def _set_baseline(self, view: View, sources: list[Record]) -> None:
-        view.apply(events.BaselineSet(self.plan.baseline_point))
+        assert self.problem.splits is not None
+        train, test = self.problem.splits[view.n_folds // 2]
+        view.apply(events.BaselineSet(self.plan.baseline_point, len(test) / max(len(train), 1)))
         # A search that is only trusted may have been given another estimator.
         for source in (s for s in sources if s.problem.has_fingerprint_of(self.problem)):
             for fold, score in source.view.baseline_scores().items():

@@ -165,7 +165,7 @@ def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Ev
     elif kind == "Primed":
         data["priors"] = tuple(data["priors"])
         data["defaults"] = tuple(map(as_point, data.get("defaults", ())))
-    elif kind == "BaselineSet" and data:
+    elif kind == "BaselineSet" and data["point"]:
         data["point"] = as_point(data["point"])
     elif kind == "BaselineScored":
         data["score"] = _score(data["score"], find_blob)
