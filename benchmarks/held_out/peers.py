@@ -161,3 +161,6 @@ def halving(meter):
             ).fit(task.X, task.y)
         refit = functools.partial(held_out, task, search.best_params_)
         meter.picks.append((meter.seconds - before, search.best_score_, refit))
+        # The next search is larger, and would end beyond the last cost that is shown.
+        if 2 * (meter.seconds - before) > meter.most_seconds:
+            break

@@ -14,9 +14,9 @@ from held_out.tasks import DEVELOPMENT, LARGE, SET_ASIDE, TASKS
 
 STORED = Path(__file__).parent / "runs"
 YARDSTICK = peers.optuna_default
-#: The share of default Optuna's seconds that the other methods get. foldwise gets less on the
-#: development tasks, and less again in an ablation.
-SHARE, DEVELOPMENT_SHARE, ABLATION_SHARE = 0.5, 0.2, 0.1
+#: The share of default Optuna's seconds that the other methods get: on the set-aside tasks, on the
+#: development and the large ones, and in an ablation.
+SHARE, SHORT_SHARE, ABLATION_SHARE = 0.5, 0.2, 0.1
 #: The tasks and the seed of each round of runs.
 ROUNDS = ((SET_ASIDE, 0), (SET_ASIDE, 1), (LARGE, 0), (DEVELOPMENT, 0), (DEVELOPMENT, 1))
 
@@ -24,18 +24,19 @@ ROUNDS = ((SET_ASIDE, 0), (SET_ASIDE, 1), (LARGE, 0), (DEVELOPMENT, 0), (DEVELOP
 def of_peers():
     """Each method, task, seed and share. The yardstick comes first, as it sets the others' time."""
     for names, seed in ROUNDS:
+        share = SHARE if names is SET_ASIDE else SHORT_SHARE
         for name in names:
             yield YARDSTICK, name, seed, None
-            yield peers.optuna_expert, name, seed, SHARE
+            yield peers.optuna_expert, name, seed, share
             if peers.flaml_learner(TASKS[name]()):
-                yield peers.flaml_automl, name, seed, SHARE
+                yield peers.flaml_automl, name, seed, share
             if name in LARGE:
-                yield peers.halving, name, seed, SHARE
+                yield peers.halving, name, seed, share
 
 
 def of_foldwise():
     for names, seed in ROUNDS:
-        share = DEVELOPMENT_SHARE if names is DEVELOPMENT else SHARE
+        share = SHARE if names is SET_ASIDE else SHORT_SHARE
         yield from ((ours.DEFAULT, name, seed, share) for name in names)
 
 

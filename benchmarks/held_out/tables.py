@@ -54,10 +54,12 @@ def _loss_rows(losses):
 def _peer_rows(losses):
     for title, tasks in GROUPS.items():
         for peer in list(NAMES)[1:]:
-            if (keys := losses.keys(tasks, OURS, peer)) and losses.last_cost(OURS, keys) >= 0.5:
+            if keys := losses.keys(tasks, OURS, peer):
+                cost = losses.last_cost(OURS, keys)
                 speed_up = as_times(losses.speed_up_over(OURS, peer, keys))
-                lead = _lead(losses.lead(OURS, peer, keys, 0.5))
-                yield title if peer == YARDSTICK else "", NAMES[peer], len(keys), speed_up, lead
+                lead = _lead(losses.lead(OURS, peer, keys, cost))
+                group = title if peer == YARDSTICK else ""
+                yield group, NAMES[peer], len(keys), speed_up, cost, lead
 
 
 def _task_rows(losses):
@@ -100,7 +102,7 @@ def show(losses):
     )
     print_table(
         "Against each peer",
-        ["Tasks", "Peer", "Runs", "Speed-up over it", "Our lead at cost 0.5"],
+        ["Tasks", "Peer", "Runs", "Speed-up over it", "At cost", "Our lead"],
         _peer_rows(losses),
     )
     print_table(
