@@ -54,6 +54,21 @@ def flaky(params, fold=0):
     return math.nan if jitter(fold, sorted(params.items())) > 0.47 else loss(params, fold)
 
 
+NETWORK = {"x": fw.Real(-2, 2), "rate": fw.Real(0.1, 1, log=True)}
+
+
+def losses(params, fold=0, n_steps=30):
+    """A training curve that falls towards a bowl in x, and at first depends on its rate too."""
+    floor = (params["x"] - 0.5) ** 2 + 3 * fold
+    return [floor + math.exp(-params["rate"] * step) for step in range(1, n_steps + 1)]
+
+
+def train(params, trial):
+    for value in losses(params, trial.fold):
+        trial.report(value)
+    return value
+
+
 class Calls:
     """An objective that keeps a list of its calls."""
 

@@ -5,10 +5,11 @@ import os
 import time
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 from distributed import Client, LocalCluster
-from helpers import MIXED, assert_same, loss, python, wait_for
+from helpers import MIXED, NETWORK, assert_same, loss, python, train, wait_for
 from sklearn.datasets import load_iris
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -124,3 +125,22 @@ def test_a_killed_client_leaves_nothing_on_the_workers(client, tmp_path):
         finally:
             owner.kill()
     wait_for(lambda: not leftovers(client))
+
+
+def test_trials_are_pruned_as_they_are_locally_and_have_a_worker_each(client, tmp_path):
+    def objective(params, trial):
+        # A second fit with this number would find the file there.
+        (mark := tmp_path / f"busy-{trial.worker}").touch(exist_ok=False)
+        try:
+            loss = train(params, trial)
+        finally:
+            mark.unlink()
+        return {"loss": loss, "seen": f"{trial.worker} {os.environ['DEVICE']}"}
+
+    options = {"n_iter": 14, "random_state": 0, "worker_env": [{"DEVICE": "a"}, {"DEVICE": "b"}]}
+    remote = fw.minimize(objective, NETWORK, backend="dask", **options)
+    pd.testing.assert_frame_equal(
+        remote.table(), fw.minimize(objective, NETWORK, **options).table()
+    )
+    assert "pruned_at" in remote.table()
+    assert set(remote.folds().seen.dropna()) == {"0 a", "1 b"}

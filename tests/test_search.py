@@ -100,9 +100,8 @@ def test_a_refit_that_fails_keeps_the_results():
 
 def test_its_options_have_the_defaults_that_they_are_declared_with():
     declared, search = Options(), fw.SearchCV(SVC())
-    differing = [
-        n for n in Options.names() if repr(getattr(search, n)) != repr(getattr(declared, n))
-    ]
+    names = set(Options.names()) - {"pruning"}
+    differing = [n for n in names if repr(getattr(search, n)) != repr(getattr(declared, n))]
     assert differing == ["on_interrupt"]
 
 

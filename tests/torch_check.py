@@ -1,11 +1,13 @@
-"""Resume searches that hold real PyTorch tensors, each run in a process of its own.
+"""Resume searches that hold real PyTorch tensors, and run the manual's recipes for it.
 
 It needs `torch` and `skorch`, which the test suite does not install: `python tests/torch_check.py`.
 """
 
+import re
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 SCRIPT = """
 import sys, warnings, torch, skorch, foldwise as fw
@@ -43,3 +45,10 @@ if __name__ == "__main__":
         ]
     assert [line.strip() for line in ids] == ["1 2", "1 2", "3 4", "3 4", "1 2"], ids
     print("Unchanged tensors resume, and changed ones do not.")
+
+    page = (Path(__file__).parent.parent / "docs" / "training.md").read_text(encoding="utf-8")
+    recipes = re.findall(r"```py\n(.*?)```", page, re.DOTALL)
+    for recipe in recipes:
+        with tempfile.TemporaryDirectory() as folder:
+            subprocess.run([sys.executable, "-c", recipe], cwd=folder, check=True)
+    print(f"{len(recipes)} recipes have run.")

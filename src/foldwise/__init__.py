@@ -5,11 +5,12 @@ from foldwise.analysis.selection import select_one_std_err, select_pct_loss
 from foldwise.annealers import Anneal, DiscreteAnneal
 from foldwise.core import events
 from foldwise.core.task import Task
-from foldwise.errors import FoldwiseWarning, NoWinnerError, SearchError, StoreError, Waiting
+from foldwise.errors import FoldwiseWarning, NoWinnerError, Pruned, SearchError, StoreError, Waiting
 from foldwise.estimator import SearchCV, default_space
 from foldwise.loading import load
 from foldwise.optimize import maximize, minimize
 from foldwise.results import Results
+from foldwise.schedulers.pruners import ASHA, Median
 from foldwise.schedulers.rules import Anova, Paired, WinLoss
 from foldwise.space import Choice, Int, Ordinal, Real, Space
 from foldwise.strategies import (
@@ -29,11 +30,13 @@ from foldwise.surrogate.acquisition import (
     ExponentialDecay,
     ProbabilityOfImprovement,
 )
+from foldwise.trial import Trial
 from foldwise.tuner import Tuner
 
 __version__ = "0.2.0"
 
 __all__ = [
+    "ASHA",
     "AdaptiveSwarm",
     "Anneal",
     "Anova",
@@ -47,11 +50,13 @@ __all__ = [
     "FoldwiseWarning",
     "Grid",
     "Int",
+    "Median",
     "NoWinnerError",
     "Ordinal",
     "Paired",
     "ProbabilityOfImprovement",
     "Proposal",
+    "Pruned",
     "Random",
     "Real",
     "Results",
@@ -64,6 +69,7 @@ __all__ = [
     "Strategy",
     "Swarm",
     "Task",
+    "Trial",
     "Tuner",
     "Waiting",
     "WinLoss",

@@ -1,8 +1,11 @@
 """The exceptions and the warning that foldwise raises."""
 
+import subprocess
 import sys
 import warnings
 from typing import Any
+
+_MOST_CHARACTERS = 2000
 
 
 class FoldwiseWarning(UserWarning):
@@ -11,6 +14,14 @@ class FoldwiseWarning(UserWarning):
 
 class Waiting(Exception):
     """`Tuner.ask` needs the result of a pending task before it can choose another."""
+
+
+class Pruned(BaseException):
+    """`report` raises it to end a run. It passes through `except Exception`, as Ctrl-C does."""
+
+
+class NotAScore(TypeError):
+    """An objective or a scorer has returned something that no search could use."""
 
 
 class SearchError(Exception):
@@ -43,4 +54,11 @@ def warn(message: str) -> None:
 def describe(error: BaseException) -> str:
     """The cause of a failure, as the history records it."""
     text = str(error).strip()
-    return f"{type(error).__name__}: {text[:2000]}" if text else type(error).__name__
+    name = "TypeError" if isinstance(error, NotAScore) else type(error).__name__
+    cause = f"{name}: {text[:_MOST_CHARACTERS]}" if text else name
+    if isinstance(error, subprocess.SubprocessError) and (output := getattr(error, "stderr", None)):
+        output = output.decode(errors="replace") if isinstance(output, bytes) else output
+        # The reason is usually in the last line, and a summary shows only the first of a cause.
+        lines = output.strip()[-_MOST_CHARACTERS:].splitlines() or [""]
+        cause = "\n".join([f"{name}: {lines[-1]}", text[:_MOST_CHARACTERS], *lines[:-1]])
+    return cause

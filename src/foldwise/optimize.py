@@ -1,13 +1,18 @@
 """`minimize` and `maximize`: search for the best arguments of any function."""
 
 import inspect
+import os
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from foldwise import provenance
+from foldwise.analysis.runs import TRIALS_SUFFIX
 from foldwise.core.levels import LevelScore
-from foldwise.core.task import Task, as_scores
+from foldwise.core.task import EndedEarly, Task
+from foldwise.errors import Pruned
 from foldwise.fingerprint import fingerprint
 from foldwise.fingerprint.naming import named_parts
 from foldwise.results import Results
@@ -15,34 +20,49 @@ from foldwise.running import finished_search, review
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
 from foldwise.space import as_space
+from foldwise.trial import Trial, folder_of, outcome_of
 from foldwise.tuner import function_problem
 
-Objective = Callable[..., float | Mapping[str, float]]
+Objective = Callable[..., float | Mapping[str, Any]]
 
 
 def minimize(
-    objective: Objective, space: Any, *, folds: int | None = None, **options: Any
+    objective: Objective,
+    space: Any,
+    *,
+    folds: int | None = None,
+    trials_dir: str | os.PathLike[str] | None = None,
+    **options: Any,
 ) -> Results:
     """Find the params for which `objective(params)` is lowest.
 
-    The objective returns a number, or a dict of numbers of which `metric` names the one that
+    The objective returns a number, or a dict in which `metric` names the number that
     steers. With `folds=k` it is called as `objective(params, fold)` for `fold` in `range(k)`,
     the mean is minimised, and poor candidates are dropped before they have had every fold.
 
-    The `options` are those of `SearchCV` that need no estimator. Ctrl-C returns what is done, with
-    a warning; with `on_interrupt="raise"` the `KeyboardInterrupt` is raised, and has the `results`.
+    If it has a parameter named `trial`, that gets a `Trial`, to report its steps to and to ask for
+    a folder. `pruning` is then "asha" (the default), "median", a rule object, or None. The folders
+    lie in `trials_dir`, which by default is beside the store, or else in the working folder.
+
+    The other `options` are those of `SearchCV` that need no estimator. Ctrl-C returns what is done,
+    with a warning; `on_interrupt="raise"` raises the `KeyboardInterrupt`, which has the `results`.
 
     >>> minimize(lambda p: (p["x"] - 2) ** 2, {"x": [1, 2, 3]}).best_params
     {'x': 2}
     """
-    return _search(objective, space, "minimize", folds, options)
+    return _search(objective, space, "minimize", folds, trials_dir, options)
 
 
 def maximize(
-    objective: Objective, space: Any, *, folds: int | None = None, **options: Any
+    objective: Objective,
+    space: Any,
+    *,
+    folds: int | None = None,
+    trials_dir: str | os.PathLike[str] | None = None,
+    **options: Any,
 ) -> Results:
     """Find the params for which `objective(params)` is highest. See `minimize`."""
-    return _search(objective, space, "maximize", folds, options)
+    return _search(objective, space, "maximize", folds, trials_dir, options)
 
 
 @dataclass
@@ -50,17 +70,34 @@ class _Call:
     objective: Objective
     with_fold: bool
     metric: str | None
+    #: Where the folders of its trials go. None if it takes no trial.
+    root: Path | None
 
-    def __call__(self, task: Task) -> list[LevelScore]:
+    def __call__(self, task: Task) -> list[LevelScore] | EndedEarly:
         arguments = (task.params, task.fold) if self.with_fold else (task.params,)
-        return [LevelScore(metrics=as_scores(self.objective(*arguments), self.metric))]
+        if self.root is None:
+            return outcome_of(task, self.objective(*arguments), self.metric)
+        trial, result = Trial(task, self.root, self.with_fold), None
+        try:
+            result = self.objective(*arguments, trial=trial)
+        except (Pruned, Exception):
+            # A framework may wrap the exception of a callback in one of its own.
+            if not task.reporter.is_pruned:
+                raise
+        return outcome_of(task, result, self.metric, folder_of(trial))
 
 
 def _search(
-    objective: Objective, space: Any, direction: str, folds: int | None, keywords: dict[str, Any]
+    objective: Objective,
+    space: Any,
+    direction: str,
+    folds: int | None,
+    trials_dir: Any,
+    keywords: dict[str, Any],
 ) -> Results:
     options = Options.of(direction, keywords, Options.names())
-    _check_signature(objective, folds)
+    has_trials = _takes_trial(objective, folds)
+    root = _trials_root(trials_dir, options.store) if has_trials else None
 
     def identity() -> Any:
         return getattr(objective, "fingerprint", objective)
@@ -73,25 +110,42 @@ def _search(
         parts={} if options.store is None else named_parts("objective", identity()),
         provenance={"objective": provenance.name_of(objective), "versions": provenance.versions()},
     )
-    call = _Call(objective, folds is not None, options.metric)
-    space = as_space(space)
-    with finished_search(problem, space, options, Plan(), lambda _: call, identify) as search:
+    call = _Call(objective, folds is not None, options.metric, root)
+    space, plan = as_space(space), Plan(has_trials=has_trials)
+    with finished_search(problem, space, options, plan, lambda _: call, identify) as search:
         results = Results(search.record)
     review(results, options)
     return results
 
 
-def _check_signature(objective: Any, folds: int | None) -> None:
+def _takes_trial(objective: Any, folds: int | None) -> bool:
+    """It also refuses an objective that cannot be called as it will be."""
     if not callable(objective):
         raise ValueError(f"objective must be a function of a dict of params; got {objective!r}.")
-    arguments = ("params",) if folds is None else ("params", "fold")
     try:
-        inspect.signature(objective).bind(*arguments)
-    except TypeError:
-        raise ValueError(
-            f"With folds={folds}, objective is called as objective({', '.join(arguments)}), where "
-            "params is a dict. Change its signature, or folds."
-        ) from None
+        signature = inspect.signature(objective)
     except ValueError:
         # Some built-in callables do not tell their signature.
-        return
+        return False
+    arguments = ["params"] if folds is None else ["params", "fold"]
+    # Optuna's objectives call their only argument so, and under that name it gets the params.
+    keywords = {"trial": None} if "trial" in list(signature.parameters)[1:] else {}
+    try:
+        signature.bind(*arguments, **keywords)
+    except TypeError:
+        raise ValueError(
+            f"With folds={folds}, objective is called as "
+            f"objective({', '.join([*arguments, *keywords])}), where params is a dict. Change its "
+            "signature, or folds."
+        ) from None
+    return bool(keywords)
+
+
+def _trials_root(given: Any, store: Any) -> Path:
+    if given is None and isinstance(store, str | os.PathLike):
+        given = f"{Path(store).expanduser().resolve()}{TRIALS_SUFFIX}"
+    elif given is None:
+        given = Path("foldwise-trials", time.strftime("%Y-%m-%d-%H%M%S"))
+    if not isinstance(given, str | os.PathLike) or Path(given).expanduser().is_file():
+        raise ValueError(f"trials_dir must be the path of a folder; got {given!r}.")
+    return Path(given).expanduser().resolve()

@@ -13,6 +13,7 @@ from foldwise.analysis.families import family_table
 from foldwise.analysis.origin import describe_origin, provenance_of
 from foldwise.analysis.predictions import prediction_table
 from foldwise.analysis.rows import Row, winning_row
+from foldwise.analysis.runs import curve_table, located
 from foldwise.analysis.selection import Order, Selection, select_one_std_err, select_pct_loss
 from foldwise.analysis.snapshot import Snapshot
 from foldwise.analysis.summary import Summary, count, summarise
@@ -129,6 +130,13 @@ class Results:
         return self.snapshot.winner
 
     @property
+    def best_dir(self) -> Path | None:
+        """The winner's `trial.dir`; with folds, that of the first. None if it asked for none."""
+        folders = (score.folder for _, score in self.require_winner().folds.values())
+        folder = next(filter(None, folders), None)
+        return None if folder is None else located(folder, self.record.store)
+
+    @property
     def baseline_score(self) -> float | None:
         """The mean score of the estimator as it was given. None unless it has every fold."""
         mean = self.snapshot.sign * float(self.snapshot.baseline_scores.mean())
@@ -182,6 +190,13 @@ class Results:
     def folds(self) -> pd.DataFrame:
         """A row per candidate and fold: its `score`, `fit_time` and `error`, and other metrics."""
         return tables.fold_table(self.rows, self.metric)
+
+    def curves(self) -> pd.DataFrame:
+        """A row per `candidate`, `fold` and `step`, with the `value` that was reported.
+
+        A run keeps its first 64 steps, then 32 for each doubling of their number, and its last.
+        """
+        return curve_table(self.rows)
 
     def top(self, n: int = 5) -> pd.DataFrame:
         """The rows of the `n` best complete candidates, the best first."""
@@ -244,8 +259,8 @@ class Results:
         Parameters
         ----------
         kind
-            "performance", "parameters", "marginals", "surrogate", "path", "race", "importance" or
-            "acceptance".
+            "performance", "parameters", "marginals", "surrogate", "path", "race", "curves",
+            "importance" or "acceptance".
         params
             The parameters to show: one or two for "surrogate" and "path", any number for
             "parameters", "marginals" and "importance". The default is the most important ones.

@@ -12,10 +12,9 @@ import numpy as np
 
 from foldwise import checks, provenance
 from foldwise.core.goal import Goal
-from foldwise.core.levels import LevelScore
 from foldwise.core.problem import Problem
-from foldwise.core.task import Failure, Outcome, Task, as_scores
-from foldwise.errors import Waiting
+from foldwise.core.task import Failure, Outcome, Task
+from foldwise.errors import Pruned, Waiting
 from foldwise.results import Results
 from foldwise.running import results_on_errors, start_search
 from foldwise.search import amend
@@ -26,8 +25,9 @@ from foldwise.search.plan import Plan
 from foldwise.search.search import IDS_PER_SEARCH, Search
 from foldwise.space import Point, as_space
 from foldwise.space.values import is_data, show, token
+from foldwise.trial import outcome_of
 
-Score = float | Mapping[str, float]
+Score = float | Mapping[str, Any]
 
 
 class Tuner:
@@ -42,7 +42,7 @@ class Tuner:
     `folds` is the number of scores per candidate, and `n_jobs` the number of tasks that you
     mean to have out at once. Without it, `ask` runs ahead of your results only as far as it has
     no choice to make, as in a grid or a swarm's generation. The other `options` are those of
-    `SearchCV`, less those that say how fits are run.
+    `SearchCV`, less those that say how fits are run; and `pruning`, for tasks that `report`.
 
     A tuner cannot see or run your code, so a `store` needs a `name`. The same name, `direction`,
     `folds` and `metric` mean the same problem: change the name when it is not.
@@ -63,7 +63,8 @@ class Tuner:
         problem = function_problem(f"tuner:{given.name!r}", direction, folds, given.metric)
         self._problem = replace(problem, provenance={"versions": provenance.versions()})
         self._space, self._options = as_space(space), given
-        self._asked_at: dict[int, float] = {}
+        #: By id, the tasks that this tuner has handed out, and when.
+        self._asked: dict[int, tuple[Task, float]] = {}
         #: Whether it let go of its store by itself, because `ask` had no more tasks.
         self._has_ended = False
         self._open()
@@ -100,7 +101,7 @@ class Tuner:
             elif task is not None:
                 # The id may reach a job that outlives this process, and must then name this task.
                 search.save()
-                self._asked_at[task.id] = time.perf_counter()
+                self._asked[task.id] = task, time.perf_counter()
         return task
 
     def tell(
@@ -114,9 +115,13 @@ class Tuner:
         """Give a task, or its id, its score, its dict of scores, or the error that it met.
 
         An exception that came from outside, such as a `ConnectionError`, has the task handed out
-        once more. `overwrite` corrects a result that has been told already.
+        once more. `overwrite` corrects a result that has been told already. A task whose `report`
+        has raised `Pruned` needs neither a score nor an error.
         """
-        id, outcome = self._id_of(task), self._outcome(score, error)
+        id = self._id_of(task)
+        asked, asked_at = self._asked.get(id, (None, math.nan))
+        ran = task if isinstance(task, Task) else asked
+        outcome = self._outcome(score, error, None if overwrite and score is not None else ran)
         with self._changing() as search:
             if not 0 <= id - search.first_id < IDS_PER_SEARCH and search.options.store is not None:
                 self._tell_earlier_search(id, outcome, overwrite)
@@ -126,14 +131,14 @@ class Tuner:
                 events = amend.correction(search.view, fit, search.checked(outcome))
                 search.record_events(events, out_of_turn=True)
             elif not search.retry(id, outcome):
-                search.tell(id, outcome, time.perf_counter() - self._asked_at.get(id, math.nan))
-        self._asked_at.pop(id, None)
+                search.tell(id, outcome, time.perf_counter() - asked_at)
+        self._asked.pop(id, None)
 
     def _tell_earlier_search(self, id: int, outcome: Outcome, overwrite: bool) -> None:
         """A task from before the space was changed is filed where it came from, and here too."""
         if counts_here := tell_earlier_search(self._search, id, outcome, overwrite):
             params, fold = counts_here
-            if (point := self._space.locate(params)) and not isinstance(outcome, Failure):
+            if (point := self._space.locate(params)) and isinstance(outcome, Sequence):
                 self._add(point, {fold: outcome}, "overwrite" if overwrite else "keep")
 
     def add(
@@ -157,7 +162,9 @@ class Tuner:
                 f"score must be a list of {n_folds} scores, one for each fold, or one score with "
                 f"fold=; got {score!r}."
             )
-        outcomes = {k: self._outcome(each, None) for k, each in zip(folds, scores, strict=True)}
+        outcomes = {
+            k: self._outcome(each, None, None) for k, each in zip(folds, scores, strict=True)
+        }
         with self._changing():
             self._add(point, outcomes, "overwrite" if overwrite else "refuse")
 
@@ -209,14 +216,24 @@ class Tuner:
                 )
         return task.id
 
-    def _outcome(self, score: Score | None, error: BaseException | str | None) -> Outcome:
+    def _outcome(
+        self, score: Score | None, error: BaseException | str | None, task: Task | None
+    ) -> Outcome:
+        """`task` has the steps that were reported, if any were."""
+        task, metric = task or Task(-1, {}, 0), self._search.view.goal.metric
+        if task.reporter.is_pruned:
+            return outcome_of(task, None, metric)
+        if isinstance(error, Pruned):
+            raise ValueError(
+                "A pruned run's steps are in the task that reported them. Tell that one."
+            )
         if (score is None) == (error is None):
             raise ValueError("Give tell a score, or else error= for a task that failed.")
         if isinstance(error, BaseException):
             return Failure.of(error)
         if error is not None:
             return Failure(str(error) or "Failed")
-        return [LevelScore(metrics=as_scores(score, self._search.view.goal.metric))]
+        return outcome_of(task, score, metric)
 
     @property
     def results(self) -> Results:

@@ -67,11 +67,14 @@ class Snapshot:
     def estimates(self) -> np.ndarray:
         """Means over all folds, estimated where folds are lacking, in the user's own sign."""
         means = estimates(self.scores, self.best)
-        if self._view.share_scores:
+        if self._view.share_scores or self._view.pruned:
             ids = [row.candidate.id for row in self.rows]
-            # Without those that were dropped on a sample, the poor regions would go unseen.
-            was_screened_out = [row.candidate.is_only_screened for row in self.rows]
-            means = np.where(was_screened_out, self._view.estimates(ids), means)
+            # Without those that were screened out or pruned, the poor regions would go unseen.
+            were_cut = [
+                bool(r.candidate.is_only_screened or r.candidate.pruned_fit) for r in self.rows
+            ]
+            means = np.where(were_cut, self._view.estimates(ids), means)
+            means[np.isinf(means)] = np.nan
         return np.where(self.status == "failed", np.nan, self.sign * means)
 
     @property

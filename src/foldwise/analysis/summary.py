@@ -10,6 +10,7 @@ import numpy as np
 from foldwise.analysis.baseline import compare
 from foldwise.analysis.families import family_table
 from foldwise.analysis.rows import Row
+from foldwise.analysis.runs import curves_of
 from foldwise.analysis.snapshot import Snapshot
 from foldwise.analysis.tables import standard_error
 from foldwise.analysis.ties import tied
@@ -209,8 +210,15 @@ def _savings(snapshot: Snapshot) -> list[str]:
     dropped = snapshot.fitted & (snapshot.status == "dropped")
     candidates = [row.candidate for row in snapshot.rows]
     screened_out = np.array([c.is_only_screened for c in candidates], dtype=bool)
-    raced = int((snapshot.n_folds - folds[dropped & ~screened_out]).sum())
+    pruned = np.array([c.pruned_fit is not None for c in candidates], dtype=bool)
+    raced = int((snapshot.n_folds - folds[dropped & ~screened_out & ~pruned]).sum())
     savings = [f"Racing saved {count(raced, 'fit')}."] * bool(raced)
+    if pruned.any():
+        n_steps = sum(curve.steps[-1] for *_, curve in curves_of(snapshot.rows))
+        savings.append(
+            f"Pruning ended {count(int(pruned.sum()), 'run')} early, and all runs together took "
+            f"{count(n_steps, 'step')}."
+        )
     if n_screenings := sum(len(candidate.screenings) for candidate in set(candidates)):
         savings.append(
             f"Screening on samples of the rows took {count(n_screenings, 'fit')}, and dropped "

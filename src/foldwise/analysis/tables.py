@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from foldwise.analysis.rows import Row
+from foldwise.core.events import Pruned
+from foldwise.core.steps import TrainingCurve
 from foldwise.space import Space
 
 _FOLD_COLUMNS = ["candidate", "fold", "score", "fit_time", "error"]
@@ -68,13 +70,26 @@ def fold_table(rows: list[Row], metric: str | None) -> pd.DataFrame:
             steering = math.nan if score.error else score.metrics[metric or ""]
             others = [score.metrics.get(name, math.nan) for name in metrics]
             records.append((number, fold, steering, fit.fit_time, score.error, *others))
-            rounds = {"rounds": score.rounds} if score.rounds and score.metrics else {}
-            notes.append(rounds | (score.notes or {}))
+            rounds = score.rounds if score.metrics else None
+            own = _of_run(rounds, score.curve, score.folder)
+            notes.append(
+                own | {f"note_{n}" if n in own else n: v for n, v in (score.notes or {}).items()}
+            )
+        for fit in row.candidate.fits:
+            if isinstance(result := fit.result, Pruned):
+                others = [math.nan] * len(metrics)
+                records.append((number, fit.fold, math.nan, fit.fit_time, None, *others))
+                notes.append(_of_run(None, result.curve, result.folder))
     further = [f"metric_{name}" if name in _FOLD_COLUMNS else name for name in metrics]
     frame = pd.DataFrame(records, columns=_FOLD_COLUMNS + further)
     for name in dict.fromkeys(name for own in notes for name in own):
         frame[f"note_{name}" if name in frame else name] = [own.get(name) for own in notes]
     return frame
+
+
+def _of_run(rounds: int | None, curve: TrainingCurve | None, folder: str | None) -> dict[str, Any]:
+    known = {"rounds": rounds, "steps": curve and curve.steps[-1], "dir": folder}
+    return {name: value for name, value in known.items() if value is not None}
 
 
 def typed_column(values: Iterable[Any]) -> pd.Series:

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 from foldwise.backends.time_limit import TimeIsUp, time_limit
 from foldwise.core.levels import LevelScore
-from foldwise.core.task import Failure, Outcome, Task
+from foldwise.core.task import EndedEarly, Failure, Outcome, Task
 from foldwise.errors import SearchError
 
 #: Scores a task at each of its levels. It holds the data, and is sent to each worker once.
-Evaluator = Callable[[Task], list[LevelScore]]
+Evaluator = Callable[[Task], list[LevelScore] | EndedEarly]
 
 
 @dataclass
@@ -41,7 +41,7 @@ def perform(evaluator: Evaluator, task: Task) -> Reply:
         return Reply.failure(task, failure, time.perf_counter() - start)
     except Exception as error:
         return Reply(task.id, Failure.of(error), time.perf_counter() - start, error)
-    scoring = sum(score.score_time for score in scores)
+    scoring = 0 if isinstance(scores, EndedEarly) else sum(score.score_time for score in scores)
     return Reply(task.id, scores, time.perf_counter() - start - scoring)
 
 

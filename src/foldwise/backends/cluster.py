@@ -11,6 +11,8 @@ import queue
 import threading
 import time
 import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import distributed
@@ -27,11 +29,20 @@ _PATIENCE = 60
 #: The data travels in chunks, since Dask cannot send one value of several gigabytes.
 _CHUNK_BYTES = 64 * 2**20
 
+Envs = Sequence[Mapping[str, str]] | None
+
 
 class Cluster(Backend):
     """Sends the data to each worker once, also to those that join later."""
 
-    def __init__(self, address: str | None, timeout: float | None, most_workers: float) -> None:
+    def __init__(
+        self,
+        address: str | None,
+        timeout: float | None,
+        most_workers: float,
+        envs: Envs,
+        has_trials: bool,
+    ) -> None:
         self._cleanup = contextlib.ExitStack()
         try:
             if address is None:
@@ -44,7 +55,10 @@ class Cluster(Backend):
                 f"backend={address or 'dask'!r} found no Dask scheduler ({error}). Start a "
                 "distributed.Client first, or give the address of a running scheduler."
             ) from error
-        self._timeout = timeout
+        self._timeout, self._envs, self._most_workers = timeout, envs, most_workers
+        #: Whether each running task needs a worker's number to itself. Others then wait here.
+        self._numbers_tasks = has_trials or envs is not None
+        self._waiting: list[Task] = []
         self._name = f"foldwise-{uuid.uuid4().hex}"
         self._running: dict[Any, Task] = {}
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -75,12 +89,25 @@ class Cluster(Backend):
             for start, name in zip(part_starts, part_names, strict=True):
                 chunk = _Chunk(bytes(part[start : start + _CHUNK_BYTES]))
                 self._client.register_plugin(chunk, name=name)
-        self._client.register_plugin(_Site(names, self._timeout), name=self._name)
+        self._client.register_plugin(_Site(names, self._timeout, self._envs), name=self._name)
 
     def expect(self, n_fits: float) -> None:
         self._demand.update(n_fits, self.n_workers)
 
     def submit(self, task: Task) -> None:
+        if self._numbers_tasks:
+            self._waiting.append(task)
+            self._send_waiting()
+        else:
+            self._send(task)
+
+    def _send_waiting(self) -> None:
+        taken = {task.worker for task in self._running.values()}
+        for number in range(int(min(self._most_workers, self.n_workers))):
+            if self._waiting and number not in taken:
+                self._send(replace(self._waiting.pop(0), worker=number))
+
+    def _send(self, task: Task) -> None:
         # In a closure the task reaches the worker as it is; Dask would look inside an argument.
         name = self._name
         future = self._client.submit(
@@ -90,6 +117,8 @@ class Cluster(Backend):
         future.add_done_callback(self._done.put)
 
     def reply(self, wait: bool) -> Reply | None:
+        if self._waiting:
+            self._send_waiting()
         try:
             future = self._done.get(wait, timeout=1)
         except queue.Empty:
@@ -136,8 +165,8 @@ class _Chunk(distributed.WorkerPlugin):
 class _Site(distributed.WorkerPlugin):
     """One search's data and child processes on one Dask worker."""
 
-    def __init__(self, chunk_names: list[list[str]], timeout: float | None) -> None:
-        self._chunk_names, self._timeout = chunk_names, timeout
+    def __init__(self, chunk_names: list[list[str]], timeout: float | None, envs: Envs) -> None:
+        self._chunk_names, self._timeout, self._envs = chunk_names, timeout, envs
 
     def setup(self, worker: Any) -> None:
         self._plugins = worker.plugins
@@ -155,9 +184,10 @@ class _Site(distributed.WorkerPlugin):
                 self._workspace = Workspace(
                     (self._plugins[name].take() for name in names) for names in self._chunk_names
                 )
-            child = self._children.setdefault(
-                threading.get_ident(), Worker(self._workspace, 1, self._timeout)
-            )
+            # A process keeps its environment, so each of those needs a child of its own.
+            key = task.worker if self._envs else threading.get_ident()
+            env = self._envs[task.worker] if self._envs else {}
+            child = self._children.setdefault(key, Worker(self._workspace, 1, self._timeout, env))
         try:
             return child.run(task)
         finally:

@@ -3,6 +3,8 @@
 import contextlib
 import queue
 import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import joblib
 
@@ -15,8 +17,9 @@ from foldwise.core.task import Task
 class Local(Backend):
     """A thread per worker takes tasks from one queue, and waits for its process to do them."""
 
-    def __init__(self, n_workers: int, timeout: float | None) -> None:
-        self._n_workers, self._timeout = n_workers, timeout
+    def __init__(self, envs: Sequence[Mapping[str, str]], timeout: float | None) -> None:
+        """`envs` has the variables that each worker adds to this process's environment."""
+        self._envs, self._timeout = envs, timeout
         self._tasks: list[Task] = []
         self._changed = threading.Condition()
         self._replies: queue.SimpleQueue[Reply | BaseException] = queue.SimpleQueue()
@@ -25,26 +28,26 @@ class Local(Backend):
 
     @property
     def n_workers(self) -> int:
-        return self._n_workers
+        return len(self._envs)
 
     def start(self, evaluator: Evaluator) -> None:
         workspace = Workspace([part] for part in pack(evaluator))
         self._cleanup.callback(workspace.close)
-        n_threads = max(joblib.cpu_count() // self._n_workers, 1)
-        for _ in range(self._n_workers):
-            worker = Worker(workspace, n_threads, self._timeout)
-            thread = threading.Thread(target=self._serve, args=(worker,), daemon=True)
+        n_threads = max(joblib.cpu_count() // self.n_workers, 1)
+        for number, env in enumerate(self._envs):
+            worker = Worker(workspace, n_threads, self._timeout, env)
+            thread = threading.Thread(target=self._serve, args=(worker, number), daemon=True)
             thread.start()
             self._cleanup.callback(thread.join)
             self._cleanup.callback(worker.close)
 
-    def _serve(self, worker: Worker) -> None:
+    def _serve(self, worker: Worker, number: int) -> None:
         folds: set[int] = set()
         try:
             worker.prepare()
             while (task := self._take(folds)) is not None:
                 folds.add(task.fold)
-                self._replies.put(worker.run(task))
+                self._replies.put(worker.run(replace(task, worker=number)))
         except BaseException as error:
             self._replies.put(error)
         finally:

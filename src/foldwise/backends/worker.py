@@ -14,6 +14,7 @@ import sys
 import threading
 import time
 import uuid
+from collections.abc import Mapping
 from typing import Any
 
 from foldwise import outside
@@ -44,9 +45,11 @@ _HUNG_UP = (EOFError, OSError, pickle.UnpicklingError)
 class Worker:
     """Runs tasks one at a time in a process of its own, so that a crash fails no other fit."""
 
-    def __init__(self, workspace: Workspace, n_threads: int, timeout: float | None) -> None:
+    def __init__(
+        self, workspace: Workspace, n_threads: int, timeout: float | None, env: Mapping[str, str]
+    ) -> None:
         self._workspace, self._timeout = workspace, timeout
-        self._env = {name: _lower(name, n_threads) for name in _THREAD_LIMITS}
+        self._env = {name: _lower(name, n_threads) for name in _THREAD_LIMITS} | dict(env)
         self._env[workspace.mark] = uuid.uuid4().hex
         self._process: Any = None
         self._reaper = threading.Thread()

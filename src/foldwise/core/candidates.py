@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from foldwise.core.events import Failed, Origin, Result
+from foldwise.core.events import Failed, Origin, Pruned, Result
 from foldwise.core.goal import Goal
 from foldwise.core.levels import Levels, LevelScore
+from foldwise.core.steps import Bars, TrainingCurve
 from foldwise.core.watch import Watch
 from foldwise.space import Point
 
@@ -25,6 +26,7 @@ class Fit:
     levels: tuple[float, ...]
     watch: Watch | None = None
     share: float = 1.0
+    bars: Bars | None = None
     result: Result | None = None
 
     @property
@@ -36,9 +38,15 @@ class Fit:
         return isinstance(self.result, Failed) and self.result.from_outside
 
     @property
+    def curve(self) -> TrainingCurve | None:
+        if isinstance(self.result, Pruned):
+            return self.result.curve
+        return self.scores[-1].curve if self.scores else None
+
+    @property
     def scores(self) -> tuple[LevelScore, ...]:
         """A fit that breaks down fails its highest level, and says nothing of the others."""
-        if self.result is None:
+        if self.result is None or isinstance(self.result, Pruned):
             return ()
         error = getattr(self.result, "error", None)
         return self.result.scores or (LevelScore(self.levels[-1], error=error),)
@@ -73,6 +81,12 @@ class Candidate:
     #: Levels by folds, if it has several levels, and the place of the best among them.
     level_scores: np.ndarray | None = None
     best_level: int = -1
+    #: The fit whose run was pruned. The candidate can then never be completed.
+    pruned_fit: Fit | None = None
+
+    def curves(self) -> dict[int, TrainingCurve]:
+        """By fold, those that have arrived."""
+        return {fit.fold: curve for fit in self.fits if (curve := fit.curve)}
 
     @property
     def is_only_screened(self) -> bool:

@@ -39,3 +39,12 @@ def fill_from_shares(
             gain = np.median((means[ids] - scores)[known[ids]])
             lacking = np.isnan(means[ids])
             means[ids[lacking]] = np.minimum(scores[lacking] + gain, ceiling)
+
+
+def estimate_of_pruned(value: float, leaders_value: float, leaders_mean: float) -> float:
+    """The leader's mean plus the difference between the two at the step where the run ended.
+
+    Its last value alone would rank it by how early it was pruned. It stays below the leader.
+    """
+    difference = value - leaders_value if np.isfinite(leaders_value) else value - leaders_mean
+    return min(leaders_mean + difference, float(np.nextafter(leaders_mean, -np.inf)))

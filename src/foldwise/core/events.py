@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
-from foldwise.core.task import Failure, Outcome
+from foldwise.core.steps import Bars, TrainingCurve
+from foldwise.core.task import EndedEarly, Failure, Outcome
 from foldwise.core.watch import Watch
 from foldwise.space import Point
 
@@ -142,7 +143,8 @@ class Issued(Event):
     """A task has been handed out: score a candidate on a fold, at these levels.
 
     With a `watch`, the fit may end below the last level. With a `share` below 1, it is a screening
-    on that share of the training rows, and gives no score for the fold.
+    on that share of the training rows, and gives no score for the fold. A training run is pruned if
+    it misses one of its `bars`.
     """
 
     task: int
@@ -151,6 +153,7 @@ class Issued(Event):
     levels: tuple[float, ...] = ONE_LEVEL.values
     watch: Watch | None = None
     share: float = 1.0
+    bars: Bars | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,6 +189,19 @@ class Failed(Event):
     reused: bool = False
     from_outside: bool = False
     share: float = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Pruned(Event):
+    """A task has come back with no score, because its run missed a bar or diverged."""
+
+    task: int
+    candidate: int
+    fold: int
+    curve: TrainingCurve
+    fit_time: float
+    folder: str | None = None
+    reused: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -277,7 +293,7 @@ class Blended(Event):
     obstacle: str | None = None
 
 
-Result = Scored | Failed
+Result = Scored | Failed | Pruned
 
 
 def copied(event: Event) -> Event:
@@ -317,6 +333,8 @@ def result_of(
         return Failed(
             task, candidate, fold, outcome.cause, fit_time, (), reused, outcome.from_outside
         )
+    if isinstance(outcome, EndedEarly):
+        return Pruned(task, candidate, fold, outcome.curve, fit_time, outcome.folder, reused)
     scores = tuple(outcome)
     if all(score.error for score in scores):
         return Failed(task, candidate, fold, str(scores[-1].error), fit_time, scores, reused)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from foldwise.core.blobs import Blob
+from foldwise.core.steps import TrainingCurve
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +62,9 @@ class LevelScore:
     at_ceiling: bool = False
     #: What else there is to say of the fit. Each note is a column of `Results.folds()`.
     notes: dict[str, Any] | None = None
+    #: What a training run reported on its way, and the folder that it asked for.
+    curve: TrainingCurve | None = None
+    folder: str | None = None
     #: For the validation rows, if they are to be saved.
     predictions: Blob | None = None
     #: A sum over a classifier's outputs for a few rows. It shows a change that accuracy would hide.

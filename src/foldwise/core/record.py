@@ -1,6 +1,7 @@
 """Everything that a search is, as data: enough to show it, save it and go on with it."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from foldwise.core.problem import Problem
@@ -62,3 +63,5 @@ class Record:
     id: int | None = None
     #: Whether it began because the problem had changed since a stored search of its name.
     after_change: bool = False
+    #: The store that it was read from, if it was.
+    store: Path | None = None

@@ -1,14 +1,15 @@
 """The unit of work, and what may be given back for it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from foldwise.core.levels import ONE_LEVEL, LevelScore
+from foldwise.core.steps import Reporter, TrainingCurve
 from foldwise.core.watch import Watch
-from foldwise.errors import describe
+from foldwise.errors import NotAScore, describe
 from foldwise.outside import is_from_outside
 
 
@@ -30,6 +31,22 @@ class Task:
     share: float = 1.0
     #: The seconds after which it is given up.
     time_limit: float | None = None
+    #: The number of its candidate, or -1 if it has none; and that of the worker that runs it.
+    candidate: int = -1
+    worker: int = 0
+    reporter: Reporter = field(default_factory=Reporter, compare=False, repr=False)
+
+    def report(self, value: float) -> None:
+        """Give the value of one more step of training. Raises `Pruned` if the run should end."""
+        self.reporter.report(value)
+
+
+@dataclass(frozen=True)
+class EndedEarly:
+    """What is left of a run that was pruned."""
+
+    curve: TrainingCurve
+    folder: str | None = None
 
 
 @dataclass(frozen=True)
@@ -46,8 +63,8 @@ class Failure:
         return cls(describe(error), is_from_outside(error))
 
 
-#: What became of a task: a score for each level that it reached, or a failure.
-Outcome = Sequence[LevelScore] | Failure
+#: What became of a task: a score for each level that it reached, a failure, or only a curve.
+Outcome = Sequence[LevelScore] | Failure | EndedEarly
 
 
 def as_scores(result: Any, metric: str | None) -> dict[str, float]:
@@ -59,8 +76,8 @@ def as_scores(result: Any, metric: str | None) -> dict[str, float]:
             if isinstance(value, str | bytes) or value is None:
                 raise TypeError
             scores[str(name)] = float(value.item() if isinstance(value, np.ndarray) else value)
-        except (TypeError, ValueError):
-            raise TypeError(
+        except (TypeError, ValueError, RuntimeError):
+            raise NotAScore(
                 f"A score must be a number, or a dict of numbers; got {result!r}."
             ) from None
     return scores

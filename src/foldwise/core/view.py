@@ -10,10 +10,11 @@ import numpy as np
 from foldwise.core import events
 from foldwise.core.baseline import Baseline
 from foldwise.core.candidates import Candidate, Fit
-from foldwise.core.estimates import estimates, fill_from_shares
+from foldwise.core.estimates import estimate_of_pruned, estimates, fill_from_shares
 from foldwise.core.events import Event
 from foldwise.core.goal import Goal
 from foldwise.core.levels import Levels, LevelScore
+from foldwise.core.steps import TrainingCurve, oriented
 from foldwise.space import Point, Space
 
 
@@ -56,6 +57,10 @@ class View:
         self.has_many_levels = self.has_previews = self.has_shares = False
         #: For each share of the rows, the best score of each candidate that was screened on it.
         self.share_scores: dict[float, dict[int, float]] = {}
+        #: For each candidate, the first training curve that was used, with its fold.
+        self.first_curves: dict[int, tuple[int, TrainingCurve]] = {}
+        #: For each candidate that was pruned, the mean that it is expected to have had.
+        self.pruned: dict[int, float] = {}
         #: The latest iteration, and the last one before the present budget began.
         self.iteration = self.iterations_before = 0
         #: The tasks of the present budget that went to candidates which had been dropped.
@@ -104,10 +109,11 @@ class View:
     def estimates(self, ids: Any = slice(None)) -> np.ndarray:
         """The candidates' expected means over all folds; NaN for one with no score."""
         leader = self.leader.id if self.leader else None
-        if not self.share_scores or leader is None:
+        if not (self.share_scores or self.pruned) or leader is None:
             return estimates(self.scores, leader, ids)
         means = estimates(self.scores, leader)
         fill_from_shares(means, self.share_scores, means[leader])
+        means[list(self.pruned)] = list(self.pruned.values())
         return means[ids]
 
     def rival(self, candidate: Candidate) -> Candidate | None:
@@ -150,7 +156,8 @@ class View:
             return None
         if not candidate.live_levels:
             return events.Finished(candidate.id, "failed")
-        if len(candidate.folds) == self.n_folds and not candidate.n_awaited:
+        has_every_fold = len(candidate.folds) == self.n_folds and not candidate.n_awaited
+        if has_every_fold and candidate.pruned_fit is None:
             return events.Finished(candidate.id, "complete")
         return None
 
@@ -158,7 +165,7 @@ class View:
         match event:
             case events.Issued():
                 self._issue(event)
-            case events.Scored() | events.Failed():
+            case events.Scored() | events.Failed() | events.Pruned():
                 self._receive(event)
             case events.Used():
                 self._use(self.arrived.pop(event.task))
@@ -256,7 +263,15 @@ class View:
 
     def _issue(self, event: events.Issued) -> None:
         candidate = self.candidates[event.candidate]
-        fit = Fit(event.task, event.candidate, event.fold, event.levels, event.watch, event.share)
+        fit = Fit(
+            event.task,
+            event.candidate,
+            event.fold,
+            event.levels,
+            event.watch,
+            event.share,
+            event.bars,
+        )
         self.fits.append(fit)
         self.awaited[fit.id] = fit
         if fit.share < 1:
@@ -292,6 +307,12 @@ class View:
 
     def _take_scores(self, candidate: Candidate, fit: Fit) -> None:
         assert fit.result is not None
+        if curve := fit.curve:
+            self.first_curves.setdefault(candidate.id, (fit.fold, curve))
+        if isinstance(fit.result, events.Pruned):
+            candidate.pruned_fit = candidate.pruned_fit or fit
+            self._estimate_pruned([candidate.id])
+            return
         levels, table = candidate.levels, candidate.level_scores
         for score in fit.scores:
             level = levels.index(score.level)
@@ -325,6 +346,9 @@ class View:
         self.n_failed -= candidate.status == "failed"
         # What the result had done to its candidate is undone by taking the others in afresh.
         candidate.live_levels, self._scores[candidate.id] = candidate.levels.values, np.nan
+        candidate.pruned_fit = None
+        self.first_curves.pop(candidate.id, None)
+        self.pruned.pop(candidate.id, None)
         if candidate.level_scores is not None:
             candidate.level_scores[:] = np.nan
         for other in candidate.fits:
@@ -355,8 +379,22 @@ class View:
     def _consider_as_leader(self, candidate: Candidate) -> None:
         if self._beats(candidate, self.leader):
             self.leader = candidate
+            self._estimate_pruned(list(self.pruned))
         if candidate.levels.is_preview and self._beats(candidate, self.best_preview):
             self.best_preview = candidate
+
+    def _estimate_pruned(self, ids: list[int]) -> None:
+        if self.leader is None:
+            self.pruned |= dict.fromkeys(ids, np.nan)
+            return
+        sign, scores = self.goal.sign, self._scores[self.leader.id]
+        curves = self.leader.curves() if ids else {}
+        for id in ids:
+            fit = self.candidates[id].pruned_fit
+            assert fit is not None and fit.curve is not None
+            step, value = fit.curve.steps[-1], oriented(fit.curve.values[-1], sign)
+            leaders = oriented(curves[fit.fold].at(step), sign) if fit.fold in curves else -np.inf
+            self.pruned[id] = estimate_of_pruned(value, leaders, float(scores.mean()))
 
     def _beats(self, candidate: Candidate, other: Candidate | None) -> bool:
         if other is None:

@@ -96,6 +96,8 @@ class SearchCV(Delegating):
         arrive, so that no worker waits. None means True with a `random_state` and no `max_time`.
     backend
         "dask" for the current Dask client, or a scheduler's address.
+    worker_env
+        For each worker, the environment variables that it starts with, such as its GPU.
     fit_timeout
         The seconds after which a fit is killed and counts as failed.
     early_stopping_rounds, validation_fraction
@@ -158,6 +160,7 @@ class SearchCV(Delegating):
         n_jobs: int | None = None,
         repeatable: bool | None = None,
         backend: str | None = None,
+        worker_env: Sequence[Mapping[str, str]] | None = None,
         fit_timeout: float | None = None,
         early_stopping_rounds: int | None = None,
         validation_fraction: float = 0.1,
@@ -191,6 +194,7 @@ class SearchCV(Delegating):
         self.n_jobs = n_jobs
         self.repeatable = repeatable
         self.backend = backend
+        self.worker_env = worker_env
         self.fit_timeout = fit_timeout
         self.early_stopping_rounds = early_stopping_rounds
         self.validation_fraction = validation_fraction
@@ -302,7 +306,7 @@ class SearchCV(Delegating):
         return self._corrected
 
     def _options(self) -> Options:
-        given = {name: getattr(self, name) for name in Options.names()}
+        given = {name: getattr(self, name) for name in Options.names() if name != "pruning"}
         if isinstance(self.error_score, Real):
             # A number only fills `cv_results_`, so for the search it is the same as NaN.
             given["error_score"] = math.nan

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from foldwise.analysis.runs import curves_of
 from foldwise.analysis.snapshot import Snapshot
 from foldwise.analysis.summary import Summary
 from foldwise.report import Destination, Names
@@ -59,9 +61,11 @@ def _sections(snapshot: Snapshot) -> dict[str, list[Picture]]:
 
     names = panel_names(snapshot)
     estimated = (
-        "A dropped candidate's score is estimated from the folds that it shares with the winner."
+        "A dropped candidate's score is estimated from the part that it shares with the winner."
     )
     course = [picture("performance", "Scores", estimated)]
+    if any(np.isfinite(curve.values).any() for *_, curve in curves_of(snapshot.rows)):
+        course.append(picture("curves", "Curves", "Each line is a run, as far as it went."))
     if snapshot.n_folds > 1:
         course.append(picture("race", "Races", "Each line is a candidate, fold after fold."))
     if not names:

@@ -86,6 +86,7 @@ class Scheduler(ABC):
             candidate
             for candidate in view.candidates
             if candidate.status == "dropped"
+            and candidate.pruned_fit is None
             and folds_lacking(view, candidate) <= situation.remaining_fits
         ]
         if not dropped:

@@ -19,7 +19,7 @@ def correction(view: View, fit: Fit, outcome: Outcome) -> list[Event]:
     since = next(i for i, event in enumerate(view.log) if event is old)
     dropped = {event.candidate for event in view.log[since:] if isinstance(event, events.Dropped)}
     for candidate in (view.candidates[id] for id in sorted(dropped - {fit.candidate})):
-        if candidate.status == "dropped":
+        if candidate.status == "dropped" and candidate.pruned_fit is None:
             new.append(events.Reopened(candidate.id, candidate.batch, len(candidate.folds)))
     return new
 

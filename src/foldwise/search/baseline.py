@@ -8,7 +8,7 @@ import math
 
 from foldwise.core.events import BaselineScored
 from foldwise.core.levels import LevelScore
-from foldwise.core.task import Failure, Outcome, Task
+from foldwise.core.task import EndedEarly, Failure, Outcome, Task
 from foldwise.core.view import View
 from foldwise.search.budget import LEAST_CANDIDATES_FOR_BASELINE, Budget
 from foldwise.search.options import Options
@@ -44,6 +44,7 @@ class BaselineFits:
 
     def result(self, id: int, outcome: Outcome, fit_time: float) -> BaselineScored:
         task = self.out.pop(id)
+        assert not isinstance(outcome, EndedEarly)
         score = LevelScore(error=outcome.cause) if isinstance(outcome, Failure) else outcome[-1]
         from_outside = isinstance(outcome, Failure) and outcome.from_outside
         return BaselineScored(task.fold, score, fit_time, from_outside=from_outside)

@@ -6,6 +6,7 @@ import math
 import time
 import uuid
 from dataclasses import replace
+from typing import Any
 
 from foldwise.core import events
 from foldwise.core.problem import Problem
@@ -14,6 +15,7 @@ from foldwise.core.view import View
 from foldwise.errors import warn
 from foldwise.fingerprint import fingerprint
 from foldwise.schedulers import scheduler_for
+from foldwise.schedulers.pruners import ASHA
 from foldwise.search.evidence import Evidence, Repeat
 from foldwise.search.initial import guides_from, read_initial
 from foldwise.search.options import Options
@@ -75,7 +77,11 @@ class _Beginning:
         self.evidence = evidence
         self.earlier = read_initial(space, problem, options, plan, evidence)
         methods = [m for m in (options.proposing_strategy, options.rule) if m is not None]
-        settings = [(type(method).__qualname__, method.get_params()) for method in methods]
+        settings: list[Any] = [_settings(method) for method in methods]
+        pruning = options.pruner and _settings(options.pruner)
+        # The default is left out, so that a search which was stored without one keeps its setup.
+        if (plan.has_trials or plan.is_queue) and pruning != _settings(ASHA()):
+            settings.append(pruning)
         setup = space.identity(), space.constraint, settings
         #: This setup's fingerprint, and the one that a store of format 1 or 2 has for it.
         self.setups = fingerprint(*setup), fingerprint(*setup, raw_bytecode=True)
@@ -217,6 +223,8 @@ class _Beginning:
         importer = Importer(record.view, self._proposer(record).positions, scheduler.first_folds)
         for source in sources:
             importer.copy_from(source.view, not self._has_doubtful_failures(source))
+            if self.options.pruner is not None:
+                importer.copy_pruned(source.view)
         return len(importer.outside)
 
     def _start_run(self, record: Record, new_budget: bool) -> None:
@@ -236,6 +244,10 @@ class _Beginning:
     def _proposer(self, record: Record) -> Proposer:
         scheduler = scheduler_for(self.options.rule, self.problem.n_folds, record.checkpoint.seed)
         return Proposer(record.view, record.checkpoint, self.options, self.plan, scheduler)
+
+
+def _settings(method: Any) -> tuple[str, dict[str, Any]]:
+    return type(method).__qualname__, method.get_params()
 
 
 def _describe(options: Options) -> StrategyInfo:

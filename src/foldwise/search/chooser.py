@@ -36,7 +36,8 @@ class Chooser:
     def plan_for(self, n_workers: int) -> None:
         """Expect this many tasks to run at once from now on."""
         self._proposer.run.n_workers = n_workers
-        self._ordering = ordering_for(self._options, self._scheduler.races, n_workers)
+        prunes = self._plan.has_trials and self._options.pruner is not None
+        self._ordering = ordering_for(self._options, self._scheduler.races or prunes, n_workers)
 
     @property
     def seconds(self) -> float:
@@ -55,8 +56,11 @@ class Chooser:
         """Take a result into account."""
         self._checkpoint.blocked = False
         self._record(events.Used(fit.id))
-        if finished := self._view.finish_of(self._view.candidates[fit.candidate]):
+        candidate = self._view.candidates[fit.candidate]
+        if finished := self._view.finish_of(candidate):
             self._record(finished)
+        elif candidate.pruned_fit and candidate.status == "pending":
+            self._record(events.Dropped(candidate.id))
 
     def choose(self) -> Fit | str | None:
         """Issue a fit, or return the reason to stop. None means: ask again, or wait if you must."""
@@ -179,7 +183,11 @@ class Chooser:
             levels = sizes_to_score(view, candidate, self._plan.prefers_simpler)
         elif candidate.levels.is_curve:
             watch = Watch(self._scheduler.score_to_survive(view, run))
-        return events.Issued(len(view.fits), candidate.id, run.fold, levels, watch, run.share)
+        pruner, bars = self._options.pruner, None
+        # Racing judges a candidate that has had a whole run, and the user wants a named one whole.
+        if pruner and view.first_curves and candidate.origin == "proposed":
+            bars = None if has_been_scored(view, candidate) else pruner.bars(view, run.fold)
+        return events.Issued(len(view.fits), candidate.id, run.fold, levels, watch, run.share, bars)
 
     def _record(self, event: Event) -> None:
         """Apply an event, and tell the strategy if it has ended a candidate's race."""

@@ -8,13 +8,13 @@ from foldwise.backends.base import Backend, Evaluator, Serial
 from foldwise.backends.local import Local
 from foldwise.core.problem import Problem
 from foldwise.core.task import Outcome, Task
-from foldwise.errors import Waiting
+from foldwise.errors import NotAScore, Waiting
 from foldwise.search.interrupts import Interrupts
 from foldwise.search.options import Options
 from foldwise.search.search import Search
 
 
-def open_backend(options: Options) -> Backend:
+def open_backend(options: Options, has_trials: bool) -> Backend:
     if options.backend is not None:
         try:
             from foldwise.backends.cluster import Cluster
@@ -22,26 +22,29 @@ def open_backend(options: Options) -> Backend:
             raise ImportError("backend needs Dask: pip install 'dask[distributed]'.") from error
         address = None if options.backend == "dask" else options.backend
         most_workers = math.inf if options.follows_cluster else options.n_workers
-        return Cluster(address, options.fit_timeout, most_workers)
-    # Only another process can be stopped in the middle of a fit.
-    if options.n_workers > 1 or options.fit_timeout is not None:
-        return Local(options.n_workers, options.fit_timeout)
+        return Cluster(address, options.fit_timeout, most_workers, options.worker_env, has_trials)
+    # Only another process can be stopped in the middle of a fit, or be given an environment.
+    if options.n_workers > 1 or options.fit_timeout is not None or options.worker_env:
+        return Local(options.worker_env or [{}] * options.n_workers, options.fit_timeout)
     return Serial()
 
 
 class Workers:
     """A backend that is started only once there is a fit to make."""
 
-    def __init__(self, options: Options, make_evaluator: Callable[[Problem], Evaluator]) -> None:
-        self._options, self._make_evaluator = options, make_evaluator
-        self.backend = open_backend(options)
+    def __init__(
+        self, options: Options, make_evaluator: Callable[[Problem], Evaluator], has_trials: bool
+    ) -> None:
+        self._make_evaluator = make_evaluator
+        self._open = lambda: open_backend(options, has_trials)
+        self.backend = self._open()
         self._started_for: Problem | None = None
 
     def submit(self, problem: Problem, task: Task) -> None:
         if self._started_for is not None and self._started_for.splits != problem.splits:
             # A stored search that was checked and turned down had splits of its own.
             self.close()
-            self.backend, self._started_for = open_backend(self._options), None
+            self.backend, self._started_for = self._open(), None
         if self._started_for is None:
             self.backend.start(self._make_evaluator(problem))
             self._started_for = problem
@@ -89,5 +92,8 @@ def drive(search: Search, workers: Workers, interrupts: Interrupts) -> None:
                 if search.retry(reply.task, reply.outcome):
                     continue
                 if reply.exception is not None and options.error_score == "raise":
+                    raise reply.exception
+                # Every other fit would be wasted in the same way.
+                if isinstance(reply.exception, NotAScore) and not search.has_score:
                     raise reply.exception
                 search.tell(reply.task, reply.outcome, reply.fit_time)

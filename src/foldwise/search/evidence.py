@@ -11,7 +11,7 @@ from foldwise.core.candidates import Candidate
 from foldwise.core.levels import LevelScore
 from foldwise.core.problem import Problem
 from foldwise.core.record import Record
-from foldwise.core.task import Failure, Outcome, Task
+from foldwise.core.task import EndedEarly, Failure, Outcome, Task
 from foldwise.errors import SearchError
 from foldwise.space import Point, Space
 from foldwise.space.values import show
@@ -111,6 +111,8 @@ class Evidence:
                     f"twice with {outcome.cause}. Nothing is lost. Run again once that has passed, "
                     'or pass resume="trust" or resume="new".'
                 )
+            # A check has no bars.
+            assert not isinstance(outcome, EndedEarly)
             made.append(
                 LevelScore(error=outcome.cause) if isinstance(outcome, Failure) else outcome[-1]
             )

@@ -13,6 +13,7 @@ import numpy as np
 
 from foldwise import checks
 from foldwise.core.events import Event
+from foldwise.schedulers.pruners import Pruner, as_pruner
 from foldwise.schedulers.rules import Rule, as_rule
 from foldwise.strategies import Strategy, as_strategy
 
@@ -28,6 +29,7 @@ class Options:
 
     strategy: Any = "bayes"
     racing: Any = "auto"
+    pruning: Any = "asha"
     n_iter: int | None = None
     max_fits: int | None = None
     max_time: float | None = None
@@ -44,6 +46,7 @@ class Options:
     random_state: Any = None
     # The rest say how fits are run, so a Tuner has no use for them.
     backend: str | None = None
+    worker_env: Sequence[Mapping[str, str]] | None = None
     fit_timeout: float | None = None
     error_score: float | str = math.nan
     on_interrupt: str = "return"
@@ -69,7 +72,8 @@ class Options:
 
     def __post_init__(self) -> None:
         # Working these out checks them.
-        _ = self.proposing_strategy, self.rule, self.n_workers, self.seed
+        self._check_worker_env()
+        _ = self.proposing_strategy, self.rule, self.pruner, self.n_workers, self.seed
         for name in ("n_iter", "max_fits", "n_iter_no_change"):
             if getattr(self, name) is not None:
                 checks.whole(name, getattr(self, name))
@@ -94,6 +98,21 @@ class Options:
         if not isinstance(given, Sequence) or not all(map(callable, given)):
             raise ValueError(
                 f"callbacks must be a list of functions of an event; got {self.callbacks!r}."
+            )
+
+    def _check_worker_env(self) -> None:
+        if (given := self.worker_env) is None:
+            return
+        is_list = isinstance(given, list | tuple) and given and all(map(_is_environment, given))
+        if not is_list:
+            raise ValueError(
+                "worker_env must be a list with a dict of strings for each worker, such as "
+                f'[{{"CUDA_VISIBLE_DEVICES": "0"}}]; got {given!r}.'
+            )
+        if self.n_jobs not in (None, len(given)):
+            raise ValueError(
+                f"worker_env has {len(given)} dicts, and n_jobs is {self.n_jobs!r}. Give one for "
+                "each worker, or leave n_jobs out."
             )
 
     def _check_running(self) -> None:
@@ -125,9 +144,13 @@ class Options:
         return as_rule(self.racing, self.proposing_strategy.default_racing)
 
     @cached_property
+    def pruner(self) -> Pruner | None:
+        return as_pruner(self.pruning)
+
+    @cached_property
     def n_workers(self) -> int:
         if self.n_jobs is None:
-            return 1
+            return len(self.worker_env or [{}])
         if self.n_jobs == 0:
             raise ValueError(
                 "n_jobs cannot be 0. Give the number of workers, or -1 for every core."
@@ -157,7 +180,8 @@ class Options:
     @property
     def follows_cluster(self) -> bool:
         """Whether the number of workers is whatever a Dask cluster has at the time."""
-        return self.backend is not None and (self.n_jobs is None or self.n_jobs < 0)
+        has_no_number = self.n_jobs is None or self.n_jobs < 0
+        return self.backend is not None and has_no_number and self.worker_env is None
 
     @property
     def failure_terms(self) -> str:
@@ -165,4 +189,10 @@ class Options:
         return f"{self.fit_timeout or math.inf:g} {self.error_score}"
 
 
-RUNNING_OPTIONS = ("backend", "fit_timeout", "error_score", "on_interrupt", "verbose")
+def _is_environment(given: Any) -> bool:
+    texts = [*given, *given.values()] if isinstance(given, Mapping) else [None]
+    are_texts = all(isinstance(text, str) and "\0" not in text for text in texts)
+    return are_texts and all(name and "=" not in name for name in given)
+
+
+RUNNING_OPTIONS = ("backend", "worker_env", "fit_timeout", "error_score", "on_interrupt", "verbose")

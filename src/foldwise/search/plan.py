@@ -49,5 +49,7 @@ class Plan:
     worth_finishing: Callable[[View, Problem], Sequence[int]] | None = None
     #: False if the folds of `needs_folds` are all that the search is for.
     has_budget: bool = True
+    #: Whether the objective takes a `Trial`, and so may report its steps and read its worker.
+    has_trials: bool = False
     #: Whether the search is opened anew for each task, by many processes in turn.
     is_queue: bool = False

@@ -70,7 +70,9 @@ class CandidateLines:
             score = view.goal.sign * float(view.estimates(candidate.id))
             about = "about " if candidate.status == "dropped" else ""
             result = f"{view.goal.metric} {about}{score:.6g}"
-            if candidate.is_only_screened:
+            if candidate.pruned_fit and (curve := candidate.pruned_fit.curve):
+                result = f"{curve.values[-1]:.6g} when pruned at step {curve.steps[-1]}"
+            elif candidate.is_only_screened:
                 result += f" (on {candidate.screenings[-1].share:.1%} of the rows)"
             elif view.n_folds > 1:
                 result += (

@@ -34,6 +34,7 @@ class Proposer:
     ) -> None:
         self._view, self._checkpoint, self._plan = view, checkpoint, plan
         self._strategy, self._scheduler = options.proposing_strategy, scheduler
+        self._prunes = plan.has_trials and options.pruner is not None
         # Finding a level builds a model, and a strategy asks about the same points many times.
         self._own_level = functools.lru_cache(maxsize=8)(
             lambda point: plan.own_level(view.space.params(point))
@@ -84,7 +85,9 @@ class Proposer:
         """Whether the open batch has a candidate to come that needs no result to choose it."""
         has_room = self._checkpoint.open_batch_size < self._most_in_batch
         more = bool(self._checkpoint.queue) or (has_room and not self._strategy.adaptive)
-        return self.batch_is_open and more
+        # Pruning waits for a leader, so the first candidate goes alone and gets every fold.
+        goes_alone = self._prunes and self._checkpoint.batch == 1 and self._scheduler.races
+        return self.batch_is_open and more and not goes_alone
 
     def close_batch(self) -> None:
         self._checkpoint.open_batch_size = 0
@@ -150,7 +153,7 @@ class Proposer:
         view, point = self._view, as_point(proposal["point"])
         if known := view.find(point):
             # Without racing, a point that an earlier search dropped is due its other folds.
-            if known.status == "dropped" and not self._scheduler.races:
+            if known.status == "dropped" and not (self._scheduler.races or known.pruned_fit):
                 return Reopened(known.id, self._join_batch(), view.n_folds)
             return None
         if not view.space.feasible(point):

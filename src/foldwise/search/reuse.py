@@ -65,7 +65,7 @@ class Importer:
         # can share that part of the two logs.
         imported = [c for c in source.candidates if c.batch == 0]
         own = sorted((c for c in source.candidates if c.batch), key=lambda c: c.order(-1))
-        for old in imported + own:
+        for old in (c for c in imported + own if c.pruned_fit is None):
             usable = dict(self._usable_levels(source, old, with_failures))
             # Levels that were scored on the same folds stay the levels of one candidate.
             groups: dict[frozenset[int], dict[int, Point]] = {}
@@ -76,8 +76,21 @@ class Importer:
                 self._add(old, group)
             found = (self._view.find(point) for point in usable.values())
             for new in {candidate.id: candidate for candidate in found if candidate}.values():
-                if new.status == "dropped":
+                if new.status == "dropped" and new.pruned_fit is None:
                     self._copy_results(source, old, new)
+
+    def copy_pruned(self, source: View) -> None:
+        view = self._view
+        for old in (source.candidates[id] for id in source.pruned):
+            point, fit = view.space.locate(source.space.params(old.point)), old.pruned_fit
+            if point is None or view.find(point) or fit is None:
+                continue
+            assert isinstance(fit.result, events.Pruned)
+            self._add(old, {0: point})
+            task, id = len(view.fits), len(view.candidates) - 1
+            view.apply(events.Issued(task, id, fit.fold))
+            view.apply(replace(fit.result, task=task, candidate=id, reused=True))
+            view.apply(events.Used(task))
 
     def _usable_levels(
         self, source: View, old: Candidate, with_failures: bool

@@ -11,7 +11,8 @@ from foldwise.core.candidates import Fit
 from foldwise.core.events import Event
 from foldwise.core.problem import Problem
 from foldwise.core.record import Record
-from foldwise.core.task import Failure, Outcome, Task
+from foldwise.core.steps import Reporter
+from foldwise.core.task import EndedEarly, Failure, Outcome, Task
 from foldwise.errors import SearchError, Waiting
 from foldwise.search.baseline import BaselineFits
 from foldwise.search.begin import begin
@@ -150,7 +151,7 @@ class Search:
 
     def checked(self, outcome: Outcome) -> Outcome:
         """Refuse scores that lack the steering metric, and turn a NaN into a failure."""
-        if isinstance(outcome, Failure):
+        if isinstance(outcome, Failure | EndedEarly):
             return outcome
         return [self.view.goal.checked(score, self._plan.any_metric) for score in outcome]
 
@@ -173,7 +174,13 @@ class Search:
             )
         outcome = self.checked(outcome)
         result = events.result_of(fit.id, fit.candidate, fit.fold, outcome, fit_time, reused)
-        self.record_events([result if fit.share == 1 else replace(result, share=fit.share)])
+        if fit.share < 1 and not isinstance(result, events.Pruned):
+            result = replace(result, share=fit.share)
+        self.record_events([result])
+
+    @property
+    def has_score(self) -> bool:
+        return any(isinstance(fit.result, events.Scored) for fit in self.view.fits)
 
     def is_baselines(self, id: int) -> bool:
         return id in self._baseline.out
@@ -304,9 +311,16 @@ class Search:
         candidate = self.view.candidates[fit.candidate]
         point = self.view.point_at(candidate, candidate.levels.index(fit.levels[-1]))
         id, params = self.first_id + fit.id, self.view.space.params(point)
-        is_curve = candidate.levels.is_curve
         return Task(
-            id, params, fit.fold, fit.levels, is_curve=is_curve, watch=fit.watch, share=fit.share
+            id,
+            params,
+            fit.fold,
+            fit.levels,
+            is_curve=candidate.levels.is_curve,
+            watch=fit.watch,
+            share=fit.share,
+            candidate=candidate.id,
+            reporter=Reporter(fit.bars, self.view.goal.sign),
         )
 
     def _answer_from_earlier_work(self, fit: Fit) -> bool:

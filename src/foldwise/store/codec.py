@@ -14,6 +14,7 @@ from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
 from foldwise.core.problem import Problem
 from foldwise.core.record import Record, StrategyInfo
 from foldwise.core.splits import Splits
+from foldwise.core.steps import Bars, TrainingCurve
 from foldwise.core.watch import Watch
 from foldwise.space import Space, as_point
 from foldwise.space import values as plain
@@ -29,7 +30,7 @@ _EVENTS = {
 #: For each class, its fields with their defaults. A field that has its default is not written.
 _FIELDS = {
     kind: [(field.name, field.default) for field in dataclasses.fields(kind)]
-    for kind in (*_EVENTS.values(), Levels, LevelScore, Watch)
+    for kind in (*_EVENTS.values(), Levels, LevelScore, Watch, Bars, TrainingCurve)
 }
 
 
@@ -130,7 +131,7 @@ def blobs_of_problem(problem: Problem) -> Iterator[Blob]:
 
 
 def blobs_of_event(event: Event) -> Iterator[Blob]:
-    if isinstance(event, events.Result):
+    if isinstance(event, events.Scored | events.Failed):
         yield from (score.predictions for score in event.scores if score.predictions)
     elif isinstance(event, events.BaselineScored) and event.score.predictions:
         yield event.score.predictions
@@ -158,6 +159,9 @@ def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Ev
     elif kind == "Issued":
         data["levels"] = tuple(data.get("levels", ONE_LEVEL.values))
         data["watch"] = Watch(**data["watch"]) if "watch" in data else None
+        data["bars"] = Bars(**_with_tuples(data["bars"])) if "bars" in data else None
+    elif kind == "Pruned":
+        data["curve"] = TrainingCurve(**_with_tuples(data["curve"]))
     elif kind in ("Scored", "Failed"):
         data["scores"] = tuple(_score(score, find_blob) for score in data.get("scores", ()))
     elif kind == "LeftOut":
@@ -182,4 +186,10 @@ def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Ev
 def _score(data: dict[str, Any], find_blob: FindBlob) -> LevelScore:
     if "predictions" in data:
         data["predictions"] = find_blob(data["predictions"])
+    if "curve" in data:
+        data["curve"] = TrainingCurve(**_with_tuples(data["curve"]))
     return LevelScore(**data)
+
+
+def _with_tuples(data: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in data.items()}

@@ -73,6 +73,7 @@ class Store:
     def read(self, header: Header, space: Space | None = None) -> Record:
         with database.decoding(self.path):
             record = tables.read_record(self._db, header, space, self._find_blob)
+        record.store = self.path
         if header.id == self._search:
             self._n_written, self._base = len(record.view.log), header.base
         return record

@@ -44,6 +44,7 @@ class Observations:
         awaited = unit[(status == "pending") & np.isnan(scores)]
         scores[status == "failed"] = -np.inf
         noise_scale = missing_folds_noise(view.scores)
+        noise_scale[list(view.pruned)] = 1
 
         ids = np.argsort(-scores, kind="stable")
         ids = ids[~np.isnan(scores[ids])]

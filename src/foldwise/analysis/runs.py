@@ -1,0 +1,38 @@
+"""The training runs of a search: their curves and their folders."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from foldwise.analysis.rows import Row
+from foldwise.core.steps import TrainingCurve
+
+#: A store's folder of trials has its name, and this after it.
+TRIALS_SUFFIX = "-trials"
+
+
+def curves_of(rows: list[Row]) -> Iterator[tuple[int, int, TrainingCurve]]:
+    """Each with the place of its row, and its fold."""
+    for number, row in enumerate(rows):
+        for fold, curve in sorted(row.candidate.curves().items()):
+            yield number, fold, curve
+
+
+def curve_table(rows: list[Row]) -> pd.DataFrame:
+    records = [
+        (number, fold, step, value)
+        for number, fold, curve in curves_of(rows)
+        for step, value in zip(curve.steps, curve.values, strict=True)
+    ]
+    return pd.DataFrame(records, columns=["candidate", "fold", "step", "value"])
+
+
+def located(folder: str, store: Path | None) -> Path:
+    """A fit's folder. It may have been moved or copied, together with its store."""
+    path = Path(folder)
+    if store is None or not path.parent.parent.name.endswith(TRIALS_SUFFIX):
+        return path
+    beside = store.with_name(store.name + TRIALS_SUFFIX).joinpath(*path.parts[-2:])
+    is_same_store = path.parent.parent.name == beside.parent.parent.name
+    return beside if beside.exists() and is_same_store and not path.exists() else path

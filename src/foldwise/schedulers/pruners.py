@@ -1,0 +1,151 @@
+"""Rules that turn earlier training curves into the bars of the next run."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from foldwise import checks
+from foldwise.core.steps import Bars, TrainingCurve, last_kept, oriented
+from foldwise.core.view import View
+
+#: Older runs say little about the region that a long search has moved to.
+_MOST_RUNS = 500
+#: ASHA has no rung after this share of a run, where there is little left to save.
+_LAST_RUNG = 0.7
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """An earlier run, as it would have gone on the fold at hand. Higher is better."""
+
+    curve: TrainingCurve
+    is_pruned: bool
+    sign: float
+    #: How much easier the fold at hand is than its own.
+    shift: float = 0.0
+
+    @property
+    def n_steps(self) -> int:
+        return self.curve.steps[-1]
+
+    def at(self, step: int) -> float:
+        return oriented(self.curve.at(step), self.sign) + self.shift
+
+
+class Pruner(BaseEstimator, ABC):
+    """The base of the pruning rules."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Refuse bad options."""
+
+    @abstractmethod
+    def _bars(self, runs: list[Earlier], leader: Earlier) -> Bars:
+        """`runs` has one for each candidate, and at least one that is whole."""
+
+    def bars(self, view: View, fold: int) -> Bars | None:
+        """None until there is a leader with a curve, so that pruning never leaves no winner."""
+        if view.leader is None or fold not in (curves := view.leader.curves()):
+            return None
+        sign = view.goal.sign
+        ease = {k: oriented(curve.values[-1], sign) for k, curve in curves.items()}
+        runs = []
+        for id in list(view.first_curves)[-_MOST_RUNS:]:
+            own_fold, curve = view.first_curves[id]
+            shift = ease[fold] - ease.get(own_fold, math.nan)
+            is_pruned = view.candidates[id].pruned_fit is not None
+            runs.append(Earlier(curve, is_pruned, sign, shift if math.isfinite(shift) else 0.0))
+        leader = Earlier(curves[fold], False, sign)
+        return self._bars(runs + [leader] * all(run.is_pruned for run in runs), leader)
+
+
+class ASHA(Pruner):
+    """Asynchronous successive halving (Li et al. 2020), in its stopping form.
+
+    The rungs lie at `min_steps` times the powers of `reduction`. A run goes past one if its value
+    there is among the best one in `reduction` of all runs, or is as good as the leader's was.
+
+    Parameters
+    ----------
+    reduction
+        Higher prunes harder.
+    min_steps
+        The first rung. None means a hundredth of a whole run, and at least 1.
+    """
+
+    def __init__(self, reduction: int = 4, min_steps: int | None = None) -> None:
+        self.reduction, self.min_steps = reduction, min_steps
+
+    def check(self) -> None:
+        checks.whole("reduction", self.reduction, 2)
+        if self.min_steps is not None:
+            checks.whole("min_steps", self.min_steps)
+
+    def _bars(self, runs: list[Earlier], leader: Earlier) -> Bars:
+        length = float(np.median([run.n_steps for run in runs if not run.is_pruned]))
+        rung, bars = int(self.min_steps or max(length // 100, 1)), {}
+        while rung <= _LAST_RUNG * length:
+            step = _first_kept(rung)
+            if values := sorted(run.at(step) for run in runs if run.n_steps >= step):
+                n_passing = max((len(values) + 1) // self.reduction, 1)
+                # Fast starters would otherwise shut out every run that starts as the leader did.
+                bars[step] = min(values[-n_passing], leader.at(step))
+            rung *= int(self.reduction)
+        return Bars(tuple(bars), tuple(bars.values()))
+
+
+class Median(Pruner):
+    """End a run whose best value so far is worse than the median of the whole runs at that step.
+
+    Parameters
+    ----------
+    min_runs
+        The whole runs that it waits for.
+    min_steps
+        No run is ended before this step.
+    """
+
+    def __init__(self, min_runs: int = 5, min_steps: int = 1) -> None:
+        self.min_runs, self.min_steps = min_runs, min_steps
+
+    def check(self) -> None:
+        checks.whole("min_runs", self.min_runs)
+        checks.whole("min_steps", self.min_steps)
+
+    def _bars(self, runs: list[Earlier], leader: Earlier) -> Bars:
+        whole = [run for run in runs if not run.is_pruned]
+        if len(whole) < self.min_runs:
+            return Bars()
+        longest = max(whole, key=lambda run: run.n_steps)
+        # A run that has reached the last step has nothing left to save.
+        steps = tuple(step for step in longest.curve.steps[:-1] if step >= self.min_steps)
+        columns = ([run.at(step) for run in whole if run.n_steps >= step] for step in steps)
+        return Bars(steps, tuple(float(np.median(column)) for column in columns), by_best=True)
+
+
+def _first_kept(step: int) -> int:
+    while last_kept(step) != step:
+        step += 1
+    return step
+
+
+PRUNERS: dict[str, type[Pruner]] = {"asha": ASHA, "median": Median}
+
+
+def as_pruner(given: Any) -> Pruner | None:
+    """The rule that an argument stands for."""
+    if given is None:
+        return None
+    if not isinstance(given, Pruner | str):
+        raise ValueError(
+            f'pruning must be "asha", "median", a rule such as fw.ASHA(), or None; got {given!r}.'
+        )
+    pruner = (
+        PRUNERS[checks.one_of("pruning", given, PRUNERS)]() if isinstance(given, str) else given
+    )
+    pruner.check()
+    return pruner
