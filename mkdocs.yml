@@ -35,6 +35,7 @@ nav:
       - boosted-trees.md
       - wrappers.md
       - blends.md
+      - training.md
       - results.md
       - resuming.md
       - queue.md
