@@ -105,3 +105,13 @@ def test_a_search_without_a_winner_can_be_shown():
     with pytest.raises(fw.NoWinnerError) as caught:
         fw.minimize(lambda p: flaky({"x": -2}), MIXED)
     assert "20 failed: RuntimeError: too far left" in repr(caught.value.results)
+
+
+def test_there_is_no_hint_to_widen_a_share_past_one():
+    space = {
+        "m__subsample": fw.Real(0.5, 1),
+        "m__max_features": fw.Real(0.1, 0.5),
+        "C": fw.Real(0, 1),
+    }
+    text = repr(fw.maximize(lambda params: sum(params.values()), space, strategy="grid"))
+    assert [name for name in space if f"Hint: {name}" in text] == ["m__max_features", "C"]

@@ -40,6 +40,8 @@ _VERDICTS = {
 _MOST_CAUSES = _MOST_FAMILIES = 5
 #: The share of a range, at either end, that counts as its edge.
 _EDGE = 0.02
+#: The names of params that are shares, and so cannot go above 1.
+_SHARES = re.compile(r"subsample|colsample_|max_features|max_samples|l1_ratio|_fraction")
 
 
 @dataclass
@@ -250,6 +252,9 @@ def _edges(space: Space, row: Row) -> list[str]:
         if dimension.name in (levels.rounds_parameter, levels.is_preview and levels.parameter):
             continue
         if dimension.name and code is not None and (end := _end(dimension.parameter, code)):
+            is_share = _SHARES.search(dimension.name.rpartition("__")[2])
+            if is_share and end == "upper" and getattr(dimension.parameter, "high", None) == 1:
+                continue
             value = plain.label(dimension.parameter.value(code))
             where = f"{dimension.name} = {value} is at the {end} edge of its range."
             hints.append(f"{where} Widen it if you can.")
