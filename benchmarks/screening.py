@@ -4,6 +4,7 @@ The tasks of the large tier are set aside, so these are other tables. A figure i
 screening saves, in percent, at a quarter, a half and all of the time.
 """
 
+import contextlib
 import itertools
 import time
 import warnings
@@ -22,12 +23,13 @@ import foldwise as fw
 
 BIRTHS = Source("mosaicData/Birthdays", "births", np.log, 0, "date")
 RANKS = Source("openintro/military", "rank", np.asarray, 0, "grade")
-BRIBES = Source("stevedata/wvs_justifbribe", "f117", np.asarray, 0)
-#: The rows, the seconds of a search, the seeds and the tables.
+#: The rows, the seconds of a search, the tables, and how screening is set. The smaller tables are
+#: not screened by default.
 CASES = [
-    (300_000, 75, [0], [BIRTHS, RANKS, BRIBES]),
-    (72_000, 30, [0, 1], [BIRTHS, RANKS, SOURCES["InstEval"]]),
+    (300_000, 75, [BIRTHS], contextlib.nullcontext()),
+    (72_000, 30, [BIRTHS, RANKS, SOURCES["InstEval"]], without.LARGE_SAMPLES),
 ]
+SEEDS = (0, 1)
 SHOWN = np.array([0.25, 0.5, 1])
 
 
@@ -54,10 +56,11 @@ def losses(X, y, seconds, seed):
 
 
 def main():
-    for n_rows, seconds, seeds, sources in CASES:
-        for source, seed in itertools.product(sources, seeds):
+    for n_rows, seconds, sources, screening in CASES:
+        for source, seed in itertools.product(sources, SEEDS):
             X, y = resample(*raw(source), replace=False, n_samples=n_rows, random_state=seed)
-            screened = losses(X, y, seconds, seed)
+            with screening:
+                screened = losses(X, y, seconds, seed)
             with without.SHARES:
                 saved = 100 * (losses(X, y, seconds, seed) / screened - 1)
             print(n_rows, source.table, seed, saved.round(2), flush=True)

@@ -1,7 +1,10 @@
 """Candidates are screened on shares of the rows, where a table is large."""
 
+import contextlib
+
 import numpy as np
 import pytest
+import without
 from helpers import assert_same
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_score
@@ -9,12 +12,23 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import foldwise as fw
-from foldwise.estimator.row_samples import sample_rows
+from foldwise.estimator.row_samples import sample_rows, shares_to_screen
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(61_000, 3))
 y = X @ [1, 2, 3] + rng.normal(size=len(X))
 ROWS = np.arange(100, 4100)
+
+
+@pytest.fixture(autouse=True)
+def smaller_tables_are_screened(request):
+    with contextlib.nullcontext() if "by_default" in request.node.name else without.LARGE_SAMPLES:
+        yield
+
+
+def test_by_default_no_sample_has_under_40_000_rows():
+    shares = [shares_to_screen(n) for n in (159_999, 160_000, 640_000, 2_560_000)]
+    assert shares == [(), (1 / 4,), (1 / 16, 1 / 4), (1 / 64, 1 / 16, 1 / 4)]
 
 
 def search(model=None, n_rows=None, **options):

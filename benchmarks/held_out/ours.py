@@ -32,6 +32,6 @@ ABLATIONS = {
     _row("foldwise_no_cost", without.COST, without.CHEAP_START): _WITH_PRIORS,
     _row("foldwise_no_early_answer", without.EARLY_ANSWER): ("titles", "chemistry"),
     _row("foldwise_no_previews", without.PREVIEWS): ("crashes",),
-    _row("foldwise_no_shares", without.SHARES): tuple(LARGE),
+    _row("foldwise_with_shares", without.LARGE_SAMPLES): tuple(LARGE),
     _row("foldwise_no_shared_neighbours", without.SHARED_NEIGHBOURS): ("storms",),
 }

@@ -8,11 +8,11 @@ import pandas as pd
 
 #: With fewer groups than this, a sample takes rows from each, since a few groups are not typical.
 _LEAST_GROUPS = 40
-_SHARES, _LEAST_ROWS = (1 / 64, 1 / 16, 1 / 4), 10_000
+_SHARES, _LEAST_ROWS = (1 / 64, 1 / 16, 1 / 4), 40_000
 
 
 def shares_to_screen(n_training_rows: int) -> tuple[float, ...]:
-    """`benchmarks/screening.py` shows what screening gives. Smaller samples mislead."""
+    """`benchmarks/screening.py` shows what screening gives. Smaller samples gain nothing."""
     return tuple(share for share in _SHARES if share * n_training_rows >= _LEAST_ROWS)
 
 
