@@ -1,10 +1,10 @@
 """LightGBM with and without screening on shares of the rows, at equal seconds.
 
 The tasks of the large tier are set aside, so these are other tables. A figure is the CV loss that
-screening saves, in percent, at a quarter, a half and all of the time.
+screening saves, in percent, at a quarter, a half and all of the time. Samples go down to
+10,000 rows here, which is below the default.
 """
 
-import contextlib
 import itertools
 import time
 import warnings
@@ -23,13 +23,12 @@ import foldwise as fw
 
 BIRTHS = Source("mosaicData/Birthdays", "births", np.log, 0, "date")
 RANKS = Source("openintro/military", "rank", np.asarray, 0, "grade")
-#: The rows, the seconds of a search, the tables, and how screening is set. The smaller tables are
-#: not screened by default.
+BRIBES = Source("stevedata/wvs_justifbribe", "f117", np.asarray, 0)
+#: The rows, the seconds of a search, the seeds and the tables.
 CASES = [
-    (300_000, 75, [BIRTHS], contextlib.nullcontext()),
-    (72_000, 30, [BIRTHS, RANKS, SOURCES["InstEval"]], without.LARGE_SAMPLES),
+    (300_000, 75, [0], [BIRTHS, RANKS, BRIBES]),
+    (72_000, 30, [0, 1], [BIRTHS, RANKS, SOURCES["InstEval"]]),
 ]
-SEEDS = (0, 1)
 SHOWN = np.array([0.25, 0.5, 1])
 
 
@@ -56,10 +55,10 @@ def losses(X, y, seconds, seed):
 
 
 def main():
-    for n_rows, seconds, sources, screening in CASES:
-        for source, seed in itertools.product(sources, SEEDS):
+    for n_rows, seconds, seeds, sources in CASES:
+        for source, seed in itertools.product(sources, seeds):
             X, y = resample(*raw(source), replace=False, n_samples=n_rows, random_state=seed)
-            with screening:
+            with without.LARGE_SAMPLES:
                 screened = losses(X, y, seconds, seed)
             with without.SHARES:
                 saved = 100 * (losses(X, y, seconds, seed) / screened - 1)
