@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import foldwise as fw
 from foldwise.analysis.metrics import METRICS
-from foldwise.estimator.evaluator import _predictions
+from foldwise.estimator.outputs import all_predictions
 
 X, y = make_classification(120, 6, flip_y=0.3, random_state=0)
 REGRESSION = ("r2", "neg_mean_squared_error", "neg_root_mean_squared_error")
@@ -36,7 +36,7 @@ def test_weighted_metrics_agree_with_scikit_learn(name):
     # R² keeps the whole fold's variance, so it agrees on the whole fold alone.
     weights = np.random.default_rng(0).poisson(1, (1 if name == "r2" else 4, 40)).astype(float)
     for model in models:
-        saved = _predictions(model.fit(X[:40], y[:40]), X[40:])
+        saved = all_predictions(model.fit(X[:40], y[:40]), X[40:])
         expected = [get_scorer(name)(model, X[40:], y[40:], sample_weight=w) for w in weights]
         with np.errstate(invalid="ignore"):
             np.testing.assert_allclose(METRICS[name](weights, y[40:], saved), expected)
@@ -48,7 +48,7 @@ def test_weighted_metrics_agree_with_scikit_learn(name):
 def test_every_metric_takes_the_positive_class_that_scikit_learn_does(labels, model):
     X, y = make_classification(80, 6, n_informative=4, n_classes=len(labels), random_state=0)
     y, compared = np.array(labels)[y], 0
-    saved = _predictions(model.fit(X[:40], y[:40]), X[40:])
+    saved = all_predictions(model.fit(X[:40], y[:40]), X[40:])
     for name in METRICS.keys() - REGRESSION:
         try:
             expected = get_scorer(name)(model, X[40:], y[40:])

@@ -186,8 +186,8 @@ def test_nan_ends_a_run_that_diverges_and_not_one_whose_metric_starts_undefined(
 
 def test_runs_that_diverge_are_avoided_and_can_be_shown(tmp_path):
     def objective(params, trial):
-        for step, value in enumerate(losses(params)):
-            trial.report(math.inf if params["x"] > 0.8 and step > 1 else value)
+        for value in losses(params):
+            trial.report(math.inf if params["x"] > 0.8 else value)
         return value
 
     results = search(objective, n_iter=30)
