@@ -16,21 +16,22 @@ from headline import run
 from headline.regret import with_interval
 from headline.tables import print_table
 from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, log_loss, roc_auc_score, root_mean_squared_error
+from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from tasks import RMSE
 from threadpoolctl import threadpool_limits
 
 import foldwise as fw
 from foldwise.search import budget
-from held_out import peers
 from held_out.losses import as_loss
-from held_out.meter import Meter
 from held_out.tasks import DEVELOPMENT, MEDIUM
 
 STORED = Path(__file__).parent / "blend_runs"
@@ -80,9 +81,31 @@ def ours(task, seed, seconds, blend):
 
 
 def flaml(task, seed, seconds):
-    meter = Meter(task, seed, seconds)
-    peers.flaml_automl(meter, learners="auto")
-    return {"held_out": max(meter.picks, key=lambda pick: pick[1])[2]()}
+    """With all its learners, and its own refit, which for CatBoost stops early."""
+    from flaml import AutoML
+
+    automl, encoder = AutoML(), clone(task.pipeline[:-1])
+    splitter = StratifiedKFold if task.classes else KFold
+    with mock.patch.object(time, "time", time.process_time):
+        automl.fit(
+            encoder.fit_transform(task.X),
+            task.y.astype(int) if task.classes else task.y,
+            task="binary" if task.classes else "regression",
+            metric={RMSE: "rmse", "neg_log_loss": "log_loss"}.get(task.scoring, task.scoring),
+            eval_method="cv",
+            split_type=splitter(task.n_folds, shuffle=True, random_state=seed),
+            time_budget=seconds,
+            n_jobs=1,
+            seed=seed,
+            verbose=0,
+        )
+    X, y = encoder.transform(task.X_held), task.y_held
+    if not task.classes:
+        return {"held_out": -root_mean_squared_error(y, automl.predict(X))}
+    proba = automl.predict_proba(X)[:, 1]
+    return {
+        "held_out": roc_auc_score(y, proba) if task.scoring == "roc_auc" else -log_loss(y, proba)
+    }
 
 
 METHODS = {

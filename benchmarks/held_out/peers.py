@@ -101,8 +101,8 @@ def flaml_learner(task):
     return next((v for k, v in FLAML_LEARNERS.items() if _kind(task).startswith(k)), None)
 
 
-def flaml_automl(meter, learners=None):
-    """FLAML with its own space for the task's library, or for `learners`, on the encoded table."""
+def flaml_automl(meter):
+    """FLAML with its own space for the task's library. It gets the table already encoded."""
     from flaml import AutoML
 
     task, automl = meter.task, AutoML()
@@ -118,7 +118,7 @@ def flaml_automl(meter, learners=None):
             X,
             task.y.astype(int) if task.classes else task.y,
             task=kind,
-            estimator_list=learners or [flaml_learner(task)],
+            estimator_list=[flaml_learner(task)],
             metric={RMSE: "rmse", "neg_log_loss": "log_loss"}.get(task.scoring, task.scoring),
             eval_method="cv",
             split_type=splitter(task.n_folds, shuffle=True, random_state=meter.seed),
