@@ -292,3 +292,14 @@ def test_bad_pruning_is_refused(pruning, message):
 def test_report_takes_one_number():
     with pytest.raises(TypeError, match="report takes one number"):
         search(lambda params, trial: trial.report({"loss": 1}), error_score="raise")
+
+
+def test_a_leader_that_started_fast_and_overfitted_does_not_shut_out_slow_starters():
+    def objective(params, trial):
+        for step in range(1, 33):
+            progress = params["rate"] * step
+            trial.report(loss := 0.3 + 0.4 * np.exp(-progress) + 0.03 * progress)
+        return loss
+
+    grid = {"rate": [1.0, 0.9, 0.8, 0.7, 0.08]}
+    assert fw.minimize(objective, grid, strategy="grid").best_params == {"rate": 0.08}

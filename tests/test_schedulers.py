@@ -21,7 +21,8 @@ _, OUT, FAILED = None, "out", "failed"
 def made(rule, table, dropped=()):
     """A scheduler, and a view of candidates by folds. The columns are in the scheduler's order."""
     n_folds, space = len(table[0]), fw.Space({"row": range(len(table))})
-    scheduler, view = scheduler_for(rule, n_folds, seed=0), View(space, n_folds, Goal("maximize"))
+    view = View(space, n_folds, Goal("maximize"))
+    scheduler = scheduler_for(rule, view, seed=0)
     for id, row in enumerate(table):
         point = (float(id),)
         view.apply(events.Proposed(id, point, {}, "proposed", id + 1, 1, scheduler.first_folds))

@@ -7,7 +7,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern
 
 import foldwise as fw
-from foldwise.surrogate.ascent import ascend
+from foldwise.surrogate.ascent import Surface, ascend
 from foldwise.surrogate.gp import GP, Data, fit_theta
 from foldwise.surrogate.warp import Warp
 
@@ -125,11 +125,12 @@ def test_ascent_finds_the_maximum_that_a_fine_grid_finds():
     gp, grid = GP(data, np.log([0.3, 1, 1e-6, 1])), np.linspace(0, 1, 10001)[:, None]
 
     def utility(mean, deviation):
-        return fw.ExpectedImprovement().utility(mean - 1, deviation, 1)
+        return fw.ExpectedImprovement().utility(mean[0] - 1, deviation[0], 1)
 
+    surface = Surface([gp], utility)
     starts = np.array([[0.1], [0.35], [0.47], [0.8]])
-    tops = ascend(gp, utility, starts, np.ones((4, 1), bool))
-    best = [points[utility(*gp.predict(points))[0].argmax()] for points in (tops, grid)]
+    tops = ascend(surface, starts, np.ones((4, 1), bool))
+    best = [points[surface(points).argmax()] for points in (tops, grid)]
     assert best[0] == pytest.approx(best[1], abs=2e-3)
 
 

@@ -4,6 +4,7 @@ import argparse
 import datetime
 import json
 import math
+import statistics
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -62,8 +63,10 @@ def _leaders(results: Results, top: int) -> list[dict[str, Any]]:
 
 def _text(results: Results, top: int) -> str:
     lines = [*describe_origin(results.record), repr(results)]
-    lines += ["Leaders:"] * results.has_winner
-    for row in _leaders(results, top):
+    # The summary of several objectives has listed the front.
+    leaders = [] if results.snapshot.goal.other_objectives else _leaders(results, top)
+    lines += ["Leaders:"] * bool(leaders)
+    for row in leaders:
         error = "" if math.isnan(row["std_err"]) else f" ± {row['std_err']:.2g}"
         lines.append(
             f"{row['candidate']:>6}  {row['mean']:.6g}{error}  {plain.show(row['params'])}"
@@ -72,7 +75,20 @@ def _text(results: Results, top: int) -> str:
     return "".join(c if c.isprintable() or c == "\n" else " " for c in "\n".join(lines))
 
 
+def _front(results: Results) -> list[dict[str, Any]]:
+    rows = {i: results.rows[i] for i in results.snapshot.front}
+    return [
+        {
+            "candidate": i,
+            "means": {name: statistics.fmean(row.scores(name)) for name in results.metrics},
+            "params": row.params,
+        }
+        for i, row in rows.items()
+    ]
+
+
 def _data(results: Results, top: int) -> Any:
+    goal = results.snapshot.goal
     return _json(
         {
             "id": results.id,
@@ -81,6 +97,8 @@ def _data(results: Results, top: int) -> Any:
             "strategy": results.record.strategy.text,
             "metric": results.metric,
             "direction": results.direction,
+            "objectives": dict(goal.objectives) if goal.metric else {},
+            "limits": list(map(str, goal.limits)),
             "n_folds": results.n_folds,
             "n_candidates": len(results),
             "n_fits": results.n_fits,
@@ -93,6 +111,7 @@ def _data(results: Results, top: int) -> Any:
             "baseline_score": results.baseline_score,
             "blend_score": results.blend_score,
             "leaders": _leaders(results, top),
+            "front": _front(results),
         }
     )
 

@@ -3,13 +3,14 @@
 import inspect
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from foldwise import provenance
 from foldwise.analysis.runs import TRIALS_SUFFIX
+from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.core.task import EndedEarly, Task
 from foldwise.errors import Pruned
@@ -23,7 +24,7 @@ from foldwise.space import as_space
 from foldwise.trial import Trial, folder_of, outcome_of
 from foldwise.tuner import function_problem
 
-Objective = Callable[..., float | Mapping[str, Any]]
+Objective = Callable[..., float | Sequence[float] | Mapping[str, Any]]
 
 
 def minimize(
@@ -40,9 +41,11 @@ def minimize(
     steers. With `folds=k` it is called as `objective(params, fold)` for `fold` in `range(k)`,
     the mean is minimised, and poor candidates are dropped before they have had every fold.
 
-    If it has a parameter named `trial`, that gets a `Trial`, to report its steps to and to ask for
-    a folder. `pruning` is then "asha" (the default), "median", a rule object, or None. The folders
-    lie in `trials_dir`, which by default is beside the store, or else in the working folder.
+    A list or a dict as `metric` names several objectives, and `subject_to` sets limits on metrics.
+
+    If the objective has a parameter named `trial`, that gets a `Trial`, to report its steps to and
+    to ask for a folder. `pruning` is then "asha" (the default), "median", a rule object, or None.
+    The folders lie in `trials_dir`: by default beside the store, or else in the working folder.
 
     The other `options` are those of `SearchCV` that need no estimator. Ctrl-C returns what is done,
     with a warning; `on_interrupt="raise"` raises the `KeyboardInterrupt`, which has the `results`.
@@ -69,14 +72,15 @@ def maximize(
 class _Call:
     objective: Objective
     with_fold: bool
-    metric: str | None
+    goal: Goal
     #: Where the folders of its trials go. None if it takes no trial.
     root: Path | None
 
     def __call__(self, task: Task) -> list[LevelScore] | EndedEarly:
         arguments = (task.params, task.fold) if self.with_fold else (task.params,)
+        task.reporter.start_clock()
         if self.root is None:
-            return outcome_of(task, self.objective(*arguments), self.metric)
+            return outcome_of(task, self.objective(*arguments), self.goal)
         trial, result = Trial(task, self.root, self.with_fold), None
         try:
             result = self.objective(*arguments, trial=trial)
@@ -84,7 +88,7 @@ class _Call:
             # A framework may wrap the exception of a callback in one of its own.
             if not task.reporter.is_pruned:
                 raise
-        return outcome_of(task, result, self.metric, folder_of(trial))
+        return outcome_of(task, result, self.goal, folder_of(trial))
 
 
 def _search(
@@ -106,11 +110,11 @@ def _search(
         return fingerprint(identity())
 
     problem = replace(
-        function_problem(identify(), direction, folds, options.metric),
+        function_problem(identify(), options.goal(direction), folds),
         parts={} if options.store is None else named_parts("objective", identity()),
         provenance={"objective": provenance.name_of(objective), "versions": provenance.versions()},
     )
-    call = _Call(objective, folds is not None, options.metric, root)
+    call = _Call(objective, folds is not None, problem.goal, root)
     space, plan = as_space(space), Plan(has_trials=has_trials)
     with finished_search(problem, space, options, plan, lambda _: call, identify) as search:
         results = Results(search.record)

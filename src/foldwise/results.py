@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise import checks
-from foldwise.analysis import tables
+from foldwise.analysis import fronts, tables
 from foldwise.analysis.families import family_table
 from foldwise.analysis.origin import describe_origin, provenance_of
 from foldwise.analysis.predictions import prediction_table
@@ -90,15 +90,31 @@ class Results:
 
     @property
     def has_winner(self) -> bool:
-        """Whether some candidate has a score on every fold."""
-        return self._view.leader is not None or winning_row(self._view) is not None
+        """Whether some candidate has a score on every fold, and meets any limits.
+
+        With several objectives, whether `refit` has chosen one.
+        """
+        has_leader = self._view.leader is not None and not self._view.goal.other_objectives
+        return has_leader or winning_row(self._view) is not None
 
     def require_winner(self) -> Row:
         """The winner's row, or a `NoWinnerError` that says why there is none."""
         if row := winning_row(self._view):
             return row
-        causes = self.failures()
-        if causes:
+        error = NoWinnerError(self._why_no_winner())
+        error.results = self
+        raise error
+
+    def _why_no_winner(self) -> str:
+        if self.snapshot.front:
+            return (
+                "With several objectives, no one candidate wins. Choose a row of pareto(), or give "
+                "SearchCV a metric or a function as refit=."
+            )
+        if miss := fronts.nearest_miss(self.snapshot):
+            remedy = "Loosen subject_to, widen the space, or search for longer."
+            return f"{fronts.no_feasible_candidate(self._view.goal)} {miss} {remedy}"
+        if causes := self.failures():
             failed = sum(row.status == "failed" for row in self.rows)
             message = f"{failed} of {len(self)} candidates failed. The first cause: "
             message += next(iter(causes))
@@ -108,9 +124,7 @@ class Results:
             message = "No point of the grid meets the constraint; give the strategy more levels."
         else:
             message = f"The search has made {self.n_fits} fits; let it run for longer."
-        error = NoWinnerError(f"No candidate has a score on every fold. {message}")
-        error.results = self
-        raise error
+        return f"No candidate has a score on every fold. {message}"
 
     @property
     def best_params(self) -> dict[str, Any]:
@@ -160,6 +174,14 @@ class Results:
         table.insert(1, "weight", list(members.values()))
         return table
 
+    def pareto(self) -> pd.DataFrame:
+        """The rows of `table()` that no other complete row dominates, and that meet any limits.
+
+        Each metric's mean is under its own name, and `params` has the dict to build a model from.
+        The best in the first objective comes first. Of rows with equal objectives it has only one.
+        """
+        return fronts.pareto_table(self.snapshot, self.table(), self.metrics)
+
     def families(self) -> pd.DataFrame:
         """A row per model family, the best first: its best candidate, and the effort spent on it.
 
@@ -195,11 +217,12 @@ class Results:
         """A row per `candidate`, `fold` and `step`, with the `value` that was reported.
 
         A run keeps its first 64 steps, then 32 for each doubling of their number, and its last.
+        Each further objective has a column `value_<metric>`.
         """
-        return curve_table(self.rows)
+        return curve_table(self.rows, self._view.goal)
 
     def top(self, n: int = 5) -> pd.DataFrame:
-        """The rows of the `n` best complete candidates, the best first."""
+        """The rows of the `n` best complete candidates by the first objective, the best first."""
         table = self.table()
         complete = table[table["status"] == "complete"]
         ranked = complete.sort_values("mean", ascending=self.direction == "minimize", kind="stable")
@@ -207,6 +230,8 @@ class Results:
 
     def _select(self, rule: Selection) -> dict[str, Any]:
         rule.check(self._view.space, self.n_folds)
+        if self._view.goal.other_objectives:
+            raise ValueError("This rule is for one objective. Choose a row of pareto().")
         self.require_winner()
         chosen, undecided = rule.apply(self.snapshot)
         if undecided:
@@ -260,7 +285,7 @@ class Results:
         ----------
         kind
             "performance", "parameters", "marginals", "surrogate", "path", "race", "curves",
-            "importance" or "acceptance".
+            "importance", "pareto" or "acceptance".
         params
             The parameters to show: one or two for "surrogate" and "path", any number for
             "parameters", "marginals" and "importance". The default is the most important ones.

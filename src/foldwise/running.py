@@ -107,8 +107,9 @@ def review(results: Results, options: Options) -> None:
             raise interruption(results)
         warn(f"Interrupted after {results.n_fits} fits; these are the results so far.")
         return
-    results.require_winner()
     view = results.record.view
+    if not view.leaders:
+        results.require_winner()
     lacks_levels = any(c.live_levels != c.levels.values for c in view.candidates)
     if lacks_levels and (causes := results.failures()):
         warn(

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.core.task import EndedEarly, Task, as_scores
 from foldwise.errors import NotAScore
@@ -32,8 +33,11 @@ class Trial:
         self._task, self._root, self._has_folds = task, root, has_folds
         self._dir: Path | None = None
 
-    def report(self, value: float) -> None:
-        """Give the value of one more step. Raises `Pruned` if the run should end here."""
+    def report(self, value: float | Mapping[str, float]) -> None:
+        """Give the value of one more step. Raises `Pruned` if the run should end here.
+
+        With several objectives, give a dict with a value for each.
+        """
         self._task.report(value)
 
     @property
@@ -70,24 +74,29 @@ def new_folder(path: Path) -> Path:
 
 
 def outcome_of(
-    task: Task, result: Any, metric: str | None, folder: str | None = None
+    task: Task, result: Any, goal: Goal, folder: str | None = None
 ) -> list[LevelScore] | EndedEarly:
     """A pruned run has no score, whatever it went on to return."""
     curve = task.reporter.curve
     if task.reporter.is_pruned and curve is not None:
         return EndedEarly(curve, folder)
-    notes = {}
+    # A plain number is the one metric that the search does not measure itself.
+    names = [name for name in goal.metrics if name != "fit_time"]
+    metric, notes = names[0] if goal.metric and names else None, {}
+    if goal.other_objectives and isinstance(result, list | tuple):
+        objectives = [each.metric for each in goal.objectives]
+        if len(result) == len(objectives):
+            result = dict(zip(objectives, result, strict=True))
     if isinstance(result, Mapping):
         notes = {str(n): _as_note(value) for n, value in result.items() if not _is_score(value)}
         if metric in notes or len(notes) == len(result):
             wanted = "a number" if metric is None else f"a number for {metric!r}"
             raise NotAScore(f"A dict of scores must have {wanted}; got {label(result)}.")
         result = {name: value for name, value in result.items() if str(name) not in notes}
-    return [
-        LevelScore(
-            metrics=as_scores(result, metric), notes=notes or None, curve=curve, folder=folder
-        )
-    ]
+    metrics = as_scores(result, metric)
+    if "fit_time" in goal.times:
+        metrics = dict(task.reporter.timed(metrics))
+    return [LevelScore(metrics=metrics, notes=notes or None, curve=curve, folder=folder)]
 
 
 def _is_score(value: Any) -> bool:

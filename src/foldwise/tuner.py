@@ -60,7 +60,7 @@ class Tuner:
             )
         if given.name == "":
             given = given.changed(name=None)
-        problem = function_problem(f"tuner:{given.name!r}", direction, folds, given.metric)
+        problem = function_problem(f"tuner:{given.name!r}", given.goal(direction), folds)
         self._problem = replace(problem, provenance={"versions": provenance.versions()})
         self._space, self._options = as_space(space), given
         #: By id, the tasks that this tuner has handed out, and when.
@@ -101,6 +101,7 @@ class Tuner:
             elif task is not None:
                 # The id may reach a job that outlives this process, and must then name this task.
                 search.save()
+                task.reporter.start_clock()
                 self._asked[task.id] = task, time.perf_counter()
         return task
 
@@ -220,9 +221,9 @@ class Tuner:
         self, score: Score | None, error: BaseException | str | None, task: Task | None
     ) -> Outcome:
         """`task` has the steps that were reported, if any were."""
-        task, metric = task or Task(-1, {}, 0), self._search.view.goal.metric
+        task, goal = task or Task(-1, {}, 0), self._search.view.goal
         if task.reporter.is_pruned:
-            return outcome_of(task, None, metric)
+            return outcome_of(task, None, goal)
         if isinstance(error, Pruned):
             raise ValueError(
                 "A pruned run's steps are in the task that reported them. Tell that one."
@@ -233,7 +234,7 @@ class Tuner:
             return Failure.of(error)
         if error is not None:
             return Failure(str(error) or "Failed")
-        return outcome_of(task, score, metric)
+        return outcome_of(task, score, goal)
 
     @property
     def results(self) -> Results:
@@ -257,8 +258,7 @@ class Tuner:
             self._search.close()
 
 
-def function_problem(identity: str, direction: Any, folds: Any, metric: str | None) -> Problem:
+def function_problem(identity: str, goal: Goal, folds: Any) -> Problem:
     """The problem of a search that has no estimator."""
-    checks.one_of("direction", direction, ["maximize", "minimize"])
     n_folds = 1 if folds is None else checks.whole("folds", folds, 1, MAX_FOLDS)
-    return Problem((identity,), Goal(direction, metric), n_folds)
+    return Problem((identity,), goal, n_folds)

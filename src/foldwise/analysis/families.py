@@ -62,7 +62,8 @@ def _record(snapshot: Snapshot, rows: list[int]) -> dict[str, Any]:
     }
     scores = snapshot.sign * snapshot.estimates
     if scored := [i for i in rows if not np.isnan(scores[i])]:
-        best = max(scored, key=lambda i: (snapshot.status[i] == "complete", scores[i]))
+        is_complete, misses = snapshot.status == "complete", snapshot.misses_limits
+        best = max(scored, key=lambda i: (is_complete[i], not misses[i], scores[i]))
         record |= {
             "best_score": snapshot.estimates[best],
             "status": snapshot.rows[best].status,

@@ -3,14 +3,18 @@
 import math
 import statistics
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from foldwise.core.candidates import Candidate, Fit, Status
+from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.core.view import View
 from foldwise.space import Point
+
+#: A row is infeasible if it has a score on every fold, and their mean misses a limit.
+RowStatus = Status | Literal["infeasible"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +27,7 @@ class Row:
     point: Point
     #: Those of the model that the row stands for. Early stopping has a say in its size.
     params: dict[str, Any]
-    status: Status
+    status: RowStatus
     #: By fold, in fold order.
     folds: dict[int, tuple[Fit, LevelScore]]
     #: Whether it stands for its candidate, whose other levels come free with it.
@@ -62,6 +66,10 @@ class Row:
         return [score.metrics.get(metric or "", np.nan) for score in sound]
 
 
+def mean_outcomes(goal: Goal, folds: dict[int, tuple[Fit, LevelScore]]) -> np.ndarray:
+    return np.mean([goal.outcomes(score) for _, score in folds.values()], axis=0)
+
+
 def _rounds(folds: dict[int, tuple[Fit, LevelScore]]) -> int | None:
     """Under early stopping, the median over the folds of where the fits ended, rounded up."""
     reached = [score.rounds for _, score in folds.values() if score.rounds and score.metrics]
@@ -72,11 +80,12 @@ def _row(view: View, candidate: Candidate, level: int, is_own_level: bool) -> Ro
     folds = dict(sorted(candidate.scores_at(level).items()))
     search_is_over = view.stop_reason not in (None, "interrupted")
     is_out = any(fit.result is None for fit in candidate.fits)
-    status: Status = "pending"
+    status: RowStatus = "pending"
     if any(score.error for _, score in folds.values()):
         status = "failed"
     elif len(folds) == view.n_folds:
-        status = "complete"
+        misses = view.goal.limits and view.goal.shortfall(mean_outcomes(view.goal, folds)) > 0
+        status = "infeasible" if misses else "complete"
     elif search_is_over or (candidate.status != "pending" and not is_out):
         status = "dropped"
 
@@ -103,7 +112,12 @@ def rows_of(view: View, candidates: list[Candidate]) -> list[Row]:
 
 
 def best_row(view: View) -> Row | None:
-    """The complete row with the best mean. Only an unused result can beat the leader."""
+    """The complete row with the best mean. Only an unused result can beat the leader.
+
+    With several objectives there is no best.
+    """
+    if view.goal.other_objectives:
+        return None
     ids = {fit.candidate for fit in view.arrived.values()}
     if view.leader is not None:
         ids.add(view.leader.id)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from foldwise.analysis.rows import Row
+from foldwise.core.goal import Goal
 from foldwise.core.steps import TrainingCurve
 
 #: A store's folder of trials has its name, and this after it.
@@ -19,13 +20,14 @@ def curves_of(rows: list[Row]) -> Iterator[tuple[int, int, TrainingCurve]]:
             yield number, fold, curve
 
 
-def curve_table(rows: list[Row]) -> pd.DataFrame:
+def curve_table(rows: list[Row], goal: Goal) -> pd.DataFrame:
     records = [
-        (number, fold, step, value)
+        (number, fold, *values)
         for number, fold, curve in curves_of(rows)
-        for step, value in zip(curve.steps, curve.values, strict=True)
+        for values in zip(curve.steps, curve.values, *curve.others, strict=True)
     ]
-    return pd.DataFrame(records, columns=["candidate", "fold", "step", "value"])
+    others = [f"value_{objective.metric}" for objective in goal.other_objectives]
+    return pd.DataFrame(records, columns=["candidate", "fold", "step", "value", *others])
 
 
 def located(folder: str, store: Path | None) -> Path:

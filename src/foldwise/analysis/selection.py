@@ -55,7 +55,7 @@ class Selection(ABC):
             pairs = [(self._simplicity(space, rows[i]), i) for i in places]
             return sorted(pairs, key=lambda pair: pair[0])
 
-        simplest, chosen = simplest_first(means >= best - margin)[0]
+        simplest, chosen = simplest_first((means >= best - margin) & ~snapshot.misses_limits)[0]
         # One that is no simpler displaces the choice only by a better score.
         could_beat_it = within_reach(snapshot, best - means[chosen])
         return chosen, [

@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from foldwise.analysis.landscape import LEAST_CANDIDATES, Landscape
-from foldwise.analysis.rows import Row, rows_of
+from foldwise.analysis.rows import Row, mean_outcomes, rows_of
+from foldwise.core.dominance import front_of
 from foldwise.core.estimates import estimates
 from foldwise.core.record import StrategyInfo
 from foldwise.core.view import View
@@ -20,8 +21,9 @@ class Snapshot:
         self._view, self.strategy = view, strategy or StrategyInfo("", {}, "")
         self.rows = rows_of(view, view.candidates) if rows is None else rows
         self.space, self.n_folds = view.space, view.n_folds
+        self.goal = view.goal
         self.sign, self.metric = view.goal.sign, view.goal.metric or "score"
-        self.status = np.array([row.status for row in self.rows], dtype="U8")
+        self.status = np.array([row.status for row in self.rows], dtype="U10")
         self.iteration = np.array([row.candidate.iteration for row in self.rows], dtype=int)
         #: False for a smaller ensemble, which a larger one's fits scored.
         self.fitted = np.array([row.origin != "free" for row in self.rows], dtype=bool)
@@ -30,7 +32,7 @@ class Snapshot:
         for i, row in enumerate(self.rows):
             for fold, (_, score) in row.folds.items():
                 self.scores[i, fold] = view.goal.value(score)
-        means = self.scores.mean(axis=1)
+        means = np.where(self.status == "infeasible", np.nan, self.scores.mean(axis=1))
         #: The scores of the estimator as it was given, in the same form, and its first error.
         self.baseline_scores = np.full(view.n_folds, np.nan)
         self.baseline_error: str | None = None
@@ -38,9 +40,10 @@ class Snapshot:
             self.baseline_scores[fold] = view.goal.value(score)
             self.baseline_error = self.baseline_error or score.error
         self.baseline, self.blended = view.baseline, view.blended
-        #: The complete row with the best mean, and the winner, which `refit` may have chosen.
+        #: The complete row with the best mean of the first objective, and the winner. `refit` may
+        #: have chosen that; and with several objectives, there is none unless it has.
         self.best = int(np.nanargmax(means)) if np.isfinite(means).any() else None
-        self.winner = self.best
+        self.winner = None if self.goal.other_objectives else self.best
         if chosen := view.chosen:
             place = self.place_of(chosen.candidate, chosen.level)
             self.winner = self.best if place is None else place
@@ -64,10 +67,44 @@ class Snapshot:
         return self.space.encode([row.point for row in self.rows])
 
     @cached_property
+    def outcomes(self) -> np.ndarray:
+        """Rows by the goal's outcomes: the means, estimated where folds are lacking."""
+        estimated = self._view.outcomes.estimates if self._view.outcomes else {}
+        means = np.full((len(self.rows), len(self.goal.objectives) + len(self.goal.limits)), np.nan)
+        for i, row in enumerate(self.rows):
+            if len(row.folds) < self.n_folds and row.candidate.id in estimated:
+                means[i] = estimated[row.candidate.id][row.level]
+            elif row.folds:
+                means[i] = mean_outcomes(self.goal, row.folds)
+        return means
+
+    @cached_property
+    def misses_limits(self) -> np.ndarray:
+        """A mask of the rows that are infeasible, or are expected to be."""
+        if not self.goal.limits:
+            return np.zeros(len(self.rows), dtype=bool)
+        return self.goal.shortfall(self.outcomes) > 0
+
+    @cached_property
+    def front(self) -> list[int]:
+        """The complete rows that no other dominates, the best in the first objective first."""
+        complete = np.flatnonzero(self.status == "complete")
+        return complete[front_of(self.outcomes[complete, : len(self.goal.objectives)])].tolist()
+
+    @cached_property
+    def baseline_outcomes(self) -> np.ndarray | None:
+        """Those of the estimator as it was given, if it has a score on every fold."""
+        if np.isnan(self.baseline_scores).any():
+            return None
+        return np.mean(list(map(self.goal.outcomes, self._view.baseline_scores().values())), axis=0)
+
+    @cached_property
     def estimates(self) -> np.ndarray:
         """Means over all folds, estimated where folds are lacking, in the user's own sign."""
         means = estimates(self.scores, self.best)
-        if self._view.share_scores or self._view.pruned:
+        if not self.goal.is_plain:
+            means = np.where(np.isinf(self.outcomes[:, 0]), np.nan, self.outcomes[:, 0])
+        elif self._view.share_scores or self._view.pruned:
             ids = [row.candidate.id for row in self.rows]
             # Without those that were screened out or pruned, the poor regions would go unseen.
             were_cut = [

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from foldwise.analysis import fronts
 from foldwise.analysis.baseline import compare
 from foldwise.analysis.families import family_table
 from foldwise.analysis.rows import Row
@@ -52,6 +53,8 @@ class Summary:
     headline: str = "No candidate has a score on every fold."
     params: dict[str, str] = field(default_factory=dict)
     facts: list[str] = field(default_factory=list)
+    #: For some members of a front: the candidate, its means and its params.
+    front: list[tuple[int, str, str]] = field(default_factory=list)
     #: For each member of a blend: its candidate, its weight and its params.
     members: list[tuple[int, float, str]] = field(default_factory=list)
     #: Sentences about the blend.
@@ -64,6 +67,8 @@ class Summary:
         lines = [self.title, self.headline]
         lines += [f"  {name} = {value}" for name, value in self.params.items()]
         lines += self.facts + [f"{count:,} failed: {cause}" for count, cause in self.failures]
+        lines += ["Along the front:"] * bool(self.front)
+        lines += [f"{i:>6}  {means}  {params}" for i, means, params in self.front]
         lines += self.blend
         if self.members:
             shares = ", ".join(f"{weight:.0%} of candidate {i}" for i, weight, _ in self.members)
@@ -82,32 +87,62 @@ def summarise(snapshot: Snapshot, name: str | None, n_fits: int, stop: str | Non
     if statuses:
         title += f" ({', '.join(f'{n:,} {status}' for status, n in sorted(statuses.items()))})"
     summary = Summary(title, failures=_failures(snapshot))
+    if snapshot.goal.other_objectives and snapshot.front:
+        _add_front(summary, snapshot)
+    elif snapshot.winner is not None:
+        _add_winner(summary, snapshot, snapshot.winner)
+    elif miss := fronts.nearest_miss(snapshot):
+        summary.headline = fronts.no_feasible_candidate(snapshot.goal)
+        summary.facts = [miss, *_baseline(snapshot)]
     if snapshot.winner is not None:
-        row, scores = snapshot.rows[snapshot.winner], snapshot.scores[snapshot.winner]
-        is_best = snapshot.estimates[snapshot.winner] == snapshot.estimates[snapshot.best]
-        label, mean = "Best" if is_best else "Chosen", snapshot.estimates[snapshot.winner]
-        summary.headline = f"{label} {snapshot.metric}: {mean:.6g}"
-        if snapshot.n_folds > 1:
-            error = standard_error(scores)
-            summary.headline += f" ± {error:.2g} (standard error over {len(scores)} folds)"
-            summary.facts.append(_ties(snapshot))
+        row = snapshot.rows[snapshot.winner]
         summary.params = {name: plain.label(value) for name, value in row.params.items()}
-        summary.facts[:0] = [
-            *_baseline(snapshot),
-            *_refit(snapshot, is_best),
-            *_early_stopping(row),
-        ]
-        summary.facts += _families(snapshot)
-        summary.blend = _blend(snapshot)
-        for i, weight in snapshot.members.items() if len(snapshot.members) > 1 else ():
-            summary.members.append((i, weight, plain.show(snapshot.rows[i].params)))
-        summary.hints = _cut_off(snapshot) + _ceiling(row) + _not_grown(row)
-        summary.hints += _edges(snapshot.space, row)
     summary.facts += [*_savings(snapshot), _STOPS[stop]]
     return summary
 
 
+def _add_winner(summary: Summary, snapshot: Snapshot, winner: int) -> None:
+    row, scores = snapshot.rows[winner], snapshot.scores[winner]
+    is_best = snapshot.estimates[winner] == snapshot.estimates[snapshot.best]
+    label = "Best" if is_best else "Chosen"
+    summary.headline = f"{label} {snapshot.metric}: {snapshot.estimates[winner]:.6g}"
+    summary.facts = [*fronts.limit_facts(snapshot, winner), *_baseline(snapshot)]
+    summary.facts += [*_refit(snapshot, is_best), *_early_stopping(row)]
+    if snapshot.n_folds > 1:
+        error = standard_error(scores)
+        summary.headline += f" ± {error:.2g} (standard error over {len(scores)} folds)"
+        summary.facts.append(_ties(snapshot))
+    summary.facts += _families(snapshot)
+    summary.blend = _blend(snapshot)
+    for i, weight in snapshot.members.items() if len(snapshot.members) > 1 else ():
+        summary.members.append((i, weight, plain.show(snapshot.rows[i].params)))
+    summary.hints = _cut_off(snapshot) + _ceiling(row) + _not_grown(row)
+    summary.hints += _edges(snapshot.space, row)
+
+
+def _add_front(summary: Summary, snapshot: Snapshot) -> None:
+    goal, winner = snapshot.goal, snapshot.winner
+    *others, last = (objective.metric for objective in goal.objectives)
+    front = (
+        f"The front of {', '.join(others)} and {last} has {count(len(snapshot.front), 'candidate')}"
+    )
+    if goal.limits:
+        front += f", with {' and '.join(map(str, goal.limits))}"
+    summary.headline = f"{front}."
+    if winner is not None:
+        summary.headline = f"Chosen: {fronts.describe(goal, snapshot.outcomes[winner])}"
+        summary.facts = [f"{front}; refit chose candidate {winner}."]
+        summary.facts += fronts.limit_facts(snapshot, winner)
+        summary.facts += _early_stopping(snapshot.rows[winner])
+    summary.facts += _baseline(snapshot)
+    for i in fronts.even_sample(snapshot):
+        means = fronts.describe(goal, snapshot.outcomes[i])
+        summary.front.append((i, means, plain.show(snapshot.rows[i].params)))
+
+
 def _baseline(snapshot: Snapshot) -> list[str]:
+    if fact := fronts.baseline_fact(snapshot):
+        return [fact]
     if comparison := compare(snapshot):
         return [_VERDICTS[comparison.verdict].format(f"{comparison.score:.6g}")]
     if error := snapshot.baseline_error:
@@ -121,7 +156,13 @@ def _families(snapshot: Snapshot) -> list[str]:
     parts = []
     for row in family_table(snapshot).head(_MOST_FAMILIES).to_dict("records"):
         about = "" if row["status"] == "complete" else "about "
-        score = row["status"] if np.isnan(row["best_score"]) else f"{about}{row['best_score']:.4g}"
+        has_no_score = np.isnan(row["best_score"]) or snapshot.misses_limits[row["candidate"]]
+        status = (
+            "infeasible"
+            if has_no_score and row["status"] == "dropped" and snapshot.goal.limits
+            else row["status"]
+        )
+        score = status if has_no_score else f"{about}{row['best_score']:.4g}"
         parts.append(f"{re.sub(r'(?<=[A-Za-z])[(].*[)]$', '', row['family'])} {score}")
     more = ", ..." * (len(snapshot.space.families) > _MOST_FAMILIES)
     return [f"The best of each family: {', '.join(parts)}{more}."]
@@ -166,6 +207,7 @@ def _cut_off(snapshot: Snapshot) -> list[str]:
     """Candidates that no rule dropped, and that were ahead when the search ended."""
     unfinished = np.array([row.candidate.status == "pending" for row in snapshot.rows])
     ahead = snapshot.sign * (snapshot.estimates - snapshot.estimates[snapshot.best]) > 0
+    ahead &= ~snapshot.misses_limits
     if not (n := int((unfinished & ahead & (snapshot.status == "dropped")).sum())):
         return []
     return [

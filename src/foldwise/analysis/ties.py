@@ -46,7 +46,7 @@ def tied(snapshot: Snapshot, winner: int) -> np.ndarray:
     error = np.sqrt(np.where(complete, d.variance, d.pooled) / np.maximum(d.n_folds, 1))
     freedom = np.where(complete, snapshot.n_folds - 1, d.freedom)
     close = np.abs(d.mean) <= special.stdtrit(freedom, 0.975) * error
-    close &= (snapshot.status != "failed") & (d.n_folds > 0)
+    close &= (snapshot.status != "failed") & (d.n_folds > 0) & ~snapshot.misses_limits
     close[winner] = False
     return close
 

@@ -127,6 +127,8 @@ class Candidate:
         if not sound:
             return sorted(failed) or [places[-1]], max(failed, default=places[-1])
         best = min(sound, key=lambda i: (-len(sound[i]), -sum(sound[i]), self.order(i)))
+        if not goal.is_plain and self.best_level in sound:
+            best = self.best_level
         assert self.level_scores is not None
         complete = {place for place, row in sound.items() if len(row) == self.level_scores.shape[1]}
         return sorted({best} | complete | failed), best

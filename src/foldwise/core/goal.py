@@ -1,36 +1,187 @@
-"""What a search seeks: which metric steers it, and in which direction."""
+"""What a search seeks: its objectives, each with a direction, and any limits on metrics."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from foldwise import checks
 from foldwise.core.levels import LevelScore
 
+DIRECTIONS = ("maximize", "minimize")
+#: The metrics that the search measures itself, if a goal names them.
+TIMES = ("fit_time", "score_time")
 
-@dataclass(frozen=True)
-class Goal:
+
+class Objective(NamedTuple):
+    metric: str
     direction: str
-    #: None until the first result, if the user named no metric.
-    metric: str | None = None
 
     @property
     def sign(self) -> float:
         """The factor that makes a higher score better."""
         return 1.0 if self.direction == "maximize" else -1.0
 
+
+class Limit(NamedTuple):
+    """One bound on the mean of a metric. `sign` is 1 for a lower bound, and -1 for an upper."""
+
+    metric: str
+    sign: float
+    bound: float
+
+    def __str__(self) -> str:
+        return f"{self.metric} {'>=' if self.sign > 0 else '<='} {self.bound:g}"
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Its *outcomes* are its objectives and then its limits, signed so that higher is better."""
+
+    #: Of the first objective. Its metric is None until the first result, if the user named none.
+    direction: str
+    metric: str | None = None
+    other_objectives: tuple[Objective, ...] = ()
+    limits: tuple[Limit, ...] = ()
+
+    @classmethod
+    def of(cls, direction: str, metric: Any, subject_to: Any) -> "Goal":
+        """The goal that these arguments stand for."""
+        checks.one_of("direction", direction, DIRECTIONS)
+        if metric is None:
+            return cls(direction, limits=_limits(subject_to))
+        first, *others = _objectives(metric, direction)
+        return cls(first.direction, first.metric, tuple(others), _limits(subject_to))
+
+    @cached_property
+    def objectives(self) -> tuple[Objective, ...]:
+        return Objective(self.metric or "", self.direction), *self.other_objectives
+
+    @cached_property
+    def _outcomes(self) -> list[Objective | Limit]:
+        return [*self.objectives, *self.limits]
+
+    @property
+    def sign(self) -> float:
+        return self.objectives[0].sign
+
+    @cached_property
+    def signs(self) -> dict[str, float]:
+        return {objective.metric: objective.sign for objective in self.objectives}
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        """Those that it names, the objectives first."""
+        names = [self.metric, *(each.metric for each in self._outcomes[1:])]
+        return [name for name in dict.fromkeys(names) if name is not None]
+
+    @cached_property
+    def times(self) -> list[str]:
+        return [name for name in TIMES if name in self.metrics]
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether one score decides, which is neither under a limit nor a measured time."""
+        return not (self.other_objectives or self.limits or self.times)
+
+    def shares_scores_with(self, other: "Goal") -> bool:
+        """Limits change which candidate wins, and change no score."""
+        return (self.objectives, self.times) == (other.objectives, other.times)
+
     def value(self, score: LevelScore) -> float:
-        """The steering metric, with higher being better; NaN for a failure."""
+        """The first objective, with higher being better; NaN for a failure."""
         return math.nan if score.error else self.sign * score.metrics[self.metric or ""]
 
-    def checked(self, score: LevelScore, any_metric: bool) -> LevelScore:
-        """The score, as a failure if its steering metric is not finite.
+    def outcomes(self, score: LevelScore) -> list[float]:
+        """NaN for a failure."""
+        metrics = {} if score.error else score.metrics
+        return [o.sign * metrics.get(o.metric, math.nan) for o in self._outcomes]
+
+    def by_metric(self, outcomes: np.ndarray) -> dict[str, Any]:
+        """Outcomes, along the last axis, under their names and in the user's own sign."""
+        each = enumerate(self._outcomes)
+        # Adding zero turns -0 into 0.
+        return {o.metric or "score": o.sign * outcomes[..., i] + 0.0 for i, o in each}
+
+    @cached_property
+    def floors(self) -> np.ndarray:
+        """The least value of each limit's outcome."""
+        floors = np.array([limit.sign * limit.bound for limit in self.limits])
+        # The mean of five scores of 0.8 must meet a limit of 0.8, however it was rounded.
+        return floors - 1e-12 * np.abs(floors)
+
+    def shortfall(self, outcomes: np.ndarray) -> np.ndarray:
+        """By how much rows of mean outcomes miss the limits, in shares of the bounds; 0 if not."""
+        missing = np.fmax(self.floors - outcomes[..., len(self.objectives) :], 0)
+        return (missing / np.where(self.floors, np.abs(self.floors), 1)).sum(axis=-1)
+
+    def unlimited(self, names: list[str]) -> list[str]:
+        """Those of some metrics that may be the objective, if the user has named none."""
+        return [name for name in names if name not in self.metrics] or names
+
+    def repeatable_metrics(self, score: LevelScore) -> list[str]:
+        """Those of a score that show a change of the problem. A time differs on every fit."""
+        recorded = [name for name in score.metrics if name not in self.times]
+        return [name for name in self.metrics if name in recorded] or recorded
+
+    def covers(self, score: LevelScore) -> bool:
+        return score.error is not None or all(name in score.metrics for name in self.metrics)
+
+    def checked(self, score: LevelScore, any_metric: bool = False) -> LevelScore:
+        """The score, as a failure if one of its outcomes is not finite.
 
         With `any_metric`, the first of several metrics may steer when none has been named.
         """
         if score.error is not None:
             return score
         names = list(score.metrics)
-        if self.metric is None and not (len(names) == 1 or (names and any_metric)):
+        for name in self.metrics:
+            checks.one_of("metric" if name in self.signs else "metric in subject_to", name, names)
+        free = self.unlimited(names)
+        if self.metric is None and not (len(free) == 1 or (free and any_metric)):
             raise ValueError(f"The scores are {names}. Say which one steers, with metric=.")
-        value = score.metrics[checks.one_of("metric", self.metric or names[0], names)]
-        return score if math.isfinite(value) else replace(score, error=f"The score is {value}")
+        for name in [self.metric or free[0], *self.metrics]:
+            if not math.isfinite(value := score.metrics[name]):
+                subject = "The score" if self.is_plain else f"The metric {name!r}"
+                return replace(score, error=f"{subject} is {value}")
+        return score
+
+
+def _objectives(metric: Any, direction: str) -> list[Objective]:
+    names = list(metric) if isinstance(metric, list | tuple | Mapping) else [metric]
+    if not names or not all(isinstance(n, str) for n in names) or len(set(names)) < len(names):
+        raise ValueError(
+            "metric must be the name of one of the scores, a list of different names, or a dict "
+            f'that gives each "minimize" or "maximize"; got {metric!r}.'
+        )
+    if not isinstance(metric, Mapping):
+        metric = {name: "minimize" if name in TIMES else direction for name in names}
+    return [
+        Objective(n, checks.one_of("direction in metric", metric[n], DIRECTIONS)) for n in names
+    ]
+
+
+def _limits(subject_to: Any) -> tuple[Limit, ...]:
+    def is_pair(name: Any, ends: Any) -> bool:
+        return isinstance(name, str) and isinstance(ends, list | tuple) and len(ends) == 2
+
+    given = {} if subject_to is None else subject_to
+    if not isinstance(given, Mapping) or not all(is_pair(*item) for item in given.items()):
+        raise ValueError(
+            "subject_to must give each metric a pair (low, high), with None for no limit, such as "
+            f'{{"recall": (0.8, None)}}; got {subject_to!r}.'
+        )
+    limits = []
+    for name, ends in sorted(given.items()):
+        own = [
+            Limit(name, sign, checks.number(f"A limit on {name!r} in subject_to", end))
+            for sign, end in zip((1.0, -1.0), ends, strict=True)
+            if end is not None and end != -sign * math.inf
+        ]
+        if len(own) == 2 and own[0].bound > own[1].bound:
+            raise ValueError(f"subject_to must give {name!r} its low limit first; got {ends!r}.")
+        limits += own
+    return tuple(limits)

@@ -33,7 +33,8 @@ class Problem:
     def is_comparable(self, other: "Problem") -> bool:
         """Whether the other's scores could stand for this one's, once its splits are adopted."""
         return (
-            (self.goal, self.n_folds) == (other.goal, other.n_folds)
+            self.goal.shares_scores_with(other.goal)
+            and self.n_folds == other.n_folds
             and (self.truth is None) == (other.truth is None)
             and (self.splits == other.splits or self._could_have_drawn(other))
         )

@@ -2,9 +2,15 @@
 
 import bisect
 import math
+import time
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from foldwise.errors import Pruned
+import numpy as np
+
+from foldwise.core.dominance import dominates
+from foldwise.errors import NotAScore, Pruned
 
 #: Each doubling of the steps keeps two to the power of this many values. The first 64 are all kept.
 _KEPT_BITS = 5
@@ -22,6 +28,12 @@ class TrainingCurve:
 
     steps: tuple[int, ...]
     values: tuple[float, ...]
+    #: With several objectives, the values of each but the first.
+    others: tuple[tuple[float, ...], ...] = ()
+
+    def of(self, objective: int) -> "TrainingCurve":
+        """The curve of one objective, given by its place."""
+        return TrainingCurve(self.steps, self.others[objective - 1]) if objective else self
 
     def at(self, step: int) -> float:
         """The latest value that was kept up to a step."""
@@ -36,6 +48,8 @@ class Bars:
     values: tuple[float, ...] = ()
     #: Whether its best value so far counts, and not its latest.
     by_best: bool = False
+    #: With several objectives, in place of each step's value: rows of which none may dominate it.
+    fronts: tuple[tuple[tuple[float, ...], ...], ...] = ()
 
 
 def oriented(value: float, sign: float) -> float:
@@ -46,40 +60,73 @@ def oriented(value: float, sign: float) -> float:
 class Reporter:
     """Keeps a run's curve, and ends the run when it misses a bar. Without bars it never does."""
 
-    def __init__(self, bars: Bars | None = None, sign: float = 1.0) -> None:
-        self._bars, self._sign = bars, sign
-        self._by_step = dict(zip(bars.steps, bars.values, strict=True)) if bars else {}
-        self._kept: dict[int, float] = {}
-        self._step, self._latest, self._best = 0, math.nan, -math.inf
+    def __init__(self, bars: Bars | None = None, signs: Mapping[str, float] | None = None) -> None:
+        """`signs` has the factor that makes higher better, for each objective by name."""
+        self._bars, self._signs = bars, signs or {"": 1.0}
+        self._sign = next(iter(self._signs.values()))
+        self._places = {step: i for i, step in enumerate(bars.steps)} if bars else {}
+        self._kept: dict[int, list[float]] = {}
+        self._latest: list[float] = []
+        self._step, self._best, self._started = 0, -math.inf, math.nan
         #: It stays so even if the exception is caught.
         self.is_pruned = False
 
-    def report(self, value: float) -> None:
+    def start_clock(self) -> None:
+        # A task may travel to another process, where only the wall clock is the same.
+        self._started = time.time()
+
+    def timed(self, metrics: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The metrics with the run's `fit_time` so far, unless they have their own."""
+        if "fit_time" in metrics or math.isnan(self._started):
+            return metrics
+        return {**metrics, "fit_time": time.time() - self._started}
+
+    def report(self, value: float | Mapping[str, float]) -> None:
         if not self.is_pruned:
-            self._take(_as_number(value))
+            self._take(self._by_objective(value))
         if self.is_pruned:
             raise Pruned(f"The run was pruned at step {self._step}.")
 
-    def _take(self, value: float) -> None:
-        self._step, self._latest = self._step + 1, value
+    def _by_objective(self, value: Any) -> list[float]:
+        names = list(self._signs)
+        measured = [name for name in names if name != "fit_time"]
+        if not isinstance(value, Mapping):
+            if len(names) == len(measured) == 1:
+                return [_as_number(value)]
+            value = dict.fromkeys(measured[:1], value)
+        if not (value := self.timed(value)).keys() >= set(names):
+            wanted = f"a dict with a number for each of {names}" if names[0] else "one number"
+            raise NotAScore(f"report takes {wanted}; got {value!r}.")
+        return [_as_number(value[name]) for name in names]
+
+    def _take(self, values: list[float]) -> None:
+        self._step, self._latest = self._step + 1, values
         if last_kept(self._step) == self._step:
-            self._kept[self._step] = value
-        if self._bars is None:
+            self._kept[self._step] = values
+        if (bars := self._bars) is None:
             return
-        score = oriented(value, self._sign)
+        score = oriented(values[0], self._sign)
         # A metric may be undefined at first, but a run that has lost its value has diverged.
-        has_diverged = score == -math.inf < self._best
+        self.is_pruned = score == -math.inf < self._best
         self._best = max(self._best, score)
-        reached = self._best if self._bars.by_best else score
-        self.is_pruned = has_diverged or reached < self._by_step.get(self._step, -math.inf)
+        if (place := self._places.get(self._step)) is None:
+            return
+        if bars.fronts:
+            scores = np.array(list(map(oriented, values, self._signs.values())))
+            self.is_pruned |= bool(dominates(np.array(bars.fronts[place]), scores).any())
+        else:
+            self.is_pruned |= (self._best if bars.by_best else score) < bars.values[place]
 
     @property
     def curve(self) -> TrainingCurve | None:
+        if not self._step:
+            return None
         kept = self._kept | {self._step: self._latest}
-        return TrainingCurve(tuple(kept), tuple(kept.values())) if self._step else None
+        first, *others = zip(*kept.values(), strict=True)
+        return TrainingCurve(tuple(kept), first, tuple(others))
 
 
 def _as_number(value: float) -> float:
     if not hasattr(value, "__float__"):
-        raise TypeError(f"report takes one number, such as the validation loss; got {value!r}.")
+        raise NotAScore(f"report takes one number, such as the validation loss; got {value!r}.")
     return float(value)

@@ -36,7 +36,7 @@ class Task:
     worker: int = 0
     reporter: Reporter = field(default_factory=Reporter, compare=False, repr=False)
 
-    def report(self, value: float) -> None:
+    def report(self, value: float | Mapping[str, float]) -> None:
         """Give the value of one more step of training. Raises `Pruned` if the run should end."""
         self.reporter.report(value)
 

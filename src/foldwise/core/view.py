@@ -14,6 +14,7 @@ from foldwise.core.estimates import estimate_of_pruned, estimates, fill_from_sha
 from foldwise.core.events import Event
 from foldwise.core.goal import Goal
 from foldwise.core.levels import Levels, LevelScore
+from foldwise.core.outcomes import Outcomes
 from foldwise.core.steps import TrainingCurve, oriented
 from foldwise.space import Point, Space
 
@@ -40,8 +41,10 @@ class View:
         self.left_out: set[int] = set()
         #: The tasks that have had their one retry.
         self.retried: set[int] = set()
-        #: The best complete candidate.
+        #: The best complete candidate that meets the limits, by the first objective.
         self.leader: Candidate | None = None
+        #: None for a plain goal, of which `scores` says all.
+        self.outcomes = None if goal.is_plain else Outcomes(goal, n_folds)
         #: The best complete one among the forests of few trees.
         self.best_preview: Candidate | None = None
         self.finalist: int | None = None
@@ -106,8 +109,38 @@ class View:
         """The number of tasks that have been issued and have not come back."""
         return len(self.awaited) - len(self.arrived)
 
+    @property
+    def best_complete(self) -> Candidate | None:
+        """The leader; or if none meets the limits, the complete candidate that misses by least."""
+        return self.outcomes.best_complete if self.outcomes else self.leader
+
+    @property
+    def leaders(self) -> list[Candidate]:
+        """The candidates that have a level on the front."""
+        if self.outcomes is None:
+            return [self.leader] if self.leader else []
+        return list(dict.fromkeys(candidate for candidate, _ in self.outcomes.front))
+
+    def merits(self, ids: Any = slice(None)) -> np.ndarray:
+        """What candidates are ranked by. For a plain goal, those are their estimates."""
+        if self.outcomes is None:
+            return self.estimates(ids)
+        rows = self.outcomes_of(ids)
+        return self.outcomes.merits(np.atleast_2d(rows)).reshape(rows.shape[:-1])
+
+    def outcomes_of(self, ids: Any) -> np.ndarray:
+        """The estimates of all the goal's outcomes, along the last axis."""
+        if self.outcomes is None:
+            return self.estimates(ids)[..., None]
+        if isinstance(ids, slice):
+            return self.outcomes.at_best_levels(self.candidates[ids])
+        rows = self.outcomes.at_best_levels([self.candidates[id] for id in np.ravel(ids)])
+        return rows if np.ndim(ids) else rows[0]
+
     def estimates(self, ids: Any = slice(None)) -> np.ndarray:
         """The candidates' expected means over all folds; NaN for one with no score."""
+        if self.outcomes is not None:
+            return self.outcomes_of(ids)[..., 0]
         leader = self.leader.id if self.leader else None
         if not (self.share_scores or self.pruned) or leader is None:
             return estimates(self.scores, leader, ids)
@@ -294,7 +327,7 @@ class View:
             self._spent.add(fit.id)
         if self.goal.metric is None and isinstance(result, events.Scored):
             first = next(score for score in result.scores if score.error is None)
-            self.goal = replace(self.goal, metric=next(iter(first.metrics)))
+            self.goal = replace(self.goal, metric=self.goal.unlimited(list(first.metrics))[0])
 
     def _use(self, fit: Fit) -> None:
         candidate = self.candidates[fit.candidate]
@@ -311,7 +344,11 @@ class View:
             self.first_curves.setdefault(candidate.id, (fit.fold, curve))
         if isinstance(fit.result, events.Pruned):
             candidate.pruned_fit = candidate.pruned_fit or fit
-            self._estimate_pruned([candidate.id])
+            if self.outcomes is None:
+                self._estimate_pruned([candidate.id])
+            else:
+                self.outcomes.take_pruned(candidate, fit)
+                self.pruned[candidate.id] = float(self.estimates(candidate.id))
             return
         levels, table = candidate.levels, candidate.level_scores
         for score in fit.scores:
@@ -331,6 +368,8 @@ class View:
                 self._update(candidate)
             else:
                 candidate.live_levels = ()
+        if self.outcomes is not None:
+            self.outcomes.take(candidate, fit, self.goal)
         if table is not None:
             self._choose_level(candidate, table)
 
@@ -349,6 +388,9 @@ class View:
         candidate.pruned_fit = None
         self.first_curves.pop(candidate.id, None)
         self.pruned.pop(candidate.id, None)
+        if self.outcomes is not None:
+            self.outcomes.forget(candidate)
+            self.outcomes.clear_front()
         if candidate.level_scores is not None:
             candidate.level_scores[:] = np.nan
         for other in candidate.fits:
@@ -356,7 +398,7 @@ class View:
             if other.id not in self.awaited:
                 self._take_scores(candidate, other)
         self._update(candidate, status="pending")
-        if candidate in (self.leader, self.best_preview):
+        if self.outcomes or candidate in (self.leader, self.best_preview):
             self.leader = self.best_preview = None
             for other_candidate in self.candidates:
                 if other_candidate.status == "complete":
@@ -364,7 +406,10 @@ class View:
 
     def _choose_level(self, candidate: Candidate, table: np.ndarray) -> None:
         if candidate.live_levels:
-            means = np.nansum(table, axis=1) / self.n_folds
+            if self.outcomes is None:
+                means = np.nansum(table, axis=1) / self.n_folds
+            else:
+                means = np.nan_to_num(self.outcomes.merits(self.outcomes.estimates[candidate.id]))
             live = map(candidate.levels.index, candidate.live_levels)
             candidate.best_level = min(live, key=lambda i: (-means[i], candidate.order(i)))
         self._scores[candidate.id] = table[candidate.best_level]
@@ -377,11 +422,23 @@ class View:
             self._consider_as_leader(candidate)
 
     def _consider_as_leader(self, candidate: Candidate) -> None:
+        if self.outcomes is not None:
+            self._consider_for_front(candidate, self.outcomes)
+            return
         if self._beats(candidate, self.leader):
             self.leader = candidate
             self._estimate_pruned(list(self.pruned))
         if candidate.levels.is_preview and self._beats(candidate, self.best_preview):
             self.best_preview = candidate
+
+    def _consider_for_front(self, candidate: Candidate, outcomes: Outcomes) -> None:
+        is_first = outcomes.best_complete is None
+        outcomes.consider(candidate)
+        self.leader = outcomes.front[0][0] if outcomes.front else None
+        # Until now there was nothing to pair the others' folds with.
+        for other in self.candidates if is_first else ():
+            if other.id in outcomes.scores and other is not candidate and not other.pruned_fit:
+                outcomes.estimate(other)
 
     def _estimate_pruned(self, ids: list[int]) -> None:
         if self.leader is None:

@@ -18,6 +18,8 @@ _INSTEAD = "Use nested cross-validation, or held-out rows."
 def correct(search: Any, results: Results, job: Job | None) -> bootstrap.CorrectedScore:
     """`job` is None for a search that has been pickled, and so has no data to fit."""
     problem, snapshot = results.record.problem, results.snapshot
+    if not problem.goal.is_plain or problem.goal.sign < 0:
+        raise ValueError(f"corrected_score is for one score, maximised with no limits. {_INSTEAD}")
     truth, splits, best_score = truth_of(problem), problem.splits, results.best_score
     assert splits is not None
     metric = _metric(search, results)

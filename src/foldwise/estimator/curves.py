@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
+from foldwise.core.goal import Objective
 from foldwise.core.levels import LevelScore
 from foldwise.core.task import Task
 from foldwise.estimator.smaller import smaller_ensemble
@@ -24,7 +25,7 @@ def score_curve(
     rows: Rows,
     validation_X: Any,
     task: Task,
-    metric: str,
+    objective: Objective,
     score: Callable[[Any, int, bool], LevelScore],
 ) -> list[LevelScore]:
     """`score` gets a stand-in for the model at one size, that size, and whether it is rough."""
@@ -36,7 +37,8 @@ def score_curve(
     rough_curve: dict[int, float] = {}
 
     def is_over(curve: dict[int, float], size: int, latest: LevelScore) -> bool:
-        if watch is None or not math.isfinite(value := latest.metrics.get(metric, math.nan)):
+        value = objective.sign * latest.metrics.get(objective.metric, math.nan)
+        if watch is None or not math.isfinite(value):
             return False
         curve[size] = value
         return size >= earliest_end and watch.is_over(list(curve), list(curve.values()), sizes[-1])

@@ -15,21 +15,24 @@ def cv_results(
 ) -> dict[str, Any]:
     """`metrics` maps each recorded metric to its name in the keys.
 
-    A candidate that lacks a fold has the last rank on every metric. Its mean is NaN, unless it
-    failed and `error_score` stands in for the scores that it lacks.
+    A candidate that lacks a fold or misses a limit has the last rank on every metric. If it lacks a
+    fold its mean is NaN, unless it failed and `error_score` stands in for the scores that it lacks.
     """
     rows = results.rows
     table: dict[str, Any] = {}
     fit_times = [[fit.fit_time for fit, _ in row.folds.values()] for row in rows]
     score_times = [[score.score_time for _, score in row.folds.values()] for row in rows]
+    goal = results.snapshot.goal
     for name, times in (("fit_time", fit_times), ("score_time", score_times)):
+        if name in goal.times:
+            times = [row.scores(name) for row in rows]
         table[f"mean_{name}"] = np.array([np.mean(t) if t else np.nan for t in times])
         table[f"std_{name}"] = np.array([np.std(t) if t else np.nan for t in times])
     for name in param_names(rows, results.snapshot.space):
         table[f"param_{name}"] = _masked(rows, name)
     table["params"] = [dict(row.params) for row in rows]
-    incomplete = np.array([row.status != "complete" for row in rows], dtype=bool)
-    failed = np.array([row.status == "failed" for row in rows], dtype=bool)
+    status = results.snapshot.status
+    incomplete, failed = ~np.isin(status, ["complete", "infeasible"]), status == "failed"
     unscored = incomplete if np.isnan(error_score) else incomplete & ~failed
     for metric, label in metrics.items():
         for side in ("test", "train") if train else ("test",):
@@ -44,9 +47,15 @@ def cv_results(
             means = table[f"mean_{side}_{label}"] = scores.mean(axis=1)
             table[f"std_{side}_{label}"] = scores.std(axis=1)
             if side == "test":
-                losses = np.where(incomplete | np.isnan(means), np.inf, -means)
+                can_win = (status == "complete") & ~np.isnan(means)
+                losses = np.where(can_win, -goal.signs.get(metric, 1) * means, np.inf)
                 table[f"rank_test_{label}"] = rankdata(losses, method="min").astype(np.int32)
     return table
+
+
+def mean_column(metric: str, labels: dict[str, str]) -> str:
+    """A time has no label, since every table has its means."""
+    return f"mean_test_{labels[metric]}" if metric in labels else f"mean_{metric}"
 
 
 def _masked(rows: list[Row], name: str) -> np.ma.MaskedArray:

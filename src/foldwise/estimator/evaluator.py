@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from foldwise.core.blobs import pack_arrays
+from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.core.splits import Splits
 from foldwise.core.task import Task
@@ -22,7 +23,7 @@ from foldwise.estimator.fold_rows import FoldRows
 from foldwise.estimator.folds import n_rows, take, take_params
 from foldwise.estimator.neighbours import shared_neighbours
 from foldwise.estimator.outputs import all_predictions, output_sum, outputs_to_blend
-from foldwise.estimator.pipelines import Step, build, threshold_name, unroll
+from foldwise.estimator.pipelines import Step, build, tuned_threshold, unroll
 from foldwise.estimator.preprocessing import Keywords, cache_keys, preprocess, whole_model, wrapped
 from foldwise.estimator.quick_metrics import QuickScorer
 from foldwise.estimator.ranking import Queries
@@ -30,7 +31,6 @@ from foldwise.estimator.scoring import Scoring, routing_enabled
 from foldwise.estimator.smaller import remembering, smaller_ensemble
 from foldwise.models import Rows, adapter_for
 from foldwise.outside import is_from_outside
-from foldwise.space.parameters import is_number
 
 
 @dataclass
@@ -42,6 +42,7 @@ class FoldEvaluator:
     y: Any
     params: routing.Routed
     scoring: Scoring
+    goal: Goal
     splits: Splits
     train_scores: bool
     patience: int | None
@@ -67,7 +68,8 @@ class FoldEvaluator:
     def scores_last_step(self, steps: list[Step]) -> bool:
         """Whether scoring the last step on transformed rows is the same as scoring the model."""
         routed_to_steps = routing_enabled() and self.params.score and self.scoring.by_estimator
-        return not self.scoring.custom and not (routed_to_steps and len(steps) > 1)
+        needs_whole_model = self.scoring.custom or self.goal.times
+        return not needs_whole_model and not (routed_to_steps and len(steps) > 1)
 
     def can_share(self, steps: list[Step]) -> bool:
         """Whether stand-ins for the smaller sizes of the last step give their exact scores."""
@@ -114,8 +116,9 @@ class FoldEvaluator:
         last = steps[-1].estimator
         train, test = self.rows.split(task.fold, task.share)
         scored = {"test": test} | ({"train": train} if self.train_scores else {})
-        # A cached step that has no seed would hide its noise from a check.
-        own_cache = Cache(0) if task.is_check else self._cache
+        # A cached step would hide its time from the goal, and its noise from a check.
+        own_cache = Cache(0) if task.is_check or self.goal.times else self._cache
+        start = time.perf_counter()
         fitted_on = self._rows_to_fit(task, last, train)
         prepared, fit, stop = self._prepare(model, steps, task, fitted_on, scored, own_cache)
 
@@ -134,11 +137,9 @@ class FoldEvaluator:
             return own._score(whole, prepared.parts, rows, blank, task, own._quick_scorer)
 
         if task.is_curve and "test" in prepared.parts:
-            X_test, metric = prepared.parts["test"], self.scoring.metric or ""
-            return score_curve(last, fit, X_test, task, metric, score_on_curve)
-        has_thresholds = len(task.levels) > 1 and is_number(
-            task.params.get(threshold_name(steps) or "")
-        )
+            X_test, objective = prepared.parts["test"], self.goal.objectives[0]
+            return score_curve(last, fit, X_test, task, objective, score_on_curve)
+        has_thresholds = len(task.levels) > 1 and bool(tuned_threshold(steps, task.params))
         *smaller, blank = (LevelScore(level) for level in task.levels)
         if smaller and not has_thresholds:
             sizes = [int(each.level) for each in smaller]
@@ -147,6 +148,8 @@ class FoldEvaluator:
             return list(map(score, [*stand_ins, last], [*smaller, blank]))
 
         blank = self._fit(steps[-1], fit, stop, blank, task.time_limit)
+        if "fit_time" in self.goal.times:
+            blank = replace(blank, metrics={"fit_time": time.perf_counter() - start})
         X_test = prepared.parts.get("test")
         with shared_neighbours(last, fit.X, X_test, self.most_neighbours, own_cache):
             if not has_thresholds:
@@ -234,6 +237,8 @@ class FoldEvaluator:
             queries = None if self.queries is None else self.queries.numbers[rows]
             try:
                 metrics[part] = scorer(model, parts[part], take(self.y, rows), params, queries)
+                if part == "test" and "score_time" in self.goal.times:
+                    metrics[part].setdefault("score_time", time.perf_counter() - start)
             except Exception as error:
                 if self.raises or is_from_outside(error):
                     raise
@@ -250,7 +255,7 @@ class FoldEvaluator:
         return replace(
             blank,
             output_sum=output_sum(model, parts["test"]) if may_be_checked else None,
-            metrics=metrics["test"],
+            metrics=metrics["test"] | blank.metrics,
             train_metrics=metrics.get("train"),
             score_time=time.perf_counter() - start,
             predictions=predictions,

@@ -8,7 +8,6 @@ from sklearn import get_config
 
 from foldwise import provenance
 from foldwise.core.blobs import pack_arrays
-from foldwise.core.goal import Goal
 from foldwise.core.problem import Problem
 from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.folds import n_rows
@@ -56,7 +55,7 @@ def problem_of(e: FoldEvaluator, cv: str, splitter: str) -> Problem:
     }
     return Problem(
         (fingerprint_of(e),),
-        Goal("maximize", e.scoring.metric),
+        e.goal,
         len(e.splits),
         splitter,
         e.splits,

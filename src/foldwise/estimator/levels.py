@@ -1,6 +1,7 @@
 """The levels of a candidate's model: the sizes or thresholds that share its fits."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from foldwise.analysis.rows import Row
 from foldwise.core.levels import ONE_LEVEL, Levels
 from foldwise.estimator.evaluator import FoldEvaluator
-from foldwise.estimator.pipelines import Step, build, threshold_name, unroll
+from foldwise.estimator.pipelines import Step, build, threshold_name, tuned_threshold, unroll
 from foldwise.estimator.samples import Samples
 from foldwise.models import adapter_for
 from foldwise.space import Space
@@ -50,7 +51,7 @@ class ModelLevels:
         size_name, levels = steps[-1].prefix + adapter.size_name(model), ONE_LEVEL
         if self.evaluator.patience and adapter.can_stop(model):
             levels = Levels(stops_early=True, rounds_parameter=size_name)
-        if (name := threshold_name(steps)) and is_number(params.get(name)):
+        if name := tuned_threshold(steps, params):
             return replace(levels, values=(params[name],), parameter=name, are_thresholds=True)
         if levels.stops_early or type(params.get(size_name)) is not int:
             return levels
@@ -62,7 +63,7 @@ class ModelLevels:
 
     def least_level(self, params: Params) -> float:
         steps = self._steps(params)
-        if steps is None or is_number(params.get(threshold_name(steps) or "")):
+        if steps is None or tuned_threshold(steps, params):
             return -math.inf
         return adapter_for(steps[-1].estimator).least_shared_size(steps[-1].estimator)
 
@@ -71,24 +72,29 @@ class ModelLevels:
         if row.rounds is None:
             return {}
         _, first_score = next(iter(row.folds.values()))
-        return self._without_stopping(row.params, row.rounds, first_score.notes or {})
+        return self._without_stopping(row.params, row.rounds, lambda model: first_score.notes or {})
 
-    def _without_stopping(self, params: Params, rounds: int, chosen: Params | None) -> Params:
-        """`chosen` has the params that the library chose by the ceiling. None names them all."""
+    def _without_stopping(
+        self, params: Params, rounds: int, chosen: Callable[[Any], Params]
+    ) -> Params:
+        """Given the last step, `chosen` has the params that its library chose by the ceiling."""
         steps = self._steps(params) if self.evaluator.patience else None
         model = steps[-1].estimator if steps else None
         adapter = adapter_for(model)
         if not (steps and adapter.can_stop(model)):
             return {}
         changes = {adapter.size_name(model): rounds} | adapter.params_without_stopping(model)
-        changes |= dict.fromkeys(adapter.unset_by_size(model)) if chosen is None else chosen
-        return {steps[-1].prefix + name: value for name, value in changes.items()}
+        return {steps[-1].prefix + name: v for name, v in (changes | chosen(model)).items()}
 
     def as_candidate(self, params: Params) -> Params:
         """Undo `changes_for_refit`, so that an earlier `best_params_` can be tried again."""
+
+        def any_chosen(model: Any) -> Params:
+            return dict.fromkeys(adapter_for(model).unset_by_size(model))
+
         candidate = dict(params)
         searched = {name: value for name, value in params.items() if name in self.space.names}
-        for name in self._without_stopping(searched, 1, None).keys() & params.keys():
+        for name in self._without_stopping(searched, 1, any_chosen).keys() & params.keys():
             parameters = [d.parameter for d in self.space.dimensions if d.name == name]
             if not parameters:
                 del candidate[name]

@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from foldwise.estimator import wrappers
 from foldwise.estimator.cloning import clone
+from foldwise.space.parameters import is_number
 
 
 def build(estimator: Any, params: dict[str, Any]) -> Any:
@@ -142,3 +143,9 @@ def threshold_name(steps: list[Step]) -> str | None:
         f"{s.prefix}threshold" for s in steps if s.inner_name and wrappers.decides(s.estimator)
     ]
     return names[0] if len(names) == 1 else None
+
+
+def tuned_threshold(steps: list[Step], params: dict[str, Any]) -> str | None:
+    """That param, if a candidate gives it a number."""
+    name = threshold_name(steps)
+    return name if is_number(params.get(name or "")) else None

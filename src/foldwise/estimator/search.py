@@ -6,7 +6,8 @@ import math
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from numbers import Integral, Real
+from dataclasses import replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -19,15 +20,17 @@ from foldwise.analysis.blending import Blender
 from foldwise.analysis.bootstrap import CorrectedScore
 from foldwise.analysis.selection import Selection
 from foldwise.core.events import Blended, Chosen, Event
+from foldwise.core.goal import Goal
 from foldwise.core.splits import Split, Splits
 from foldwise.estimator import folds, preflight, ranking, routing
 from foldwise.estimator.blend import blender_for, fit_blend, obstacle_to_blend
 from foldwise.estimator.cloning import clone, cloneable
 from foldwise.estimator.correction import correct
-from foldwise.estimator.cv_results import cv_results
+from foldwise.estimator.cv_results import cv_results, mean_column
 from foldwise.estimator.default_space import default_space, default_space_for_stopping
 from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.fitted import Delegating
+from foldwise.estimator.goal import check_refit, scoring_and_goal
 from foldwise.estimator.identity import may_guide, problem_of
 from foldwise.estimator.job import Job
 from foldwise.estimator.levels import ModelLevels
@@ -40,7 +43,7 @@ from foldwise.estimator.undefined_metric import default_metric, undefined_fold
 from foldwise.estimator.winner import winner_index
 from foldwise.results import Results
 from foldwise.running import results_on_errors, review
-from foldwise.search.options import Options
+from foldwise.search.options import Limits, Metric, Options
 from foldwise.search.search import Search
 from foldwise.space import Space, as_space
 
@@ -70,14 +73,19 @@ class SearchCV(Delegating):
         As for `GridSearchCV`.
     refit
         As for `GridSearchCV`, or `select_one_std_err(...)` or `select_pct_loss(...)`. A function
-        gets only the rows of `cv_results_` that have a score on every fold.
+        gets only the rows of `cv_results_` that can win: those with a score on every fold that
+        meet any limits. With several objectives, a metric or a function picks from the front.
     baseline
         Also score the estimator as it was given, and compare the winner with it. Grids, and
         budgets for fewer than five candidates, go without.
     blend
         Also make `blend_`, a weighted mix of candidates, which `predict` and `score` then use.
     metric
-        Which of several metrics steers the search. It defaults to a string `refit`.
+        Which of several metrics steers the search. It defaults to a string `refit`. A list names
+        several objectives, and a dict gives each "minimize" or "maximize".
+    subject_to
+        For some metrics, the (low, high) limits on their means, with None for no limit.
+        "fit_time" and "score_time" are metrics here and in `metric`.
     error_score
         "raise" raises a failed fit's error. With a number the search goes on, and `cv_results_`
         shows that number for the candidate, which ranks last whatever it is.
@@ -148,7 +156,8 @@ class SearchCV(Delegating):
         n_iter_no_change: int | None = None,
         cv: Any = 5,
         scoring: Any = None,
-        metric: str | None = None,
+        metric: Metric = None,
+        subject_to: Limits = None,
         refit: bool | str | Selection | Callable[[dict[str, Any]], int] = True,
         baseline: bool = True,
         blend: bool = False,
@@ -183,6 +192,7 @@ class SearchCV(Delegating):
         self.cv = cv
         self.scoring = scoring
         self.metric = metric
+        self.subject_to = subject_to
         self.refit = refit
         self.baseline = baseline
         self.blend = blend
@@ -246,14 +256,17 @@ class SearchCV(Delegating):
         options = self._options()
         space, samples = self._checked_space(options)
         any_metric = not options.reads_scores and (not self.refit or callable(self.refit))
-        scoring = self._checked_scoring(any_metric, X)
+        given = ranking.default_scoring(self.estimator, X) if self.scoring is None else self.scoring
+        scoring, goal = scoring_and_goal(
+            self.estimator, samples, given, options.goal(), self.refit, any_metric
+        )
         X, y = self._checked_data(X, y)
         queries, params = ranking.queries_of(samples.models, X, params, self._asks_for("fit"))
         routed, cv = routing.route(self, scoring, params), self.cv
         if queries is not None:
             cv, routed.split = queries.for_splitter(cv, routed.split)
         cv, splitter, splits = folds.draw(cv, self.estimator, X, y, routed.split, options.seed)
-        self._check_folds(scoring, samples, y, routed, splits)
+        goal = self._checked_on_folds(goal, scoring, samples, y, routed, splits)
 
         preflight.check_threshold_counts(samples, scoring)
         obstacle = obstacle_to_blend(samples, X, y) if self.blend else None
@@ -264,6 +277,7 @@ class SearchCV(Delegating):
             y,
             routed,
             scoring,
+            goal,
             splits,
             self.return_train_score,
             patience,
@@ -318,8 +332,7 @@ class SearchCV(Delegating):
         for name in ("baseline", "blend"):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False; got {getattr(self, name)!r}.")
-        if self.blend and not self.refit:
-            raise ValueError("blend=True fits its members on all the rows, so it needs refit.")
+        check_refit(self.refit, self.blend, options.goal())
         checks.number("validation_fraction", self.validation_fraction, 0, 1, "()")
         if self.early_stopping_rounds is not None:
             checks.whole("early_stopping_rounds", self.early_stopping_rounds)
@@ -335,53 +348,33 @@ class SearchCV(Delegating):
             preflight.check_threads(samples, options.n_workers)
         return space, samples
 
-    def _check_folds(
+    def _checked_on_folds(
         self,
+        goal: Goal,
         scoring: Scoring,
         samples: Samples,
         y: Any,
         routed: routing.Routed,
         splits: Splits,
-    ) -> None:
-        """Refuse folds on which the steering metric is undefined.
+    ) -> Goal:
+        """Refuse folds on which a metric of the goal is undefined.
 
         Where any of several metrics may steer, the first that is defined does.
         """
-        free_choice = scoring.several and not (self.metric or isinstance(self.refit, str))
-        faults = []
-        for metric in scoring.scorers if free_choice else [scoring.metric or ""]:
+
+        def fault_of(metric: str) -> str | None:
             name = default_metric(samples) if scoring.by_estimator else scoring.builtin_name(metric)
             weights = scoring.weights(routed.score, metric)
-            if name is None or not (fault := undefined_fold(name, samples, y, weights, splits)):
-                if free_choice:
-                    scoring.metric = metric
-                return
-            faults.append(fault)
-        raise ValueError(faults[0])
+            return name and undefined_fold(name, samples, y, weights, splits)
 
-    def _checked_scoring(self, any_metric: bool, X: Any) -> Scoring:
-        if not (
-            isinstance(self.refit, Integral | np.bool_ | str | Selection) or callable(self.refit)
-        ):
-            raise ValueError(
-                "refit must be a bool, a metric, a function, or a rule such as "
-                f"fw.select_one_std_err('max_depth'); got {self.refit!r}."
-            )
-        named = self.refit if isinstance(self.refit, str) else None
-        given = ranking.default_scoring(self.estimator, X) if self.scoring is None else self.scoring
-        scoring = Scoring(self.estimator, given, self.metric or named)
-        if not (scoring.several or scoring.custom) and self.metric not in (None, scoring.metric):
-            raise ValueError(f"metric={self.metric!r} must be among scoring; pass it there too.")
-        if scoring.several and named:
-            checks.one_of("refit metric", named, scoring.scorers)
-        if scoring.several and scoring.metric is None:
-            if not any_metric:
-                raise ValueError(
-                    f"scoring has the metrics {list(scoring.scorers)}. Say which one chooses the "
-                    "winner, with refit= or metric=."
-                )
-            scoring.metric = next(iter(scoring.scorers))
-        return scoring
+        is_named = self.metric or isinstance(self.refit, str) or not goal.is_plain
+        if scoring.several and not is_named:
+            scoring.metric = next((m for m in scoring.scorers if not fault_of(m)), scoring.metric)
+            goal = replace(goal, metric=scoring.metric)
+        for metric in goal.metrics:
+            if metric not in goal.times and (fault := fault_of(metric)):
+                raise ValueError(fault)
+        return goal
 
     def _checked_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         X, y = map(folds.indexed, indexable(X, y))
@@ -396,17 +389,21 @@ class SearchCV(Delegating):
         self.results_ = results = Results(search.record)
         self.n_splits_ = results.n_folds
         self.scorer_ = scoring.scorers if scoring.several else scoring.combined
-        metrics = results.metrics or [results.metric or "score"]
+        times = results.snapshot.goal.times
+        metrics = [name for name in results.metrics if name not in times]
+        metrics = metrics or [scoring.metric or "score"]
         self.multimetric_ = scoring.several or metrics != [scoring.metric or "score"]
         labels = {metric: metric if self.multimetric_ else "score" for metric in metrics}
         failed_score = math.nan if self.error_score == "raise" else float(self.error_score)
         table = cv_results(results, labels, self.return_train_score, failed_score)
         self.cv_results_ = table
-        if not results.has_winner or not (self.refit or self.metric or not self.multimetric_):
+        wants_winner = self.refit or not results.snapshot.goal.other_objectives
+        is_clear = self.refit or self.metric or self.subject_to or not self.multimetric_
+        if not (wants_winner and is_clear and results.snapshot.front):
             return
 
         metric = self._deciding_metric()
-        self.best_index_ = index = winner_index(self.refit, results, table, labels, metric)
+        self.best_index_ = index = winner_index(self.refit, results, table, metric)
         row = results.rows[index]
         changes = levels.changes_for_refit(row)
         if row.rounds:
@@ -416,10 +413,11 @@ class SearchCV(Delegating):
         self.results_ = Results(search.record)
         self.best_params_ = table["params"][index] = row.params | changes
         if not callable(self.refit):
-            self.best_score_ = float(table[f"mean_test_{labels[metric]}"][index])
+            self.best_score_ = float(table[mean_column(metric, labels)][index])
 
     def _deciding_metric(self) -> str:
-        named = isinstance(self.refit, str) and self.multimetric_
+        is_time = self.refit in self.results_.record.view.goal.times
+        named = isinstance(self.refit, str) and (self.multimetric_ or is_time)
         return str(self.refit if named else self.results_.metric)
 
     def _refit(
@@ -443,13 +441,17 @@ class SearchCV(Delegating):
         )
         if routing_enabled():
             params = process_routing(self, "score", **params).scorer.score
-        scorer = self.scorer_
+        scorer, results = self.scorer_, self.results_
+        # A time is no score of a model on rows, so the next metric stands in for it.
+        goal, metric = results.record.view.goal, self._deciding_metric()
+        if metric in goal.times:
+            metric = next(n for n in (*goal.metrics, *results.metrics) if n not in goal.times)
         if isinstance(scorer, Mapping):
-            scorer = scorer[self._deciding_metric()]
+            scorer = scorer[metric]
             if routing_enabled():
                 wanted = get_routing_for_object(scorer).consumes("score", params)
                 params = {name: params[name] for name in wanted}
         if queries is not None and takes_queries(scorer):
             params = params | {"qid": queries.numbers}
         score = scorer(self._model_with("predict"), X, y, **params)
-        return score[self._deciding_metric()] if isinstance(score, Mapping) else score
+        return score[metric] if isinstance(score, Mapping) else score

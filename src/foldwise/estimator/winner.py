@@ -11,20 +11,25 @@ from foldwise.errors import warn
 from foldwise.results import Results
 
 
-def winner_index(
-    refit: Any, results: Results, table: dict[str, Any], labels: dict[str, str], metric: str
-) -> int:
-    """`table` is `cv_results_`, and `labels` maps each metric to its name there."""
+def winner_index(refit: Any, results: Results, table: dict[str, Any], metric: str) -> int:
+    """`table` is `cv_results_`, and `metric` decides unless `refit` is a rule or a function."""
     if isinstance(refit, Selection):
         chosen, undecided = refit.apply(results.snapshot)
         if undecided and results.stop_reason in ("on_result", "max_time"):
             reason = results.stop_reason
             warn(f"{reason} stopped the search before refit could finish simpler candidates.")
         return chosen
-    complete = np.flatnonzero(results.snapshot.status == "complete")
+    snapshot, goal = results.snapshot, results.snapshot.goal
+    complete = np.flatnonzero(snapshot.status == "complete")
+    if goal.other_objectives:
+        complete = np.array(snapshot.front)
     if not callable(refit):
-        label = labels[checks.one_of("refit metric", metric, labels)]
-        return int(complete[table[f"rank_test_{label}"][complete].argmin()])
+        checks.one_of("refit metric", metric, results.metrics)
+        signs = dict.fromkeys(goal.times, -1.0) | goal.signs
+        means = signs.get(metric, 1) * np.array(
+            [results.rows[i].scores(metric) for i in complete]
+        ).mean(axis=1)
+        return int(complete[np.where(np.isnan(means), -np.inf, means).argmax()])
     # Only these rows can win. The others have NaN means, on which numpy.argmax would stop.
     eligible = {
         key: [column[i] for i in complete] if key == "params" else column[complete]
@@ -36,6 +41,6 @@ def winner_index(
     if not 0 <= int(index) < len(complete):
         raise IndexError(
             f"refit returned {index}, which is out of range. It was given the {len(complete)} rows "
-            "of cv_results_ that have a score on every fold, and must return a place among those."
+            "of cv_results_ that can win, and must return a place among those."
         )
     return int(complete[int(index)])

@@ -77,12 +77,13 @@ class Canvas:
 
     def legend(self, ax: Axes) -> None:
         """Outside the data where the figure is ours, since the best points crowd every corner."""
-        handles, labels = ax.get_legend_handles_labels()
+        by_label = dict(zip(*reversed(ax.get_legend_handles_labels()), strict=True))
+        handles, labels = list(by_label.values()), list(by_label)
         style: dict[str, Any] = {"fontsize": "small", "columnspacing": 1.0, "handletextpad": 0.4}
         if not handles:
             return
         if self._ax is not None:
-            legend = ax.legend(**style)
+            legend = ax.legend(handles, labels, **style)
         else:
             columns = max(int(self.figure.get_figwidth() / 1.35), 1)
             legend = self.figure.legend(

@@ -11,6 +11,7 @@ from foldwise.report.canvas import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, RED
 STATUSES = {
     "dropped": (SKY, "v"),
     "pending": (GREY, "s"),
+    "infeasible": (GREY, "X"),
     "complete": (BLUE, "o"),
     "failed": (RED, "x"),
 }

@@ -64,6 +64,10 @@ def _sections(snapshot: Snapshot) -> dict[str, list[Picture]]:
         "A dropped candidate's score is estimated from the part that it shares with the winner."
     )
     course = [picture("performance", "Scores", estimated)]
+    if len(snapshot.goal.metrics) > 1:
+        course.insert(
+            0, picture("pareto", "Trade-offs", "A dropped candidate's place is estimated.")
+        )
     if any(np.isfinite(curve.values).any() for *_, curve in curves_of(snapshot.rows)):
         course.append(picture("curves", "Curves", "Each line is a run, as far as it went."))
     if snapshot.n_folds > 1:

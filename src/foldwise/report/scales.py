@@ -89,17 +89,21 @@ class Scale:
         ax.set(**{f"{side}lim": (-0.5, len(self._labels) - 0.5)})
 
 
+def worst_shown(scores: np.ndarray) -> float:
+    """Where an axis ends, if a few scores would flatten the rest. Higher is better here."""
+    scores = scores[np.isfinite(scores)]
+    if len(scores) < 8:
+        return -np.inf
+    reach = scores.max() - np.quantile(scores, 0.2)
+    return scores.max() - 4 * reach if 0 < 8 * reach < np.ptp(scores) else -np.inf
+
+
 class ScoreScale:
     """Scores on the y axis. A few that diverged would flatten the rest, so they sit at its end."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._sign, self._metric = snapshot.sign, snapshot.metric
-        scores = self._sign * snapshot.estimates[np.isfinite(snapshot.estimates)]
-        self._floor = -np.inf
-        if len(scores) >= 8:
-            reach = scores.max() - np.quantile(scores, 0.2)
-            if reach > 0 and scores.max() - scores.min() > 8 * reach:
-                self._floor = scores.max() - 4 * reach
+        self._floor = worst_shown(self._sign * snapshot.estimates)
 
     def place(self, scores: np.ndarray) -> np.ndarray:
         return self._sign * np.maximum(self._sign * scores, self._floor)

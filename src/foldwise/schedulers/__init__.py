@@ -3,7 +3,9 @@
 A scheduler reads a view and returns decisions. It changes nothing and remembers nothing.
 """
 
+from foldwise.core.view import View
 from foldwise.schedulers.best_first import BestFirst
+from foldwise.schedulers.by_outcomes import ByOutcomes
 from foldwise.schedulers.every_fold import EveryFold
 from foldwise.schedulers.lock_step import LockStep
 from foldwise.schedulers.rules import Rule
@@ -12,7 +14,9 @@ from foldwise.schedulers.scheduler import Decision, RunFold, Scheduler, Situatio
 __all__ = ["Decision", "RunFold", "Scheduler", "Situation", "scheduler_for"]
 
 
-def scheduler_for(rule: Rule | None, n_folds: int, seed: int) -> Scheduler:
-    if rule is None or n_folds == 1:
-        return EveryFold(n_folds)
-    return (LockStep if rule.lock_step else BestFirst)(rule, n_folds, seed)
+def scheduler_for(rule: Rule | None, view: View, seed: int) -> Scheduler:
+    if rule is None or view.n_folds == 1:
+        return EveryFold(view.n_folds)
+    if not view.goal.is_plain:
+        return ByOutcomes(rule, view.n_folds, seed)
+    return (LockStep if rule.lock_step else BestFirst)(rule, view.n_folds, seed)

@@ -22,7 +22,7 @@ class BestFirst(Racing):
         # All are screened on one fold, so that their scores can be ranked.
         if decisions := screen(view, self.fold_order[0], self.first_folds):
             return decisions
-        if view.leader is None:
+        if view.best_complete is None:
             return self._find_first_leader(view, situation)
         ready = [candidate for candidate in pending(view) if is_ready(candidate, situation)]
         lost = self._losers(view, ready)
@@ -51,5 +51,5 @@ class BestFirst(Racing):
 
     def _run(self, view: View, candidate: Candidate) -> RunFold:
         # If all met the leader on the same fold first, that fold's quirks would steer the search.
-        start = candidate.id % view.n_folds if view.leader else 0
+        start = candidate.id % view.n_folds if view.best_complete else 0
         return first_missing(candidate, self.fold_order[start:] + self.fold_order[:start])

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from foldwise import checks
+from foldwise.core.dominance import dominates, front_of
 from foldwise.core.steps import Bars, TrainingCurve, last_kept, oriented
 from foldwise.core.view import View
 
@@ -35,6 +37,13 @@ class Earlier:
     def at(self, step: int) -> float:
         return oriented(self.curve.at(step), self.sign) + self.shift
 
+    def to_keep_up(self, step: int) -> float:
+        """What another run must reach at a step to be no worse than this one.
+
+        A run that started fast and ended overfitted must not shut out those that learn slowly.
+        """
+        return min(self.at(step), self.at(self.n_steps))
+
 
 class Pruner(BaseEstimator, ABC):
     """The base of the pruning rules."""
@@ -47,27 +56,84 @@ class Pruner(BaseEstimator, ABC):
     def _bars(self, runs: list[Earlier], leader: Earlier) -> Bars:
         """`runs` has one for each candidate, and at least one that is whole."""
 
+    @abstractmethod
+    def _halving(self, runs: list[Earlier]) -> tuple[list[int], int]:
+        """For several objectives: the steps that have a bar, and of how many runs one passes it."""
+
     def bars(self, view: View, fold: int) -> Bars | None:
         """None until there is a leader with a curve, so that pruning never leaves no winner."""
-        if view.leader is None or fold not in (curves := view.leader.curves()):
+        if view.leader is None or fold not in view.leader.curves():
             return None
-        sign = view.goal.sign
-        ease = {k: oriented(curve.values[-1], sign) for k, curve in curves.items()}
-        runs = []
-        for id in list(view.first_curves)[-_MOST_RUNS:]:
-            own_fold, curve = view.first_curves[id]
-            shift = ease[fold] - ease.get(own_fold, math.nan)
-            is_pruned = view.candidates[id].pruned_fit is not None
-            runs.append(Earlier(curve, is_pruned, sign, shift if math.isfinite(shift) else 0.0))
-        leader = Earlier(curves[fold], False, sign)
+        if view.goal.other_objectives:
+            return self._fronts(view, fold)
+        runs, leader = _earlier_runs(view, fold), _leaders(view, fold)[0]
         return self._bars(runs + [leader] * all(run.is_pruned for run in runs), leader)
+
+    def _fronts(self, view: View, fold: int) -> Bars:
+        """A run ends if both a run at the cut, and a member of the front, dominated it there."""
+        objectives = range(len(view.goal.objectives))
+        leaders = [_leaders(view, fold, i) for i in objectives]
+        runs = [_earlier_runs(view, fold, i) for i in objectives]
+        if all(run.is_pruned for run in runs[0]):
+            runs = [own + more for own, more in zip(runs, leaders, strict=True)]
+        (steps, reduction), fronts = self._halving(runs[0]), {}
+        for step in steps:
+            values, members = _rows_at(runs, step), _rows_at(leaders, step, Earlier.to_keep_up)
+            if len(values) and len(members):
+                cut = _last_layer(values, max((len(values) + 1) // reduction, 1))
+                both = np.minimum(cut[:, None], members).reshape(-1, len(objectives))
+                fronts[step] = tuple(map(tuple, both[front_of(both)].tolist()))
+        return Bars(tuple(fronts), fronts=tuple(fronts.values()))
+
+
+def _leaders(view: View, fold: int, objective: int = 0) -> list[Earlier]:
+    sign = view.goal.objectives[objective].sign
+    curves = (leader.curves().get(fold) for leader in view.leaders)
+    return [Earlier(curve.of(objective), False, sign) for curve in curves if curve]
+
+
+def _earlier_runs(view: View, fold: int, objective: int = 0) -> list[Earlier]:
+    """Less those that miss a limit: a model that is too large must not set the pace."""
+    assert view.leader is not None
+    sign, runs = view.goal.objectives[objective].sign, []
+    ease = {k: oriented(c.of(objective).values[-1], sign) for k, c in view.leader.curves().items()}
+    for id in list(view.first_curves)[-_MOST_RUNS:]:
+        (own_fold, curve), candidate = view.first_curves[id], view.candidates[id]
+        if view.goal.limits and view.goal.shortfall(view.outcomes_of(id)):
+            continue
+        shift = ease[fold] - ease.get(own_fold, math.nan)
+        shift = shift if math.isfinite(shift) else 0.0
+        runs.append(Earlier(curve.of(objective), candidate.pruned_fit is not None, sign, shift))
+    return runs
+
+
+def _rows_at(
+    by_objective: list[list[Earlier]],
+    step: int,
+    value: Callable[[Earlier, int], float] = Earlier.at,
+) -> np.ndarray:
+    """The runs that reached a step, by objectives."""
+    return np.array(
+        [[value(r, step) for r in runs if r.n_steps >= step] for runs in by_objective]
+    ).T
+
+
+def _last_layer(values: np.ndarray, n_passing: int) -> np.ndarray:
+    """Of the fronts that are peeled off one after another, the one that completes the number."""
+    n_left_out = len(values) - n_passing
+    while True:
+        layer = values[front_of(values)]
+        values = values[dominates(layer, values[:, None]).any(axis=1)]
+        if len(values) <= n_left_out:
+            return layer
 
 
 class ASHA(Pruner):
     """Asynchronous successive halving (Li et al. 2020), in its stopping form.
 
     The rungs lie at `min_steps` times the powers of `reduction`. A run goes past one if its value
-    there is among the best one in `reduction` of all runs, or is as good as the leader's was.
+    there is among the best one in `reduction` of all runs, or is as good as the leader's was
+    there or at its end.
 
     Parameters
     ----------
@@ -85,16 +151,16 @@ class ASHA(Pruner):
         if self.min_steps is not None:
             checks.whole("min_steps", self.min_steps)
 
+    def _halving(self, runs: list[Earlier]) -> tuple[list[int], int]:
+        return _rungs(runs, self.min_steps, int(self.reduction)), int(self.reduction)
+
     def _bars(self, runs: list[Earlier], leader: Earlier) -> Bars:
-        length = float(np.median([run.n_steps for run in runs if not run.is_pruned]))
-        rung, bars = int(self.min_steps or max(length // 100, 1)), {}
-        while rung <= _LAST_RUNG * length:
-            step = _first_kept(rung)
+        bars = {}
+        for step in _rungs(runs, self.min_steps, int(self.reduction)):
             if values := sorted(run.at(step) for run in runs if run.n_steps >= step):
                 n_passing = max((len(values) + 1) // self.reduction, 1)
                 # Fast starters would otherwise shut out every run that starts as the leader did.
-                bars[step] = min(values[-n_passing], leader.at(step))
-            rung *= int(self.reduction)
+                bars[step] = min(values[-n_passing], leader.to_keep_up(step))
         return Bars(tuple(bars), tuple(bars.values()))
 
 
@@ -116,6 +182,11 @@ class Median(Pruner):
         checks.whole("min_runs", self.min_runs)
         checks.whole("min_steps", self.min_steps)
 
+    def _halving(self, runs: list[Earlier]) -> tuple[list[int], int]:
+        # A front for every step would make each task large.
+        has_enough = sum(not run.is_pruned for run in runs) >= self.min_runs
+        return _rungs(runs, self.min_steps, 2) if has_enough else [], 2
+
     def _bars(self, runs: list[Earlier], leader: Earlier) -> Bars:
         whole = [run for run in runs if not run.is_pruned]
         if len(whole) < self.min_runs:
@@ -125,6 +196,15 @@ class Median(Pruner):
         steps = tuple(step for step in longest.curve.steps[:-1] if step >= self.min_steps)
         columns = ([run.at(step) for run in whole if run.n_steps >= step] for step in steps)
         return Bars(steps, tuple(float(np.median(column)) for column in columns), by_best=True)
+
+
+def _rungs(runs: list[Earlier], min_steps: int | None, reduction: int) -> list[int]:
+    length = float(np.median([run.n_steps for run in runs if not run.is_pruned]))
+    rung, rungs = int(min_steps or max(length // 100, 1)), []
+    while rung <= _LAST_RUNG * length:
+        rungs.append(_first_kept(rung))
+        rung *= reduction
+    return rungs
 
 
 def _first_kept(step: int) -> int:

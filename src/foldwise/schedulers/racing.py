@@ -76,7 +76,7 @@ class Racing(Scheduler):
         finalist = next((c for c in affordable if c.id == view.finalist), None)
         decisions: list[Decision] = []
         # There is one finalist, and another only if the first has left the search with no winner.
-        if finalist is None and affordable and (view.finalist is None or view.leader is None):
+        if finalist is None and affordable and (view.finalist is None or not view.best_complete):
             finalist = favourite(view, affordable)
             decisions.append(MadeFinalist(finalist.id))
         if finalist is None:

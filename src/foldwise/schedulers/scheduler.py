@@ -76,11 +76,11 @@ class Scheduler(ABC):
     def revive(self, view: View, situation: Situation, exhausted: bool = False) -> list[Decision]:
         """Reopen the best dropped candidate, if all those that outran it have failed.
 
-        Without racing, the drops of an earlier search are also finished once the space is
-        `exhausted`.
+        So too if they all miss a limit, and it may come nearer. Without racing, the drops of an
+        earlier search are also finished once the space is `exhausted`.
         """
-        wanted = view.leader is None or (exhausted and not self.races)
-        if view.pending or not wanted:
+        wants_all = exhausted and not self.races
+        if view.pending or not (view.leader is None or wants_all):
             return []
         dropped = [
             candidate
@@ -91,7 +91,12 @@ class Scheduler(ABC):
         ]
         if not dropped:
             return []
-        return [Reopened(favourite(view, dropped).id, situation.batch, view.n_folds)]
+        best = favourite(view, dropped)
+        if view.best_complete and not wants_all:
+            own, nearest = view.goal.shortfall(view.outcomes_of([best.id, view.best_complete.id]))
+            if own >= nearest:
+                return []
+        return [Reopened(best.id, situation.batch, view.n_folds)]
 
     def extra_fold(self, view: View, wanted: Sequence[int]) -> list[Decision]:
         """One more fold, outside any race, for the first of these that is not awaiting one."""
@@ -117,8 +122,8 @@ def favourite(view: View, candidates: list[Candidate]) -> Candidate:
     """The candidate with the best estimated mean."""
     if len(candidates) == 1:
         return candidates[0]
-    estimates = view.estimates([candidate.id for candidate in candidates])
-    return candidates[np.nan_to_num(estimates, nan=-np.inf).argmax()]
+    merits = view.merits([candidate.id for candidate in candidates])
+    return candidates[np.nan_to_num(merits, nan=-np.inf).argmax()]
 
 
 def first_missing(candidate: Candidate, fold_order: list[int]) -> RunFold:

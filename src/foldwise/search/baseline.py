@@ -31,7 +31,7 @@ class BaselineFits:
     def next_task(self, seconds: float, reason_to_stop: str | None = None) -> Task | None:
         """One that is due, after so many seconds of search; with a reason, at its end."""
         view, most_seconds = self._view, self._options.max_time or math.inf
-        if not (self._budget.has_baseline(view) and view.leader) or seconds >= most_seconds:
+        if not (self._budget.has_baseline(view) and view.best_complete) or seconds >= most_seconds:
             return None
         is_due = reason_to_stop not in _WITHOUT_TIME if reason_to_stop else self._is_time(seconds)
         if not is_due or self._budget.remaining_fits(view) < 0 or (fold := self._fold()) is None:

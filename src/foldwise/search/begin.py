@@ -56,7 +56,7 @@ def _check(problem: Problem, space: Space, options: Options) -> None:
     """Refuse bad options and an impossible constraint before a store is touched."""
     run = Run(View(space, problem.n_folds, problem.goal), options.seed)
     options.proposing_strategy.start(run)
-    scheduler_for(options.rule, problem.n_folds, options.seed)
+    scheduler_for(options.rule, run.history, options.seed)
     if space.constraint and options.initial is None and run.relocate() is None:
         raise ValueError(
             "The constraint rejects every candidate that was drawn. Loosen it, or narrow the "
@@ -82,6 +82,8 @@ class _Beginning:
         # The default is left out, so that a search which was stored without one keeps its setup.
         if (plan.has_trials or plan.is_queue) and pruning != _settings(ASHA()):
             settings.append(pruning)
+        if problem.goal.limits:
+            settings.append(list(map(tuple, problem.goal.limits)))
         setup = space.identity(), space.constraint, settings
         #: This setup's fingerprint, and the one that a store of format 1 or 2 has for it.
         self.setups = fingerprint(*setup), fingerprint(*setup, raw_bytecode=True)
@@ -214,12 +216,13 @@ class _Beginning:
         # A search that is only trusted may have been given another estimator.
         for source in (s for s in sources if s.problem.has_fingerprint_of(self.problem)):
             for fold, score in source.view.baseline_scores().items():
-                if not score.error and fold not in view.baseline_scores():
+                is_sound = not score.error and view.goal.covers(score)
+                if is_sound and fold not in view.baseline_scores():
                     view.apply(events.BaselineScored(fold, score, math.nan, reused=True))
 
     def _import(self, record: Record, sources: list[Record]) -> int:
         """Copy the sources' results, and return how many of their points lie outside the space."""
-        scheduler = scheduler_for(self.options.rule, self.problem.n_folds, self.options.seed)
+        scheduler = scheduler_for(self.options.rule, record.view, self.options.seed)
         importer = Importer(record.view, self._proposer(record).positions, scheduler.first_folds)
         for source in sources:
             importer.copy_from(source.view, not self._has_doubtful_failures(source))
@@ -242,7 +245,7 @@ class _Beginning:
         view.apply(events.Started(time.time(), view.stop_reason, new_budget))
 
     def _proposer(self, record: Record) -> Proposer:
-        scheduler = scheduler_for(self.options.rule, self.problem.n_folds, record.checkpoint.seed)
+        scheduler = scheduler_for(self.options.rule, record.view, record.checkpoint.seed)
         return Proposer(record.view, record.checkpoint, self.options, self.plan, scheduler)
 
 

@@ -90,13 +90,14 @@ class Budget:
 
     def reason_to_stop_proposing(self, view: View) -> str | None:
         options = self._options
-        all_failed = view.leader is None and view.n_failed >= MOST_EARLY_FAILURES
+        all_failed = view.best_complete is None and view.n_failed >= MOST_EARLY_FAILURES
         if all_failed and not options.proposing_strategy.finite:
             return "failed"
         if options.n_iter and view.iteration - view.iterations_before >= options.n_iter:
             return "n_iter"
-        if options.n_iter_no_change and view.leader:
-            last_gain = max(view.leader.iteration, view.iterations_before)
+        if options.n_iter_no_change and view.best_complete:
+            leaders = view.leaders or [view.best_complete]
+            last_gain = max(view.iterations_before, *(leader.iteration for leader in leaders))
             if view.iteration - last_gain >= options.n_iter_no_change:
                 return "n_iter_no_change"
         return None

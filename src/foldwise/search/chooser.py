@@ -23,7 +23,7 @@ class Chooser:
         self._view, self._checkpoint = record.view, record.checkpoint
         self._options, self._plan, self._budget = options, plan, budget
         self._problem = record.problem
-        self._scheduler = scheduler_for(options.rule, self._view.n_folds, self._checkpoint.seed)
+        self._scheduler = scheduler_for(options.rule, self._view, self._checkpoint.seed)
         self._proposer = Proposer(self._view, self._checkpoint, options, plan, self._scheduler)
         self.first_folds = self._scheduler.first_folds
         self._seconds_before = self._checkpoint.seconds
@@ -36,8 +36,8 @@ class Chooser:
     def plan_for(self, n_workers: int) -> None:
         """Expect this many tasks to run at once from now on."""
         self._proposer.run.n_workers = n_workers
-        prunes = self._plan.has_trials and self._options.pruner is not None
-        self._ordering = ordering_for(self._options, self._scheduler.races or prunes, n_workers)
+        drops = self._scheduler.races or self._plan.prunes(self._options)
+        self._ordering = ordering_for(self._options, drops, n_workers)
 
     @property
     def seconds(self) -> float:
@@ -109,7 +109,7 @@ class Chooser:
 
     def _wind_up(self) -> Fit | None:
         self._proposer.close_batch()
-        if self._must_end and self._view.leader:
+        if self._must_end and self._view.best_complete:
             return None
         self._carry_out(self._scheduler.revive(self._view, self._situation()))
         return self._carry_out(self._scheduler.wind_up(self._view, self._situation()))
@@ -220,7 +220,7 @@ class Chooser:
         view, deadline = self._view, self._reason_to_wind_up()
         if view.pending:
             return deadline or "max_fits"
-        if view.leader is None and view.n_failed:
+        if view.best_complete is None and view.n_failed:
             return "failed"
         if self._checkpoint.ended and not self.halted:
             return self._checkpoint.ended

@@ -11,6 +11,7 @@ from foldwise.core.candidates import Candidate
 from foldwise.core.levels import LevelScore
 from foldwise.core.problem import Problem
 from foldwise.core.record import Record
+from foldwise.core.steps import Reporter
 from foldwise.core.task import EndedEarly, Failure, Outcome, Task
 from foldwise.errors import SearchError
 from foldwise.space import Point, Space
@@ -33,7 +34,6 @@ class StoredFit:
     fold: int
     level: float
     score: LevelScore
-    value: float
 
 
 class Evidence:
@@ -62,27 +62,30 @@ class Evidence:
                 )
             )
             size = candidate.levels.values[level]
-            return [
-                StoredFit(record, point, fit.fold, size, score, view.goal.value(score))
-                for fit, score in fits
-            ]
+            return [StoredFit(record, point, fit.fold, size, score) for fit, score in fits]
         return []
 
     def difference(self, stored: StoredFit) -> str | None:
-        """What has changed, in words; None if the stored score agrees with its repeats."""
-        goal, others = stored.record.view.goal, _stored_values(stored.record)
+        """What has changed, in words; None if each stored metric agrees with its repeats."""
+        goal = stored.record.view.goal
+        # Where there is nothing but a time, that is compared as any noisy score is.
+        metrics = goal.repeatable_metrics(stored.score) or goal.times
+        return next(filter(None, (self._difference_in(name, stored) for name in metrics)), None)
+
+    def _difference_in(self, metric: str, stored: StoredFit) -> str | None:
+        others, then = _stored_values(stored.record, metric), self._describe(stored, metric)
         values, output_sums, failures = [], [], []
         for n in range(MOST_REPEATS):
             score = self._nth_repeat(stored, n)
             if not score.error and score.metrics.keys() != stored.score.metrics.keys():
-                return f"{self._describe(stored)} and now gives other metrics"
-            if math.isfinite(value := goal.value(score)):
+                return f"{then} and now gives other metrics"
+            if math.isfinite(value := _value(score, metric)):
                 values.append(value)
                 output_sums.append(score.output_sum)
-                verdict = agrees(stored.value, values, others, is_noisy=_varies(output_sums))
+                verdict = agrees(stored.score.metrics[metric], values, others, _varies(output_sums))
                 if verdict and _is_other_model(stored.score.output_sum, output_sums):
                     if len(values) == MOST_REPEATS:
-                        return f"{self._describe(stored)} and does so now, but with other outputs"
+                        return f"{then} and does so now, but with other outputs"
                     verdict = None
             else:
                 failures.append(score.error or f"The score is {value}")
@@ -92,16 +95,17 @@ class Evidence:
         if verdict or (verdict is None and len(values) > 1):
             return None
         if not values:
-            return f"{self._describe(stored)} and now fails ({failures[0]})"
+            return f"{then} and now fails ({failures[0]})"
         about = "about " if np.ptp(values) else ""
-        return f"{self._describe(stored)} and now scores {about}{goal.sign * np.mean(values):.8g}"
+        return f"{then} and now scores {about}{np.mean(values):.8g}"
 
     def _nth_repeat(self, stored: StoredFit, n: int) -> LevelScore:
         problem = stored.record.problem
         made = self._repeats.setdefault((problem.splits, stored.point, stored.fold), [])
         if n == len(made):
             params = self._space.params(stored.point)
-            task = Task(-1, params, stored.fold, (stored.level,), is_check=True)
+            reporter = Reporter(signs=stored.record.view.goal.signs)
+            task = Task(-1, params, stored.fold, (stored.level,), is_check=True, reporter=reporter)
             outcome = self._repeat(problem, task)
             if isinstance(outcome, Failure) and outcome.from_outside:
                 outcome = self._repeat(problem, task)
@@ -118,11 +122,12 @@ class Evidence:
             )
         return made[n]
 
-    def _describe(self, stored: StoredFit) -> str:
+    def _describe(self, stored: StoredFit, metric: str) -> str:
         view = stored.record.view
         fold = f" on fold {stored.fold}" if view.n_folds > 1 else ""
         params = show(self._space.params(stored.point))
-        return f"its best candidate ({params}) scored {view.goal.sign * stored.value:.8g}{fold}"
+        value = f"{stored.score.metrics[metric]:.8g}" + f" in {metric}" * (not view.goal.is_plain)
+        return f"its best candidate ({params}) scored {value}{fold}"
 
 
 def agrees(stored: float, repeats: list[float], others: np.ndarray, is_noisy: bool) -> bool | None:
@@ -161,7 +166,7 @@ def _is_other_model(stored: float | None, repeats: Sequence[float | None]) -> bo
 
 
 def has_few_values(record: Record) -> bool:
-    return _step(_stored_values(record)) > 0
+    return _step(_stored_values(record, record.view.goal.metric or "")) > 0
 
 
 def _step(values: np.ndarray) -> float:
@@ -170,9 +175,12 @@ def _step(values: np.ndarray) -> float:
     return float(np.diff(distinct).min()) if 1 < len(distinct) < len(values) else 0.0
 
 
-def _stored_values(record: Record) -> np.ndarray:
-    view = record.view
-    values = np.array([view.goal.value(score) for fit in view.fits for score in fit.scores])
+def _value(score: LevelScore, metric: str) -> float:
+    return math.nan if score.error else score.metrics.get(metric, math.nan)
+
+
+def _stored_values(record: Record, metric: str) -> np.ndarray:
+    values = np.array([_value(score, metric) for fit in record.view.fits for score in fit.scores])
     return values[np.isfinite(values)]
 
 
@@ -187,7 +195,8 @@ def _best_first(
             for level in range(len(candidate.levels.values)):
                 values = [view.goal.value(s) for _, s in candidate.scores_at(level).values()]
                 if values and all(map(math.isfinite, values)):
-                    merit = len(values) == view.n_folds, sum(values) / len(values)
+                    is_leader = candidate is view.leader and not view.goal.is_plain
+                    merit = len(values) == view.n_folds, is_leader, sum(values) / len(values)
                     ranked.append((merit, record, candidate, level))
     for _, record, candidate, level in sorted(ranked, key=lambda entry: entry[0], reverse=True):
         params = record.view.space.params(record.view.point_at(candidate, level))

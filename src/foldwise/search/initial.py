@@ -134,7 +134,13 @@ def guides_from(record: Record, space: Space, problem: Problem) -> Earlier:
         # A search in the other direction may seek the same quantity, or its negative.
         direction_known=same_direction,
     )
-    return _as_guides(table, space)
+    earlier = _as_guides(table, space)
+    if view.outcomes and view.outcomes.front:
+        # The best by the first objective may miss a limit, and is only one end of a front.
+        members = view.outcomes.front[:: len(view.outcomes.front) // _FEW_CANDIDATES + 1]
+        points = (space.locate(view.space.params(view.point_at(*member))) for member in members)
+        earlier.first = list(filter(None, points)) or earlier.first
+    return earlier
 
 
 def _as_guides(table: Table, space: Space) -> Earlier:

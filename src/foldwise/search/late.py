@@ -22,7 +22,7 @@ def tell_earlier_search(
             header = next((h for h in store.headers() if h.id == place + 1), None)
         if header is None:
             raise ValueError(f"There is no task {id}. Tell only the tasks that ask() gave.")
-        if header.name != own.name or header.problem.goal != own.problem.goal:
+        if header.name != own.name or not header.problem.goal.shares_scores_with(own.problem.goal):
             raise ValueError(
                 f"Task {id} belongs to search {header.id} of the store, which has the name "
                 f"{header.name!r} or another goal. Tell it to a Tuner for that search."

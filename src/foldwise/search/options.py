@@ -13,6 +13,7 @@ import numpy as np
 
 from foldwise import checks
 from foldwise.core.events import Event
+from foldwise.core.goal import Goal
 from foldwise.schedulers.pruners import Pruner, as_pruner
 from foldwise.schedulers.rules import Rule, as_rule
 from foldwise.strategies import Strategy, as_strategy
@@ -21,6 +22,8 @@ MAX_FOLDS = 10_000
 MAX_WORKERS = 10_000
 
 Callback = Callable[[Event], Any]
+Metric = str | Sequence[str] | Mapping[str, str] | None
+Limits = Mapping[str, tuple[float | None, float | None]] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +37,8 @@ class Options:
     max_fits: int | None = None
     max_time: float | None = None
     n_iter_no_change: int | None = None
-    metric: str | None = None
+    metric: Metric = None
+    subject_to: Limits = None
     initial: Any = None
     store: str | os.PathLike[str] | None = None
     name: str | None = None
@@ -79,15 +83,26 @@ class Options:
                 checks.whole(name, getattr(self, name))
         if self.max_time is not None:
             checks.number("max_time, in seconds,", self.max_time, 0, ends="(]")
-        if not isinstance(self.metric, str | None):
-            raise ValueError(f"metric must be the name of one of the scores; got {self.metric!r}.")
         if not isinstance(self.name, str | None):
             raise ValueError(f"name must be a string; got {self.name!r}.")
         if not isinstance(self.repeatable, bool | np.bool_ | None):
             raise ValueError(f"repeatable must be True, False or None; got {self.repeatable!r}.")
         checks.one_of("resume", self.resume, ["check", "trust", "new"])
+        self._check_goal()
         self._check_callbacks()
         self._check_running()
+
+    def goal(self, direction: str = "maximize") -> Goal:
+        return Goal.of(direction, self.metric, self.subject_to)
+
+    def _check_goal(self) -> None:
+        strategy = self.proposing_strategy
+        if self.goal().other_objectives and strategy.adaptive and not strategy.seeks_fronts:
+            raise ValueError(
+                f"{type(strategy).__name__} follows one score, and metric has several. Use "
+                'strategy="bayes", "random", "space_filling" or "grid"; or keep one metric, and '
+                "put limits on the others with subject_to."
+            )
 
     def _check_callbacks(self) -> None:
         if self.on_result is not None and not callable(self.on_result):
@@ -169,7 +184,8 @@ class Options:
     @property
     def is_repeatable(self) -> bool:
         if self.repeatable is None:
-            return self.random_state is not None and self.max_time is None
+            reads_clock = self.max_time is not None or self.goal().times
+            return self.random_state is not None and not reads_clock
         return bool(self.repeatable)
 
     @property

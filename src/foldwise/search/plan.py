@@ -8,6 +8,7 @@ from typing import Any
 from foldwise.core.levels import ONE_LEVEL, Levels
 from foldwise.core.problem import Problem
 from foldwise.core.view import View
+from foldwise.search.options import Options
 from foldwise.space import Point
 
 Params = dict[str, Any]
@@ -53,3 +54,6 @@ class Plan:
     has_trials: bool = False
     #: Whether the search is opened anew for each task, by many processes in turn.
     is_queue: bool = False
+
+    def prunes(self, options: Options) -> bool:
+        return self.has_trials and options.pruner is not None

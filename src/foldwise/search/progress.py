@@ -46,7 +46,9 @@ class ProgressBar:
         counted = events.Result | events.BaselineScored | events.Finished | events.Dropped
         if not isinstance(event, counted | events.Stopped):
             return
-        if leader := self._view.leader:
+        if (outcomes := self._view.outcomes) and outcomes.n_objectives > 1:
+            self._bar.set_postfix_str(f"front of {len(outcomes.front)}", refresh=False)
+        elif leader := self._view.leader:
             best = self._view.goal.sign * self._view.scores[leader.id].mean()
             self._bar.set_postfix_str(f"best {best:.6g}", refresh=False)
         self._bar.update(self._done() - self._bar.n)
@@ -63,13 +65,17 @@ class CandidateLines:
             return
         view = self._view
         candidate = view.candidates[event.candidate]
-        if candidate.status == "failed":
+        status: str = candidate.status
+        if status == "failed":
             errors = (score.error for fit in candidate.fits for score in fit.scores)
             result = next(filter(None, errors)).partition("\n")[0]
         else:
-            score = view.goal.sign * float(view.estimates(candidate.id))
-            about = "about " if candidate.status == "dropped" else ""
-            result = f"{view.goal.metric} {about}{score:.6g}"
+            outcomes = view.outcomes_of(candidate.id)
+            if status == "complete" and view.goal.shortfall(outcomes):
+                status = "infeasible"
+            about = "about " if status == "dropped" else ""
+            means = view.goal.by_metric(outcomes)
+            result = ", ".join(f"{name} {about}{mean:.6g}" for name, mean in means.items())
             if candidate.pruned_fit and (curve := candidate.pruned_fit.curve):
                 result = f"{curve.values[-1]:.6g} when pruned at step {curve.steps[-1]}"
             elif candidate.is_only_screened:
@@ -78,9 +84,9 @@ class CandidateLines:
                 result += (
                     f" ({len(candidate.scores_at(candidate.best_level))}/{view.n_folds} folds)"
                 )
-        if candidate is view.leader:
+        if candidate in view.leaders:
             result += " *"
         notes = {name: note for name, note in candidate.notes.items() if note is not None}
         params = view.space.params(view.best_point(candidate))
         parts = filter(None, [result, plain.show(params), plain.show(notes)])
-        print(f"{candidate.iteration:>4} {candidate.status:<8}", " | ".join(parts))
+        print(f"{candidate.iteration:>4} {status:<8}", " | ".join(parts))

@@ -34,7 +34,7 @@ class Proposer:
     ) -> None:
         self._view, self._checkpoint, self._plan = view, checkpoint, plan
         self._strategy, self._scheduler = options.proposing_strategy, scheduler
-        self._prunes = plan.has_trials and options.pruner is not None
+        self._prunes = plan.prunes(options)
         # Finding a level builds a model, and a strategy asks about the same points many times.
         self._own_level = functools.lru_cache(maxsize=8)(
             lambda point: plan.own_level(view.space.params(point))
@@ -126,7 +126,12 @@ class Proposer:
         return shared_dimension(self._view.space, self._own_level(point), point)
 
     def _can_preview(self, point: Point) -> bool:
-        return self._scheduler.races and self._own_level(point).is_forest
+        return self._races_on_one_score and self._own_level(point).is_forest
+
+    @property
+    def _races_on_one_score(self) -> bool:
+        """Previews and watched curves judge a size by one score, where more trees seldom hurt."""
+        return self._scheduler.races and self._view.goal.is_plain
 
     def _next_step(self) -> Run:
         self._checkpoint.step += 1
@@ -205,7 +210,7 @@ class Proposer:
         if asked == [] or (axis := shared_dimension(space, own, point)) is None:
             return own
         assert own.parameter is not None
-        is_curve = allowed.is_curve and asked is None and self._scheduler.races
+        is_curve = allowed.is_curve and asked is None and self._races_on_one_score
         choose = thresholds if own.are_thresholds else sizes_on_curve if is_curve else smaller_sizes
         least, most = self.run.least_size(point), math.inf if own.are_thresholds else own.values[-1]
         new = {

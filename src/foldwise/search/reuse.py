@@ -21,7 +21,7 @@ def earlier_scores(sources: list[View], view: View, fit: Fit) -> list[LevelScore
         key = view.space.key(view.point_at(candidate, candidate.levels.index(level)))
         found = (_results_of(source, key).get(fit.fold) for source in sources)
         score = next((pair[1] for pair in found if pair and not pair[1].error), None)
-        if score is None:
+        if score is None or not view.goal.covers(score):
             return None
         scores.append(replace(score, level=level))
     return scores
@@ -34,9 +34,11 @@ def contradicts(view: View, source: View) -> bool:
         theirs = _results_of(source, source.space.key(point)) if point else {}
         own = _results_of(view, view.space.key(candidate.point))
         for fold in own.keys() & theirs.keys():
-            values = view.goal.value(own[fold][1]), source.goal.value(theirs[fold][1])
-            if all(map(math.isfinite, values)) and not math.isclose(*values, rel_tol=1e-6):
-                return True
+            first, second = own[fold][1], theirs[fold][1]
+            for name in () if first.error else view.goal.repeatable_metrics(first):
+                values = first.metrics[name], second.metrics.get(name, math.nan)
+                if all(map(math.isfinite, values)) and not math.isclose(*values, rel_tol=1e-6):
+                    return True
     return False
 
 
@@ -81,7 +83,9 @@ class Importer:
 
     def copy_pruned(self, source: View) -> None:
         view = self._view
-        for old in (source.candidates[id] for id in source.pruned):
+        # One that lost to a model which a new limit rules out may be the best now.
+        ids = source.pruned if source.goal.limits == view.goal.limits else ()
+        for old in (source.candidates[id] for id in ids):
             point, fit = view.space.locate(source.space.params(old.point)), old.pruned_fit
             if point is None or view.find(point) or fit is None:
                 continue
@@ -96,8 +100,11 @@ class Importer:
         self, source: View, old: Candidate, with_failures: bool
     ) -> Iterator[tuple[int, Point]]:
         for level in old.shown_levels(source.goal)[0]:
-            failed = any(score.error for _, score in _lasting_results(old, level).values())
-            if old.scores_at(level) and (with_failures or not failed):
+            scores = [score for _, score in _lasting_results(old, level).values()]
+            # A new limit may be on a metric that was not recorded.
+            is_usable = all(map(self._view.goal.covers, scores))
+            is_usable &= with_failures or not any(score.error for score in scores)
+            if old.scores_at(level) and is_usable:
                 old_point = source.point_at(old, level)
                 if point := self._view.space.locate(source.space.params(old_point)):
                     yield level, point
@@ -134,14 +141,20 @@ class Importer:
             if fold in new.folds or not levels or any(fold not in results[v] for v in levels):
                 continue
             scores = [replace(results[level][fold][1], level=level) for level in levels]
+            if view.goal.limits:
+                if not all(map(view.goal.covers, scores)):
+                    continue
+                scores = [view.goal.checked(score, any_metric=True) for score in scores]
             task, fit_time = len(view.fits), results[levels[-1]][fold][0].fit_time
             view.apply(events.Issued(task, new.id, fold, levels))
             view.apply(events.result_of(task, new.id, fold, scores, fit_time, reused=True))
             view.apply(events.Used(task))
+        # One that was dropped under other limits may be the best under these.
+        is_undecided = old.status == "pending" or source.goal.limits != view.goal.limits
         if finished := view.finish_of(new):
             view.apply(finished)
-        elif (old.status == "pending" and len(new.fits) > n_before) or any(
+        elif (is_undecided and len(new.fits) > n_before) or any(
             fit.failed_from_outside for fit in old.fits
         ):
-            # No rule dropped it. Its race was cut short, and goes on here.
+            # No rule of this search dropped it, so its race goes on here.
             view.apply(events.Reopened(new.id, 0, max(len(new.folds), self._first_folds)))

@@ -150,7 +150,7 @@ class Search:
         return self.view.fits[id - self.first_id]
 
     def checked(self, outcome: Outcome) -> Outcome:
-        """Refuse scores that lack the steering metric, and turn a NaN into a failure."""
+        """Refuse scores that lack a metric of the goal, and turn a NaN into a failure."""
         if isinstance(outcome, Failure | EndedEarly):
             return outcome
         return [self.view.goal.checked(score, self._plan.any_metric) for score in outcome]
@@ -320,7 +320,7 @@ class Search:
             watch=fit.watch,
             share=fit.share,
             candidate=candidate.id,
-            reporter=Reporter(fit.bars, self.view.goal.sign),
+            reporter=Reporter(fit.bars, self.view.goal.signs),
         )
 
     def _answer_from_earlier_work(self, fit: Fit) -> bool:

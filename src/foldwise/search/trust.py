@@ -76,6 +76,10 @@ def what_changed(stored: Problem, problem: Problem) -> str:
         changes.append("the direction")
     if stored.goal.metric != problem.goal.metric:
         changes.append("the metric")
+    elif stored.goal.other_objectives != problem.goal.other_objectives:
+        changes.append("the objectives")
+    elif stored.goal.times != problem.goal.times:
+        changes.append("the times that are measured")
     if stored.n_folds != problem.n_folds:
         changes.append("the number of folds")
     elif stored.splits != problem.splits and not changes:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from foldwise.core import events
 from foldwise.core.blobs import Blob
 from foldwise.core.events import Event
-from foldwise.core.goal import Goal
+from foldwise.core.goal import Goal, Limit, Objective
 from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
 from foldwise.core.problem import Problem
 from foldwise.core.record import Record, StrategyInfo
@@ -86,7 +86,7 @@ def dump_header(record: Record, base: Base | None) -> str:
     return dumps(
         {
             "fingerprints": problem.fingerprints,
-            "goal": vars(problem.goal),
+            "goal": dataclasses.asdict(problem.goal),
             "n_folds": problem.n_folds,
             "splitter": problem.splitter,
             "splits": None if splits is None else {"digest": splits.digest, "blob": splits.blob},
@@ -109,7 +109,7 @@ def restore_header(id: int, name: str | None, text: str, find_blob: FindBlob) ->
     splits, truth = data["splits"], data["truth"]
     problem = Problem(
         tuple(data["fingerprints"]),
-        Goal(**data["goal"]),
+        _goal(data["goal"]),
         data["n_folds"],
         data["splitter"],
         splits and Splits(splits["digest"], find_blob(splits["blob"])),
@@ -121,6 +121,12 @@ def restore_header(id: int, name: str | None, text: str, find_blob: FindBlob) ->
     strategy, base = StrategyInfo(**data["strategy"]), data["base"] and Base(**data["base"])
     ancestry = data["lineage"], data["after_change"], base
     return Header(id, name, problem, data["setup"], strategy, data["seed"], *ancestry)
+
+
+def _goal(data: dict[str, Any]) -> Goal:
+    others = tuple(Objective(*each) for each in data.get("other_objectives", ()))
+    limits = tuple(Limit(*each) for each in data.get("limits", ()))
+    return Goal(data["direction"], data["metric"], others, limits)
 
 
 def blobs_of_problem(problem: Problem) -> Iterator[Blob]:
@@ -192,4 +198,8 @@ def _score(data: dict[str, Any], find_blob: FindBlob) -> LevelScore:
 
 
 def _with_tuples(data: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(v) if isinstance(v, list) else v for name, v in data.items()}
+    return {name: _as_tuples(value) for name, value in data.items()}
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value

@@ -1,7 +1,5 @@
 """Bayesian optimisation: try the point that a Gaussian process finds most promising."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from foldwise import checks
@@ -9,27 +7,29 @@ from foldwise.core.candidates import Candidate
 from foldwise.space import Point, Space, as_point
 from foldwise.strategies.ensembles import OtherSizes, growth, size_to_fit, sized
 from foldwise.strategies.observations import Observations, imputed
+from foldwise.strategies.outcome_surface import outcome_surface
 from foldwise.strategies.priors import Priors
 from foldwise.strategies.protocol import Proposal, Run, State, Strategy
 from foldwise.strategies.sampling import spread
-from foldwise.surrogate.acquisition import Acquisition, ExpectedImprovement, Utility
-from foldwise.surrogate.ascent import ascend
-from foldwise.surrogate.gp import GP, Data, fit_theta, single_threaded
-from foldwise.surrogate.warp import Warp
+from foldwise.strategies.surfaces import plain_surface
+from foldwise.surrogate.acquisition import Acquisition, ExpectedImprovement
+from foldwise.surrogate.ascent import Surface, ascend
+from foldwise.surrogate.gp import GP, single_threaded
 
 _DRAWS, _DRAWS_FOR_NEW = 200, 4096
 _STARTS = 5
 _LEAST_START = 5
 #: The first points keep to this middle share of each range, where good ones are likelier.
 _START_WIDTH = 0.7
-#: The cycle of exploration margins: each one's value without noise between folds, and with much.
-_MARGINS = ((0.0, 0.15), (0.3, 0.7), (0.1, 0.4))
 
 
 class Bayes(Strategy):
     """A short start, then the maximum of an acquisition function at each step.
 
     The start is space-filling, after the portfolio of a learnt prior if the model has one.
+
+    For two objectives it maximises the expected hypervolume improvement, and for more it is ParEGO.
+    Under limits, the acquisition is weighted by the probability of meeting them.
 
     Parameters
     ----------
@@ -43,7 +43,7 @@ class Bayes(Strategy):
         parameters, from 5 to 10. A prior adds its portfolio, and on a large table needs fewer.
     """
 
-    uses_priors = allows_screening = True
+    uses_priors = allows_screening = seeks_fronts = True
 
     def __init__(
         self,
@@ -61,14 +61,15 @@ class Bayes(Strategy):
             )
         if self.acquisition is not None:
             self.acquisition(0.0, 1.0, 0.0)
+            if run.history.goal.other_objectives:
+                raise ValueError("acquisition is for one objective. With several, leave it None.")
         for name in ("uncertain", "n_initial"):
             if getattr(self, name) is not None:
                 checks.whole(name, getattr(self, name), 1, 100_000)
         return {"step": 0, "since_best": 0, "theta": None, "fitted_at": 0}
 
     def observe(self, state: State, run: Run, candidate: Candidate) -> None:
-        leader = run.history.leader
-        improved = leader is candidate
+        improved = candidate in run.history.leaders
         state["since_best"] = 0 if improved or not state["step"] else state["since_best"] + 1
 
     def propose(self, state: State, run: Run) -> list[Proposal] | None:
@@ -86,7 +87,7 @@ class Bayes(Strategy):
             missing = 1
         notes = {"source": "space_filling"}
         if missing <= 0 and len(seen.known) >= 2:
-            if np.ptp(seen.scores) == 0:
+            if (seen.outcomes == seen.outcomes[0]).all():
                 notes["fallback"] = "every score was the same"
             else:
                 try:
@@ -95,6 +96,7 @@ class Bayes(Strategy):
                             return [proposal]
                 except (np.linalg.LinAlgError, FloatingPointError) as error:
                     state["theta"] = None
+                    state.pop("surrogates", None)
                     notes["fallback"] = f"the surrogate failed ({error})"
         points = spread(state, run, max(missing, 1), _START_WIDTH if missing > 0 else 1.0)
         return _without_repeats(state, run, points, notes)
@@ -105,31 +107,32 @@ class Bayes(Strategy):
         space, acquisition = run.space, self.acquisition or ExpectedImprovement()
         state["step"] += 1
         with np.errstate(over="raise", invalid="raise", divide="raise"):
-            warp = Warp(seen.known)
-            data = seen.data(space, warp, priors.mean() if priors.steers(state["step"]) else None)
-            gp = GP(data, _hyperparameters(state, data))
-            best = gp.predict(data.x[:10])[0].max()
-            if len(seen.awaited):
-                best = max(best, gp.predict(imputed(space, seen.awaited))[0].max())
-                gp = gp.fantasize(imputed(space, seen.awaited))
-            target = warp(warp.inverse(best) + acquisition.margin(state["step"]))
-            target += _exploration_margin(gp, data, state["step"])
-
-        def utility(mean: np.ndarray, deviation: np.ndarray) -> Utility:
-            return acquisition.utility(mean - target, deviation, state["step"])
-
+            if run.history.goal.is_plain:
+                surface = plain_surface(state, run, seen, priors, acquisition)
+            else:
+                surface = outcome_surface(state, run, seen, acquisition)
+        if not surface.gps:
+            return None
+        gp = surface.gps[0]
         if self.uncertain is not None and state["since_best"] >= self.uncertain:
             state["since_best"] = 0
             point = _uncertain(run, gp)
             return Proposal(point, {"source": "uncertainty"}) if point else None
 
-        # Only this acquisition is the logarithm of a gain, which can be divided by a cost.
-        by_cost = priors.costs_count(state["step"]) and isinstance(acquisition, ExpectedImprovement)
-        ranked = _best_first(run, seen, gp, utility, priors.cost_penalty if by_cost else None)
+        ranked = _best_first(run, seen, surface)
         other_sizes = OtherSizes(run.history)
         points = (as_point(row) for row in ranked if not _is_near_duplicate(space, gp, row))
         point = run.first_new(point for point in points if point not in other_sizes)
-        return sized(run, point, {"source": "acquisition"}) if point else None
+        return _proposal(run, point, {"source": "acquisition"}) if point else None
+
+
+def _chooses_sizes(run: Run) -> bool:
+    """With a size, a time or a recall to mind, more trees are not simply better."""
+    return not run.history.goal.is_plain
+
+
+def _proposal(run: Run, point: Point, notes: dict[str, str]) -> Proposal:
+    return Proposal(point, dict(notes)) if _chooses_sizes(run) else sized(run, point, notes)
 
 
 def _from_portfolio(state: State, run: Run, priors: Priors) -> Proposal | None:
@@ -153,7 +156,7 @@ def _without_repeats(
         draws = run.space.points(run.rng.random((_DRAWS_FOR_NEW, len(run.space))))
         new = list(filter(None, [run.first_new(p for p in draws if p not in other_sizes)]))
     if new or not run.history.has_previews:
-        return [sized(run, point, notes) for point in new] or None
+        return [_proposal(run, point, notes) for point in new] or None
     if run.busy():
         return []
     grown = growth(state, run, at_once=True)
@@ -170,31 +173,30 @@ def _start_size(run: Run, priors: Priors) -> int:
     return with_fewest if run.has_slow_fits else max(usual, with_fewest, n_first + _LEAST_START)
 
 
-def _best_first(
-    run: Run,
-    seen: Observations,
-    gp: GP,
-    utility: Callable[[np.ndarray, np.ndarray], Utility],
-    penalty: Callable[[np.ndarray], np.ndarray] | None,
-) -> np.ndarray:
+def _best_first(run: Run, seen: Observations, surface: Surface) -> np.ndarray:
     """Rows of codes by their acquisition: random draws, and the tops above the best of those."""
-    space, leader = run.space, run.history.leader
+    space, leader = run.space, run.history.best_complete
     draws, movable = _draws(run, seen.unit), _movable(space)
-    if leader and (size := size_to_fit(run, leader.point)):
+    # With one objective, a candidate's best threshold stands for all of them.
+    has_free_level = leader and leader.levels.are_many and not run.history.goal.other_objectives
+    if (
+        leader
+        and (has_free_level or not _chooses_sizes(run))
+        and (size := size_to_fit(run, leader.point))
+    ):
         axis, code = size
         draws[:, axis] = space.dimensions[axis].parameter.to_unit(np.array(code))
         movable[axis] = False
 
     def merit(unit: np.ndarray) -> np.ndarray:
-        x = imputed(space, unit)
-        return utility(*gp.predict(x))[0] - (penalty(x) if penalty else 0)
+        return surface(imputed(space, unit))
 
     codes = space.decode(draws)
     unit = space.encode(codes)
     value = merit(unit)
     starts = unit[np.argsort(-value, kind="stable")[:_STARTS]]
     free = ~np.isnan(starts) & movable
-    tops = space.decode(ascend(gp, utility, imputed(space, starts), free, penalty).clip(0, 1))
+    tops = space.decode(ascend(surface, imputed(space, starts), free).clip(0, 1))
     codes, value = np.vstack([tops, codes]), np.concatenate([merit(space.encode(tops)), value])
     return codes[np.argsort(-value, kind="stable")]
 
@@ -208,33 +210,13 @@ def _is_testing_guides(run: Run) -> bool:
     return any(candidate and candidate.status == "pending" for candidate in ends)
 
 
-def _exploration_margin(gp: GP, data: Data, step: int) -> float:
-    """How far above the best to aim, in standard deviations of the warped scores.
-
-    Aiming at the best itself polishes the first good region for ever, so the aim goes round a
-    cycle. Noise between folds raises it further: under racing a poor point costs one fold, while a
-    near tie with the leader costs every fold and gains nothing.
-    """
-    fold_noise = (gp.extra_noise * data.noise_scale.mean()) ** 0.5
-    without_noise, with_full_noise = _MARGINS[step % len(_MARGINS)]
-    return max(without_noise, with_full_noise * min(1, 4 * fold_noise))
-
-
-def _hyperparameters(state: State, data: Data) -> np.ndarray:
-    """Hyperparameters, fitted again once the data has changed by a tenth."""
-    if state["theta"] is None or state["step"] - state["fitted_at"] >= len(data.y) / 10:
-        start = None if state["theta"] is None or len(data.y) < 30 else np.array(state["theta"])
-        state.update(
-            theta=fit_theta(data, start, 15 if start is None else 10).tolist(),
-            fitted_at=state["step"],
-        )
-    return np.array(state["theta"])
-
-
 def _draws(run: Run, best_first: np.ndarray) -> np.ndarray:
     """Rows of the unit cube: some anywhere, as many near the best points."""
     rng, shape = run.rng, (_DRAWS, len(run.space))
-    centres = best_first[np.minimum(rng.geometric(0.4, _DRAWS), len(best_first)) - 1]
+    # All the members of a front are the best.
+    n_best = len(outcomes.front) if (outcomes := run.history.outcomes) else 1
+    ranks = rng.geometric(0.4 / max(n_best / 2, 1), _DRAWS)
+    centres = best_first[np.minimum(ranks, len(best_first)) - 1]
     width = np.exp(rng.uniform(np.log(0.02), np.log(0.4), (_DRAWS, 1)))
     changed = rng.random(shape) < rng.uniform(1 / shape[1], 1, (_DRAWS, 1))
     near = centres + changed * width * rng.normal(size=shape)

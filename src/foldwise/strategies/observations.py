@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldwise.core.candidates import Candidate
+from foldwise.core.dominance import front_of
 from foldwise.core.view import View
 from foldwise.space import Space
 from foldwise.strategies.ensembles import GROWTH
@@ -12,6 +14,8 @@ from foldwise.surrogate.warp import Warp
 
 #: A GP costs the cube of its data, so a long history is thinned to this many points.
 MOST_POINTS = 200
+#: Under limits or for several objectives, so many levels of a candidate are observed.
+_MOST_LEVELS = 4
 
 
 def imputed(space: Space, unit: np.ndarray) -> np.ndarray:
@@ -31,18 +35,19 @@ class Observations:
 
     #: Rows of the unit cube, NaN where inactive; so is `awaited`.
     unit: np.ndarray
-    #: Estimated means; -inf for a failure.
-    scores: np.ndarray
     #: How much extra noise each score has, for the folds that it lacks.
     noise_scale: np.ndarray
     awaited: np.ndarray
+    #: A column for each of the goal's outcomes, with NaN where one is unknown.
+    outcomes: np.ndarray
 
     @classmethod
     def of(cls, view: View) -> "Observations":
-        scores, unit = view.estimates(), view.unit
+        outcomes, unit = view.outcomes_of(slice(None)), view.unit
+        scores = outcomes[:, 0]
         status = np.array([candidate.status for candidate in view.candidates], dtype="U8")
         awaited = unit[(status == "pending") & np.isnan(scores)]
-        scores[status == "failed"] = -np.inf
+        outcomes[status == "failed", : len(view.goal.objectives)] = -np.inf
         noise_scale = missing_folds_noise(view.scores)
         noise_scale[list(view.pruned)] = 1
 
@@ -51,14 +56,25 @@ class Observations:
         if view.has_previews:
             # A grown forest beats the previews by its size alone, and would put them in the shade.
             ids = ids[[view.candidates[id].notes.get("source") != GROWTH for id in ids]]
-        unit, scores, noise_scale = unit[ids], scores[ids], noise_scale[ids]
+        unit, outcomes = unit[ids], outcomes[ids]
+        if view.outcomes is not None and view.n_levels > len(view.candidates):
+            ids, unit, outcomes = _with_levels(view, ids, unit, outcomes)
+        noise_scale = noise_scale[ids]
         if (guide_scores := aligned_guides(view)) is not None:
+            guides = np.full((len(guide_scores), outcomes.shape[1]), np.nan)
+            guides[:, 0] = guide_scores
             unit = np.vstack([unit, view.space.encode(view.guides.points)])
-            scores = np.concatenate([scores, guide_scores])
-            noise_scale = np.concatenate([noise_scale, np.ones(len(guide_scores))])
-            ids = np.concatenate([ids, np.full(len(guide_scores), -1)])
-        chosen = _thinned(scores, ids)
-        return cls(unit[chosen], scores[chosen], noise_scale[chosen], awaited[-MOST_POINTS:])
+            outcomes = np.vstack([outcomes, guides])
+            noise_scale = np.concatenate([noise_scale, np.ones(len(guides))])
+            ids = np.concatenate([ids, np.full(len(guides), -1)])
+        merits = outcomes[:, 0] if view.outcomes is None else view.outcomes.merits(outcomes)
+        chosen, awaited = _thinned(merits, ids), awaited[-MOST_POINTS:]
+        return cls(unit[chosen], noise_scale[chosen], awaited, outcomes[chosen])
+
+    @property
+    def scores(self) -> np.ndarray:
+        """The estimated means of the first objective; -inf for a failure."""
+        return self.outcomes[:, 0]
 
     @property
     def known(self) -> np.ndarray:
@@ -71,6 +87,43 @@ class Observations:
         x = imputed(space, self.unit)
         y = np.concatenate([y, failures])
         return Data(x, y, space.nominal, self.noise_scale, True, prior_mean)
+
+
+def _with_levels(
+    view: View, ids: np.ndarray, unit: np.ndarray, outcomes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A row for each of a few levels, since the outcomes trade against each other along them."""
+    assert view.outcomes is not None
+    has_one_level = np.ones(len(ids), dtype=bool)
+    more_ids, points, rows = [], [], []
+    for i, candidate in enumerate(view.candidates[id] for id in ids):
+        if len(candidate.levels.values) == 1 or candidate.status == "failed":
+            continue
+        estimates, n = view.outcomes.estimates[candidate.id], len(view.goal.objectives)
+        if candidate.levels.are_many and n == 1:
+            # Its best level stands for all, and a limit is met as easily as any level meets it.
+            if not view.goal.shortfall(outcomes[i]):
+                outcomes[i, n:] = np.nanmax(estimates[:, n:], axis=0)
+            continue
+        has_one_level[i] = False
+        for level in _some_levels(candidate, estimates[:, :n]):
+            more_ids.append(candidate.id)
+            points.append(view.point_at(candidate, level))
+            rows.append(estimates[level])
+    return (
+        np.append(ids[has_one_level], np.array(more_ids, dtype=int)),
+        np.vstack([unit[has_one_level], view.space.encode(points)]) if points else unit,
+        np.vstack([outcomes[has_one_level], *rows]),
+    )
+
+
+def _some_levels(candidate: Candidate, objectives: np.ndarray) -> list[int]:
+    """An even sample, which starts at another place for each candidate."""
+    levels = np.flatnonzero(~np.isnan(objectives[:, 0]))
+    if candidate.levels.are_many:
+        levels = levels[front_of(objectives[levels])]
+    step = -(-len(levels) // _MOST_LEVELS)
+    return levels[candidate.id % step :: step].tolist()
 
 
 def aligned_guides(view: View) -> np.ndarray | None:

@@ -86,10 +86,13 @@ class Run:
         return self._cache[name]
 
     def score(self, candidate: Candidate) -> float:
-        """A candidate's mean, estimated if it was dropped; -inf if it failed."""
+        """A candidate's mean, estimated if it was dropped; -inf if it failed.
+
+        One that misses a limit scores below all the others, and the lower the more it misses.
+        """
         if candidate.status == "failed":
             return -math.inf
-        estimate = float(self.history.estimates(candidate.id))
+        estimate = float(self.history.merits(candidate.id))
         return -math.inf if math.isnan(estimate) else estimate
 
     def note(self, candidate: Candidate, **notes: Any) -> None:
@@ -101,7 +104,7 @@ class Run:
         leader = self.history.leader
         if leader is not None:
             yield leader
-        for index in np.argsort(-self.history.estimates(), kind="stable"):
+        for index in np.argsort(-self.history.merits(), kind="stable"):
             candidate = self.history.candidates[index]
             if candidate is not leader and candidate.status in ("complete", "dropped"):
                 yield candidate
@@ -158,6 +161,8 @@ class Strategy(BaseEstimator, ABC):
     uses_priors: bool = False
     #: True if its candidates may be dropped on a share of the rows, with no score on any fold.
     allows_screening: bool = False
+    #: True if it is adaptive, and can follow several objectives at once.
+    seeks_fronts: bool = False
 
     def start(self, run: Run) -> State:
         """Check the options and return the first state. The history may hold earlier work."""

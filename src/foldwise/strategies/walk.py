@@ -45,7 +45,7 @@ class Walk(Strategy):
 
     def propose(self, state: State, run: Run) -> list[Proposal] | None:
         if state["current"] is None:
-            best = run.history.leader
+            best = run.history.best_complete
             if best is None and not run.busy():
                 best = next(iter(run.ranking()), None)
             if best is None:

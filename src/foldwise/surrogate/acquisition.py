@@ -15,6 +15,7 @@ Schedule = float | Callable[[int], float]
 #: A value to maximise, and its derivatives in the mean and in the deviation.
 Utility = tuple[np.ndarray, np.ndarray, np.ndarray]
 
+_SOFTNESS = 0.1
 _LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 
 
@@ -46,6 +47,10 @@ class Acquisition(BaseEstimator, ABC):
     @abstractmethod
     def utility(self, gain: np.ndarray, deviation: np.ndarray, iteration: int) -> Utility:
         """What the search maximises, given the predicted gain over the target."""
+
+    def log_utility(self, gain: np.ndarray, deviation: np.ndarray, iteration: int) -> Utility:
+        """As a logarithm, to which that of the probability of meeting a limit can be added."""
+        return self.utility(gain, deviation, iteration)
 
     def __call__(
         self, mean: ArrayLike, deviation: ArrayLike, best: float, iteration: int = 1
@@ -104,6 +109,12 @@ class ConfidenceBound(Acquisition):
     def utility(self, gain: np.ndarray, deviation: np.ndarray, iteration: int) -> Utility:
         kappa = _at("kappa", self.kappa, iteration)
         return gain + kappa * deviation, np.ones_like(gain), np.full_like(gain, kappa)
+
+    def log_utility(self, gain: np.ndarray, deviation: np.ndarray, iteration: int) -> Utility:
+        # The bound may lie below the best. Above it, asinh is a logarithm plus a constant.
+        bound, by_gain, by_deviation = self.utility(gain, deviation, iteration)
+        slope = 1 / np.hypot(bound, _SOFTNESS)
+        return np.arcsinh(bound / _SOFTNESS), slope * by_gain, slope * by_deviation
 
     def _textbook(self, utility: np.ndarray, best: float) -> np.ndarray:
         return utility + best

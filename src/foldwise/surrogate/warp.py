@@ -31,3 +31,22 @@ class Warp:
     def inverse(self, warped: np.ndarray) -> np.ndarray:
         raw = warped * self._width + self._centre
         return self._best - self._shift * (np.expm1(-np.minimum(raw, 0)) - np.maximum(raw, 0))
+
+
+class WarpAround:
+    """A standardised asinh: linear within `width` of a centre, and logarithmic on either side.
+
+    Near a limit or a front, scores that are too good matter as little as those that are too bad.
+    """
+
+    def __init__(self, scores: np.ndarray, centre: float, width: float) -> None:
+        self._centre, self._width = centre, width or float(np.ptp(scores)) or 1.0
+        raw = np.arcsinh((scores - centre) / self._width)
+        # A loss that diverged to 1e200 is far off even as a logarithm.
+        self._reach = 3 * max(float(np.quantile(np.abs(raw), 0.75)), 1.0)
+        raw = raw.clip(-self._reach, self._reach)
+        self._mean, self._deviation = raw.mean(), raw.std() or 1.0
+
+    def __call__(self, scores: np.ndarray | float) -> np.ndarray:
+        raw = np.arcsinh((scores - self._centre) / self._width).clip(-self._reach, self._reach)
+        return (raw - self._mean) / self._deviation

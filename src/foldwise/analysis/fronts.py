@@ -1,0 +1,77 @@
+"""What there is to say of limits, and of a front."""
+
+import numpy as np
+import pandas as pd
+
+from foldwise.analysis.snapshot import Snapshot
+from foldwise.analysis.tables import standard_error
+from foldwise.core.dominance import dominates
+from foldwise.core.goal import Goal
+from foldwise.space import values as plain
+
+MOST_LISTED = 8
+
+
+def pareto_table(snapshot: Snapshot, table: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
+    """The front's rows of the table, with each metric under its own name, and their params."""
+    rows = [snapshot.rows[i] for i in snapshot.front]
+    front = table.loc[snapshot.front].drop(columns=[f"mean_{m}" for m in metrics], errors="ignore")
+    for place, metric in enumerate(dict.fromkeys([*snapshot.goal.metrics, *metrics]), start=1):
+        name = f"mean_{metric}" if metric in (*table, "params") else metric
+        front.insert(place, name, np.array([np.mean(row.scores(metric)) for row in rows]))
+    return front.assign(params=[dict(row.params) for row in rows])
+
+
+def describe(goal: Goal, outcomes: np.ndarray) -> str:
+    means = goal.by_metric(outcomes)
+    return ", ".join(f"{plain.label(name)} {mean:.6g}" for name, mean in means.items())
+
+
+def even_sample(snapshot: Snapshot, most: int = MOST_LISTED) -> list[int]:
+    """Rows along the front, with its two ends and any winner."""
+    front = snapshot.front
+    places = set(np.linspace(0, len(front) - 1, min(most, len(front))).round().tolist())
+    return [row for i, row in enumerate(front) if i in places or row == snapshot.winner]
+
+
+def limit_facts(snapshot: Snapshot, winner: int) -> list[str]:
+    facts = []
+    for limit in snapshot.goal.limits:
+        scores = np.array(snapshot.rows[winner].scores(limit.metric))
+        fact = f"It meets the limit {limit}, with {scores.mean():.6g}"
+        error = standard_error(scores) if len(scores) > 1 else 0
+        if limit.sign * (scores.mean() - limit.bound) < error and np.ptp(scores):
+            fact += f", but by less than its standard error of {error:.2g}. It may miss on new data"
+        facts.append(f"{fact}.")
+    return facts
+
+
+def nearest_miss(snapshot: Snapshot) -> str | None:
+    """None unless some row is infeasible."""
+    if not len(missed := np.flatnonzero(snapshot.status == "infeasible")):
+        return None
+    nearest = missed[snapshot.goal.shortfall(snapshot.outcomes[missed]).argmin()]
+    scores = describe(snapshot.goal, snapshot.outcomes[nearest])
+    params = plain.show(snapshot.rows[nearest].params)
+    return f"The nearest miss is candidate {nearest}, with {scores} ({params})."
+
+
+def no_feasible_candidate(goal: Goal) -> str:
+    return f"No candidate meets the limits: {', '.join(map(str, goal.limits))}."
+
+
+def baseline_fact(snapshot: Snapshot) -> str | None:
+    """What takes the place of a test on one score, if that would say nothing."""
+    goal, outcomes = snapshot.goal, snapshot.baseline_outcomes
+    if goal.is_plain or outcomes is None:
+        return None
+    fact = f"The untuned model scores {describe(goal, outcomes)}"
+    if goal.shortfall(outcomes) > 0:
+        return f"{fact}, and so misses the limits."
+    if not snapshot.front:
+        return f"{fact}, and so meets the limits. Keep it, or widen the space to it."
+    if not goal.other_objectives:
+        return None
+    n = len(goal.objectives)
+    n_better = int(dominates(snapshot.outcomes[snapshot.front, :n], outcomes[:n]).sum())
+    return f"{fact}, and is dominated by {n_better or 'none'} of the front."
