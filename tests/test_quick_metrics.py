@@ -12,10 +12,16 @@ from foldwise.estimator.quick_metrics import METRICS, QuickScorer
 from foldwise.estimator.scoring import Scoring
 from foldwise.estimator.smaller import smaller_ensemble
 
+OF_COUNTS = ("precision", "recall", "f1")
+
 
 def case(name, seed):
     """A stand-in with given outputs, in either precision and often with ties, and the truth."""
     rng = np.random.default_rng(seed)
+    if name in OF_COUNTS:
+        y, called = rng.random((2, 150)) < rng.uniform(0.1, 0.9, (2, 1))
+        y, called, classes = (np.array(a, (bool, int)[seed % 2]) for a in (y, called, [0, 1]))
+        return smaller_ensemble(LogisticRegression(), lambda *_: called, 1, classes), y
     n, dtype = rng.choice([7, 150, 3000]), (np.float32, np.float64)[seed % 2]
     raw = rng.normal(0, rng.choice([1, 20]), (n, 2 if name == "roc_auc" else 2 + seed % 3))
     raw = raw.round(0) if seed % 5 == 0 else raw
@@ -40,7 +46,7 @@ def test_a_quick_metric_is_scikit_learns(name):
         assert METRICS[name](model, None, y) == get_scorer(name)(model, None, y), seed
 
 
-@pytest.mark.parametrize("name", ["roc_auc", "neg_log_loss"])
+@pytest.mark.parametrize("name", ["roc_auc", "neg_log_loss", *OF_COUNTS])
 def test_rows_that_lack_a_class_are_left_to_scikit_learn(name):
     model, y = case(name, 1)
     assert math.isnan(METRICS[name](model, None, np.zeros_like(y)))

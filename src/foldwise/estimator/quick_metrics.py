@@ -1,4 +1,4 @@
-"""The commonest metrics without scikit-learn's checks of their input, for the sizes on a curve.
+"""The commonest metrics without scikit-learn's checks of their input, for a fit's many levels.
 
 Those checks take some milliseconds, which is longer than a small table's trees take to fit. Each
 function here keeps scikit-learn's order of operations, and so gives the same last digit. It returns
@@ -23,6 +23,25 @@ def _accuracy(model: Any, X: Any, y: np.ndarray) -> float:
     predicted = model.predict(X)
     is_plain = predicted.shape == y.shape and np.isin(y, model.classes_).all()
     return float(np.mean(predicted == y)) if is_plain else math.nan
+
+
+def _of_counts(metric: Callable[[int, int, int], float]) -> Callable[..., float]:
+    """A scorer of class 1 against class 0, from its hits, its rows and its predictions."""
+
+    def scorer(model: Any, X: Any, y: np.ndarray) -> float:
+        predicted = model.predict(X)
+        if (
+            predicted.shape != y.shape
+            or y.dtype.kind not in "biu"
+            or list(model.classes_) != [0, 1]
+        ):
+            return math.nan
+        is_actual, is_called = y == 1, predicted == 1
+        if not (is_actual.any() and is_called.any() and (is_actual | (y == 0)).all()):
+            return math.nan
+        return metric(*(int(rows.sum()) for rows in (is_actual & is_called, is_actual, is_called)))
+
+    return scorer
 
 
 def _roc_auc(model: Any, X: Any, y: np.ndarray) -> float:
@@ -71,6 +90,9 @@ def _of_errors(metric: Callable[[np.ndarray, np.ndarray], Any]) -> Callable[...,
 
 METRICS: dict[str, Callable[[Any, Any, np.ndarray], float]] = {
     "accuracy": _accuracy,
+    "precision": _of_counts(lambda hits, actual, called: hits / called),
+    "recall": _of_counts(lambda hits, actual, called: hits / actual),
+    "f1": _of_counts(lambda hits, actual, called: 2 * hits / (actual + called)),
     "roc_auc": _roc_auc,
     "neg_log_loss": _neg_log_loss,
     "neg_mean_absolute_error": _of_errors(lambda y, e: -np.mean(np.abs(e))),
@@ -78,11 +100,11 @@ METRICS: dict[str, Callable[[Any, Any, np.ndarray], float]] = {
     "neg_root_mean_squared_error": _of_errors(lambda y, e: -np.sqrt(np.mean(e**2))),
     "r2": _of_errors(lambda y, e: 1 - np.sum(e**2) / np.sum((y - np.mean(y)) ** 2)),
 }
-_NEED_CLASSES = ("accuracy", "roc_auc", "neg_log_loss")
+_NEED_CLASSES = ("accuracy", "precision", "recall", "f1", "roc_auc", "neg_log_loss")
 
 
 class QuickScorer:
-    """Stands in for a `Scoring` on the smaller sizes of an ensemble, for as long as they agree."""
+    """Stands in for a `Scoring` on sizes and thresholds, for as long as they agree."""
 
     def __init__(self, scoring: Scoring) -> None:
         self._scoring, self._n_agreed, self._has_differed = scoring, 0, False

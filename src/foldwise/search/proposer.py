@@ -211,11 +211,16 @@ class Proposer:
             return own
         assert own.parameter is not None
         is_curve = allowed.is_curve and asked is None and self._races_on_one_score
-        choose = thresholds if own.are_thresholds else sizes_on_curve if is_curve else smaller_sizes
+        if asked is not None:
+            wanted = asked
+        elif own.are_thresholds:
+            wanted = thresholds(space, point, axis, bool(self._view.goal.limits))
+        else:
+            wanted = (sizes_on_curve if is_curve else smaller_sizes)(space, point, axis)
         least, most = self.run.least_size(point), math.inf if own.are_thresholds else own.values[-1]
         new = {
             value
-            for value in (choose(space, point, axis) if asked is None else asked)
+            for value in wanted
             if least <= value < most
             and space.dimensions[axis].parameter.code(value) is not None
             and self.run.first_new([space.with_value(point, own.parameter, value)])

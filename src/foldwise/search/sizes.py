@@ -17,6 +17,8 @@ _STEP = 1.25
 _MOST_ON_CURVE = 22
 #: So many thresholds divide the range from 0 to 1 into steps of 0.025.
 _N_THRESHOLDS = 41
+#: A score is flat near its top, but not at a limit, where each step costs in proportion.
+_N_THRESHOLDS_UNDER_LIMITS = 101
 
 
 def shared_dimension(space: Space, own: Levels, point: Point) -> int | None:
@@ -59,8 +61,9 @@ def sizes_on_curve(space: Space, point: Point, axis: int) -> list[int]:
     return sorted(size for size in sizes if 0 < size < own)
 
 
-def thresholds(space: Space, point: Point, axis: int) -> list[float]:
+def thresholds(space: Space, point: Point, axis: int, has_limits: bool) -> list[float]:
     """All that are listed, or an even cover of a range."""
     parameter = space.dimensions[axis].parameter
-    codes = parameter.levels(0 if isinstance(parameter, Listed) else _N_THRESHOLDS)
+    count = _N_THRESHOLDS_UNDER_LIMITS if has_limits else _N_THRESHOLDS
+    codes = parameter.levels(0 if isinstance(parameter, Listed) else count)
     return [parameter.value(code) for code in codes]
