@@ -4,17 +4,18 @@ import inspect
 import math
 import warnings
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn import get_config
 from sklearn.metrics import check_scoring
-from sklearn.pipeline import Pipeline
 
 from foldwise import checks
 from foldwise.core.task import as_scores
 from foldwise.errors import describe
 from foldwise.estimator.ndcg import NDCG
+from foldwise.estimator.weights import model_scores_with_weights, scorer_takes_weights
 
 
 def routing_enabled() -> bool:
@@ -71,11 +72,13 @@ class Scoring:
         return not all(_from_sklearn(s) or isinstance(s, NDCG) for s in self.scorers.values())
 
     def takes_weights(self, scorer: Any) -> bool:
+        return any(scorer is each for each in self._weighted)
+
+    @cached_property
+    def _weighted(self) -> list[Any]:
         if self.by_estimator:
-            return scores_with_weights(self._estimator)
-        if _from_sklearn(scorer):
-            return "sample_weight" in scorer.get_metadata_routing().score.requests
-        return "sample_weight" in inspect.signature(scorer).parameters
+            return [self.combined] * model_scores_with_weights(self._estimator)
+        return list(filter(scorer_takes_weights, self.scorers.values()))
 
     def weights(self, params: dict[str, Any], metric: str | None) -> Any:
         """The weights of the rows in a metric, if it has any."""
@@ -118,10 +121,3 @@ class Scoring:
 
 def takes_queries(scorer: Any) -> bool:
     return "qid" in inspect.signature(scorer).parameters
-
-
-def scores_with_weights(model: Any) -> bool:
-    """Whether a model's own `score` takes weights. A pipeline's hands them to its last step's."""
-    while isinstance(model, Pipeline) and hasattr(model[-1], "score"):
-        model = model[-1]
-    return "sample_weight" in inspect.signature(model.score).parameters
