@@ -73,7 +73,7 @@ def test_outside_the_space_it_changes_no_candidate_and_cannot_win():
     assert without.results_.baseline_score is None
     untuned = with_it.results_.baseline_score
     assert with_it.best_score_ < untuned
-    assert f"It loses to the untuned model, which scores {untuned:.6g}" in repr(with_it.results_)
+    assert f"It loses to the untuned model, which scores {untuned:.4f}." in repr(with_it.results_)
 
 
 def test_inside_the_space_it_is_one_of_the_candidates_and_may_win():

@@ -275,7 +275,7 @@ def test_the_front_of_another_problem_is_tried_first():
 def test_the_command_line_shows_the_front(tmp_path, capsys):
     front = search(n_iter=10, store=tmp_path / "s.db").pareto()
     main(["show", str(tmp_path / "s.db")])
-    assert f"gain {front['gain'].iloc[0]:.6g}, cost" in capsys.readouterr().out
+    assert f"gain {front['gain'].iloc[0]:.4g}, cost" in capsys.readouterr().out
     main(["show", str(tmp_path / "s.db"), "--json"])
     (data,) = json.loads(capsys.readouterr().out)
     assert (data["objectives"], data["best_params"]) == (BOTH, None)

@@ -79,8 +79,8 @@ def test_everything_names_the_model_that_was_refitted(case, tmp_path, capsys):
 def test_the_report_names_it_too(tmp_path):
     search = fw.SearchCV(XGBClassifier(), n_iter=4, cv=2, random_state=0, **STOPPING).fit(X, y)
     page = html.unescape(search.results_.report(tmp_path / "r.html").read_text("utf-8"))
-    assert f'n_estimators</th><td style="min-width: 6rem">{search.best_rounds_}<' in page
-    assert "<td>1000</td>" not in page
+    assert f'n_estimators</th><td style="min-width: 5rem">{search.best_rounds_}<' in page
+    assert ">1000</td>" not in page
 
 
 def test_a_later_run_without_the_rule_has_its_own_winner(tmp_path):

@@ -4,7 +4,7 @@ import warnings
 import matplotlib
 import numpy as np
 import pytest
-from helpers import MIXED, NAMES, ODD, flaky, loss, odd_search
+from helpers import MIXED, NAMES, ODD, flaky, loss, odd_search, python
 from matplotlib import pyplot
 from PIL import Image
 from scipy import stats
@@ -135,3 +135,32 @@ def test_an_animation_has_a_frame_for_each_iteration(strategy, tmp_path):
     with Image.open(path) as gif:
         assert (gif.format, gif.n_frames) == ("GIF", 4)
     assert not pyplot.get_fignums()
+
+
+def test_a_notebook_draws_a_plot_once_whether_or_not_it_is_the_cells_value():
+    script = """
+from IPython.core.interactiveshell import InteractiveShell
+shell, pictures = InteractiveShell.instance(), []
+shell.enable_gui = lambda gui: None
+shell.display_formatter.active_types = shell.display_formatter.format_types
+shell.display_pub.publish = lambda data, *more, **keywords: pictures.append("image/png" in data)
+shell.displayhook.write_format_data = shell.display_pub.publish
+shell.run_cell("%matplotlib inline")
+shell.run_cell("import foldwise as fw; results = fw.minimize(lambda p: p['x'], {'x': [1, 2]})")
+for cell in ("results.plot()", "figure = results.plot()"):
+    pictures.clear()
+    shell.run_cell(cell)
+    assert sum(pictures) == 1, (cell, pictures)
+"""
+    assert python(script).wait() == 0
+
+
+def test_expected_improvement_is_in_the_metrics_units():
+    def gains(unit):
+        results = fw.minimize(
+            lambda p: unit * np.sin(9 * p["x"]), {"x": fw.Real(0, 1)}, strategy=fw.Grid(5)
+        )
+        return results.plot("surrogate").axes[2].lines[0].get_ydata()
+
+    np.testing.assert_allclose(gains(1000), 1000 * gains(1), rtol=1e-2, atol=1e-3)
+    assert gains(1).max() > 1e-3

@@ -1,12 +1,17 @@
 import base64
 import json
+import re
 import subprocess
 import sys
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
-from helpers import MIXED, ODD, SCRIPT, loss, odd_search
+from helpers import MIXED, ODD, SCRIPT, loss, odd_search, python, wait_for
+from lightgbm import LGBMClassifier
+from sklearn.datasets import load_iris
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline
 
 import foldwise as fw
 from foldwise.cli import main
@@ -37,7 +42,7 @@ def test_the_report_is_one_file_in_which_the_users_words_stay_text(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
     for shown in (page, Page(results._repr_html_())):
         assert not shown.tags & {"script", "b", "link"}
-        assert all(word in shown.text for word in (*ODD, SCRIPT, f"{results.best_score:.6g}"))
+        assert all(word in shown.text for word in (*ODD, SCRIPT, f"{results.best_score:.1f}"[:-1]))
     lettering = "".join(text for drawing in page.drawings() for text in drawing.itertext())
     assert all(name in lettering for name in ODD[:3])
 
@@ -108,3 +113,109 @@ def test_a_mistake_gets_one_line(store, arguments, message, capsys):
     assert main(["show", f"{store}{arguments[0]}", *arguments[1:]]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_users_words_stay_on_their_line_and_drive_no_terminal(tmp_path, capsys):
+    odd = "a\x1b[2J\nBest score: 9\u202e"
+
+    def objective(params):
+        if params[odd] == 1:
+            raise ValueError(odd)
+        return {odd: 1}
+
+    with pytest.warns(fw.FoldwiseWarning) as caught:
+        options = {"strategy": "grid", "verbose": 2, "name": odd, "store": tmp_path / "s.db"}
+        print(fw.maximize(objective, {odd: [odd, 1]}, **options), caught[0].message)
+    main(["show", str(tmp_path / "s.db")])
+    lines = capsys.readouterr().out.split("\n")
+    assert all(line.isprintable() and not line.startswith("Best score") for line in lines)
+    assert sum(r"a\x1b[2J\nBest" in line for line in lines) > 6
+
+
+def test_verbose_and_show_give_the_winner_the_same_number(tmp_path, capsys):
+    options = {"n_iter": 6, "verbose": 2, "store": tmp_path / "s.db", "cv": 2, "random_state": 0}
+    model = LGBMClassifier(verbose=-1)
+    fw.SearchCV(model, scoring="neg_log_loss", **options).fit(*load_iris(return_X_y=True))
+    *_, starred = (line for line in capsys.readouterr().out.splitlines() if " * " in line)
+    main(["show", str(tmp_path / "s.db")])
+    _, *leaders = capsys.readouterr().out.partition("Leaders:\n")[2].splitlines()
+    numbers = [line.split()[0] for line in leaders]
+    assert numbers[0] == starred.split()[0]
+    # Smaller ensembles do not crowd the leaders.
+    assert len(set(numbers)) == len(numbers)
+
+
+def test_a_full_disk_leaves_the_earlier_report_whole(store):
+    script = """
+import resource, signal, foldwise as fw
+results = fw.load(sys.argv[1], "second")
+results.report(sys.argv[2])
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+results.report(sys.argv[2])
+"""
+    process = python(script, store, store.parent / "r.html", stderr=subprocess.PIPE, text=True)
+    assert "File too large" in process.communicate()[1]
+    assert (store.parent / "r.html").read_text().endswith("</html>")
+    assert sorted(path.name for path in store.parent.iterdir()) == ["r.html", "search.db"]
+
+
+def test_the_report_opens_with_the_verdict_and_leaves_out_constant_params(tmp_path):
+    model = Pipeline([("model", LogisticRegression(max_iter=500))])
+    families = [LogisticRegression(max_iter=500), LGBMClassifier(verbose=-1, n_estimators=5)]
+    space = {"model": families, "model__random_state": [0], "model__n_jobs": [None]}
+    space["model__class_weight"] = [None, "balanced", {0: 2}]
+    search = fw.SearchCV(model, space, n_iter=6, cv=3, random_state=0).fit(
+        *load_iris(return_X_y=True)
+    )
+    page = Page(search.results_.report(tmp_path / "r.html").read_text(encoding="utf-8"))
+    opening = " ".join(page.text.partition("The leaders")[0].split())
+    assert re.search(r"Best score: 0\.\d{3,4} ± 0\.0\d{2,3} ", opening)
+    for words in ("Against the untuned model", "How sure", "150 rows and 4 columns", "started 20"):
+        assert words in opening
+    lettering = [text for drawing in page.drawings() for text in drawing.itertext()]
+    assert "LogisticRegression" in lettering
+    assert "random_state" not in page.text.partition("The leaders")[2] + "".join(lettering)
+
+
+def test_a_live_report_follows_the_search_and_stops_reloading_at_its_end(tmp_path, monkeypatch):
+    monkeypatch.setattr("foldwise.live_report._PAUSE_IN_DRAWINGS", 0)
+    path, seen = tmp_path / "live.html", []
+
+    def objective(params):
+        seen.append(path.read_text(encoding="utf-8"))
+        return params["x"]
+
+    fw.maximize(objective, {"x": [1, 2]}, strategy="grid", callbacks=[fw.LiveReport(path, every=0)])
+    assert all('http-equiv="refresh"' in page for page in seen)
+    assert "Best score: 1" in seen[1]
+    assert "Best score: 2" in path.read_text(encoding="utf-8")
+    assert "refresh" not in path.read_text(encoding="utf-8")
+
+
+def test_a_live_report_that_cannot_be_written_ends_no_search(tmp_path):
+    (tmp_path / "gone").mkdir()
+    callbacks = [fw.LiveReport(tmp_path / "gone" / "live.html")]
+    (tmp_path / "gone").rmdir()
+    with pytest.warns(fw.FoldwiseWarning, match="could not be written") as caught:
+        assert len(fw.minimize(loss, MIXED, n_iter=3, callbacks=callbacks)) == 3
+    assert len(caught) == 1
+    with pytest.raises(ValueError, match="folder that exists"):
+        fw.LiveReport(tmp_path / "gone" / "live.html")
+
+
+def test_watch_waits_for_a_search_follows_it_and_ends_with_it(tmp_path):
+    command = [sys.executable, "-m", "foldwise", "show", "s.db", "--watch", "--every", "0.05"]
+    shown = tmp_path / "shown.txt"
+    with shown.open("w") as file:
+        process = subprocess.Popen(command, cwd=tmp_path, stdout=file, stderr=file)
+    try:
+        wait_for(lambda: "Waiting for a search" in shown.read_text())
+        with fw.Tuner({"x": [1, 2]}, strategy="grid", store=tmp_path / "s.db", name="lab") as tuner:
+            while task := tuner.ask():
+                tuner.tell(task, x := task.params["x"])
+                wait_for(lambda x=x: f"Best score: {x}" in shown.read_text())
+        assert process.wait(90) == 0
+    finally:
+        process.kill()
+    assert "space exhausted" in shown.read_text()

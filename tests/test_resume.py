@@ -220,8 +220,8 @@ def test_every_search_has_an_id_its_dates_and_its_provenance(store, capsys, tmp_
 
     main(["show", str(store)])
     shown = capsys.readouterr().out
-    assert f"Search 2, started {start:%Y-%m-}" in shown and "Objective: loss" in shown
-    assert "on 150 rows and 4 columns" in shown and f"numpy {np.__version__}" in shown
+    assert f"Search 2\nObjective: loss\nWhen: started {start:%Y-%m-}" in shown
+    assert "Data: 150 rows and 4 columns" in shown and f"numpy {np.__version__}" in shown
     main(["show", str(store), "--json", "--id", "1"])
     assert [(s["id"], s["name"]) for s in json.loads(capsys.readouterr().out)] == [(1, "a")]
     main(["report", str(store), "--id", "1", "-o", str(tmp_path / "r.html")])

@@ -83,7 +83,7 @@ def test_a_refit_function_sees_only_the_candidates_that_can_win():
     search = run(lambda results: np.argmax(results["mean_test_score"]))
     assert np.isnan(search.cv_results_["mean_test_score"]).any()
     assert search.best_index_ == run(True).best_index_ > 0
-    with pytest.raises(IndexError, match="rows of cv_results_ that have a score") as raised:
+    with pytest.raises(IndexError, match="rows of cv_results_ that can win") as raised:
         run(lambda results: 11)
     assert raised.value.results.has_winner
 

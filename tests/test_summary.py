@@ -6,6 +6,7 @@ from test_racing import race
 
 import foldwise as fw
 from foldwise.analysis.ties import tied
+from foldwise.text import with_error
 
 
 def noisy(params, fold):
@@ -19,7 +20,7 @@ def test_the_winner_its_error_and_its_ties_agree_with_scipy():
     ties = sum(stats.ttest_rel(best, other).pvalue >= 0.05 for other in others)
     assert 1 < ties < 11
     text = repr(results)
-    assert f"{best.mean():.6g} ± {stats.sem(best):.2g}" in text
+    assert f"{best.mean():.2f} ± {stats.sem(best):.2f}" in text
     assert f"{ties} other complete candidates are statistically tied" in text
     assert f"x = {results.best_params['x']}" in text
     assert "exhausted" in text
@@ -115,3 +116,36 @@ def test_there_is_no_hint_to_widen_a_share_past_one():
     }
     text = repr(fw.maximize(lambda params: sum(params.values()), space, strategy="grid"))
     assert [name for name in space if f"Hint: {name}" in text] == ["m__max_features", "C"]
+
+
+@pytest.mark.parametrize(
+    ("name", "parameter", "has_hint"),
+    [
+        ("model__min_samples_leaf", fw.Int(1, 9), False),
+        ("min_samples_leaf", fw.Int(2, 9), True),
+        ("min_samples_split", [2, 5, 9], False),
+        ("n_neighbors", fw.Int(1, 50, log=True), False),
+        ("reg_alpha", fw.Real(0, 1), False),
+        ("reg_alpha", fw.Real(1e-3, 1, log=True), True),
+        ("min_child_weight", fw.Real(1, 9), True),
+    ],
+)
+def test_there_is_no_hint_to_go_below_a_natural_bound(name, parameter, has_hint):
+    results = fw.minimize(lambda params: params[name], {name: parameter}, strategy="grid")
+    assert ("lower edge" in repr(results)) == has_hint
+
+
+@pytest.mark.parametrize(
+    ("mean", "error", "text"),
+    [
+        (0.840168, 0.01, "0.840 ± 0.010"),
+        (-53211.7, 1234.0, "-53200 ± 1200"),
+        (12.3456, 1.26, "12.3 ± 1.3"),
+        (-1e-4, 0.5, "0.00 ± 0.50"),
+        (1.23456e-9, 2.34e-11, "1.235e-09 ± 2.3e-11"),
+        (0.25, 0.0, "0.25 ± 0"),
+        (0.25, np.nan, "0.25"),
+    ],
+)
+def test_a_mean_is_rounded_as_its_error_is(mean, error, text):
+    assert with_error(mean, error) == text

@@ -7,6 +7,7 @@ from foldwise.core import events
 from foldwise.core.task import Task
 from foldwise.errors import FoldwiseWarning, NoWinnerError, Pruned, SearchError, StoreError, Waiting
 from foldwise.estimator import SearchCV, default_space
+from foldwise.live_report import LiveReport
 from foldwise.loading import load
 from foldwise.optimize import maximize, minimize
 from foldwise.results import Results
@@ -30,10 +31,11 @@ from foldwise.surrogate.acquisition import (
     ExponentialDecay,
     ProbabilityOfImprovement,
 )
+from foldwise.tracking import MLflow
 from foldwise.trial import Trial
 from foldwise.tuner import Tuner
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "ASHA",
@@ -50,6 +52,8 @@ __all__ = [
     "FoldwiseWarning",
     "Grid",
     "Int",
+    "LiveReport",
+    "MLflow",
     "Median",
     "NoWinnerError",
     "Ordinal",

@@ -6,16 +6,23 @@ import json
 import math
 import statistics
 import sys
+import time
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from foldwise import checks
+from foldwise.analysis.leaders import leaders_of
 from foldwise.analysis.origin import describe_origin
 from foldwise.errors import SearchError
-from foldwise.loading import load, load_all
+from foldwise.loading import has_search, load, load_all, load_latest
 from foldwise.results import Results
-from foldwise.space import values as plain
+from foldwise.text import printable
+
+_CLEAR_SCREEN = "\x1b[H\x1b[2J"
+#: Watching shares the computer with the search, so it rests this many times as long as it works.
+_REST = 10
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -29,6 +36,14 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("store", help="the SQLite file given as store=")
         command.add_argument("--id", type=int, help="the id of a search, as show lists it")
         command.add_argument("--name", help=f"the name of a search (default: {default})")
+        command.add_argument(
+            "--watch",
+            action="store_true",
+            help="follow the search that was run last, until it ends",
+        )
+        command.add_argument(
+            "--every", type=float, default=2, metavar="SECONDS", help="for --watch (default: 2)"
+        )
     show.add_argument("--top", type=int, default=5, help="how many leaders (default: 5)")
     show.add_argument("--json", action="store_true", help="print a JSON list of the searches")
     report.add_argument("-o", "--output", required=True, metavar="FILE", help="the file to write")
@@ -38,41 +53,74 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     given = _parser().parse_args(arguments)
     try:
-        if given.command == "report":
-            results = load(given.store, given.name, id=given.id)
-            print(f"Wrote {results.report(given.output)}")
+        checks.number("--every", given.every, 0, 1e6, ends="(]")
+        if given.command == "show":
+            checks.whole("--top", given.top)
+        if given.watch:
+            _watch(given)
+        elif given.command == "show":
+            _put_out(given, load_all(given.store, given.name, given.id))
         else:
-            top = checks.whole("--top", given.top)
-            searches = load_all(given.store, given.name, given.id)
-            if given.json:
-                print(json.dumps([_data(results, top) for results in searches], indent=2))
-            else:
-                print("\n\n".join(_text(results, top) for results in searches))
+            _put_out(given, [load(given.store, given.name, id=given.id)])
     except (SearchError, ValueError, OSError) as error:
-        print(f"foldwise: {error}", file=sys.stderr)
+        print(f"foldwise: {printable(str(error))}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        return 130
     return 0
 
 
-def _leaders(results: Results, top: int) -> list[dict[str, Any]]:
-    table = results.top(top)[["candidate", "mean", "std_err"]]
-    return [
-        row | {"params": results.rows[row["candidate"]].params} for row in table.to_dict("records")
-    ]
+def _put_out(given: argparse.Namespace, searches: list[Results]) -> None:
+    if given.command == "report":
+        text = f"Wrote {searches[0].report(given.output)}"
+    elif given.json:
+        # While watching, each state is a line of JSON.
+        data = [_data(results, given.top) for results in searches]
+        text = json.dumps(data, indent=None if given.watch else 2)
+    else:
+        text = "\n\n".join(_text(results, given.top) for results in searches)
+        if given.watch:
+            text = _CLEAR_SCREEN + text if sys.stdout.isatty() else f"{text}\n"
+    print(text, flush=True)
+
+
+def _watch(given: argparse.Namespace) -> None:
+    """An interrupted search may go on, as a job queue does after each job, so it has not ended."""
+    if not has_search(given.store):
+        print(f"Waiting for a search in {Path(given.store)}. Ctrl-C stops.", file=sys.stderr)
+    while not has_search(given.store):
+        time.sleep(given.every)
+    shown = None
+    while True:
+        start = time.monotonic()
+        results = load_latest(given.store, given.name, given.id)
+        if (state := (results.id, len(results.record.view.log))) != shown:
+            _put_out(given, [results])
+            shown = state
+        if results.stop_reason not in (None, "interrupted"):
+            return
+        time.sleep(max(given.every, _REST * (time.monotonic() - start)))
 
 
 def _text(results: Results, top: int) -> str:
-    lines = [*describe_origin(results.record), repr(results)]
+    origin = [f"{heading}: {line}" for heading, line in describe_origin(results.record).items()]
+    lines = [f"Search {results.id}", *map(printable, origin), repr(results)]
+    leaders = leaders_of(results.snapshot, top)
     # The summary of several objectives has listed the front.
-    leaders = [] if results.snapshot.goal.other_objectives else _leaders(results, top)
-    lines += ["Leaders:"] * bool(leaders)
-    for row in leaders:
-        error = "" if math.isnan(row["std_err"]) else f" ± {row['std_err']:.2g}"
-        lines.append(
-            f"{row['candidate']:>6}  {row['mean']:.6g}{error}  {plain.show(row['params'])}"
-        )
-    # A store may come from anyone, and its text must not drive the terminal.
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in "\n".join(lines))
+    if leaders.rows and not results.snapshot.goal.other_objectives:
+        table = [list(map(printable, row)) for row in (leaders.columns, *leaders.rows)]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines += ["Leaders:", *("  ".join(map(str.rjust, row, widths)) for row in table)]
+    return "\n".join(lines)
+
+
+def _leaders(results: Results, top: int) -> list[dict[str, Any]]:
+    table = results.table().loc[
+        results.snapshot.leaders(top), ["candidate", "iteration", "mean", "std_err"]
+    ]
+    return [
+        row | {"params": results.rows[row["candidate"]].params} for row in table.to_dict("records")
+    ]
 
 
 def _front(results: Results) -> list[dict[str, Any]]:

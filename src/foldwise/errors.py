@@ -5,6 +5,8 @@ import sys
 import warnings
 from typing import Any
 
+from foldwise.text import printable
+
 _MOST_CHARACTERS = 2000
 
 
@@ -41,6 +43,10 @@ class StoreError(SearchError):
     """A store cannot be opened, read or written."""
 
 
+class EmptyStore(StoreError):
+    """The file is there, and its first search has yet to be written."""
+
+
 def warn(message: str) -> None:
     """Warn from the line of the user's program that called foldwise."""
     frame, level = sys._getframe(1), 2
@@ -48,7 +54,7 @@ def warn(message: str) -> None:
     between = ("foldwise.", "contextlib", "sklearn.")
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(between):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, FoldwiseWarning, stacklevel=level)
+    warnings.warn(printable(message), FoldwiseWarning, stacklevel=level)
 
 
 def describe(error: BaseException) -> str:

@@ -2,11 +2,12 @@
 
 import contextlib
 import os
+from pathlib import Path
 from typing import Any
 
 from foldwise import checks
 from foldwise.core.record import Record
-from foldwise.errors import StoreError, warn
+from foldwise.errors import EmptyStore, StoreError, warn
 from foldwise.results import Results
 from foldwise.space import as_space
 from foldwise.store import Header, Store
@@ -42,10 +43,27 @@ def load_all(
         return [Results(store.read(header)) for header in _headers(store, name, id)]
 
 
+def load_latest(path: str | os.PathLike[str], name: str | None, id: int | None) -> Results:
+    """The first of those, without reading the others."""
+    with contextlib.closing(Store(path)) as store, store.transaction():
+        return Results(store.read(_headers(store, name, id)[0]))
+
+
+def has_search(path: str | os.PathLike[str]) -> bool:
+    """False until a search has begun there. A file that is no store is an error."""
+    if not Path(path).expanduser().exists():
+        return False
+    try:
+        with contextlib.closing(Store(path)) as store, store.transaction():
+            return bool(store.headers())
+    except EmptyStore:
+        return False
+
+
 def _headers(store: Store, name: str | None, id: int | None) -> list[Header]:
     headers = store.headers()
     if not headers:
-        raise StoreError(f"The store {store.path} holds no search yet.")
+        raise EmptyStore(f"The store {store.path} holds no search yet.")
     if name is not None:
         names = dict.fromkeys(header.name or "" for header in headers)
         if name not in names:

@@ -1,5 +1,6 @@
 """`minimize` and `maximize`: search for the best arguments of any function."""
 
+import contextlib
 import inspect
 import os
 import time
@@ -10,6 +11,7 @@ from typing import Any
 
 from foldwise import provenance
 from foldwise.analysis.runs import TRIALS_SUFFIX
+from foldwise.autolog import without_autolog
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.core.task import EndedEarly, Task
@@ -18,6 +20,7 @@ from foldwise.fingerprint import fingerprint
 from foldwise.fingerprint.naming import named_parts
 from foldwise.results import Results
 from foldwise.running import finished_search, review
+from foldwise.search.observers import Observer
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
 from foldwise.space import as_space
@@ -75,8 +78,14 @@ class _Call:
     goal: Goal
     #: Where the folders of its trials go. None if it takes no trial.
     root: Path | None
+    #: If the search itself is not logged to MLflow, what the objective logs is its own affair.
+    replaces_autolog: bool
 
     def __call__(self, task: Task) -> list[LevelScore] | EndedEarly:
+        with without_autolog() if self.replaces_autolog else contextlib.nullcontext():
+            return self._outcome(task)
+
+    def _outcome(self, task: Task) -> list[LevelScore] | EndedEarly:
         arguments = (task.params, task.fold) if self.with_fold else (task.params,)
         task.reporter.start_clock()
         if self.root is None:
@@ -114,7 +123,8 @@ def _search(
         parts={} if options.store is None else named_parts("objective", identity()),
         provenance={"objective": provenance.name_of(objective), "versions": provenance.versions()},
     )
-    call = _Call(objective, folds is not None, problem.goal, root)
+    is_logged = any(isinstance(c, Observer) and c.replaces_autolog for c in options.callbacks or [])
+    call = _Call(objective, folds is not None, problem.goal, root, is_logged)
     space, plan = as_space(space), Plan(has_trials=has_trials)
     with finished_search(problem, space, options, plan, lambda _: call, identify) as search:
         results = Results(search.record)

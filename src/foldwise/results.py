@@ -10,17 +10,19 @@ import pandas as pd
 from foldwise import checks
 from foldwise.analysis import fronts, tables
 from foldwise.analysis.families import family_table
-from foldwise.analysis.origin import describe_origin, provenance_of
+from foldwise.analysis.leaders import leaders_of
+from foldwise.analysis.origin import provenance_of
 from foldwise.analysis.predictions import prediction_table
 from foldwise.analysis.rows import Row, winning_row
 from foldwise.analysis.runs import curve_table, located
 from foldwise.analysis.selection import Order, Selection, select_one_std_err, select_pct_loss
 from foldwise.analysis.snapshot import Snapshot
-from foldwise.analysis.summary import Summary, count, summarise
+from foldwise.analysis.summary import Summary, summarise
 from foldwise.core.record import Record
 from foldwise.core.view import View
 from foldwise.errors import NoWinnerError, warn
 from foldwise.report import Destination, Names
+from foldwise.text import count, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -101,7 +103,7 @@ class Results:
         """The winner's row, or a `NoWinnerError` that says why there is none."""
         if row := winning_row(self._view):
             return row
-        error = NoWinnerError(self._why_no_winner())
+        error = NoWinnerError("\n".join(map(printable, self._why_no_winner().split("\n"))))
         error.results = self
         raise error
 
@@ -309,9 +311,8 @@ class Results:
         """Write one HTML file that needs no network, and return its path."""
         from foldwise.report.page import write_report
 
-        return write_report(
-            self.snapshot, self._summarise(), self.top(10), describe_origin(self.record), path
-        )
+        is_running = self.stop_reason is None
+        return write_report(self.record, self.snapshot, self._summarise(), is_running, path)
 
     def _summarise(self) -> Summary:
         return summarise(self.snapshot, self.name, self.n_fits, self.stop_reason)
@@ -320,6 +321,7 @@ class Results:
         return str(self._summarise())
 
     def _repr_html_(self) -> str:
-        from foldwise.report.html import fragment
+        from foldwise.report.html import render
 
-        return fragment(self._summarise(), self.top(5))
+        leaders = leaders_of(self.snapshot, 5)
+        return render("summary.html", summary=self._summarise(), leaders=leaders, origin={})

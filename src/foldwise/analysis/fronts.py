@@ -8,6 +8,7 @@ from foldwise.analysis.tables import standard_error
 from foldwise.core.dominance import dominates
 from foldwise.core.goal import Goal
 from foldwise.space import values as plain
+from foldwise.text import rounded
 
 MOST_LISTED = 8
 
@@ -24,7 +25,7 @@ def pareto_table(snapshot: Snapshot, table: pd.DataFrame, metrics: list[str]) ->
 
 def describe(goal: Goal, outcomes: np.ndarray) -> str:
     means = goal.by_metric(outcomes)
-    return ", ".join(f"{plain.label(name)} {mean:.6g}" for name, mean in means.items())
+    return ", ".join(f"{name} {mean:.4g}" for name, mean in means.items())
 
 
 def even_sample(snapshot: Snapshot, most: int = MOST_LISTED) -> list[int]:
@@ -38,10 +39,11 @@ def limit_facts(snapshot: Snapshot, winner: int) -> list[str]:
     facts = []
     for limit in snapshot.goal.limits:
         scores = np.array(snapshot.rows[winner].scores(limit.metric))
-        fact = f"It meets the limit {limit}, with {scores.mean():.6g}"
         error = standard_error(scores) if len(scores) > 1 else 0
+        fact = f"It meets the limit {limit}, with {rounded(scores.mean(), error)}"
         if limit.sign * (scores.mean() - limit.bound) < error and np.ptp(scores):
-            fact += f", but by less than its standard error of {error:.2g}. It may miss on new data"
+            fact += f", but by less than its standard error of {rounded(error, error)}"
+            fact += ". It may miss on new data"
         facts.append(f"{fact}.")
     return facts
 

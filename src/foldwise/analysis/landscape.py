@@ -13,7 +13,8 @@ from foldwise.surrogate.warp import Warp
 
 LEAST_CANDIDATES = 3
 FAMILY = "(family)"
-_SAMPLES = 1024
+#: Each parameter takes a prediction of every sample, so a wide space gets fewer.
+_MOST_SAMPLES, _LEAST_SAMPLES, _MOST_VALUES = 1024, 64, 100_000
 _MOST_POINTS = 250
 
 
@@ -50,25 +51,36 @@ class Landscape:
         return self._gp.predict(imputed(self.space, self.space.encode(self.space.decode(unit))))
 
     def at(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The mean and deviation in the metric's units, and the warped expected improvement."""
+        """The mean, the deviation and the expected improvement, all in the metric's units."""
         mean, deviation = self._predict(unit)
-        gain = ExpectedImprovement()(mean, deviation, self._best)
         spread = (self._warp.inverse(mean + deviation) - self._warp.inverse(mean - deviation)) / 2
-        return self.sign * self._warp.inverse(mean), spread, gain
+        mean, best = self._warp.inverse(mean), float(self._warp.inverse(self._best))
+        return self.sign * mean, spread, ExpectedImprovement()(mean, spread, best)
 
     @cached_property
     def importance(self) -> pd.Series:
         """Total-effect indices of the mean (Jansen 1999), scaled to a sum of 1, largest first."""
-        base, other = np.random.default_rng(0).random((2, _SAMPLES, len(self.space)))
-        names = np.array([dimension.name or FAMILY for dimension in self.space.dimensions])
-        mean = self._predict(base)[0]
-        effects = pd.Series(
-            {
-                name: np.mean((self._predict(np.where(names == name, other, base))[0] - mean) ** 2)
-                for name in dict.fromkeys(names.tolist())
-            },
-            name="importance",
-        ).rename_axis("parameter")
+        space = self.space
+        n_samples = int(np.clip(_MOST_VALUES / len(space), _LEAST_SAMPLES, _MOST_SAMPLES))
+        base, other = np.random.default_rng(0).random((2, n_samples, len(space)))
+        names = np.array([dimension.name or FAMILY for dimension in space.dimensions])
+        parents = {names[parent] for dimension in space.dimensions for parent in dimension.needs}
+        unit = space.encode(space.decode(base))
+        x = imputed(space, unit)
+        mean = self._gp.predict(x)[0]
+
+        def effect(name: str) -> float:
+            if name in parents:
+                return np.mean((self._predict(np.where(names == name, other, base))[0] - mean) ** 2)
+            # It switches no other parameter on or off, so only its own columns change.
+            changed = x.copy()
+            for i in np.flatnonzero(names == name).tolist():
+                parameter, active = space.dimensions[i].parameter, ~np.isnan(unit[:, i])
+                changed[active, i] = parameter.to_unit(parameter.from_unit(other[active, i]))
+            return np.mean((self._gp.predict(changed)[0] - mean) ** 2)
+
+        by_name = {name: effect(name) for name in dict.fromkeys(names.tolist())}
+        effects = pd.Series(by_name, name="importance").rename_axis("parameter")
         return (effects / (effects.sum() or 1)).sort_values(ascending=False, kind="stable")
 
 

@@ -23,22 +23,25 @@ def provenance_of(record: Record) -> dict[str, Any]:
     return dates | copy.deepcopy(record.problem.provenance)
 
 
-def describe_origin(record: Record) -> list[str]:
-    """A few lines of plain text."""
-    facts = provenance_of(record)
-    first = "Search" if record.id is None else f"Search {record.id}"
-    for verb in ("started", "updated"):
-        if facts[verb] is not None:
-            first += f", {verb} {facts[verb]:%Y-%m-%d %H:%M %Z}"
-    lines = [first]
+def subject_of(record: Record) -> str:
+    """Its name, or else what it tunes."""
+    facts = record.problem.provenance
+    return str(record.name or facts.get("estimator") or facts.get("objective") or "Search")
+
+
+def describe_origin(record: Record) -> dict[str, str]:
+    """A line of plain text under each of a few headings."""
+    facts, lines = provenance_of(record), {}
+    dates = [f"{v} {facts[v]:%Y-%m-%d %H:%M %Z}" for v in ("started", "updated") if facts[v]]
     if "objective" in facts:
-        lines.append(f"Objective: {facts['objective']}")
+        lines["Objective"] = facts["objective"]
     if "estimator" in facts:
         columns = "" if facts["n_columns"] is None else f" and {facts['n_columns']:,} columns"
-        lines.append(f"Estimator: {facts['estimator']}, on {facts['n_rows']:,} rows{columns}")
-        lines.append(f"Splitter: {facts['splitter']}")
-    lines.append(f"Strategy: {record.strategy.text}")
+        lines["Estimator"] = facts["estimator"]
+        lines["Data"] = f"{facts['n_rows']:,} rows{columns}, split by {facts['splitter']}"
+    if dates:
+        lines["When"] = ", ".join(dates)
+    lines["Strategy"] = record.strategy.text
     if versions := facts.get("versions"):
-        shown = [f"{name} {versions[name]}" for name in _SHOWN if name in versions]
-        lines.append(f"Versions: {', '.join(shown)}")
+        lines["Versions"] = ", ".join(f"{n} {versions[n]}" for n in _SHOWN if n in versions)
     return lines

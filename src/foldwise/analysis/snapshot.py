@@ -1,15 +1,18 @@
 """A search at one moment, as the arrays that analyses and plots work from."""
 
+from collections import Counter
 from functools import cached_property
 
 import numpy as np
 
 from foldwise.analysis.landscape import LEAST_CANDIDATES, Landscape
 from foldwise.analysis.rows import Row, mean_outcomes, rows_of
+from foldwise.analysis.tables import param_names, standard_error
 from foldwise.core.dominance import front_of
 from foldwise.core.estimates import estimates
 from foldwise.core.record import StrategyInfo
 from foldwise.core.view import View
+from foldwise.space import values as plain
 
 
 class Snapshot:
@@ -53,6 +56,45 @@ class Snapshot:
         keys = [(row.candidate.id, row.candidate.levels.values[row.level]) for row in self.rows]
         return keys.index((candidate, level)) if (candidate, level) in keys else None
 
+    def standard_error(self, row: int) -> float:
+        """Of a complete row's mean; NaN with one fold."""
+        return standard_error(self.scores[row]) if self.n_folds > 1 else np.nan
+
+    def leaders(self, n: int) -> list[int]:
+        """The best complete rows. A candidate's free levels are much alike, so it has only one."""
+        complete = np.flatnonzero(self.status == "complete")
+        best: dict[tuple[int, int], int] = {}
+        for i in complete[np.argsort(-self.scores[complete].mean(axis=1), kind="stable")].tolist():
+            candidate = self.rows[i].candidate
+            best.setdefault((candidate.id, self.rows[i].level * candidate.levels.required), i)
+        return list(best.values())[:n]
+
+    @cached_property
+    def varied_names(self) -> list[str]:
+        """The params that have more than one value in the space."""
+        tokens: dict[str, set[str | None]] = {name: set() for name in self.space.names}
+        for dimension in self.space.dimensions:
+            if dimension.name is not None:
+                parameter = dimension.parameter
+                is_fixed = parameter.size == 1
+                tokens[dimension.name].add(
+                    parameter.token(parameter.levels(1)[0]) if is_fixed else None
+                )
+        return [name for name, own in tokens.items() if None in own or len(own) > 1]
+
+    def short(self, name: str) -> str:
+        """A param's name without those of its pipeline's steps, if no other ends in the same way."""
+        return self._short_names.get(name, name)
+
+    @cached_property
+    def _short_names(self) -> dict[str, str]:
+        ends = {name: name.rpartition("__")[2] for name in param_names(self.rows, self.space)}
+        counts = Counter(ends.values())
+        return {name: end for name, end in ends.items() if end and counts[end] == 1}
+
+    def params_text(self, row: int) -> str:
+        return plain.show({self.short(name): v for name, v in self.rows[row].params.items()})
+
     @cached_property
     def members(self) -> dict[int, float]:
         """The rows of the blend, with their weights. Empty if none was asked for."""
@@ -76,7 +118,15 @@ class Snapshot:
                 means[i] = estimated[row.candidate.id][row.level]
             elif row.folds:
                 means[i] = mean_outcomes(self.goal, row.folds)
-        return means
+        # A paired difference can carry an estimate beyond what is possible, as a recall below 0.
+        seen = [
+            self.goal.outcomes(s) for row in self.rows for _, s in row.folds.values() if not s.error
+        ]
+        return (
+            means.clip(np.min(seen, axis=0), np.max(seen, axis=0))
+            if seen and not self._view.pruned
+            else means
+        )
 
     @cached_property
     def misses_limits(self) -> np.ndarray:

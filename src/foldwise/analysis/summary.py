@@ -3,21 +3,19 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from foldwise.analysis import fronts
 from foldwise.analysis.baseline import compare
 from foldwise.analysis.families import family_table
+from foldwise.analysis.hints import hints
 from foldwise.analysis.rows import Row
 from foldwise.analysis.runs import curves_of
 from foldwise.analysis.snapshot import Snapshot
-from foldwise.analysis.tables import standard_error
 from foldwise.analysis.ties import tied
-from foldwise.space import Space
 from foldwise.space import values as plain
-from foldwise.space.parameters import Listed, Parameter, is_number
+from foldwise.text import count, printable, rounded, with_error
 
 _STOPS = {
     None: "It has not ended: it is still running, or was killed.",
@@ -39,10 +37,6 @@ _VERDICTS = {
     "unknown": "The untuned model scores {}. One fold cannot tell whether the two are tied.",
 }
 _MOST_CAUSES = _MOST_FAMILIES = 5
-#: The share of a range, at either end, that counts as its edge.
-_EDGE = 0.02
-#: The names of params that are shares, and so cannot go above 1.
-_SHARES = re.compile(r"subsample|colsample_|max_features|max_samples|l1_ratio|_fraction")
 
 
 @dataclass
@@ -52,9 +46,13 @@ class Summary:
     title: str
     headline: str = "No candidate has a score on every fold."
     params: dict[str, str] = field(default_factory=dict)
+    #: Sentences on the limits, on the untuned model, on how sure the score is, and on all else.
+    limits: list[str] = field(default_factory=list)
+    comparison: list[str] = field(default_factory=list)
+    certainty: list[str] = field(default_factory=list)
     facts: list[str] = field(default_factory=list)
-    #: For some members of a front: the candidate, its means and its params.
-    front: list[tuple[int, str, str]] = field(default_factory=list)
+    #: For some members of a front: its means and its params.
+    front: list[tuple[str, str]] = field(default_factory=list)
     #: For each member of a blend: its candidate, its weight and its params.
     members: list[tuple[int, float, str]] = field(default_factory=list)
     #: Sentences about the blend.
@@ -66,18 +64,16 @@ class Summary:
     def __str__(self) -> str:
         lines = [self.title, self.headline]
         lines += [f"  {name} = {value}" for name, value in self.params.items()]
-        lines += self.facts + [f"{count:,} failed: {cause}" for count, cause in self.failures]
-        lines += ["Along the front:"] * bool(self.front)
-        lines += [f"{i:>6}  {means}  {params}" for i, means, params in self.front]
+        lines += ["Along the front:"] * bool(self.front and self.params)
+        lines += [f"  {means} | {params}" for means, params in self.front]
+        lines += [*self.limits, *self.comparison, *self.certainty, *self.facts]
+        lines += [f"{count:,} failed: {cause}" for count, cause in self.failures]
         lines += self.blend
         if self.members:
             shares = ", ".join(f"{weight:.0%} of candidate {i}" for i, weight, _ in self.members)
             lines.append(f"It is {shares}; blend() has their params.")
-        return "\n".join(lines + [f"Hint: {hint}" for hint in self.hints])
-
-
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
+        lines += [f"Hint: {hint}" for hint in self.hints]
+        return "\n".join(map(printable, lines))
 
 
 def summarise(snapshot: Snapshot, name: str | None, n_fits: int, stop: str | None) -> Summary:
@@ -93,7 +89,7 @@ def summarise(snapshot: Snapshot, name: str | None, n_fits: int, stop: str | Non
         _add_winner(summary, snapshot, snapshot.winner)
     elif miss := fronts.nearest_miss(snapshot):
         summary.headline = fronts.no_feasible_candidate(snapshot.goal)
-        summary.facts = [miss, *_baseline(snapshot)]
+        summary.limits, summary.comparison = [miss], _baseline(snapshot)
     if snapshot.winner is not None:
         row = snapshot.rows[snapshot.winner]
         summary.params = {name: plain.label(value) for name, value in row.params.items()}
@@ -102,22 +98,26 @@ def summarise(snapshot: Snapshot, name: str | None, n_fits: int, stop: str | Non
 
 
 def _add_winner(summary: Summary, snapshot: Snapshot, winner: int) -> None:
-    row, scores = snapshot.rows[winner], snapshot.scores[winner]
-    is_best = snapshot.estimates[winner] == snapshot.estimates[snapshot.best]
-    label = "Best" if is_best else "Chosen"
-    summary.headline = f"{label} {snapshot.metric}: {snapshot.estimates[winner]:.6g}"
-    summary.facts = [*fronts.limit_facts(snapshot, winner), *_baseline(snapshot)]
-    summary.facts += [*_refit(snapshot, is_best), *_early_stopping(row)]
+    row, mean = snapshot.rows[winner], snapshot.estimates[winner]
+    is_best = mean == snapshot.estimates[snapshot.best]
+    score = with_error(mean, snapshot.standard_error(winner))
+    summary.headline = f"{'Best' if is_best else 'Chosen'} {snapshot.metric}: {score}"
+    summary.limits, summary.comparison = fronts.limit_facts(snapshot, winner), _baseline(snapshot)
+    summary.facts = [*_refit(snapshot, is_best), *_early_stopping(row)]
     if snapshot.n_folds > 1:
-        error = standard_error(scores)
-        summary.headline += f" ± {error:.2g} (standard error over {len(scores)} folds)"
-        summary.facts.append(_ties(snapshot))
+        summary.headline += f" (standard error over {snapshot.n_folds} folds)"
+        summary.certainty = [_ties(snapshot)]
     summary.facts += _families(snapshot)
     summary.blend = _blend(snapshot)
     for i, weight in snapshot.members.items() if len(snapshot.members) > 1 else ():
-        summary.members.append((i, weight, plain.show(snapshot.rows[i].params)))
-    summary.hints = _cut_off(snapshot) + _ceiling(row) + _not_grown(row)
-    summary.hints += _edges(snapshot.space, row)
+        summary.members.append((i, weight, snapshot.params_text(i)))
+    summary.hints = hints(snapshot, row)
+
+
+def _like_winners(snapshot: Snapshot, score: float) -> str:
+    """Rounded as the winner's score is."""
+    assert snapshot.winner is not None
+    return rounded(score, snapshot.standard_error(snapshot.winner))
 
 
 def _add_front(summary: Summary, snapshot: Snapshot) -> None:
@@ -132,19 +132,21 @@ def _add_front(summary: Summary, snapshot: Snapshot) -> None:
     if winner is not None:
         summary.headline = f"Chosen: {fronts.describe(goal, snapshot.outcomes[winner])}"
         summary.facts = [f"{front}; refit chose candidate {winner}."]
-        summary.facts += fronts.limit_facts(snapshot, winner)
+        summary.limits = fronts.limit_facts(snapshot, winner)
         summary.facts += _early_stopping(snapshot.rows[winner])
-    summary.facts += _baseline(snapshot)
+    summary.comparison = _baseline(snapshot)
+    if snapshot.n_folds > 1:
+        summary.certainty = ["The front is the best of many means, and so is optimistic."]
     for i in fronts.even_sample(snapshot):
         means = fronts.describe(goal, snapshot.outcomes[i])
-        summary.front.append((i, means, plain.show(snapshot.rows[i].params)))
+        summary.front.append((means, snapshot.params_text(i)))
 
 
 def _baseline(snapshot: Snapshot) -> list[str]:
     if fact := fronts.baseline_fact(snapshot):
         return [fact]
     if comparison := compare(snapshot):
-        return [_VERDICTS[comparison.verdict].format(f"{comparison.score:.6g}")]
+        return [_VERDICTS[comparison.verdict].format(_like_winners(snapshot, comparison.score))]
     if error := snapshot.baseline_error:
         return [f"The untuned model has no score. {_first_line(error).rstrip('.')}."]
     return []
@@ -155,15 +157,15 @@ def _families(snapshot: Snapshot) -> list[str]:
         return []
     parts = []
     for row in family_table(snapshot).head(_MOST_FAMILIES).to_dict("records"):
-        about = "" if row["status"] == "complete" else "about "
-        has_no_score = np.isnan(row["best_score"]) or snapshot.misses_limits[row["candidate"]]
-        status = (
-            "infeasible"
-            if has_no_score and row["status"] == "dropped" and snapshot.goal.limits
-            else row["status"]
-        )
-        score = status if has_no_score else f"{about}{row['best_score']:.4g}"
-        parts.append(f"{re.sub(r'(?<=[A-Za-z])[(].*[)]$', '', row['family'])} {score}")
+        if np.isnan(row["best_score"]):
+            score = row["status"]
+        elif snapshot.misses_limits[row["candidate"]]:
+            score = "infeasible"
+        else:
+            score = "about " * (row["status"] != "complete") + _like_winners(
+                snapshot, row["best_score"]
+            )
+        parts.append(f"{plain.without_arguments(row['family'])} {score}")
     more = ", ..." * (len(snapshot.space.families) > _MOST_FAMILIES)
     return [f"The best of each family: {', '.join(parts)}{more}."]
 
@@ -176,7 +178,7 @@ def _blend(snapshot: Snapshot) -> list[str]:
     if not blended.scores:
         return ["The blend is the winner alone: no mix of candidates did better."]
     mix, single = np.mean(blended.scores), np.mean(blended.single_scores)
-    scores = f"{mix:.6g} on rows that did not choose it, and a single candidate {single:.6g}"
+    scores = f"{mix:.4g} on rows that did not choose it, and a single candidate {single:.4g}"
     if not (blended.predict_time and blended.winner_predict_time):
         return [f"The blend is the winner alone: a mix scores {scores}."]
     times = [f"{1000 * t:,.1f} ms" for t in (blended.predict_time, blended.winner_predict_time)]
@@ -193,7 +195,8 @@ def _first_line(error: str) -> str:
 def _refit(snapshot: Snapshot, is_best: bool) -> list[str]:
     if is_best:
         return []
-    best = f"candidate {snapshot.best}, which scored {snapshot.estimates[snapshot.best]:.6g}"
+    score = _like_winners(snapshot, float(snapshot.estimates[snapshot.best]))
+    best = f"candidate {snapshot.best}, which scored {score}"
     return [f"refit chose candidate {snapshot.winner} over {best}."]
 
 
@@ -201,38 +204,6 @@ def _early_stopping(row: Row) -> list[str]:
     if row.rounds is None:
         return []
     return [f"Early stopping chose its {count(row.rounds, 'round')}: the median over the folds."]
-
-
-def _cut_off(snapshot: Snapshot) -> list[str]:
-    """Candidates that no rule dropped, and that were ahead when the search ended."""
-    unfinished = np.array([row.candidate.status == "pending" for row in snapshot.rows])
-    ahead = snapshot.sign * (snapshot.estimates - snapshot.estimates[snapshot.best]) > 0
-    ahead &= ~snapshot.misses_limits
-    if not (n := int((unfinished & ahead & (snapshot.status == "dropped")).sum())):
-        return []
-    return [
-        f"The search ended with {count(n, 'unfinished candidate')} ahead of the winner. Resume it "
-        "with a larger budget to finish them."
-    ]
-
-
-def _not_grown(row: Row) -> list[str]:
-    if not row.candidate.levels.is_preview:
-        return []
-    return [
-        "The winner is a preview, a forest of few trees. More trees seldom score worse, so raise "
-        f"{row.candidate.levels.parameter} for the final model."
-    ]
-
-
-def _ceiling(row: Row) -> list[str]:
-    n_at_ceiling = sum(score.at_ceiling for _, score in row.folds.values())
-    if 2 * n_at_ceiling <= len(row.folds):
-        return []
-    return [
-        f"On {n_at_ceiling} of {count(len(row.folds), 'fold')} the winner reached its ceiling of "
-        f"rounds before it could stop early. Raise {row.candidate.levels.rounds_parameter}."
-    ]
 
 
 def _ties(snapshot: Snapshot) -> str:
@@ -286,33 +257,3 @@ def _failures(snapshot: Snapshot) -> list[tuple[int, str]]:
     listed = [(len(lines), lines[0]) for lines in groups[:_MOST_CAUSES]]
     rest = sum(map(len, groups[_MOST_CAUSES:]))
     return listed + [(rest, "other causes; folds() has each")] * bool(rest)
-
-
-def _edges(space: Space, row: Row) -> list[str]:
-    hints, levels = [], row.candidate.levels
-    for dimension, code in zip(space.dimensions, row.point, strict=True):
-        if dimension.name in (levels.rounds_parameter, levels.is_preview and levels.parameter):
-            continue
-        if dimension.name and code is not None and (end := _end(dimension.parameter, code)):
-            is_share = _SHARES.search(dimension.name.rpartition("__")[2])
-            if is_share and end == "upper" and getattr(dimension.parameter, "high", None) == 1:
-                continue
-            value = plain.label(dimension.parameter.value(code))
-            where = f"{dimension.name} = {value} is at the {end} edge of its range."
-            hints.append(f"{where} Widen it if you can.")
-    return hints
-
-
-def _end(parameter: Parameter, code: float) -> str | None:
-    if parameter.size is not None and parameter.size < 3:
-        return None
-    at: Any = code
-    if isinstance(parameter, Listed):
-        low, high = 0, len(parameter.values) - 1
-        if all(map(is_number, parameter.values)):
-            at, low, high = parameter.value(code), min(parameter.values), max(parameter.values)
-        elif parameter.nominal:
-            return None
-    else:
-        low, high = parameter.from_unit(np.array([_EDGE, 1 - _EDGE]))
-    return "lower" if at <= low else "upper" if at >= high else None

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
+from foldwise.autolog import without_autolog
 from foldwise.core.blobs import pack_arrays
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
@@ -100,8 +101,10 @@ class FoldEvaluator:
         return replace(self, train_scores=False, predicts=False, blends=False, is_stored=False)
 
     def __call__(self, task: Task) -> list[LevelScore]:
-        if task.share == 1:
-            return self._evaluate(task)
+        with without_autolog():
+            return self._evaluate(task) if task.share == 1 else self._screen(task)
+
+    def _screen(self, task: Task) -> list[LevelScore]:
         try:
             return self._for_screening._evaluate(task)
         except Exception as error:
@@ -128,7 +131,9 @@ class FoldEvaluator:
             else:
                 whole = whole_model(model, fitted, steps, prepared, threshold)
                 parts = {part: self._X(model, fitted_on["fit"], i) for part, i in scored.items()}
-            return self._score(whole, parts, scored, blank, task, self.scoring)
+            is_quick = threshold is not None and "test" in prepared.parts
+            scorer = self._quick_scorer if is_quick else self.scoring
+            return self._score(whole, parts, scored, blank, task, scorer)
 
         def score_on_curve(stand_in: Any, size: int, is_rough: bool) -> LevelScore:
             # The quick scorer may predict twice, so it is kept from pipelines that draw numbers.

@@ -19,7 +19,8 @@ from foldwise import checks
 from foldwise.analysis.blending import Blender
 from foldwise.analysis.bootstrap import CorrectedScore
 from foldwise.analysis.selection import Selection
-from foldwise.core.events import Blended, Chosen, Event
+from foldwise.autolog import without_autolog
+from foldwise.core.events import Blended, Chosen
 from foldwise.core.goal import Goal
 from foldwise.core.splits import Split, Splits
 from foldwise.estimator import folds, preflight, ranking, routing
@@ -43,7 +44,8 @@ from foldwise.estimator.undefined_metric import default_metric, undefined_fold
 from foldwise.estimator.winner import winner_index
 from foldwise.results import Results
 from foldwise.running import results_on_errors, review
-from foldwise.search.options import Limits, Metric, Options
+from foldwise.search.observers import Observer
+from foldwise.search.options import Callback, Limits, Metric, Options
 from foldwise.search.search import Search
 from foldwise.space import Space, as_space
 
@@ -116,6 +118,7 @@ class SearchCV(Delegating):
         Called with the results after each candidate; returning True stops the search.
     callbacks
         Functions that are each called with every event of the search; see `foldwise.events`.
+        Or `MLflow()` and `LiveReport(path)`.
     on_interrupt
         After Ctrl-C has set the result attributes, "raise" or "return".
     verbose
@@ -176,7 +179,7 @@ class SearchCV(Delegating):
         save_predictions: bool = False,
         return_train_score: bool = False,
         on_result: Callable[[Results], Any] | None = None,
-        callbacks: Sequence[Callable[[Event], Any]] | None = None,
+        callbacks: Sequence[Callback | Observer] | None = None,
         on_interrupt: str = "raise",
         verbose: int | None = None,
         random_state: Any = None,
@@ -305,7 +308,8 @@ class SearchCV(Delegating):
             with results_on_errors(lambda: self.results_):
                 review(self.results_, options)
                 if self.refit and self.results_.has_winner:
-                    self._refit(search, levels, blender, obstacle)
+                    with without_autolog():
+                        self._refit(search, levels, blender, obstacle)
         return self
 
     def corrected_score(self) -> CorrectedScore:
@@ -425,12 +429,14 @@ class SearchCV(Delegating):
     ) -> None:
         start = time.perf_counter()
         self.best_estimator_ = refit(levels.evaluator, self.best_params_)
+        search.models["best_estimator"] = self.best_estimator_
         if self.blend:
             blend, event = self.best_estimator_, Blended(obstacle=obstacle)
             if blender is not None:
                 blend, event = fit_blend(blender, levels, self.results_, self.best_estimator_)
             search.conclude(event)
             self.blend_, self.results_ = blend, Results(search.record)
+            search.models["blend"] = blend
         self.refit_time_ = time.perf_counter() - start
 
     def score(self, X: Any, y: Any = None, **params: Any) -> float:

@@ -10,7 +10,7 @@ from foldwise import checks
 from foldwise.analysis.snapshot import Snapshot
 from foldwise.report import Destination, Names
 from foldwise.report.canvas import Canvas
-from foldwise.report.files import destination
+from foldwise.report.files import destination, replacing
 from foldwise.report.maps import is_swarm
 from foldwise.report.plots import MAPS, map_names
 from foldwise.report.progress import is_walk
@@ -42,13 +42,14 @@ def animate(whole: Snapshot, path: Destination, kind: str | None, params: Names)
     figure.get_layout_engine().set(rect=(0, 0, 0.98, 0.95))  # type: ignore[union-attr, call-arg]
     figure.draw_without_rendering()
     boxes = [ax.get_position() for ax in figure.axes]
-    writer.setup(figure, target, dpi=80)
-    for iteration in np.unique(iterations).tolist():
-        show(iteration)
-        for ax, box in zip(figure.axes, boxes, strict=True):
-            ax.set_position(box)
-        writer.grab_frame()
-    for _ in range(4):
-        writer.grab_frame()
-    writer.finish()
+    with replacing(target) as draft:
+        writer.setup(figure, draft, dpi=80)
+        for iteration in np.unique(iterations).tolist():
+            show(iteration)
+            for ax, box in zip(figure.axes, boxes, strict=True):
+                ax.set_position(box)
+            writer.grab_frame()
+        for _ in range(4):
+            writer.grab_frame()
+        writer.finish()
     return target

@@ -37,6 +37,15 @@ def literal(text: str, width: int = 34) -> str:
     return text.replace("$", r"\$")
 
 
+class _Figure(Figure):
+    def _repr_html_(self) -> None:
+        """A notebook asks for this as it shows a cell's value, and then draws every open figure."""
+        from matplotlib import pyplot
+
+        if "inline" in matplotlib.get_backend():
+            pyplot.close(self)
+
+
 class Canvas:
     """The user's axes, a figure of ours, or else a new figure that pyplot can show."""
 
@@ -51,7 +60,9 @@ class Canvas:
         if self._figure is None:
             from matplotlib import pyplot
 
-            self._figure = self._ax.figure.figure if self._ax else pyplot.figure()
+            self._figure = (
+                self._ax.figure.figure if self._ax else pyplot.figure(FigureClass=_Figure)
+            )
         return self._figure
 
     def panels(

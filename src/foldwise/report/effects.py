@@ -47,10 +47,13 @@ def marginals(snapshot: Snapshot, canvas: Canvas, names: list[str]) -> None:
 
 def importance(snapshot: Snapshot, canvas: Canvas, names: list[str]) -> None:
     shares = snapshot.landscape.importance
+    # A name that only tells the families apart has its share under theirs.
+    varied = {d.name for d in snapshot.space.dimensions if d.parameter.size != 1}
+    names = [name for name in names if name in varied] or names
     shares = shares[shares.index.isin(names) | ~shares.index.isin(snapshot.space.names)]
     ax, rows = canvas.panel((7.0, 1.2 + 0.3 * len(shares))), np.arange(len(shares))
     ax.bar_label(ax.barh(rows, shares, color=BLUE), fmt="{:.0%}", padding=3, fontsize="small")
-    ax.set_yticks(rows, [literal(name, 28) for name in shares.index], **font())
+    ax.set_yticks(rows, [literal(snapshot.short(name), 28) for name in shares.index], **font())
     ax.set(xlabel="share of the variation", xlim=(0, 1.15 * shares.max() or 1))
     ax.set_title(snapshot.caution or "", fontsize="small", loc="right")
     ax.set_ylim(len(rows) - 0.4, -0.6)

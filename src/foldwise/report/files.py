@@ -1,6 +1,10 @@
-"""Check where a report or an animation is to go, before the work of making it."""
+"""Where a report or an animation goes: checked before the work, and replaced only as a whole."""
 
+import contextlib
 import os
+import shutil
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from foldwise.report import Destination
@@ -10,10 +14,22 @@ def destination(path: Destination) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise ValueError(f"path must be the path of the file to write; got {path!r}.")
     target = Path(path).expanduser()
-    if target.is_dir() or not target.parent.is_dir():
+    if (target.exists() and not target.is_file()) or not target.parent.is_dir():
         raise ValueError(f"Cannot write {target}. Give the path of a file in a folder that exists.")
     if target.is_file():
         with target.open("rb") as file:
             if file.read(16) == b"SQLite format 3\0":
                 raise ValueError(f"{target} is a database, and would be lost. Give another path.")
     return target
+
+
+@contextlib.contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """A draft to write, which then takes the target's place. An error leaves the old file whole."""
+    target = target.resolve()
+    with tempfile.TemporaryDirectory(prefix=".foldwise-", dir=target.parent) as folder:
+        draft = Path(folder, target.name)
+        yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)

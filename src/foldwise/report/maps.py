@@ -68,7 +68,11 @@ def surrogate(
     whole, scales = whole or snapshot, [Scale(snapshot, name) for name in names]
     rows, places = _slice(whole, scales)
     values, final = snapshot.landscape.at(rows), whole.landscape.at(rows)[0]
-    titles = f"predicted {literal(snapshot.metric, 22)}", "uncertainty (SD)", "expected improvement"
+    titles = (
+        f"predicted {literal(snapshot.metric, 22)}",
+        "its standard deviation",
+        "its expected improvement",
+    )
     axes = canvas.panels(3, (4.2, 3.7))
     for ax, title in zip(axes, titles, strict=True):
         ax.set_title(title, fontsize="medium", **font())

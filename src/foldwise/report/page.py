@@ -3,26 +3,32 @@
 import base64
 import io
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import matplotlib
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 
+from foldwise.analysis.leaders import leaders_of
+from foldwise.analysis.origin import describe_origin, subject_of
 from foldwise.analysis.runs import curves_of
 from foldwise.analysis.snapshot import Snapshot
 from foldwise.analysis.summary import Summary
+from foldwise.core.record import Record
 from foldwise.report import Destination, Names
 from foldwise.report.canvas import Canvas
-from foldwise.report.files import destination
+from foldwise.report.files import destination, replacing
 from foldwise.report.html import render
 from foldwise.report.plots import draw, panel_names
 from foldwise.report.progress import is_walk
 
 #: Narrow enough to be read on a phone; a desktop shows several side by side.
 _PANEL = (4.8, 3.7)
+_ONE_SCORE = (
+    "Each candidate was scored once, so there is no standard error. If scores are noisy, the best "
+    "of many is optimistic."
+)
 
 
 @dataclass
@@ -34,16 +40,25 @@ class Picture:
 
 
 def write_report(
-    snapshot: Snapshot,
-    summary: Summary,
-    leaders: pd.DataFrame,
-    origin: list[str],
-    path: Destination,
+    record: Record, snapshot: Snapshot, summary: Summary, is_running: bool, path: Destination
 ) -> Path:
-    target = destination(path)
-    sections = _sections(snapshot) if snapshot.rows else {}
-    page = render("page.html", summary, leaders, origin=origin, sections=sections)
-    target.write_text(page, encoding="utf-8", errors="replace")
+    if snapshot.winner is not None and snapshot.n_folds == 1:
+        summary = replace(summary, certainty=[_ONE_SCORE])
+    target, origin = destination(path), describe_origin(record)
+    set_up = {name: origin.pop(name) for name in ("Strategy", "Versions") if name in origin}
+    subject = subject_of(record)
+    page = render(
+        "page.html",
+        subject=subject,
+        summary=summary,
+        leaders=leaders_of(snapshot, 10),
+        origin={heading: line for heading, line in origin.items() if line != subject},
+        set_up=set_up,
+        is_running=is_running,
+        sections=_sections(snapshot) if snapshot.rows else {},
+    )
+    with replacing(target) as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")
     return target
 
 
@@ -59,7 +74,7 @@ def _sections(snapshot: Snapshot) -> dict[str, list[Picture]]:
             figure.savefig(file, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
         return Picture(title, caption, base64.b64encode(file.getvalue()).decode(), size[0] > 8)
 
-    names = panel_names(snapshot)
+    names = panel_names(snapshot) if snapshot.varied_names else []
     estimated = (
         "A dropped candidate's score is estimated from the part that it shares with the winner."
     )
@@ -74,18 +89,21 @@ def _sections(snapshot: Snapshot) -> dict[str, list[Picture]]:
         course.append(picture("race", "Races", "Each line is a candidate, fold after fold."))
     if not names:
         return {"How the search went": course}
-    course.append(picture("path", "Path", "The way through the parameters that matter most."))
+    if len(snapshot.goal.metrics) == 1:
+        course.append(picture("path", "Path", "The way through the parameters that matter most."))
     if is_walk(snapshot):
         course.append(picture("acceptance", "Cooling", "Marks are the worse steps that it met."))
-    sections = {"How the search went": course}
+    effects = [picture("marginals", name, params=name) for name in names]
     if snapshot.has_landscape:
-        bars = (_PANEL[0], 1.2 + 0.28 * len(names))
         modelled = "From a surrogate of the results, so rough where there are few."
-        sections["What mattered"] = [
-            picture("importance", "Importance", modelled, size=bars),
-            picture("surrogate", "Surrogate", size=(12, 3.9)),
-        ]
-    sections["Score by parameter"] = [
-        picture("marginals", name, params=name, size=(_PANEL[0], 3.2)) for name in names
-    ]
-    return sections
+        effects.insert(
+            0,
+            picture(
+                "importance",
+                "Importance",
+                modelled,
+                size=(_PANEL[0], max(_PANEL[1], 0.2 * len(names))),
+            ),
+        )
+        effects.append(picture("surrogate", "Surrogate", size=(12, 3.9)))
+    return {"How the search went": course, f"What mattered to {snapshot.metric}": effects}

@@ -20,6 +20,7 @@ class Scale:
 
     def __init__(self, snapshot: Snapshot, name: str) -> None:
         self.name, self._rows, self._space = name, snapshot.rows, snapshot.space
+        self._title = snapshot.short(name)
         dimensions = [d for d in snapshot.space.dimensions if d.name == name]
         self.conditional = any(name not in row.params for row in self._rows)
         values: list[Any] = []
@@ -41,6 +42,9 @@ class Scale:
             if not all(isinstance(d.parameter, Listed) for d in dimensions):
                 values += [row.params[name] for row in self._rows if name in row.params]
             self._labels = {plain.token(value): plain.label(value) for value in values}
+            classes = {token: plain.without_arguments(text) for token, text in self._labels.items()}
+            if len(set(classes.values())) == len(classes):
+                self._labels = classes
             self._places = {token: i for i, token in enumerate(self._labels)}
 
     def place(self, value: Any) -> float:
@@ -63,9 +67,7 @@ class Scale:
     def label(self, ax: Axes, side: str) -> None:
         """Set the scale, limits, ticks and title of the "x" or "y" axis."""
         axis = ax.xaxis if side == "x" else ax.yaxis
-        title = (
-            literal(self.name, 18) + " (if active)" if self.conditional else literal(self.name, 28)
-        )
+        title = literal(self._title, 28) + " (if active)" * self.conditional
         axis.set_label_text(title, **font())
         if self.numeric:
             ends = np.log([self.low, self.high]) if self.log else np.array([self.low, self.high])
@@ -82,7 +84,7 @@ class Scale:
                 axis.set_major_locator(MaxNLocator(5, integer=self._whole))
             return
         every = -(-len(self._labels) // _MOST_TICKS)
-        labels = [literal(label, 18) for label in self._labels.values()][::every]
+        labels = [literal(label, 30) for label in self._labels.values()][::every]
         slanted = side == "x" and sum(map(len, labels)) > 26
         slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if slanted else {}
         axis.set_ticks(range(0, len(self._labels), every), labels, **slant, **font())

@@ -16,6 +16,7 @@ from foldwise.core.events import Event
 from foldwise.core.goal import Goal
 from foldwise.schedulers.pruners import Pruner, as_pruner
 from foldwise.schedulers.rules import Rule, as_rule
+from foldwise.search.observers import Observer
 from foldwise.strategies import Strategy, as_strategy
 
 MAX_FOLDS = 10_000
@@ -46,7 +47,7 @@ class Options:
     n_jobs: int | None = None
     repeatable: bool | None = None
     on_result: Callable[[Any], Any] | None = None
-    callbacks: Sequence[Callback] | None = None
+    callbacks: Sequence[Callback | Observer] | None = None
     random_state: Any = None
     # The rest say how fits are run, so a Tuner has no use for them.
     backend: str | None = None
@@ -110,9 +111,10 @@ class Options:
                 f"on_result must be a function of the results; got {self.on_result!r}."
             )
         given = [] if self.callbacks is None else self.callbacks
-        if not isinstance(given, Sequence) or not all(map(callable, given)):
+        if not isinstance(given, Sequence) or not all(map(_is_callback, given)):
             raise ValueError(
-                f"callbacks must be a list of functions of an event; got {self.callbacks!r}."
+                "callbacks must be a list of functions of an event, or of objects such as "
+                f"fw.MLflow(); got {self.callbacks!r}."
             )
 
     def _check_worker_env(self) -> None:
@@ -203,6 +205,11 @@ class Options:
     def failure_terms(self) -> str:
         """The settings that decide what counts as a failed fit."""
         return f"{self.fit_timeout or math.inf:g} {self.error_score}"
+
+
+def _is_callback(given: Any) -> bool:
+    is_bare_class = isinstance(given, type) and issubclass(given, Observer)
+    return isinstance(given, Observer) or (callable(given) and not is_bare_class)
 
 
 def _is_environment(given: Any) -> bool:

@@ -11,6 +11,7 @@ from foldwise.core.view import View
 from foldwise.search.options import Callback
 from foldwise.search.search import Search
 from foldwise.space import values as plain
+from foldwise.text import printable
 
 
 def progress_callbacks(search: Search) -> list[Callback]:
@@ -89,4 +90,4 @@ class CandidateLines:
         notes = {name: note for name, note in candidate.notes.items() if note is not None}
         params = view.space.params(view.best_point(candidate))
         parts = filter(None, [result, plain.show(params), plain.show(notes)])
-        print(f"{candidate.iteration:>4} {status:<8}", " | ".join(parts))
+        print(f"{candidate.iteration:>4} {status:<8}", printable(" | ".join(parts)))

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from foldwise.core import events
 from foldwise.core.candidates import Fit
@@ -19,6 +20,7 @@ from foldwise.search.begin import begin
 from foldwise.search.budget import Budget
 from foldwise.search.chooser import Chooser
 from foldwise.search.evidence import Repeat
+from foldwise.search.observers import Observation, Observer
 from foldwise.search.options import Callback, Options
 from foldwise.search.plan import Plan
 from foldwise.search.reuse import earlier_scores
@@ -55,7 +57,12 @@ class Search:
         self._chooser = Chooser(self.record, options, plan, self.budget)
         self._baseline = BaselineFits(self.view, options, self.budget)
         #: Each is called with every event of this run, from `Started` on.
-        self.callbacks: list[Callback] = list(options.callbacks or [])
+        self.callbacks: list[Callback] = [
+            each.observe(self.record) if isinstance(each, Observer) else each
+            for each in options.callbacks or []
+        ]
+        #: By name, the models that have been refitted.
+        self.models: dict[str, Any] = {}
         self._n_delivered = len(self.view.log) - 1
         #: The tasks to hand out again. At first, those that were out when an earlier run broke off.
         self._to_reissue = [id for id in self._ids_out() if id not in self.view.left_out]
@@ -252,14 +259,18 @@ class Search:
                 self.view.apply(events.LeftOut(tuple(sorted(stay_out))))
         self.halt()
         self.stop("interrupted")
-        try:
-            if not self._in_step:
-                self.save(must=True)
-        finally:
-            self._closed = True
-            if self._store is not None:
-                self._store.close()
-        self._call_callbacks()
+        with contextlib.ExitStack() as at_end:
+            for callback in self.callbacks:
+                if isinstance(callback, Observation):
+                    at_end.callback(callback.close, self.models)
+            try:
+                if not self._in_step:
+                    self.save(must=True)
+            finally:
+                self._closed = True
+                if self._store is not None:
+                    self._store.close()
+            self._call_callbacks()
 
     @contextlib.contextmanager
     def _step(self) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """Parameter values as plain data: how they are compared, saved and shown."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -105,6 +106,11 @@ def label(value: Any) -> str:
     name = getattr(value, "__name__", None)
     text = name if isinstance(name, str) else " ".join(repr(value).split())
     return text if len(text) <= 200 else text[:197] + "..."
+
+
+def without_arguments(label: str) -> str:
+    """The label of an estimator as its class alone."""
+    return re.sub(r"(?<=\w)[(].*([)]|[.]{3})$", "", label)
 
 
 def show(params: dict[str, Any]) -> str:

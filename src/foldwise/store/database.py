@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 
 import psutil
 
-from foldwise.errors import StoreError
+from foldwise.errors import EmptyStore, StoreError
 from foldwise.store import migration, tables
 from foldwise.store.lock import is_taken
 
@@ -101,7 +101,7 @@ def connect(path: Path, write: bool) -> tuple[sqlite3.Connection, bool]:
             if write and connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 raise StoreError(f"The store {path} {_ADVICE['CORRUPT']}.")
         if empty and not write:
-            raise StoreError(f"The store {path} holds no search yet.")
+            raise EmptyStore(f"The store {path} holds no search yet.")
         is_copy = version < FORMAT and not write
         if is_copy:
             with contextlib.closing(connection) as original:

@@ -1,0 +1,112 @@
+"""What a user might change before the next search."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from foldwise.analysis.rows import Row
+from foldwise.analysis.snapshot import Snapshot
+from foldwise.space import Space
+from foldwise.space import values as plain
+from foldwise.space.parameters import Listed, Parameter, is_number
+from foldwise.text import count
+
+#: The share of a range, at either end, that counts as its edge.
+_EDGE = 0.02
+_SHARES = "subsample|colsample_|max_features|max_samples|ratio|fraction|threshold|dropout|momentum"
+_PENALTIES = "alpha|lambda|gamma|l1|l2|regulari|decay|strength|temperature|epsilon|min_"
+_COUNTS = r"min_|max_|n_|num_|depth|degree|leaves|layers|size|width|iterations|^[kp]$"
+#: By the end of a range and its bound, the names of the params that can go no further.
+_NATURAL_BOUNDS = {
+    ("lower", 0): f"{_SHARES}|{_PENALTIES}|{_COUNTS}",
+    ("lower", 1): _COUNTS,
+    ("lower", 2): "min_samples_split|num_leaves|max_leaf_nodes|n_clusters",
+    ("upper", 1): _SHARES,
+    ("upper", 100): "percentile",
+    ("upper", 255): "max_bins",
+}
+
+
+def hints(snapshot: Snapshot, winner: Row) -> list[str]:
+    edges = _edges(snapshot.space, winner)
+    return [*_cut_off(snapshot), *_ceiling(winner), *_not_grown(winner), *edges]
+
+
+def _cut_off(snapshot: Snapshot) -> list[str]:
+    """Candidates that no rule dropped, and that were ahead when the search ended."""
+    unfinished = np.array([row.candidate.status == "pending" for row in snapshot.rows])
+    ahead = snapshot.sign * (snapshot.estimates - snapshot.estimates[snapshot.best]) > 0
+    ahead &= ~snapshot.misses_limits
+    if not (n := int((unfinished & ahead & (snapshot.status == "dropped")).sum())):
+        return []
+    return [
+        f"The search ended with {count(n, 'unfinished candidate')} ahead of the winner. Resume it "
+        "with a larger budget to finish them."
+    ]
+
+
+def _not_grown(row: Row) -> list[str]:
+    if not row.candidate.levels.is_preview:
+        return []
+    return [
+        "The winner is a preview, a forest of few trees. More trees seldom score worse, so raise "
+        f"{row.candidate.levels.parameter} for the final model."
+    ]
+
+
+def _ceiling(row: Row) -> list[str]:
+    n_at_ceiling = sum(score.at_ceiling for _, score in row.folds.values())
+    if 2 * n_at_ceiling <= len(row.folds):
+        return []
+    return [
+        f"On {n_at_ceiling} of {count(len(row.folds), 'fold')} the winner reached its ceiling of "
+        f"rounds before it could stop early. Raise {row.candidate.levels.rounds_parameter}."
+    ]
+
+
+def _edges(space: Space, row: Row) -> list[str]:
+    hints, levels = [], row.candidate.levels
+    for dimension, code in zip(space.dimensions, row.point, strict=True):
+        if dimension.name in (levels.rounds_parameter, levels.is_preview and levels.parameter):
+            continue
+        if dimension.name is None or code is None:
+            continue
+        if (edge := _edge(dimension.parameter, code)) and not _is_natural(dimension.name, *edge):
+            value = plain.label(dimension.parameter.value(code))
+            where = f"{dimension.name} = {value} is at the {edge[0]} edge of its range."
+            hints.append(f"{where} Widen it if you can.")
+    return hints
+
+
+def _edge(parameter: Parameter, code: float) -> tuple[str, Any] | None:
+    """The end that a value lies at, and the bound there."""
+    if parameter.size is not None and parameter.size < 3:
+        return None
+    at: Any = code
+    if isinstance(parameter, Listed):
+        low, high, bounds = (
+            0,
+            len(parameter.values) - 1,
+            [parameter.values[0], parameter.values[-1]],
+        )
+        if all(map(is_number, parameter.values)):
+            at, bounds = parameter.value(code), [min(parameter.values), max(parameter.values)]
+            low, high = bounds
+        elif parameter.nominal:
+            return None
+    else:
+        low, high = parameter.from_unit(np.array([_EDGE, 1 - _EDGE]))
+        bounds = list(map(parameter.value, parameter.from_unit(np.array([0.0, 1.0]))))
+    return ("lower", bounds[0]) if at <= low else ("upper", bounds[1]) if at >= high else None
+
+
+def _is_natural(name: str, end: str, bound: Any) -> bool:
+    if not is_number(bound):
+        # None means no limit, as for a depth.
+        return bound is None
+    # A count of 1 can go no lower, but a weight of 1.0 can.
+    if end == "lower" and bound > 0 and type(bound) is not int:
+        return False
+    pattern = _NATURAL_BOUNDS.get((end, round(bound, 9)))
+    return bool(pattern and re.search(pattern, name.rpartition("__")[2]))

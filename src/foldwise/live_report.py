@@ -1,0 +1,68 @@
+"""`LiveReport`: a report that a running search keeps up to date."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from foldwise import checks
+from foldwise.core import events
+from foldwise.core.record import Record
+from foldwise.errors import describe, warn
+from foldwise.report import Destination
+from foldwise.report.files import destination
+from foldwise.results import Results
+from foldwise.search.observers import Observation, Observer
+
+#: Drawing holds up the search, so the next report waits this many times as long as the last took.
+_PAUSE_IN_DRAWINGS = 20
+
+
+class LiveReport(Observer):
+    """A callback that writes the report as the search goes. An open browser tab reloads it.
+
+    Parameters
+    ----------
+    path
+        The HTML file to write.
+    every
+        The least seconds between two reports. They never take over a twentieth of the time.
+    """
+
+    def __init__(self, path: Destination, every: float = 10.0) -> None:
+        self.path = destination(path).resolve()
+        self.every = checks.number("every, in seconds,", every, 0)
+
+    def observe(self, record: Record) -> Observation:
+        return _Reporting(self.path, self.every, record)
+
+    def __repr__(self) -> str:
+        return f"LiveReport({str(self.path)!r}, every={self.every:g})"
+
+
+class _Reporting(Observation):
+    def __init__(self, path: Path, every: float, record: Record) -> None:
+        self._path, self._every, self._record = path, every, record
+        self._due, self._has_warned = 0.0, False
+
+    def __call__(self, event: events.Event) -> None:
+        is_news = isinstance(
+            event, events.Started | events.Finished | events.Dropped | events.Result
+        )
+        if is_news and time.monotonic() >= self._due:
+            self._write()
+
+    def close(self, models: Mapping[str, Any]) -> None:
+        self._write()
+
+    def _write(self) -> None:
+        start = time.monotonic()
+        try:
+            Results(self._record).report(self._path)
+        except (OSError, ValueError) as error:
+            # A full disk or a removed folder must not end the search.
+            if not self._has_warned:
+                self._has_warned = True
+                warn(f"The report {self._path} could not be written: {describe(error)}")
+        now = time.monotonic()
+        self._due = now + max(self._every, _PAUSE_IN_DRAWINGS * (now - start))

@@ -1,0 +1,116 @@
+"""A search as MLflow's runs, laid out as its autologging lays out `GridSearchCV`."""
+
+import re
+import textwrap
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from foldwise.analysis.origin import subject_of
+from foldwise.analysis.rows import Row, rows_of
+from foldwise.core import events
+from foldwise.core.candidates import Candidate
+from foldwise.core.record import Record
+from foldwise.results import Results
+from foldwise.space import values as plain
+
+#: MLflow refuses longer keys and values.
+_LONGEST_KEY, _LONGEST_VALUE = 250, 6000
+
+
+@dataclass(frozen=True)
+class Content:
+    """What is written to one run."""
+
+    name: str
+    status: str
+    params: dict[str, str] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+    #: The text of each file.
+    files: dict[str, str] = field(default_factory=dict)
+
+
+def key_of(record: Record) -> str:
+    """The same for every run of a stored search, wherever its store has been moved to."""
+    if record.id is None:
+        return uuid.uuid4().hex
+    starts = [e for e in record.view.log if isinstance(e, events.Started) and e.new_budget]
+    identity = record.lineage, record.id, starts[-1].time if starts else None
+    return uuid.uuid5(uuid.NAMESPACE_OID, repr(identity)).hex
+
+
+def name_of(record: Record) -> str:
+    return _value(subject_of(record))
+
+
+def parent_content(record: Record) -> Content:
+    results = Results(record)
+    metrics: dict[str, Any] = {"n_fits": results.n_fits, "baseline_score": results.baseline_score}
+    params = {}
+    if results.has_winner:
+        metrics |= {"best_cv_score": results.best_score, "blend_score": results.blend_score}
+        params = _texts({f"best_{name}": value for name, value in results.best_params.items()})
+    files = {"cv_results.csv": results.table().to_csv(index=False)}
+    if record.view.goal.other_objectives:
+        files["pareto.csv"] = results.pareto().to_csv(index=False)
+    # The description is read as Markdown, in which indented text stays text.
+    tags = {"mlflow.note.content": _value(textwrap.indent(repr(results), "    ")), **params}
+    is_over = results.stop_reason != "interrupted"
+    return Content(
+        name_of(record),
+        "KILLED" if not is_over else "FINISHED" if results.snapshot.front else "FAILED",
+        # A param can never be changed, so it waits for the end of the search.
+        params if is_over else {},
+        {name: value for name, value in metrics.items() if value is not None},
+        tags,
+        files,
+    )
+
+
+def child_content(record: Record, candidate: Candidate) -> Content:
+    """Of the level that stands for the candidate."""
+    row = next(row for row in rows_of(record.view, [candidate]) if row.is_own_level)
+    tags = {"status": row.status, "origin": row.origin, **row.notes, "error": row.error}
+    return Content(
+        f"iteration {candidate.iteration}",
+        "FAILED" if row.status == "failed" else "FINISHED",
+        _texts(row.params),
+        _with_valid_keys(_metrics(row, is_whole=len(row.folds) == record.view.n_folds)),
+        _texts({name: value for name, value in tags.items() if value is not None}),
+    )
+
+
+def _metrics(row: Row, is_whole: bool) -> dict[str, float]:
+    sound = [(fit, score) for fit, score in row.folds.values() if not score.error]
+    metrics = {"n_folds": float(len(sound))}
+    if not sound or row.error:
+        return metrics
+    names = list(sound[0][1].metrics)
+    # A mean over some folds must not be sorted among those over all of them.
+    prefix = "" if is_whole else "partial_"
+    for name in names:
+        label, scores = "score" if len(names) == 1 else name, row.scores(name)
+        metrics[f"{prefix}mean_test_{label}"] = float(np.mean(scores))
+        metrics[f"{prefix}std_test_{label}"] = float(np.std(scores))
+    return metrics | {"mean_fit_time": float(np.mean([fit.fit_time for fit, _ in sound]))}
+
+
+def _texts(values: Mapping[str, Any]) -> dict[str, str]:
+    return _with_valid_keys({name: _value(value) for name, value in values.items()})
+
+
+def _value(value: Any) -> str:
+    text = str(value) if plain.is_data(value) else plain.label(value)
+    return text.encode(errors="replace").decode().replace("\0", " ")[:_LONGEST_VALUE]
+
+
+def _with_valid_keys(values: Mapping[str, Any]) -> dict[str, Any]:
+    valid: dict[str, Any] = {}
+    for name, value in values.items():
+        key = re.sub(r"[^\w\-]", "_", name)[-(_LONGEST_KEY - 10) :] or "_"
+        valid[f"{key}_{len(valid)}" if key in valid else key] = value
+    return valid

@@ -1,0 +1,92 @@
+"""A thread that talks to the tracking server, so that the search never waits for it."""
+
+import atexit
+import threading
+import time
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from foldwise.errors import describe
+
+Job = Callable[[Any], None]
+
+#: The seconds between tries after a failure grow from the first of these to the second.
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.5, 60.0
+
+
+class Sender:
+    """Runs jobs in order, each given what `connect` returns. A failure has it connect again.
+
+    A job replaces any that is still waiting under the same key.
+    """
+
+    def __init__(self, connect: Callable[[], Any], patience: float, after: "Sender | None") -> None:
+        """`patience` is the seconds after which one job counts as stuck."""
+        self._connect, self._patience = connect, patience
+        self._jobs: dict[Hashable, Job] = {}
+        self._changed = threading.Condition()
+        self._is_closed = False
+        #: When the present job began. Its latest failure, unless a job has succeeded since.
+        self._busy_since = time.monotonic()
+        self.error: str | None = None
+        self._thread = threading.Thread(target=self._run, args=[after], daemon=True)
+        self._thread.start()
+        atexit.register(self._finish)
+
+    def send(self, key: Hashable, job: Job) -> None:
+        with self._changed:
+            if not self._jobs:
+                self._busy_since = time.monotonic()
+            self._jobs[key] = job
+            self._changed.notify_all()
+
+    def close(self) -> bool:
+        """Wait no longer than the patience, and return whether all has been sent."""
+        deadline = time.monotonic() + self._patience
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify_all()
+        while self.is_moving and time.monotonic() < deadline:
+            self._thread.join(0.05)
+        return not self._jobs
+
+    @property
+    def is_moving(self) -> bool:
+        return self._thread.is_alive() and time.monotonic() - self._busy_since < self._patience
+
+    def _finish(self) -> None:
+        """At exit, a slow server still gets everything."""
+        while self._is_closed and self.is_moving:
+            self._thread.join(0.05)
+
+    def _run(self, after: "Sender | None") -> None:
+        if after is not None:
+            # Two at once could both create the same runs.
+            after._thread.join()
+            del after
+        connection, pause = None, _SHORTEST_PAUSE
+        while next_job := self._next_job():
+            key, job = next_job
+            is_last_try = self._is_closed
+            try:
+                connection = connection or self._connect()
+                job(connection)
+            except Exception as error:
+                connection, self.error = None, describe(error)
+                with self._changed:
+                    if is_last_try:
+                        break
+                    self._changed.wait_for(lambda: self._is_closed, pause)
+                    self._busy_since = time.monotonic()
+                pause = min(2 * pause, _LONGEST_PAUSE)
+                continue
+            with self._changed:
+                self._busy_since, self.error, pause = time.monotonic(), None, _SHORTEST_PAUSE
+                if self._jobs[key] is job:
+                    del self._jobs[key]
+        atexit.unregister(self._finish)
+
+    def _next_job(self) -> tuple[Hashable, Job] | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._jobs or self._is_closed)
+            return next(iter(self._jobs.items()), None)
