@@ -83,7 +83,7 @@ class Snapshot:
         return [name for name, own in tokens.items() if None in own or len(own) > 1]
 
     def short(self, name: str) -> str:
-        """A param's name without those of its pipeline's steps, if no other ends in the same way."""
+        """A param's name without those of its steps, if no other ends in the same way."""
         return self._short_names.get(name, name)
 
     @cached_property

@@ -15,7 +15,7 @@ class Interrupts:
     """While this is entered, it handles SIGINT in place of Python's default handler."""
 
     def __enter__(self) -> "Interrupts":
-        self._holding = self._held = False
+        self._holding = self._held = self._is_over = False
         self._first_at: float | None = None
         self._installed = (
             threading.current_thread() is threading.main_thread()
@@ -27,7 +27,7 @@ class Interrupts:
 
     def _handle(self, *_: object) -> None:
         now = time.monotonic()
-        if self._first_at is not None and now - self._first_at < _ECHO:
+        if self._is_over or (self._first_at is not None and now - self._first_at < _ECHO):
             return
         self._first_at = now
         if self._held or not self._holding:
@@ -52,6 +52,7 @@ class Interrupts:
         try:
             if self._first_at is not None:
                 # An echo that came after this would replace the exception that has the results.
+                self._is_over = True
                 time.sleep(max(self._first_at + _ECHO - time.monotonic(), 0))
         finally:
             signal.signal(signal.SIGINT, signal.default_int_handler)
