@@ -20,6 +20,7 @@ def case(name, seed):
     rng = np.random.default_rng(seed)
     if name in OF_COUNTS:
         y, called = rng.random((2, 150)) < rng.uniform(0.1, 0.9, (2, 1))
+        called &= seed > 1
         y, called, classes = (np.array(a, (bool, int)[seed % 2]) for a in (y, called, [0, 1]))
         return smaller_ensemble(LogisticRegression(), lambda *_: called, 1, classes), y
     n, dtype = rng.choice([7, 150, 3000]), (np.float32, np.float64)[seed % 2]
@@ -39,6 +40,7 @@ def case(name, seed):
     return model, classes[rng.permutation(n) % len(classes)]
 
 
+@pytest.mark.filterwarnings("ignore:Precision is ill-defined")
 @pytest.mark.parametrize("name", METRICS)
 def test_a_quick_metric_is_scikit_learns(name):
     for seed in range(30):

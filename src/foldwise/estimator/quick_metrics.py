@@ -14,6 +14,7 @@ from scipy import integrate
 from sklearn.base import is_classifier
 
 from foldwise.estimator.scoring import Scoring
+from foldwise.estimator.smaller import remembering
 
 #: So many scores are worked out both ways, since another release may round in another way.
 _N_COMPARED = 8
@@ -37,7 +38,7 @@ def _of_counts(metric: Callable[[int, int, int], float]) -> Callable[..., float]
         ):
             return math.nan
         is_actual, is_called = y == 1, predicted == 1
-        if not (is_actual.any() and is_called.any() and (is_actual | (y == 0)).all()):
+        if not (is_actual.any() and (is_actual | (y == 0)).all()):
             return math.nan
         return metric(*(int(rows.sum()) for rows in (is_actual & is_called, is_actual, is_called)))
 
@@ -90,7 +91,8 @@ def _of_errors(metric: Callable[[np.ndarray, np.ndarray], Any]) -> Callable[...,
 
 METRICS: dict[str, Callable[[Any, Any, np.ndarray], float]] = {
     "accuracy": _accuracy,
-    "precision": _of_counts(lambda hits, actual, called: hits / called),
+    # With no row called, scikit-learn gives 0 too. Its warning would come for each high threshold.
+    "precision": _of_counts(lambda hits, actual, called: hits / max(called, 1)),
     "recall": _of_counts(lambda hits, actual, called: hits / actual),
     "f1": _of_counts(lambda hits, actual, called: 2 * hits / (actual + called)),
     "roc_auc": _roc_auc,
@@ -122,6 +124,7 @@ class QuickScorer:
 
     def _quickly(self, model: Any, X: Any, y: np.ndarray) -> dict[str, float] | None:
         scoring, by_class, scores = self._scoring, is_classifier(model), {}
+        model = remembering(model) if len(scoring.scorers) > 1 else model
         for metric in scoring.scorers:
             default = "accuracy" if by_class else "r2"
             name = default if scoring.by_estimator else scoring.builtin_name(metric)
