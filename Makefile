@@ -1,11 +1,14 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint docs package oldest bench bench-small bench-quick
+.PHONY: demo test lint outputs docs package oldest bench bench-small bench-quick
 
 demo: .venv-examples/installed
 	.venv-examples/bin/python examples/demo.py
 
+# The tests start hundreds of processes, each of which would compile the source if Python is set to
+# write no bytecode.
 test: .venv-test/installed
+	.venv-test/bin/python -m compileall -q src
 	.venv-test/bin/python -m pytest -q -n 2
 
 lint: .venv-test/installed
@@ -13,6 +16,9 @@ lint: .venv-test/installed
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy
 	.venv-test/bin/lint-imports
+
+outputs: .venv-test/installed
+	.venv-test/bin/python tests/pages.py $(ARGS)
 
 docs: .venv-test/installed
 	.venv-test/bin/mkdocs build --strict

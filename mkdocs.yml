@@ -28,6 +28,8 @@ plugins:
             show_source: false
 nav:
   - index.md
+  - tutorial.md
+  - concepts.md
   - Using it:
       - spaces.md
       - searches.md
@@ -35,8 +37,10 @@ nav:
       - boosted-trees.md
       - wrappers.md
       - blends.md
+      - objectives.md
       - training.md
       - results.md
+      - following.md
       - resuming.md
       - queue.md
       - parallel.md

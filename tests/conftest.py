@@ -1,4 +1,6 @@
+import os
 import signal
+from unittest import mock
 
 import pytest
 from threadpoolctl import threadpool_limits
@@ -7,7 +9,10 @@ from threadpoolctl import threadpool_limits
 @pytest.fixture(autouse=True, scope="session")
 def one_thread():
     """Test processes share the cores, and OpenMP threads that fight over one are very slow."""
-    with threadpool_limits(1):
+    with (
+        threadpool_limits(1),
+        mock.patch.dict(os.environ, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1"),
+    ):
         yield
 
 

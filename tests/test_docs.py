@@ -1,37 +1,46 @@
-import os
-import re
+import doctest
+import importlib
 import subprocess
 import sys
 
 import pytest
-from helpers import ROOT
+from pages import PAGES, ROOT, blocks_of, outputs_of
 
-PAGES = {
-    page.name: blocks
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    if (blocks := re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
-}
-
-
-def run(script, folder):
-    env = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    done = subprocess.run(
-        [sys.executable, script], cwd=folder, env=env, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    assert "FoldwiseWarning" not in done.stderr
-    return done.stdout
+SOURCE = ROOT / "src"
+WITH_EXAMPLES = [
+    ".".join(path.relative_to(SOURCE).with_suffix("").parts)
+    for path in sorted(SOURCE.rglob("*.py"))
+    if ">>> " in path.read_text(encoding="utf-8")
+]
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_the_examples_on_a_page_run(page, tmp_path):
-    (tmp_path / "page.py").write_text("\n".join(PAGES[page]), encoding="utf-8")
-    run("page.py", tmp_path)
+def test_the_examples_on_a_page_run_and_it_shows_what_they_print(page, tmp_path):
+    """The digits differ between releases of the libraries, so `make outputs` keeps those."""
+    outputs = outputs_of(PAGES[page], tmp_path)
+    for block, output in zip(blocks_of(PAGES[page]), outputs, strict=False):
+        assert bool(block["output"]) == bool(output.strip()), block["code"]
+
+
+@pytest.mark.parametrize("module", WITH_EXAMPLES)
+def test_the_examples_in_docstrings_give_what_they_show(module):
+    n_failed, n_run = doctest.testmod(importlib.import_module(module))
+    assert n_run > 0
+    assert n_failed == 0
 
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("demo", "demo-report.html"), ("swarm", "30 candidates"), ("xgboost_anneal", "tuned")],
+    [
+        ("demo", "demo-report.html"),
+        ("levels", "levels.png"),
+        ("swarm", "30 candidates"),
+        ("xgboost_anneal", "tuned"),
+    ],
 )
 def test_the_quick_examples_run(name, expected, tmp_path):
-    assert expected in run(ROOT / "examples" / f"{name}.py", tmp_path)
+    command = [sys.executable, ROOT / "examples" / f"{name}.py"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "FoldwiseWarning" not in done.stderr
+    assert expected in done.stdout

@@ -126,7 +126,8 @@ def test_there_is_no_hint_to_widen_a_share_past_one():
         ("min_samples_split", [2, 5, 9], False),
         ("n_neighbors", fw.Int(1, 50, log=True), False),
         ("reg_alpha", fw.Real(0, 1), False),
-        ("reg_alpha", fw.Real(1e-3, 1, log=True), True),
+        ("reg_alpha", fw.Real(1e-3, 1, log=True), False),
+        ("alpha", fw.Real(1e-3, 1, log=True), True),
         ("min_child_weight", fw.Real(1, 9), True),
     ],
 )

@@ -17,6 +17,8 @@ _EDGE = 0.02
 _SHARES = "subsample|colsample_|max_features|max_samples|ratio|fraction|threshold|dropout|momentum"
 _PENALTIES = "alpha|lambda|gamma|l1|l2|regulari|decay|strength|temperature|epsilon|min_"
 _COUNTS = r"min_|max_|n_|num_|depth|degree|leaves|layers|size|width|iterations|^[kp]$"
+#: A penalty on a tree's leaves is as good as none at this size.
+_TREE_PENALTIES, _NEGLIGIBLE = "reg_alpha|reg_lambda|lambda_l[12]|l2_regularization", 1e-3
 #: By the end of a range and its bound, the names of the params that can go no further.
 _NATURAL_BOUNDS = {
     ("lower", 0): f"{_SHARES}|{_PENALTIES}|{_COUNTS}",
@@ -105,8 +107,11 @@ def _is_natural(name: str, end: str, bound: Any) -> bool:
     if not is_number(bound):
         # None means no limit, as for a depth.
         return bound is None
+    own_name = name.rpartition("__")[2]
+    if end == "lower" and bound <= _NEGLIGIBLE and re.fullmatch(_TREE_PENALTIES, own_name):
+        return True
     # A count of 1 can go no lower, but a weight of 1.0 can.
     if end == "lower" and bound > 0 and type(bound) is not int:
         return False
     pattern = _NATURAL_BOUNDS.get((end, round(bound, 9)))
-    return bool(pattern and re.search(pattern, name.rpartition("__")[2]))
+    return bool(pattern and re.search(pattern, own_name))

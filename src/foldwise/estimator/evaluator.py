@@ -32,6 +32,7 @@ from foldwise.estimator.scoring import Scoring, routing_enabled
 from foldwise.estimator.smaller import remembering, smaller_ensemble
 from foldwise.models import Rows, adapter_for
 from foldwise.outside import is_from_outside
+from foldwise.text import printable
 
 
 @dataclass
@@ -250,7 +251,7 @@ class FoldEvaluator:
                 if part == "test":
                     seconds = time.perf_counter() - start
                     return replace(blank, error=describe(error), score_time=seconds)
-                warnings.warn(f"The train score failed: {describe(error)}", stacklevel=1)
+                warnings.warn(printable(f"The train score failed: {describe(error)}"), stacklevel=1)
         if self.predicts and len(scored["test"]) and hasattr(model, "predict"):
             predictions = pack_arrays(all_predictions(model, parts["test"]))
         elif self.blends and len(scored["test"]):

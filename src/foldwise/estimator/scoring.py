@@ -16,6 +16,7 @@ from foldwise.core.task import as_scores
 from foldwise.errors import describe
 from foldwise.estimator.ndcg import NDCG
 from foldwise.estimator.weights import model_scores_with_weights, scorer_takes_weights
+from foldwise.text import printable
 
 
 def routing_enabled() -> bool:
@@ -108,7 +109,7 @@ class Scoring:
             except Exception as error:
                 if name == self.metric:
                     raise
-                warnings.warn(f"Metric {name!r} failed: {describe(error)}", stacklevel=2)
+                warnings.warn(printable(f"Metric {name!r} failed: {describe(error)}"), stacklevel=2)
                 scores[name] = math.nan
         return as_scores(scores, None)
 

@@ -140,6 +140,14 @@ class SearchCV(Delegating):
         The training and validation rows of each fold.
     best_rounds_
         Under early stopping, the rounds in `best_params_`: the median over the folds.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> search = SearchCV(SVC(), {"C": [0.01, 10]}).fit(*load_iris(return_X_y=True))
+    >>> search.best_params_
+    {'C': 10}
     """
 
     _is_clone = False

@@ -1,0 +1,1 @@
+"""Searches under limits on outcomes, and for several objectives."""
