@@ -267,3 +267,19 @@ def test_a_lock_dies_with_its_owner_and_a_half_done_candidate_is_completed(tmp_p
 )
 def test_a_killed_search_resumes_to_the_same_table(strategy, n_jobs, tmp_path):
     assert kill_and_resume(strategy, n_jobs, 2, tmp_path, random.Random(0)) == 2
+
+
+SPAWNED = """
+import multiprocessing, foldwise as fw
+def objective(params):
+    return params["x"]
+def search():
+    print(fw.minimize(objective, {"x": [1, 2]}, fit_timeout=60).best_score)
+if __name__ == "__main__":
+    multiprocessing.get_context("spawn").Process(target=search).start()
+"""
+
+
+def test_workers_run_in_a_process_that_multiprocessing_has_spawned(tmp_path):
+    (tmp_path / "script.py").write_text(SPAWNED)
+    assert subprocess.check_output([sys.executable, tmp_path / "script.py"]).strip() == b"1.0"

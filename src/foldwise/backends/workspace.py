@@ -42,6 +42,10 @@ class _Pickler(cloudpickle.Pickler):
 
 def pack(evaluator: Evaluator) -> list[Any]:
     """One pickle of the evaluator and of this process's state, then the memory of large arrays."""
+    # In a process that multiprocessing has spawned, the user's script has another name than
+    # __main__, and cloudpickle would take it for a module that a worker can import.
+    if (script := sys.modules.get("__mp_main__")) and script.__name__ == "__mp_main__":
+        cloudpickle.register_pickle_by_value(script)
     file = io.BytesIO()
     own_buffers: list[pickle.PickleBuffer] = []
     large_buffers: list[memoryview] = []
