@@ -12,12 +12,16 @@ import zlib
 from pathlib import Path
 
 import pandas as pd
+import sklearn
+from sklearn.model_selection import KFold
+from sklearn.preprocessing import TargetEncoder
 
 import foldwise as fw
 from foldwise.strategies import STRATEGIES
 
 NAMES = list(STRATEGIES)
 ROOT = Path(__file__).parent.parent
+SKLEARN = tuple(map(int, sklearn.__version__.split(".")[:2]))
 
 MIXED = {
     "x": fw.Real(-2, 2),
@@ -85,12 +89,19 @@ class Calls:
         return len(keys) - len(set(keys))
 
 
-def assert_same(first, second):
+def assert_same(first, second, rtol=0):
     """Two searches made the same table, and got the same score on each fold."""
-    pd.testing.assert_frame_equal(first.table(), second.table(), check_exact=True)
+    closeness = {"rtol": rtol, "atol": 0} if rtol else {"check_exact": True}
+    pd.testing.assert_frame_equal(first.table(), second.table(), **closeness)
     folds = [results.folds().drop(columns="fit_time") for results in (first, second)]
-    pd.testing.assert_frame_equal(*folds, check_exact=True)
+    pd.testing.assert_frame_equal(*folds, **closeness)
     assert first.stop_reason == second.stop_reason
+
+
+def target_encoder(**options):
+    """One that draws no random numbers."""
+    folds = {"cv": KFold(3)} if SKLEARN >= (1, 9) else {"cv": 3, "shuffle": False}
+    return TargetEncoder(**folds, **options)
 
 
 def answer(tuner, task, objective):

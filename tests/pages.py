@@ -40,15 +40,13 @@ def _as_python(block):
 def outputs_of(page, folder):
     """What each block prints."""
     script = "".join(f"{_as_python(b)}print(end={_END_OF_BLOCK!r})\n" for b in blocks_of(page))
-    (folder / "page.py").write_text(script, encoding="utf-8")
     env = os.environ | {"OMP_NUM_THREADS": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
-    done = subprocess.run(
-        [sys.executable, "page.py"], cwd=folder, env=env, capture_output=True, encoding="utf-8"
-    )
+    # As in a notebook, the processes that Dask starts then have no script to import again.
+    command = [sys.executable, "-c", script]
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
     assert "FoldwiseWarning" not in done.stderr, done.stderr
-    # A worker process of an example may import the script, and so print further ends.
-    return done.stdout.split(_END_OF_BLOCK)
+    return done.stdout.split(_END_OF_BLOCK)[:-1]
 
 
 def _photograph(report):
@@ -66,7 +64,7 @@ def refresh(page):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for block, output in reversed(
-            list(zip(blocks_of(page), outputs_of(page, folder), strict=False))
+            list(zip(blocks_of(page), outputs_of(page, folder), strict=True))
         ):
             if block["output"] is not None:
                 lines = "".join(f"{line.rstrip()}\n" for line in output.strip("\n").splitlines())

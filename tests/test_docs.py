@@ -18,7 +18,7 @@ WITH_EXAMPLES = [
 def test_the_examples_on_a_page_run_and_it_shows_what_they_print(page, tmp_path):
     """The digits differ between releases of the libraries, so `make outputs` keeps those."""
     outputs = outputs_of(PAGES[page], tmp_path)
-    for block, output in zip(blocks_of(PAGES[page]), outputs, strict=False):
+    for block, output in zip(blocks_of(PAGES[page]), outputs, strict=True):
         assert bool(block["output"]) == bool(output.strip()), block["code"]
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import sklearn
+from helpers import SKLEARN, target_encoder
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import sparse
 from sklearn import model_selection as ms
@@ -25,7 +26,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer, make_scorer, mean_absolute_error
 from sklearn.neighbors import KernelDensity
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, StandardScaler, TargetEncoder
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
@@ -147,7 +148,7 @@ def test_several_targets():
 
 
 def test_a_step_whose_fit_transform_differs_from_its_transform():
-    pipeline = make_pipeline(TargetEncoder(cv=ms.KFold(3)), Ridge())
+    pipeline = make_pipeline(target_encoder(), Ridge())
     compare(
         pipeline, {"ridge__alpha": [0.1, 1]}, X[:, :2].round(), X[:, 3], return_train_score=True
     )
@@ -212,9 +213,27 @@ def test_plain_weights_reach_a_pipelines_last_step_and_the_scorer():
     with sklearn.config_context(enable_metadata_routing=True):
         pipeline[0].set_fit_request(sample_weight=False)
         pipeline[1].set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
-        theirs = ms.GridSearchCV(pipeline, grid).fit(X, y, **params)
+        r2 = get_scorer("r2").set_score_request(sample_weight=True)
+        theirs = ms.GridSearchCV(pipeline, grid, scoring=r2).fit(X, y, **params)
     np.testing.assert_array_equal(*(s.cv_results_["mean_test_score"] for s in (ours, theirs)))
     np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        None,
+        "neg_mean_squared_error",
+        make_scorer(mean_absolute_error),
+        ["r2", "explained_variance"],
+    ],
+)
+def test_weights_reach_each_kind_of_scorer(scoring):
+    options = {"scoring": scoring, "refit": "r2" if isinstance(scoring, list) else True}
+    weighted, _ = compare(Ridge(), {"alpha": [1, 9]}, X, y, {"sample_weight": WEIGHTS}, **options)
+    assert (
+        weighted.best_score_ != compare(Ridge(), {"alpha": [1, 9]}, X, y, **options)[0].best_score_
+    )
 
 
 def test_weights_that_miss_the_score_are_reported():
@@ -228,6 +247,8 @@ def test_weights_that_miss_the_score_are_reported():
 
 @pytest.mark.parametrize("scoring", ["own", "one", "several"])
 def test_metadata_routing(scoring):
+    if scoring == "own" and SKLEARN < (1, 8):
+        pytest.skip("GridSearchCV cannot route weights to a pipeline's own score either")
     with sklearn.config_context(enable_metadata_routing=True):
         model = (
             Ridge().set_fit_request(sample_weight="to_fit").set_score_request(sample_weight=True)

@@ -62,7 +62,8 @@ def test_a_search_of_format_2_resumes_to_the_table_of_one_that_was_never_stopped
             *(r.folds().drop(columns="fit_time") for r in (resumed, whole))
         )
     else:
-        assert_same(resumed, whole)
+        # The stored scores come from other releases of the libraries, which round in their own way.
+        assert_same(resumed, whole, rtol=1e-12)
 
 
 def test_a_function_of_format_2_resumes_by_evidence_since_its_fingerprint_no_longer_compares(

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from helpers import SKLEARN
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import get_scorer
 
@@ -45,7 +46,13 @@ def case(name, seed):
 def test_a_quick_metric_is_scikit_learns(name):
     for seed in range(30):
         model, y = case(name, seed)
-        assert METRICS[name](model, None, y) == get_scorer(name)(model, None, y), seed
+        quick, theirs = (scorer(model, None, y) for scorer in (METRICS[name], get_scorer(name)))
+        if name == "neg_log_loss" and SKLEARN < (1, 8):
+            # That release sums in double precision, so the search must see that and step aside.
+            scorer = QuickScorer(Scoring(model, name))
+            assert [scorer(model, None, y, {})[name] for _ in range(10)] == [theirs] * 10
+        else:
+            assert quick == theirs, seed
 
 
 @pytest.mark.parametrize("name", ["roc_auc", "neg_log_loss", *OF_COUNTS])

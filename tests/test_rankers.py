@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from helpers import SKLEARN
 from lightgbm import LGBMRanker
 from sklearn.base import clone
 from sklearn.metrics import ndcg_score
@@ -142,6 +143,7 @@ def test_missing_or_muddled_queries_are_refused(queries, message):
         fw.SearchCV(RANKERS[1]).fit(X, y, **queries)
 
 
+@pytest.mark.skipif(SKLEARN < (1, 8), reason="cross_val_score routes nothing to a search's score")
 def test_with_routing_it_nests_in_cross_val_score():
     search, cv = fw.SearchCV(RANKERS[1], {"n_estimators": [3]}, cv=2), GroupKFold(2)
     with sklearn.config_context(enable_metadata_routing=True):

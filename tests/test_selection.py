@@ -105,7 +105,7 @@ def test_finishing_survives_a_restart_and_is_done_once(strategy, tmp_path):
     class Interrupted(DecisionTreeClassifier):
         fingerprint = "tree"
 
-        def fit(self, X, y):
+        def fit(self, X, y, check_input=True):
             calls.append(1)
             if len(calls) == plain.n_fits + 2:
                 raise KeyboardInterrupt

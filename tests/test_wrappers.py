@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 import pytest
 import sklearn
+from helpers import target_encoder
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import Pipeline as SamplingPipeline
 from lightgbm import LGBMClassifier, LGBMRegressor
@@ -15,7 +16,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import f1_score
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, cross_val_score
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler, TargetEncoder
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from xgboost import XGBRegressor
 
@@ -90,7 +91,7 @@ def test_a_pipeline_that_imbalanced_learn_refuses_fails_with_its_own_words():
 
 
 def test_steps_inside_a_transformed_target_see_that_target():
-    encode = TargetEncoder(target_type="continuous", cv=sklearn.model_selection.KFold(3))
+    encode = target_encoder(target_type="continuous")
     inner = Pipeline([("encode", encode), ("m", XGBRegressor(n_jobs=1, max_depth=2))])
     model = TransformedTargetRegressor(inner, transformer=StandardScaler())
     grid = {"regressor__m__n_estimators": [2, 8], "transformer__with_std": [True, False]}

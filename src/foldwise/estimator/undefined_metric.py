@@ -62,7 +62,9 @@ def undefined_fold(
     """A message about the first fold on which a named metric has no value, if there is one."""
     try:
         labels = np.asarray(y)
-        target = type_of_target(labels)
+        # Whole numbers as a regressor's target get a warning that is meant for classifiers.
+        with warnings.catch_warnings(action="ignore"):
+            target = type_of_target(labels)
     except (TypeError, ValueError):
         return None
     by_class = samples.surely_all(is_classifier) and target in ("binary", "multiclass")
