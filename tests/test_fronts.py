@@ -11,6 +11,7 @@ from scipy.optimize import approx_fprime
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.model_selection import cross_validate
+from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import foldwise as fw
@@ -342,3 +343,29 @@ def test_the_plot_and_the_report_show_the_trade_off(options, n_panels, tmp_path)
     drawn = {tuple(xy) for dots in axes[0].collections for xy in dots.get_offsets().tolist()}
     assert set(map(tuple, results.pareto()[["cost", "gain"]].to_numpy())) <= drawn
     assert "Trade-offs" in results.report(tmp_path / "report.html").read_text()
+
+
+def test_each_row_of_a_front_builds_a_model_of_its_own():
+    tree = DecisionTreeClassifier(random_state=0)
+    pipeline, space = Pipeline([("m", tree)]), {"m": [tree], "m__max_depth": [1, 2, 3]}
+    scoring = {"auc": "roc_auc", "depth": lambda model, X, y: -model[-1].get_depth()}
+    found = fw.SearchCV(pipeline, space, scoring=scoring, metric=list(scoring), refit=False).fit(
+        X, Y
+    )
+    front = found.results_.pareto()
+    models = [clone(pipeline).set_params(**params) for params in front["params"]]
+    assert [model[-1].max_depth for model in models] == list(front["param_m__max_depth"])
+    assert len(models) > 1
+    assert tree.max_depth is None
+
+
+def test_a_run_may_report_a_tuple_and_a_member_of_the_front_has_its_folder(tmp_path):
+    def objective(params, trial):
+        trial.report(scores := tuple(trade(params).values()))
+        (trial.dir / "x").write_text(str(params["x"]))
+        return scores
+
+    front = search(objective, n_iter=6, trials_dir=tmp_path).pareto()
+    assert [float((folder / "x").read_text()) for folder in front["dir"]] == list(front["cost"])
+    with pytest.raises(TypeError, match=r"one for each of \['gain', 'cost'\]; got \(1, 2, 3\)"):
+        search(lambda params: (1, 2, 3))

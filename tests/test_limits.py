@@ -295,6 +295,8 @@ def test_a_limit_adds_its_scorer(scoring, metric):
     [
         ({"subject_to": {"recal": (0, 1)}}, "'recal'. Did you mean 'recall'"),
         ({"subject_to": {"leaves": (0, 5)}, "blend": True}, "Leave blend False"),
+        ({"metric": "auc", "subject_to": {"neg_log_loss": (None, 0.5)}}, "negated loss"),
+        ({"metric": {"neg_log_loss": "minimize", "auc": "maximize"}, "refit": False}, "negated"),
         ({"subject_to": {"fit_time": (0, 5)}}, "Say which one chooses"),
     ],
 )
@@ -357,3 +359,14 @@ def test_the_check_on_resume_ignores_times_and_reads_the_scores_beside_them(goal
     (tmp_path / "machine").write_text("1 0.001")
     with pytest.warns(fw.FoldwiseWarning, match="in gain"):
         assert search(objective, **options).id == 2
+
+
+def test_a_time_that_a_later_tuner_cannot_know_is_asked_for(tmp_path):
+    options = {"subject_to": {"fit_time": (None, 9)}, "store": tmp_path / "s.db", "name": "q"}
+    with fw.Tuner(SPACE, **options) as tuner:
+        task = tuner.ask()
+    with fw.Tuner(SPACE, **options) as tuner:
+        with pytest.raises(ValueError, match="fit_time cannot be measured.*dict of scores"):
+            tuner.tell(task.id, 1)
+        tuner.tell(task.id, {"score": 1, "fit_time": 2})
+        assert tuner.results.best_score == 1

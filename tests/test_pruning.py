@@ -303,3 +303,27 @@ def test_a_leader_that_started_fast_and_overfitted_does_not_shut_out_slow_starte
 
     grid = {"rate": [1.0, 0.9, 0.8, 0.7, 0.08]}
     assert fw.minimize(objective, grid, strategy="grid").best_params == {"rate": 0.08}
+
+
+@pytest.mark.parametrize("goal", [{}, {"subject_to": {"score": (0, None)}}])
+def test_an_objective_may_prune_its_own_run(goal):
+    def objective(params, trial):
+        if params["x"] != 4:
+            trial.report(params["x"])
+        if params["x"] != 2:
+            raise fw.Pruned
+        return params["x"]
+
+    with pytest.warns(fw.FoldwiseWarning, match="only once it has reported"):
+        results = fw.minimize(objective, {"x": [1, 2, 3, 4]}, strategy="grid", pruning=None, **goal)
+    assert list(results.table()["status"]) == ["dropped", "complete", "dropped", "failed"]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_summary_says_when_the_reported_values_run_the_wrong_way(sign):
+    def objective(params, trial):
+        trial.report(sign * params["x"])
+        return params["x"]
+
+    text = repr(fw.maximize(objective, {"x": range(6)}, strategy="grid"))
+    assert ("fall as their scores rise" in text) == (sign < 0)

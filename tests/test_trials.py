@@ -168,3 +168,17 @@ def test_a_failed_subprocess_gives_its_standard_error_as_the_cause():
         fw.NoWinnerError, match="(?s)CalledProcessError: no such dataset.*status 1.*loading"
     ):
         fw.minimize(objective, {"x": [1]})
+
+
+@pytest.mark.parametrize("option", ["store", "initial"])
+def test_a_new_search_finds_the_folders_of_a_store_that_has_been_moved(option, tmp_path):
+    def objective(params, trial):
+        (trial.dir / "model").write_text(str(params["x"]))
+        return params["x"]
+
+    (tmp_path / "old").mkdir()
+    fw.minimize(objective, {"x": [1, 2]}, store=tmp_path / "old" / "s.db")
+    (tmp_path / "old").rename(tmp_path / "new")
+    options = {option: tmp_path / "new" / "s.db", "trials_dir": tmp_path / "more"}
+    results = fw.minimize(objective, {"x": [1, 2, 3]}, **options)
+    assert (results.best_dir / "model").read_text() == "1"

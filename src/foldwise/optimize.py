@@ -88,16 +88,16 @@ class _Call:
     def _outcome(self, task: Task) -> list[LevelScore] | EndedEarly:
         arguments = (task.params, task.fold) if self.with_fold else (task.params,)
         task.reporter.start_clock()
-        if self.root is None:
-            return outcome_of(task, self.objective(*arguments), self.goal)
-        trial, result = Trial(task, self.root, self.with_fold), None
+        trial, result = Trial(task, self.root, self.with_fold) if self.root else None, None
         try:
-            result = self.objective(*arguments, trial=trial)
-        except (Pruned, Exception):
+            result = self.objective(*arguments, **({"trial": trial} if trial else {}))
+        except Pruned:
+            task.reporter.end_here()
+        except Exception:
             # A framework may wrap the exception of a callback in one of its own.
             if not task.reporter.is_pruned:
                 raise
-        return outcome_of(task, result, self.goal, folder_of(trial))
+        return outcome_of(task, result, self.goal, folder_of(trial) if trial else None)
 
 
 def _search(

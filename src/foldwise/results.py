@@ -148,8 +148,10 @@ class Results:
     @property
     def best_dir(self) -> Path | None:
         """The winner's `trial.dir`; with folds, that of the first. None if it asked for none."""
-        folders = (score.folder for _, score in self.require_winner().folds.values())
-        folder = next(filter(None, folders), None)
+        return self._dir_of(self.require_winner())
+
+    def _dir_of(self, row: Row) -> Path | None:
+        folder = next(filter(None, (score.folder for _, score in row.folds.values())), None)
         return None if folder is None else located(folder, self.record.store)
 
     @property
@@ -180,9 +182,12 @@ class Results:
         """The rows of `table()` that no other complete row dominates, and that meet any limits.
 
         Each metric's mean is under its own name, and `params` has the dict to build a model from.
+        `dir` is as `best_dir`, if the trials had folders.
         The best in the first objective comes first. Of rows with equal objectives it has only one.
         """
-        return fronts.pareto_table(self.snapshot, self.table(), self.metrics)
+        table = fronts.pareto_table(self.snapshot, self.table(), self.metrics)
+        folders = [self._dir_of(self.rows[i]) for i in table.index]
+        return table.assign(dir=folders) if any(folders) and "dir" not in table else table
 
     def families(self) -> pd.DataFrame:
         """A row per model family, the best first: its best candidate, and the effort spent on it.

@@ -9,6 +9,7 @@ from typing import Any
 
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
+from foldwise.core.steps import Reported
 from foldwise.core.task import EndedEarly, Task, as_scores
 from foldwise.errors import NotAScore
 from foldwise.search.search import IDS_PER_SEARCH
@@ -33,7 +34,7 @@ class Trial:
         self._task, self._root, self._has_folds = task, root, has_folds
         self._dir: Path | None = None
 
-    def report(self, value: float | Mapping[str, float]) -> None:
+    def report(self, value: Reported) -> None:
         """Give the value of one more step. Raises `Pruned` if the run should end here.
 
         With several objectives, give a dict with a value for each.
@@ -84,9 +85,11 @@ def outcome_of(
     names = [name for name in goal.metrics if name != "fit_time"]
     metric, notes = names[0] if goal.metric and names else None, {}
     if goal.other_objectives and isinstance(result, list | tuple):
-        objectives = [each.metric for each in goal.objectives]
-        if len(result) == len(objectives):
-            result = dict(zip(objectives, result, strict=True))
+        # The time of the call may be left out, since it is measured.
+        keys = [n for n in goal.signs if n != "fit_time" or len(result) == len(goal.signs)]
+        if len(result) != len(keys):
+            raise NotAScore(f"The scores must be one for each of {keys}; got {label(result)}.")
+        result = dict(zip(keys, result, strict=True))
     if isinstance(result, Mapping):
         notes = {str(n): _as_note(value) for n, value in result.items() if not _is_score(value)}
         if metric in notes or len(notes) == len(result):

@@ -222,6 +222,8 @@ class Tuner:
     ) -> Outcome:
         """`task` has the steps that were reported, if any were."""
         task, goal = task or Task(-1, {}, 0), self._search.view.goal
+        if isinstance(error, Pruned) and task.reporter.curve:
+            task.reporter.end_here()
         if task.reporter.is_pruned:
             return outcome_of(task, None, goal)
         if isinstance(error, Pruned):

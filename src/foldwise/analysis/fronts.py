@@ -1,5 +1,8 @@
 """What there is to say of limits, and of a front."""
 
+import copy
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -20,7 +23,12 @@ def pareto_table(snapshot: Snapshot, table: pd.DataFrame, metrics: list[str]) ->
     for place, metric in enumerate(dict.fromkeys([*snapshot.goal.metrics, *metrics]), start=1):
         name = f"mean_{metric}" if metric in (*table, "params") else metric
         front.insert(place, name, np.array([np.mean(row.scores(metric)) for row in rows]))
-    return front.assign(params=[dict(row.params) for row in rows])
+    return front.assign(params=[_unshared(row.params) for row in rows])
+
+
+def _unshared(params: dict[str, Any]) -> dict[str, Any]:
+    """Building a model sets params on a choice that is an estimator, so each row needs its own."""
+    return {name: copy.deepcopy(v) if hasattr(v, "set_params") else v for name, v in params.items()}
 
 
 def describe(goal: Goal, outcomes: np.ndarray) -> str:

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from foldwise.analysis.rows import Row
 from foldwise.analysis.snapshot import Snapshot
@@ -14,6 +15,7 @@ from foldwise.text import count
 
 #: The share of a range, at either end, that counts as its edge.
 _EDGE = 0.02
+_LEAST_RUNS = 5
 _SHARES = "subsample|colsample_|max_features|max_samples|ratio|fraction|threshold|dropout|momentum"
 _PENALTIES = "alpha|lambda|gamma|l1|l2|regulari|decay|strength|temperature|epsilon|min_"
 _COUNTS = r"min_|max_|n_|num_|depth|degree|leaves|layers|size|width|iterations|^[kp]$"
@@ -32,7 +34,13 @@ _NATURAL_BOUNDS = {
 
 def hints(snapshot: Snapshot, winner: Row) -> list[str]:
     edges = _edges(snapshot.space, winner)
-    return [*_cut_off(snapshot), *_ceiling(winner), *_not_grown(winner), *edges]
+    return [
+        *_cut_off(snapshot),
+        *_ceiling(winner),
+        *_not_grown(winner),
+        *_wrong_way(snapshot),
+        *edges,
+    ]
 
 
 def _cut_off(snapshot: Snapshot) -> list[str]:
@@ -45,6 +53,21 @@ def _cut_off(snapshot: Snapshot) -> list[str]:
     return [
         f"The search ended with {count(n, 'unfinished candidate')} ahead of the winner. Resume it "
         "with a larger budget to finish them."
+    ]
+
+
+def _wrong_way(snapshot: Snapshot) -> list[str]:
+    """A loss that is reported while an accuracy is maximised would have the best runs pruned."""
+    scores = (score for row in snapshot.rows for _, score in row.folds.values())
+    pairs = [
+        (s.curve.values[-1], s.metrics[snapshot.metric]) for s in scores if s.curve and not s.error
+    ]
+    table = pd.DataFrame(pairs, dtype=float)
+    if len(pairs) < _LEAST_RUNS or not table.corr("spearman").iloc[0, 1] < -0.8:
+        return []
+    return [
+        "The values that runs report fall as their scores rise, so pruning favours the worse runs. "
+        "Report the score itself, or negate what you report."
     ]
 
 

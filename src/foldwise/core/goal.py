@@ -139,6 +139,10 @@ class Goal:
             return score
         names = list(score.metrics)
         for name in self.metrics:
+            if name in TIMES and name not in names:
+                raise ValueError(
+                    f"{name} cannot be measured for this result. Give it in the dict of scores."
+                )
             checks.one_of("metric" if name in self.signs else "metric in subject_to", name, names)
         free = self.unlimited(names)
         if self.metric is None and not (len(free) == 1 or (free and any_metric)):

@@ -63,5 +63,5 @@ class Record:
     id: int | None = None
     #: Whether it began because the problem had changed since a stored search of its name.
     after_change: bool = False
-    #: The store that it was read from, if it was.
+    #: Its store, or else that of its first results. Folders of trials are looked for beside it.
     store: Path | None = None

@@ -3,7 +3,7 @@
 import bisect
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,9 @@ from foldwise.errors import NotAScore, Pruned
 
 #: Each doubling of the steps keeps two to the power of this many values. The first 64 are all kept.
 _KEPT_BITS = 5
+
+#: The value of one step. Several objectives have one each, by name or in their order.
+Reported = float | Mapping[str, float] | Sequence[float]
 
 
 def last_kept(step: int) -> int:
@@ -81,23 +84,34 @@ class Reporter:
             return metrics
         return {**metrics, "fit_time": time.time() - self._started}
 
-    def report(self, value: float | Mapping[str, float]) -> None:
+    def report(self, value: Reported) -> None:
         if not self.is_pruned:
             self._take(self._by_objective(value))
         if self.is_pruned:
             raise Pruned(f"The run was pruned at step {self._step}.")
 
-    def _by_objective(self, value: Any) -> list[float]:
+    def end_here(self) -> None:
+        """Take the user's own `Pruned` as the end of the run."""
+        if not self._step:
+            raise ValueError("A run can be pruned only once it has reported a value.")
+        self.is_pruned = True
+
+    def _by_objective(self, given: Any) -> list[float]:
         names = list(self._signs)
-        measured = [name for name in names if name != "fit_time"]
-        if not isinstance(value, Mapping):
-            if len(names) == len(measured) == 1:
-                return [_as_number(value)]
-            value = dict.fromkeys(measured[:1], value)
-        if not (value := self.timed(value)).keys() >= set(names):
-            wanted = f"a dict with a number for each of {names}" if names[0] else "one number"
-            raise NotAScore(f"report takes {wanted}; got {value!r}.")
-        return [_as_number(value[name]) for name in names]
+        reported = [name for name in names if name != "fit_time"]
+        if isinstance(given, Mapping):
+            values = given
+        elif len(names) == len(reported) == 1:
+            return [_as_number(given)]
+        else:
+            in_order = given if isinstance(given, list | tuple) else [given][: len(reported)]
+            values = (
+                dict(zip(reported, in_order, strict=True)) if len(in_order) == len(reported) else {}
+            )
+        if not (values := self.timed(values)).keys() >= set(names):
+            wanted = f"a dict with a number for each of {reported}" if names[0] else "one number"
+            raise NotAScore(f"report takes {wanted}; got {given!r}.")
+        return [_as_number(values[name]) for name in names]
 
     def _take(self, values: list[float]) -> None:
         self._step, self._latest = self._step + 1, values

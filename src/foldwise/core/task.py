@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.levels import ONE_LEVEL, LevelScore
-from foldwise.core.steps import Reporter, TrainingCurve
+from foldwise.core.steps import Reported, Reporter, TrainingCurve
 from foldwise.core.watch import Watch
 from foldwise.errors import NotAScore, describe
 from foldwise.outside import is_from_outside
@@ -36,7 +36,7 @@ class Task:
     worker: int = 0
     reporter: Reporter = field(default_factory=Reporter, compare=False, repr=False)
 
-    def report(self, value: float | Mapping[str, float]) -> None:
+    def report(self, value: Reported) -> None:
         """Give the value of one more step of training. Raises `Pruned` if the run should end."""
         self.reporter.report(value)
 

@@ -62,7 +62,19 @@ def scoring_and_goal(
                 "winner, with refit= or metric=."
             )
         scoring.metric = free[0]
+    _check_signs(scoring, goal)
     return scoring, replace(goal, metric=goal.metric or scoring.metric)
+
+
+def _check_signs(scoring: Scoring, goal: Goal) -> None:
+    """scikit-learn negates its losses, which is easy to forget."""
+    minimised = [objective.metric for objective in goal.objectives if objective.sign < 0]
+    for name in [*minimised, *(limit.metric for limit in goal.limits if limit.bound > 0)]:
+        if (scoring.builtin_name(name) or "").startswith("neg_"):
+            raise ValueError(
+                f"{name!r} is a negated loss: it is never above 0, and higher is better. Maximise "
+                "it in metric; and for a loss of at most 0.5, give subject_to (-0.5, None)."
+            )
 
 
 def _with_metrics(given: Any, names: list[str], samples: Samples, needs_objective: bool) -> Any:

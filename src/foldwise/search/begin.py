@@ -150,6 +150,7 @@ class _Beginning:
             View(self.space, problem.n_folds, problem.goal),
             Checkpoint(options.seed),
             lineage=sources[-1].lineage if sources else uuid.uuid4().hex,
+            store=sources[0].store if sources else None,
         )
         if found.changed:
             self._explain_change(record, found.changed, found.difference)

@@ -115,8 +115,8 @@ class Evidence:
                     f"twice with {outcome.cause}. Nothing is lost. Run again once that has passed, "
                     'or pass resume="trust" or resume="new".'
                 )
-            # A check has no bars.
-            assert not isinstance(outcome, EndedEarly)
+            if isinstance(outcome, EndedEarly):
+                outcome = Failure("the objective pruned it")
             made.append(
                 LevelScore(error=outcome.cause) if isinstance(outcome, Failure) else outcome[-1]
             )

@@ -149,7 +149,7 @@ class Store:
     def create(self, record: Record, base: Record | None) -> None:
         """Add a search and claim it. `base` is the search that it took its first results from."""
         (latest,) = self._db.execute("SELECT max(id) FROM searches").fetchone()
-        record.id = (latest or 0) + 1
+        record.id, record.store = (latest or 0) + 1, self.path
         if not self._claim(record.id):
             raise StoreError(f"Another program holds a lock file beside the store {self.path}.")
         self._base = None if base is None else self._shared_with(base, record)
