@@ -130,7 +130,7 @@ def test_pareto_has_the_complete_rows_that_none_dominates(strategy, folds):
     assert front["gain"].is_monotonic_decreasing
     assert list(front["cost"]) == list(table["mean_cost"][front.index])
     assert [params["x"] for params in front["params"]] == list(front["param_x"])
-    assert f"The front of gain and cost has {len(front)} candidates." in repr(results)
+    assert f"The front of gain and cost has {len(front)} members." in repr(results)
 
 
 @pytest.mark.parametrize("racing", ["paired", "anova"])

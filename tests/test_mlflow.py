@@ -114,6 +114,8 @@ def test_a_resume_continues_the_same_run_and_sends_what_is_lacking(mlflow):
         assert (again.info.run_id, again.info.status) == (parent.info.run_id, "FINISHED")
         assert [child.data.params["x"] for child in children] == list(map(str, range(n_iter)))
         assert again.data.metrics["best_cv_score"] == int(again.data.tags["best_x"]) == n_iter - 1
+        assert again.data.params["best_x"] == "5"
+        assert ("OUTDATED" in again.data.params.get("best", "")) == (n_iter == 8)
     run(2, callbacks=callback(), resume="new")
     assert len(parents_and_children(mlflow)[0]) == 2
 
@@ -185,6 +187,16 @@ assert len(mlflow.search_runs()) == 5
     assert python(script).wait() == 0
 
 
+def test_what_the_search_did_not_wait_for_is_sent_before_python_exits(mlflow):
+    script = """
+import foldwise as fw
+fw.minimize(lambda p: p["x"], {"x": range(9)}, strategy="grid", callbacks=[fw.MLflow(wait=0)])
+"""
+    assert python(script).wait() == 0
+    (parent,), children = parents_and_children(mlflow)
+    assert (parent.info.status, len(children)) == ("FINISHED", 9)
+
+
 def test_a_server_that_is_down_ends_no_search(mlflow, monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     with socket.socket() as bound:
@@ -238,8 +250,10 @@ def test_a_server_that_fails_now_and_then_gets_each_candidate_once(mlflow, monke
     ("make", "message"),
     [
         (lambda: fw.MLflow(experiment=3), "experiment must be a string"),
+        (lambda: fw.MLflow("sqlite:///runs.db"), "Pass tracking_uri="),
+        (lambda: fw.MLflow(tracking_uri="runs.db"), "must start with its scheme"),
         (lambda: fw.MLflow(wait=-1), "wait, in seconds"),
-        (lambda: fw.minimize(loss, MIXED, callbacks=[fw.MLflow]), r"such as fw.MLflow\(\)"),
+        (lambda: fw.minimize(loss, MIXED, callbacks=[fw.MLflow]), r"a list, such as \[fw.MLflow"),
     ],
 )
 def test_mistakes_are_refused(make, message):

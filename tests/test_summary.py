@@ -1,7 +1,11 @@
+import re
+
 import numpy as np
 import pytest
 from helpers import MIXED, NAMES, assert_same, flaky, jitter, loss
+from lightgbm import LGBMClassifier
 from scipy import stats
+from sklearn.datasets import load_iris
 from test_racing import race
 
 import foldwise as fw
@@ -150,3 +154,11 @@ def test_there_is_no_hint_to_go_below_a_natural_bound(name, parameter, has_hint)
 )
 def test_a_mean_is_rounded_as_its_error_is(mean, error, text):
     assert with_error(mean, error) == text
+
+
+def test_free_sizes_are_not_counted_as_candidates_or_as_ties():
+    model, (X, y) = LGBMClassifier(verbose=-1), load_iris(return_X_y=True)
+    results = fw.SearchCV(model, n_iter=3, cv=2, racing=None, random_state=0).fit(X, y).results_
+    assert len(results) > 3
+    assert "3 candidates in 6 fits (3 complete)" in repr(results)
+    assert re.search(r"\n[012] other complete", repr(results))

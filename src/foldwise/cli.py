@@ -9,7 +9,6 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from foldwise import checks
@@ -86,9 +85,10 @@ def _put_out(given: argparse.Namespace, searches: list[Results]) -> None:
 
 def _watch(given: argparse.Namespace) -> None:
     """An interrupted search may go on, as a job queue does after each job, so it has not ended."""
-    if not has_search(given.store):
-        print(f"Waiting for a search in {Path(given.store)}. Ctrl-C stops.", file=sys.stderr)
-    while not has_search(given.store):
+    if not has_search(given.store, given.name, given.id):
+        named = "" if given.name is None else f" named {given.name!r}"
+        print(f"Waiting for a search{named} in {given.store}. Ctrl-C stops.", file=sys.stderr)
+    while not has_search(given.store, given.name, given.id):
         time.sleep(given.every)
     shown = None
     while True:

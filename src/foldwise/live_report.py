@@ -26,7 +26,8 @@ class LiveReport(Observer):
     path
         The HTML file to write.
     every
-        The least seconds between two reports. They never take over a twentieth of the time.
+        The least seconds between two reports. A long search spends a twentieth of its time on them
+        at most.
     """
 
     def __init__(self, path: Destination, every: float = 10.0) -> None:
@@ -65,4 +66,6 @@ class _Reporting(Observation):
                 self._has_warned = True
                 warn(f"The report {self._path} could not be written: {describe(error)}")
         now = time.monotonic()
-        self._due = now + max(self._every, _PAUSE_IN_DRAWINGS * (now - start))
+        # An empty search has no plots, so the time went into imports that are not repeated.
+        drawing = now - start if self._record.view.candidates else 0
+        self._due = now + max(self._every, _PAUSE_IN_DRAWINGS * drawing)

@@ -49,13 +49,13 @@ def load_latest(path: str | os.PathLike[str], name: str | None, id: int | None) 
         return Results(store.read(_headers(store, name, id)[0]))
 
 
-def has_search(path: str | os.PathLike[str]) -> bool:
-    """False until a search has begun there. A file that is no store is an error."""
+def has_search(path: str | os.PathLike[str], name: str | None, id: int | None) -> bool:
+    """False until such a search has begun there. A file that is no store is an error."""
     if not Path(path).expanduser().exists():
         return False
     try:
         with contextlib.closing(Store(path)) as store, store.transaction():
-            return bool(store.headers())
+            return any(name in (None, h.name or "") and id in (None, h.id) for h in store.headers())
     except EmptyStore:
         return False
 

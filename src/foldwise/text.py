@@ -15,7 +15,7 @@ def count(n: int, noun: str) -> str:
 def rounded(mean: float, error: float) -> str:
     """A mean, to the second digit of its standard error. Without one, it gets six digits."""
     if not 1e-5 * abs(mean) < error < math.inf:
-        return f"{mean:.6g}"
+        return f"{mean + 0.0:.6g}"
     decimals = 1 - math.floor(math.log10(error))
     if not -4 <= decimals <= 8:
         return f"{mean:.{max(decimals + math.floor(math.log10(max(abs(mean), error))), 1)}e}"

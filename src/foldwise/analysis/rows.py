@@ -38,6 +38,11 @@ class Row:
         return self.candidate.order(self.level)
 
     @property
+    def owner(self) -> tuple[int, int]:
+        """Its candidate, as users count them: a level is one only if a grid asked for it."""
+        return self.candidate.id, self.level if self.candidate.levels.required else -1
+
+    @property
     def origin(self) -> str:
         is_free = self.candidate.origin == "proposed" and not self.is_own_level
         return "free" if is_free else self.candidate.origin

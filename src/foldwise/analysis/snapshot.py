@@ -65,8 +65,7 @@ class Snapshot:
         complete = np.flatnonzero(self.status == "complete")
         best: dict[tuple[int, int], int] = {}
         for i in complete[np.argsort(-self.scores[complete].mean(axis=1), kind="stable")].tolist():
-            candidate = self.rows[i].candidate
-            best.setdefault((candidate.id, self.rows[i].level * candidate.levels.required), i)
+            best.setdefault(self.rows[i].owner, i)
         return list(best.values())[:n]
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -77,8 +78,8 @@ class Summary:
 
 
 def summarise(snapshot: Snapshot, name: str | None, n_fits: int, stop: str | None) -> Summary:
-    statuses = Counter(snapshot.status.tolist())
-    title = f"{name + ': ' if name else ''}{count(len(snapshot.rows), 'candidate')}"
+    statuses = _statuses(snapshot.rows)
+    title = f"{name + ': ' if name else ''}{count(statuses.total(), 'candidate')}"
     title += f" in {count(n_fits, 'fit')}"
     if statuses:
         title += f" ({', '.join(f'{n:,} {status}' for status, n in sorted(statuses.items()))})"
@@ -95,6 +96,13 @@ def summarise(snapshot: Snapshot, name: str | None, n_fits: int, stop: str | Non
         summary.params = {name: plain.label(value) for name, value in row.params.items()}
     summary.facts += [*_savings(snapshot), _STOPS[stop]]
     return summary
+
+
+def _statuses(rows: Iterable[Row]) -> Counter[str]:
+    """Of the candidates that these rows belong to. Each has that of its most successful level."""
+    order = ["pending", "failed", "dropped", "infeasible", "complete"]
+    by_owner = {row.owner: row.status for row in sorted(rows, key=lambda r: order.index(r.status))}
+    return Counter(by_owner.values())
 
 
 def _add_winner(summary: Summary, snapshot: Snapshot, winner: int) -> None:
@@ -124,7 +132,7 @@ def _add_front(summary: Summary, snapshot: Snapshot) -> None:
     goal, winner = snapshot.goal, snapshot.winner
     *others, last = (objective.metric for objective in goal.objectives)
     front = (
-        f"The front of {', '.join(others)} and {last} has {count(len(snapshot.front), 'candidate')}"
+        f"The front of {', '.join(others)} and {last} has {count(len(snapshot.front), 'member')}"
     )
     if goal.limits:
         front += f", with {' and '.join(map(str, goal.limits))}"
@@ -208,12 +216,10 @@ def _early_stopping(row: Row) -> list[str]:
 
 def _ties(snapshot: Snapshot) -> str:
     assert snapshot.winner is not None
-    ties, own = tied(snapshot, snapshot.winner), snapshot.rows[snapshot.winner].candidate
-    if own.levels.are_many:
-        # The winner's other levels are much the same model, and nobody asked for them.
-        ties &= [row.candidate is not own for row in snapshot.rows]
-    complete = int((ties & (snapshot.status == "complete")).sum())
-    partial = int(ties.sum()) - complete
+    rows = (snapshot.rows[i] for i in np.flatnonzero(tied(snapshot, snapshot.winner)))
+    # The winner's other levels are much the same model, and nobody asked for them.
+    statuses = _statuses(row for row in rows if row.owner != snapshot.rows[snapshot.winner].owner)
+    complete, partial = statuses["complete"], statuses.total() - statuses["complete"]
     verb = "is" if complete == 1 else "are"
     text = f"{count(complete, 'other complete candidate')} {verb} statistically tied with it"
     text += f"; {partial:,} with fewer folds may be too." if partial else "."

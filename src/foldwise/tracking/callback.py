@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import tempfile
 import weakref
 from collections.abc import Mapping
@@ -16,7 +17,7 @@ from foldwise.core.record import Record
 from foldwise.errors import describe, warn
 from foldwise.search.observers import Observation, Observer
 from foldwise.tracking import layout
-from foldwise.tracking.sender import Sender
+from foldwise.tracking.sender import PATIENCE_AT_EXIT, Sender
 
 #: By search, the sender of its latest run in this process.
 _SENDERS: weakref.WeakValueDictionary[str, Sender] = weakref.WeakValueDictionary()
@@ -38,7 +39,7 @@ class MLflow(Observer):
     log_model
         Whether to log the models that a `SearchCV` has refitted.
     wait
-        The most seconds that the end of a search waits for the server.
+        The most seconds that the end of a search waits for the server. The rest is sent later.
     """
 
     experiment: str | None = None
@@ -52,6 +53,13 @@ class MLflow(Observer):
         for name in ("experiment", "tracking_uri"):
             if not isinstance(value := getattr(self, name), str | None) or value == "":
                 raise ValueError(f"{name} must be a string, or None; got {value!r}.")
+        if "://" in (self.experiment or ""):
+            raise ValueError(f"experiment must be a name. Pass tracking_uri={self.experiment!r}.")
+        if self.tracking_uri and not re.match(r"[a-z][\w+-]*:/|databricks", self.tracking_uri):
+            raise ValueError(
+                "tracking_uri must start with its scheme, such as http:// or sqlite:///; got "
+                f"{self.tracking_uri!r}."
+            )
         checks.number("wait, in seconds,", self.wait, 0)
         try:
             import mlflow  # noqa: F401
@@ -67,7 +75,7 @@ class _Tracking(Observation):
         self._options, self._record, key = options, record, layout.key_of(record)
         self._has_started = False
         connect = _connector(options, key, layout.name_of(record))
-        self._sender = _SENDERS[key] = Sender(connect, options.wait, after=_SENDERS.get(key))
+        self._sender = _SENDERS[key] = Sender(connect, after=_SENDERS.get(key))
 
     def __call__(self, event: events.Event) -> None:
         view = self._record.view
@@ -96,16 +104,18 @@ class _Tracking(Observation):
         self._sender.send(
             "parent", lambda runs: runs.write_parent(content, folder and Path(folder.name))
         )
-        if self._sender.close():
+        if self._sender.close(self._options.wait):
             return
-        if self._sender.is_moving and not self._sender.error:
+        if self._sender.error:
             warn(
-                "MLflow's server is slow. The rest is sent in the background, before Python exits."
+                f"The search is not all in MLflow ({self._sender.error}). Once that is mended, "
+                "running the search again sends the rest, if it has a store."
             )
-            return
-        cause = self._sender.error or f"no answer in {self._options.wait:g} seconds"
-        remedy = "With a store, running the search again sends the rest."
-        warn(f"The search is not all in MLflow ({cause}). {remedy}")
+        elif self._options.wait:
+            warn(
+                "MLflow's server is slow or down. The rest is sent in the background; Python's "
+                f"exit waits for it, unless the server is silent for {PATIENCE_AT_EXIT:g} seconds."
+            )
 
 
 def _connector(options: MLflow, key: str, name: str) -> functools.partial[Any]:

@@ -13,6 +13,8 @@ from foldwise.tracking.layout import Content
 
 _SEARCH, _CANDIDATE, _DIGEST = "foldwise.search", "foldwise.candidate", "foldwise.digest"
 _PARENT = "mlflow.parentRunId"
+#: MLflow never changes a param, so this joins those of a winner that has since been beaten.
+_OUTDATED = {"best": "OUTDATED: the search went on, and the tags best_* have its winner"}
 
 
 class Runs:
@@ -40,7 +42,9 @@ class Runs:
             parent = self._client.create_run(self._experiment, tags=tags, run_name=name)
         else:
             self._client.update_run(parent.info.run_id, status="RUNNING")
-        self._parent, self._has_params = parent.info.run_id, bool(parent.data.params)
+            if outer:
+                self._client.set_tag(parent.info.run_id, _PARENT, outer)
+        self._parent, self._params = parent.info.run_id, dict(parent.data.params)
         #: By candidate, its run and the digest of what that holds, if all of it has arrived.
         self._children = {
             run.data.tags[_CANDIDATE]: (run.info.run_id, run.data.tags.get(_DIGEST))
@@ -68,7 +72,8 @@ class Runs:
             self._client.delete_run(old)
         tags = {_PARENT: self._parent, _CANDIDATE: str(candidate)}
         id = self._client.create_run(self._experiment, tags=tags, run_name=content.name).info.run_id
-        self._client.set_terminated(id, content.status)
+        # `set_terminated` would print two links for each child.
+        self._client.update_run(id, status=content.status)
         self._log(id, content.params, content.metrics, content.tags | {_DIGEST: digest})
         self._children[str(candidate)] = id, digest
 
@@ -76,9 +81,13 @@ class Runs:
         self._log(self._parent, {}, {"best_cv_score": best}, {}, step=n_fits)
 
     def write_parent(self, content: Content, models: Path | None) -> None:
-        params, step = {} if self._has_params else content.params, int(content.metrics["n_fits"])
-        self._log(self._parent, params, content.metrics, content.tags, step)
-        self._has_params |= bool(params)
+        params = content.params
+        if self._params and not params.items() <= self._params.items():
+            params = _OUTDATED
+        self._log(
+            self._parent, params, content.metrics, content.tags, int(content.metrics["n_fits"])
+        )
+        self._params |= params
         for name, text in content.files.items():
             self._client.log_text(self._parent, text, name)
         if models is not None:

@@ -12,6 +12,8 @@ Job = Callable[[Any], None]
 
 #: The seconds between tries after a failure grow from the first of these to the second.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.5, 60.0
+#: At exit, a job that has taken this many seconds is given up, and so are those behind it.
+PATIENCE_AT_EXIT = 30.0
 
 
 class Sender:
@@ -20,14 +22,14 @@ class Sender:
     A job replaces any that is still waiting under the same key.
     """
 
-    def __init__(self, connect: Callable[[], Any], patience: float, after: "Sender | None") -> None:
-        """`patience` is the seconds after which one job counts as stuck."""
-        self._connect, self._patience = connect, patience
+    def __init__(self, connect: Callable[[], Any], after: "Sender | None") -> None:
+        self._connect = connect
         self._jobs: dict[Hashable, Job] = {}
         self._changed = threading.Condition()
         self._is_closed = False
-        #: When the present job began. Its latest failure, unless a job has succeeded since.
+        #: When the present job began.
         self._busy_since = time.monotonic()
+        #: The latest failure, unless a job has succeeded since.
         self.error: str | None = None
         self._thread = threading.Thread(target=self._run, args=[after], daemon=True)
         self._thread.start()
@@ -40,23 +42,22 @@ class Sender:
             self._jobs[key] = job
             self._changed.notify_all()
 
-    def close(self) -> bool:
-        """Wait no longer than the patience, and return whether all has been sent."""
-        deadline = time.monotonic() + self._patience
+    def close(self, seconds: float) -> bool:
+        """Wait at most so long, and return whether all has been sent."""
+        deadline = time.monotonic() + seconds
         with self._changed:
             self._is_closed = True
             self._changed.notify_all()
-        while self.is_moving and time.monotonic() < deadline:
+        while self._is_moving(seconds) and time.monotonic() < deadline:
             self._thread.join(0.05)
         return not self._jobs
 
-    @property
-    def is_moving(self) -> bool:
-        return self._thread.is_alive() and time.monotonic() - self._busy_since < self._patience
+    def _is_moving(self, patience: float) -> bool:
+        return self._thread.is_alive() and time.monotonic() - self._busy_since < patience
 
     def _finish(self) -> None:
         """At exit, a slow server still gets everything."""
-        while self._is_closed and self.is_moving:
+        while self._is_closed and self._is_moving(PATIENCE_AT_EXIT):
             self._thread.join(0.05)
 
     def _run(self, after: "Sender | None") -> None:
