@@ -20,7 +20,7 @@ prepare = make_column_transformer(
 )
 pipeline = Pipeline([("prepare", prepare), ("xgb", XGBClassifier(n_jobs=1))])
 
-search = fw.SearchCV(pipeline, scoring="roc_auc", n_iter=40, random_state=0).fit(X_train, y_train)
+search = fw.SearchCV(pipeline, scoring="roc_auc", n_iter=20, random_state=0).fit(X_train, y_train)
 
 print(search.results_)
 print(f"\nROC AUC on held-out rows: {search.score(X_test, y_test):.4f}")

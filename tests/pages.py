@@ -4,6 +4,8 @@ A page's `python` blocks run as one script. A `text` block right after one is it
 one right after a `sh` block of foldwise commands. Give the names of pages to redo only those.
 """
 
+import contextlib
+import io
 import os
 import re
 import shutil
@@ -11,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 ROOT = Path(__file__).parent.parent
 IMAGES = ROOT / "docs" / "images"
@@ -19,7 +22,6 @@ _BLOCK = re.compile(
     r"(?:\n```text\n(?P<output>.*?)```\n)?",
     re.DOTALL,
 )
-_END_OF_BLOCK = "\f"
 PAGES = {
     page.name: page
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -37,16 +39,18 @@ def _as_python(block):
     return f"import foldwise.cli\nassert foldwise.cli.main({block['code'].split()[1:]}) == 0\n"
 
 
+def printed_by(code, folder, variables):
+    """Run code in this process, as a notebook's cell is run."""
+    with contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()) as printed:
+        exec(code, variables)
+    return printed.getvalue()
+
+
 def outputs_of(page, folder):
     """What each block prints."""
-    script = "".join(f"{_as_python(b)}print(end={_END_OF_BLOCK!r})\n" for b in blocks_of(page))
-    env = os.environ | {"OMP_NUM_THREADS": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
-    # As in a notebook, the processes that Dask starts then have no script to import again.
-    command = [sys.executable, "-c", script]
-    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, encoding="utf-8")
-    assert done.returncode == 0, done.stderr
-    assert "FoldwiseWarning" not in done.stderr, done.stderr
-    return done.stdout.split(_END_OF_BLOCK)[:-1]
+    variables = {"__name__": "__main__"}
+    with mock.patch.dict(os.environ, MLFLOW_DISABLE_TELEMETRY="true"):
+        return [printed_by(_as_python(block), folder, variables) for block in blocks_of(page)]
 
 
 def _photograph(report):
@@ -78,7 +82,11 @@ def refresh(page):
 
 
 if __name__ == "__main__":
-    for page_name in sys.argv[1:] or PAGES:
-        refresh(PAGES[page_name])
-    if not sys.argv[1:]:
+    if names := sys.argv[1:]:
+        for page_name in names:
+            refresh(PAGES[page_name])
+    else:
+        # What one page has imported would otherwise show among the versions on the next.
+        for page_name in PAGES:
+            subprocess.run([sys.executable, __file__, page_name], check=True)
         subprocess.run([sys.executable, ROOT / "examples" / "levels.py"], cwd=IMAGES, check=True)

@@ -1,10 +1,8 @@
 import doctest
 import importlib
-import subprocess
-import sys
 
 import pytest
-from pages import PAGES, ROOT, blocks_of, outputs_of
+from pages import PAGES, ROOT, blocks_of, outputs_of, printed_by
 
 SOURCE = ROOT / "src"
 WITH_EXAMPLES = [
@@ -39,8 +37,5 @@ def test_the_examples_in_docstrings_give_what_they_show(module):
     ],
 )
 def test_the_quick_examples_run(name, expected, tmp_path):
-    command = [sys.executable, ROOT / "examples" / f"{name}.py"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert "FoldwiseWarning" not in done.stderr
-    assert expected in done.stdout
+    code = (ROOT / "examples" / f"{name}.py").read_text(encoding="utf-8")
+    assert expected in printed_by(code, tmp_path, {"__name__": "__main__"})

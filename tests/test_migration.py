@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 
 import pandas as pd
 import pytest
@@ -74,6 +75,10 @@ def test_a_function_of_format_2_resumes_by_evidence_since_its_fingerprint_no_lon
     with pytest.warns(fw.FoldwiseWarning, match="and now scores"):
         assert bowl_search(lambda params: loss(params) + 1, store, 8).id == 2
     results = bowl_search(objective, store, 8)
+    if sys.version_info[:2] != (3, 11):
+        # The constraint has other bytecode than in the store, so a new search takes the old scores.
+        assert (results.id, len(results), len(objective.calls)) == (3, before.n_fits + 8, 1 + 8)
+        return
     assert (results.id, len(objective.calls)) == (1, 1 + 8 - before.n_fits)
     assert_same(results, bowl_search(loss, None, 8))
 

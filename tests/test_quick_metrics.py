@@ -47,8 +47,8 @@ def test_a_quick_metric_is_scikit_learns(name):
     for seed in range(30):
         model, y = case(name, seed)
         quick, theirs = (scorer(model, None, y) for scorer in (METRICS[name], get_scorer(name)))
-        if name == "neg_log_loss" and SKLEARN < (1, 8):
-            # That release sums in double precision, so the search must see that and step aside.
+        if name == "neg_log_loss" and SKLEARN < (1, 9):
+            # Those releases sum in double precision, so the search must see that and step aside.
             scorer = QuickScorer(Scoring(model, name))
             assert [scorer(model, None, y, {})[name] for _ in range(10)] == [theirs] * 10
         else:

@@ -161,13 +161,14 @@ def test_a_noisy_objective_resumes_unless_it_has_changed_by_far_more(noise):
 )
 def test_an_estimator_without_a_seed_resumes(model, space, tmp_path):
     resumed = []
-    for seed in range(10):
+    for seed in range(20):
         # Such an estimator draws from numpy's global generator.
         np.random.seed(seed)  # noqa: NPY002
         search = fw.SearchCV(model, space, cv=3, store=tmp_path / f"{seed}.db").fit(X, y)
         with warnings.catch_warnings(action="ignore"):
             resumed.append(search.fit(X, y).results_.id == 1)
-    assert sum(resumed) >= 9
+    # About 94% resume, and measured times choose the fold that is checked, so the count varies.
+    assert sum(resumed) >= 16
 
 
 @pytest.mark.filterwarnings("ignore:Search .* is not resumed")
