@@ -1,5 +1,7 @@
 """Patches that each take one mechanism out of foldwise, or spoil it."""
 
+import contextlib
+import json
 from dataclasses import replace
 from unittest import mock
 
@@ -18,6 +20,15 @@ def _levels(**changes):
     return mock.patch.object(
         ModelLevels, "own_level", lambda self, params: replace(_own_level(self, params), **changes)
     )
+
+
+@contextlib.contextmanager
+def other_constants(changes):
+    """Each change is `module.NAME=VALUE`, for a module of foldwise and a value in JSON."""
+    with contextlib.ExitStack() as stack:
+        for name, _, value in (change.partition("=") for change in changes):
+            stack.enter_context(mock.patch(f"foldwise.{name}", json.loads(value)))
+        yield
 
 
 def _upside_down(*arguments):

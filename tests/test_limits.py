@@ -272,6 +272,11 @@ def test_the_smallest_model_that_is_good_enough():
     assert found.best_score_ == found.cv_results_["mean_test_leaves"][is_good].min()
 
 
+def test_a_string_refit_is_the_objective_even_without_scoring():
+    found = tree_search(scoring=None, refit="f1", subject_to={"recall": (0.1, None)})
+    assert (found.results_.metric, found.results_.metrics) == ("f1", ["f1", "recall"])
+
+
 def test_a_minimised_metric_is_followed_along_a_boosted_curve():
     model, space = LGBMClassifier(verbose=-1, learning_rate=0.5), {"n_estimators": fw.Int(2, 60)}
     options = {"n_iter": 1, "cv": 3, "random_state": 0}

@@ -5,13 +5,11 @@ best to the grid's median. Optuna runs 100 trials with each pruner.
 """
 
 import argparse
-import contextlib
-import json
 import warnings
-from unittest import mock
 
 import numpy as np
 import optuna
+import without
 from headline import run
 from headline.regret import with_interval
 from headline.tables import as_times, print_table
@@ -149,9 +147,7 @@ if __name__ == "__main__":
     with (
         warnings.catch_warnings(action="ignore"),
         threadpool_limits(1),
-        contextlib.ExitStack() as stack,
+        without.other_constants(given.set),
     ):
-        for name, _, value in (change.partition("=") for change in given.set):
-            stack.enter_context(mock.patch(f"foldwise.{name}", json.loads(value)))
         for title in given.groups:
             compare(title, given.seeds, given.pruning)

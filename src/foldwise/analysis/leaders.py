@@ -25,14 +25,16 @@ def leaders_of(snapshot: Snapshot, n: int) -> Leaders:
         places = even_sample(snapshot, n)
         title = "The front" if len(places) == len(snapshot.front) else "Along the front"
     rows = [snapshot.rows[i] for i in places]
-    constant = set(snapshot.space.names) - set(snapshot.varied_names)
+    constant = set(snapshot.space.names) - set(snapshot.names.varied)
     names = [n for n in dict.fromkeys(n for row in rows for n in row.params) if n not in constant]
     metrics, cells = snapshot.goal.metrics, []
     for place, row in zip(places, rows, strict=True):
         means = [_mean(np.array(row.scores(metric))) for metric in metrics]
         params = [plain.label(row.params[name]) if name in row.params else "" for name in names]
         cells.append([str(row.candidate.iteration), str(place), *means, *params])
-    return Leaders(title, ["iteration", "candidate", *metrics, *map(snapshot.short, names)], cells)
+    return Leaders(
+        title, ["iteration", "candidate", *metrics, *map(snapshot.names.short, names)], cells
+    )
 
 
 def _mean(scores: np.ndarray) -> str:

@@ -1,18 +1,17 @@
 """A search at one moment, as the arrays that analyses and plots work from."""
 
-from collections import Counter
 from functools import cached_property
 
 import numpy as np
 
 from foldwise.analysis.landscape import LEAST_CANDIDATES, Landscape
+from foldwise.analysis.names import Names
 from foldwise.analysis.rows import Row, mean_outcomes, rows_of
-from foldwise.analysis.tables import param_names, standard_error
+from foldwise.analysis.tables import standard_error
 from foldwise.core.dominance import front_of
 from foldwise.core.estimates import estimates
 from foldwise.core.record import StrategyInfo
 from foldwise.core.view import View
-from foldwise.space import values as plain
 
 
 class Snapshot:
@@ -69,30 +68,8 @@ class Snapshot:
         return list(best.values())[:n]
 
     @cached_property
-    def varied_names(self) -> list[str]:
-        """The params that have more than one value in the space."""
-        tokens: dict[str, set[str | None]] = {name: set() for name in self.space.names}
-        for dimension in self.space.dimensions:
-            if dimension.name is not None:
-                parameter = dimension.parameter
-                is_fixed = parameter.size == 1
-                tokens[dimension.name].add(
-                    parameter.token(parameter.levels(1)[0]) if is_fixed else None
-                )
-        return [name for name, own in tokens.items() if None in own or len(own) > 1]
-
-    def short(self, name: str) -> str:
-        """A param's name without those of its steps, if no other ends in the same way."""
-        return self._short_names.get(name, name)
-
-    @cached_property
-    def _short_names(self) -> dict[str, str]:
-        ends = {name: name.rpartition("__")[2] for name in param_names(self.rows, self.space)}
-        counts = Counter(ends.values())
-        return {name: end for name, end in ends.items() if end and counts[end] == 1}
-
-    def params_text(self, row: int) -> str:
-        return plain.show({self.short(name): v for name, v in self.rows[row].params.items()})
+    def names(self) -> Names:
+        return Names(self.space, self.rows)
 
     @cached_property
     def members(self) -> dict[int, float]:
@@ -117,15 +94,12 @@ class Snapshot:
                 means[i] = estimated[row.candidate.id][row.level]
             elif row.folds:
                 means[i] = mean_outcomes(self.goal, row.folds)
+        scores = (score for row in self.rows for _, score in row.folds.values())
+        seen = [self.goal.outcomes(score) for score in scores if not score.error]
+        if not seen or self._view.pruned:
+            return means
         # A paired difference can carry an estimate beyond what is possible, as a recall below 0.
-        seen = [
-            self.goal.outcomes(s) for row in self.rows for _, s in row.folds.values() if not s.error
-        ]
-        return (
-            means.clip(np.min(seen, axis=0), np.max(seen, axis=0))
-            if seen and not self._view.pruned
-            else means
-        )
+        return means.clip(np.min(seen, axis=0), np.max(seen, axis=0))
 
     @cached_property
     def misses_limits(self) -> np.ndarray:

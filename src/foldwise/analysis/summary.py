@@ -118,7 +118,7 @@ def _add_winner(summary: Summary, snapshot: Snapshot, winner: int) -> None:
     summary.facts += _families(snapshot)
     summary.blend = _blend(snapshot)
     for i, weight in snapshot.members.items() if len(snapshot.members) > 1 else ():
-        summary.members.append((i, weight, snapshot.params_text(i)))
+        summary.members.append((i, weight, snapshot.names.show(snapshot.rows[i].params)))
     summary.hints = hints(snapshot, row)
 
 
@@ -147,7 +147,7 @@ def _add_front(summary: Summary, snapshot: Snapshot) -> None:
         summary.certainty = ["The front is the best of many means, and so is optimistic."]
     for i in fronts.even_sample(snapshot):
         means = fronts.describe(goal, snapshot.outcomes[i])
-        summary.front.append((means, snapshot.params_text(i)))
+        summary.front.append((means, snapshot.names.show(snapshot.rows[i].params)))
 
 
 def _baseline(snapshot: Snapshot) -> list[str]:

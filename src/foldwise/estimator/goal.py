@@ -45,7 +45,8 @@ def scoring_and_goal(
         goal = replace(goal, metric=named, direction="minimize")
     scored = [name for name in goal.metrics if name not in TIMES]
     if not goal.is_plain:
-        given = _with_metrics(given, scored, samples, needs_objective=not (goal.metric or named))
+        wanted = [named, *scored] if given is None and named and named not in TIMES else scored
+        given = _with_metrics(given, wanted, samples, needs_objective=not (goal.metric or named))
     # A time is no scorer's, so with that as the objective, the scorers are led by another metric.
     steering = goal.metric or named
     scoring = Scoring(estimator, given, next(iter(scored), None) if steering in TIMES else steering)

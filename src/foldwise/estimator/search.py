@@ -266,7 +266,8 @@ class SearchCV(Delegating):
         """
         options = self._options()
         space, samples = self._checked_space(options)
-        any_metric = not options.reads_scores and (not self.refit or callable(self.refit))
+        reads_scores = options.reads_scores(drops=options.rule is not None)
+        any_metric = not reads_scores and (not self.refit or callable(self.refit))
         given = ranking.default_scoring(self.estimator, X) if self.scoring is None else self.scoring
         scoring, goal = scoring_and_goal(
             self.estimator, samples, given, options.goal(), self.refit, any_metric

@@ -53,7 +53,9 @@ def importance(snapshot: Snapshot, canvas: Canvas, names: list[str]) -> None:
     shares = shares[shares.index.isin(names) | ~shares.index.isin(snapshot.space.names)]
     ax, rows = canvas.panel((7.0, 1.2 + 0.3 * len(shares))), np.arange(len(shares))
     ax.bar_label(ax.barh(rows, shares, color=BLUE), fmt="{:.0%}", padding=3, fontsize="small")
-    ax.set_yticks(rows, [literal(snapshot.short(name), 28) for name in shares.index], **font())
+    ax.set_yticks(
+        rows, [literal(snapshot.names.short(name), 28) for name in shares.index], **font()
+    )
     ax.set(xlabel="share of the variation", xlim=(0, 1.15 * shares.max() or 1))
     ax.set_title(snapshot.caution or "", fontsize="small", loc="right")
     ax.set_ylim(len(rows) - 0.4, -0.6)

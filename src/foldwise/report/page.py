@@ -74,7 +74,7 @@ def _sections(snapshot: Snapshot) -> dict[str, list[Picture]]:
             figure.savefig(file, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
         return Picture(title, caption, base64.b64encode(file.getvalue()).decode(), size[0] > 8)
 
-    names = panel_names(snapshot) if snapshot.varied_names else []
+    names = panel_names(snapshot) if snapshot.names.varied else []
     estimated = (
         "A dropped candidate's score is estimated from the part that it shares with the winner."
     )

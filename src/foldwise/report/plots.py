@@ -57,7 +57,7 @@ def _checked(snapshot: Snapshot, params: Names, most: int) -> list[str]:
 
 
 def _by_importance(snapshot: Snapshot) -> list[str]:
-    names = snapshot.varied_names
+    names = snapshot.names.varied
     ranked = snapshot.landscape.importance.index if snapshot.has_landscape else names
     return [name for name in ranked if name in names]
 
@@ -65,7 +65,7 @@ def _by_importance(snapshot: Snapshot) -> list[str]:
 def panel_names(snapshot: Snapshot, params: Names = None) -> list[str]:
     if params is not None:
         return _checked(snapshot, params, MOST_PANELS)
-    names = snapshot.varied_names or snapshot.space.names[:MOST_PANELS]
+    names = snapshot.names.varied or snapshot.space.names[:MOST_PANELS]
     return names if len(names) <= MOST_PANELS else _by_importance(snapshot)[:MOST_PANELS]
 
 

@@ -20,7 +20,7 @@ class Scale:
 
     def __init__(self, snapshot: Snapshot, name: str) -> None:
         self.name, self._rows, self._space = name, snapshot.rows, snapshot.space
-        self._title = snapshot.short(name)
+        self._title = snapshot.names.short(name)
         dimensions = [d for d in snapshot.space.dimensions if d.name == name]
         self.conditional = any(name not in row.params for row in self._rows)
         values: list[Any] = []

@@ -190,10 +190,9 @@ class Options:
             return self.random_state is not None and not reads_clock
         return bool(self.repeatable)
 
-    @property
-    def reads_scores(self) -> bool:
-        """Whether scores can change which fits are made."""
-        return bool(self.proposing_strategy.adaptive or self.rule or self.n_iter_no_change)
+    def reads_scores(self, drops: bool) -> bool:
+        """Whether scores can change which fits are made, given whether any candidate is dropped."""
+        return bool(drops or self.proposing_strategy.adaptive or self.n_iter_no_change)
 
     @property
     def follows_cluster(self) -> bool:

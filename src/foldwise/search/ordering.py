@@ -85,8 +85,7 @@ class WithoutWaiting(Ordering):
 
 def ordering_for(options: Options, drops: bool, n_workers: int) -> Ordering:
     """`drops` is whether racing or pruning can end a candidate."""
-    reads_scores = drops or options.proposing_strategy.adaptive or options.n_iter_no_change
     # A stop from on_result is repeatable only if the results reach it in a fixed order.
-    if not reads_scores and not (options.on_result and options.is_repeatable):
+    if not options.reads_scores(drops) and not (options.on_result and options.is_repeatable):
         return WithoutWaiting(n_workers, options.is_repeatable)
     return InOrderOfIssue(n_workers) if options.is_repeatable else AsTheyArrive(n_workers)

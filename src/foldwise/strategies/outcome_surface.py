@@ -47,8 +47,9 @@ def outcome_surface(
     ends = np.cumsum([len(gps) for gps, _ in terms])[:-1]
 
     def utility(mean: np.ndarray, deviation: np.ndarray) -> Utility:
-        parts = zip(terms, np.split(mean, ends), np.split(deviation, ends), strict=True)
-        values, by_mean, by_deviation = zip(*(f(m, d) for (_, f), m, d in parts), strict=True)
+        shares = zip(terms, np.split(mean, ends), np.split(deviation, ends), strict=True)
+        parts = [term(own_mean, own_deviation) for (_, term), own_mean, own_deviation in shares]
+        values, by_mean, by_deviation = zip(*parts, strict=True)
         return np.sum(values, axis=0), np.vstack(by_mean), np.vstack(by_deviation)
 
     return Surface([gp for gps, _ in terms for gp in gps], utility)
@@ -105,9 +106,8 @@ class _Terms:
         scores = self._objectives[:, 0]
         best, known = scores[self.is_feasible].max(), scores[np.isfinite(scores)]
         gaps = np.abs(known - best)
-        warp = WarpAround(
-            known, best, float(np.quantile(gaps[gaps > 0], 0.25)) if gaps.any() else 0
-        )
+        width = float(np.quantile(gaps[gaps > 0], 0.25)) if gaps.any() else 0
+        warp = WarpAround(known, best, width)
         gp, means = self._surrogate("objective", scores, warp)
         trade_off = warp(best + acquisition.margin(self._step)) - warp(best)
         return self._above(gp, float(means.max() + trade_off), acquisition)
