@@ -5,12 +5,10 @@ function, or fits. `python -m fronts.peers` makes Optuna's runs.
 """
 
 import argparse
-import contextlib
-import json
 import warnings
-from unittest import mock
 
 import numpy as np
+import without
 from headline import run
 from headline.regret import with_interval
 from headline.tables import as_times, print_table
@@ -122,10 +120,8 @@ if __name__ == "__main__":
     with (
         warnings.catch_warnings(action="ignore"),
         threadpool_limits(1),
-        contextlib.ExitStack() as stack,
+        without.other_constants(given.set),
     ):
-        for name, _, value in (change.partition("=") for change in given.set):
-            stack.enter_context(mock.patch(f"foldwise.{name}", json.loads(value)))
         header = [
             "Task",
             "foldwise",
