@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from unittest import mock
@@ -20,3 +21,8 @@ def one_thread():
 def ctrl_c_works():
     """A shell starts a background job with SIGINT ignored, and children would inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    """The libraries that the tests import have a million objects, which need no collecting."""
+    gc.freeze()

@@ -56,16 +56,6 @@ def test_restarts_change_nothing_whatever_the_order_and_the_failures(
     assert_same(fw.load(tmp_path / "s.db"), whole)
 
 
-@pytest.mark.filterwarnings("ignore:.*candidates failed")
-@pytest.mark.parametrize("strategy", ["bayes", "anneal", "swarm", "grid"])
-def test_worker_processes_repeat_a_seeded_search(strategy, monkeypatch):
-    """One strategy of each kind, as workers are slow to start. All meet shuffled results too."""
-    options = {"strategy": strategy, "folds": 4, "max_fits": 60, "n_jobs": 2, "random_state": 0}
-    with_workers = fw.minimize(flaky, MIXED, **options)
-    monkeypatch.setattr("foldwise.search.driver.Local", lambda *_: fw.backends.base.Serial())
-    assert_same(with_workers, fw.minimize(flaky, MIXED, **options))
-
-
 def test_a_larger_budget_continues_as_if_it_had_been_there(strategy, tmp_path):
     options = {"strategy": strategy, "random_state": 0}
     whole = fw.minimize(loss, MIXED, n_iter=20, **options)

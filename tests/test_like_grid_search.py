@@ -29,7 +29,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.estimator_checks import check_estimator, estimator_checks_generator
 from xgboost import XGBRegressor
 
 import foldwise as fw
@@ -283,20 +283,16 @@ def test_metadata_routing(scoring):
 )
 @pytest.mark.parametrize("error_score", ["raise", np.nan])
 def test_every_estimator_check_that_grid_search_passes(estimator, grid, error_score):
-    def outcomes(search):
-        with warnings.catch_warnings(action="ignore"):
-            return check_estimator(search, on_fail=None, on_skip=None)
-
     options = {"cv": 2, "error_score": error_score}
-    excused = {
-        o["check_name"]
-        for o in outcomes(ms.GridSearchCV(estimator, grid, **options))
-        if o["exception"]
-    }
-    ours = outcomes(fw.SearchCV(estimator, grid, **options))
+    with warnings.catch_warnings(action="ignore"):
+        ours = check_estimator(fw.SearchCV(estimator, grid, **options), on_fail=None, on_skip=None)
+        failed = {o["check_name"]: o["exception"] for o in ours if o["exception"]}
+        theirs = estimator_checks_generator(ms.GridSearchCV(estimator, grid, **options))
+        for search, check in theirs:
+            if (name := check.func.__name__) in failed:
+                try:
+                    check(search)
+                except Exception:
+                    del failed[name]
     assert len(ours) > 40
-    assert not {
-        o["check_name"]: o["exception"]
-        for o in ours
-        if o["exception"] and o["check_name"] not in excused
-    }
+    assert not failed

@@ -15,7 +15,7 @@ import numpy as np
 import psutil
 import pytest
 import sklearn
-from helpers import MIXED, loss, python, wait_for
+from helpers import MIXED, assert_same, flaky, loss, python, wait_for
 from kills import kill_and_resume
 from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
@@ -54,6 +54,16 @@ def test_a_crash_or_a_hang_fails_only_its_own_fit():
     ):
         assert expected in error and bool(error) == bool(expected)
     assert results.best_params == {"do": "ccc"}
+
+
+@pytest.mark.filterwarnings("ignore:.*candidates failed")
+@pytest.mark.parametrize("strategy", ["bayes", "anneal", "swarm", "grid"])
+def test_worker_processes_repeat_a_seeded_search(strategy, monkeypatch):
+    """One strategy of each kind, as workers are slow to start. All meet shuffled results too."""
+    options = {"strategy": strategy, "folds": 4, "max_fits": 60, "n_jobs": 2, "random_state": 0}
+    with_workers = fw.minimize(flaky, MIXED, **options)
+    monkeypatch.setattr("foldwise.search.driver.Local", lambda *_: fw.backends.base.Serial())
+    assert_same(with_workers, fw.minimize(flaky, MIXED, **options))
 
 
 def test_fit_timeout_works_without_n_jobs_and_spares_the_start_up():
