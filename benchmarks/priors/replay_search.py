@@ -5,13 +5,12 @@ recorded losses, best sizes and seconds, with noise for each fold. Arguments suc
 `strategies.priors.WEIGHT=1` each give one more row, with that constant of foldwise changed.
 """
 
-import contextlib
 import functools
-import json
 import sys
 from unittest import mock
 
 import numpy as np
+import without
 from held_out import spaces
 from threadpoolctl import threadpool_limits
 
@@ -139,9 +138,7 @@ def main():
     )
     usual = None
     for change in ["", *sys.argv[1:]]:
-        with contextlib.ExitStack() as stack:
-            for name, _, value in (part.partition("=") for part in change.split()):
-                stack.enter_context(mock.patch(f"foldwise.{name}", json.loads(value)))
+        with without.other_constants(change.split()):
             losses, first = zip(*(run(*c, seed) for seed, c in enumerate(everything)), strict=True)
         # On this scale the few tables where the params matter most do not swamp the others.
         log_gaps = np.log(np.array(losses) - 1)

@@ -104,10 +104,9 @@ class Reporter:
         elif len(names) == len(reported) == 1:
             return [_as_number(given)]
         else:
-            in_order = given if isinstance(given, list | tuple) else [given][: len(reported)]
-            values = (
-                dict(zip(reported, in_order, strict=True)) if len(in_order) == len(reported) else {}
-            )
+            in_order = given if isinstance(given, list | tuple) else [given]
+            is_one_each = len(in_order) == len(reported)
+            values = dict(zip(reported, in_order, strict=True)) if is_one_each else {}
         if not (values := self.timed(values)).keys() >= set(names):
             wanted = f"a dict with a number for each of {reported}" if names[0] else "one number"
             raise NotAScore(f"report takes {wanted}; got {given!r}.")

@@ -67,7 +67,9 @@ class Pruner(BaseEstimator, ABC):
         if view.goal.other_objectives:
             return self._fronts(view, fold)
         runs, leader = _earlier_runs(view, fold), _leaders(view, fold)[0]
-        return self._bars(runs + [leader] * all(run.is_pruned for run in runs), leader)
+        if all(run.is_pruned for run in runs):
+            runs.append(leader)
+        return self._bars(runs, leader)
 
     def _fronts(self, view: View, fold: int) -> Bars:
         """A run ends if both a run at the cut, and a member of the front, dominated it there."""
