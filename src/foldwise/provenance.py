@@ -13,11 +13,11 @@ from foldwise.fingerprint.packages import installed
 def versions() -> dict[str, str]:
     """Of Python, and of each installed package that has been imported and states one."""
     found = {"python": platform.python_version()}
-    for name, module in sorted(sys.modules.copy().items()):
-        if "." not in name and not name.startswith("_") and name not in sys.stdlib_module_names:
-            version = getattr(module, "__dict__", {}).get("__version__")
-            if isinstance(version, str) and installed(name):
-                found[name] = version
+    packages = {name for name in list(sys.modules) if "." not in name and not name.startswith("_")}
+    for name in sorted(packages - sys.stdlib_module_names):
+        version = getattr(sys.modules.get(name), "__dict__", {}).get("__version__")
+        if isinstance(version, str) and installed(name):
+            found[name] = version
     return found
 
 
