@@ -21,6 +21,7 @@ outputs: .venv-test/installed
 	.venv-test/bin/python tests/pages.py $(ARGS)
 
 docs: .venv-test/installed
+	.venv-test/bin/python -m pytest -q -n 2 tests/manual_check.py
 	.venv-test/bin/mkdocs build --strict
 
 package:

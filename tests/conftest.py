@@ -24,5 +24,6 @@ def ctrl_c_works():
 
 
 def pytest_collection_finish():
-    """The libraries that the tests import have a million objects, which need no collecting."""
+    """Going over the objects of all the imported libraries took a tenth of the tests' time."""
     gc.freeze()
+    gc.set_threshold(20_000)

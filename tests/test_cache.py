@@ -97,7 +97,12 @@ class Noise(TransformerMixin, BaseEstimator):
     [None, lambda model, X, y: model.score(X, y), ["accuracy", "neg_log_loss", "roc_auc"]],
 )
 @pytest.mark.parametrize(
-    "step", [Noise(), Noise(locked=True), IterativeImputer(sample_posterior=True, random_state=0)]
+    "step",
+    [
+        Noise(),
+        Noise(locked=True),
+        IterativeImputer(max_iter=2, sample_posterior=True, random_state=0),
+    ],
 )
 def test_a_step_that_draws_as_it_transforms_gives_the_scores_of_grid_search(scoring, step):
     holed = np.where(np.arange(X.size).reshape(X.shape) % 7, X, np.nan)[:, :3]

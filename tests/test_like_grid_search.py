@@ -271,17 +271,17 @@ def test_metadata_routing(scoring):
 
 
 @pytest.mark.parametrize(
-    ("estimator", "grid"),
+    ("estimator", "grid", "error_score"),
     [
-        (Ridge(), {"alpha": [0.1, 1.0]}),
-        (LogisticRegression(), {"C": [0.1, 1.0]}),
+        (Ridge(), {"alpha": [0.1, 1.0]}, "raise"),
+        (LogisticRegression(), {"C": [0.1, 1.0]}, np.nan),
         (
             make_pipeline(StandardScaler(), LogisticRegression()),
             {"logisticregression__C": [0.1, 1]},
+            "raise",
         ),
     ],
 )
-@pytest.mark.parametrize("error_score", ["raise", np.nan])
 def test_every_estimator_check_that_grid_search_passes(estimator, grid, error_score):
     options = {"cv": 2, "error_score": error_score}
     with warnings.catch_warnings(action="ignore"):

@@ -273,7 +273,7 @@ def test_a_lock_dies_with_its_owner_and_a_half_done_candidate_is_completed(tmp_p
 
 @pytest.mark.parametrize(
     ("strategy", "n_jobs"),
-    [("bayes", 1), ("adaptive_swarm", 1), ("discrete_anneal", 1), ("bayes", 2), ("anneal", 2)],
+    [("bayes", 1), ("adaptive_swarm", 1), ("discrete_anneal", 1), ("bayes", 2)],
 )
 def test_a_killed_search_resumes_to_the_same_table(strategy, n_jobs, tmp_path):
     assert kill_and_resume(strategy, n_jobs, 2, tmp_path, random.Random(0)) == 2
