@@ -27,9 +27,10 @@ docs: .venv-test/installed
 package:
 	PYTHON=$(PYTHON) .ci/package
 
+# The lowest MLflow cannot import a later SQLAlchemy, and does not say so.
 oldest:
 	$(PYTHON) -m venv --clear .venv-oldest
-	.venv-oldest/bin/python -m pip install --quiet --editable ".[test]" \
+	.venv-oldest/bin/python -m pip install --quiet --editable ".[test]" "sqlalchemy<2.1" \
 		$$(sed -n '/^dependencies/,/^examples/s/.*"\([^"]*\)>=\(.*\)".*/\1==\2/p' pyproject.toml)
 	.venv-oldest/bin/python -m pytest -q -n 2
 
