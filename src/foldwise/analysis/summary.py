@@ -65,7 +65,8 @@ class Summary:
     def __str__(self) -> str:
         lines = [self.title, self.headline]
         lines += [f"  {name} = {value}" for name, value in self.params.items()]
-        lines += ["Along the front:"] * bool(self.front and self.params)
+        if self.front and self.params:
+            lines.append("Along the front:")
         lines += [f"  {means} | {params}" for means, params in self.front]
         lines += [*self.limits, *self.comparison, *self.certainty, *self.facts]
         lines += [f"{count:,} failed: {cause}" for count, cause in self.failures]
@@ -170,11 +171,11 @@ def _families(snapshot: Snapshot) -> list[str]:
         elif snapshot.misses_limits[row["candidate"]]:
             score = "infeasible"
         else:
-            score = "about " * (row["status"] != "complete") + _like_winners(
-                snapshot, row["best_score"]
-            )
+            score = _like_winners(snapshot, row["best_score"])
+            if row["status"] != "complete":
+                score = f"about {score}"
         parts.append(f"{plain.without_arguments(row['family'])} {score}")
-    more = ", ..." * (len(snapshot.space.families) > _MOST_FAMILIES)
+    more = ", ..." if len(snapshot.space.families) > _MOST_FAMILIES else ""
     return [f"The best of each family: {', '.join(parts)}{more}."]
 
 
@@ -223,7 +224,7 @@ def _ties(snapshot: Snapshot) -> str:
     verb = "is" if complete == 1 else "are"
     text = f"{count(complete, 'other complete candidate')} {verb} statistically tied with it"
     text += f"; {partial:,} with fewer folds may be too." if partial else "."
-    return text + " The best of many scores is optimistic." * (len(snapshot.rows) > 1)
+    return f"{text} The best of many scores is optimistic." if len(snapshot.rows) > 1 else text
 
 
 def _savings(snapshot: Snapshot) -> list[str]:
@@ -233,7 +234,7 @@ def _savings(snapshot: Snapshot) -> list[str]:
     screened_out = np.array([c.is_only_screened for c in candidates], dtype=bool)
     pruned = np.array([c.pruned_fit is not None for c in candidates], dtype=bool)
     raced = int((snapshot.n_folds - folds[dropped & ~screened_out & ~pruned]).sum())
-    savings = [f"Racing saved {count(raced, 'fit')}."] * bool(raced)
+    savings = [f"Racing saved {count(raced, 'fit')}."] if raced else []
     if pruned.any():
         n_steps = sum(curve.steps[-1] for *_, curve in curves_of(snapshot.rows))
         savings.append(
@@ -262,4 +263,4 @@ def _failures(snapshot: Snapshot) -> list[tuple[int, str]]:
     groups = sorted(causes.values(), key=len, reverse=True)
     listed = [(len(lines), lines[0]) for lines in groups[:_MOST_CAUSES]]
     rest = sum(map(len, groups[_MOST_CAUSES:]))
-    return listed + [(rest, "other causes; folds() has each")] * bool(rest)
+    return [*listed, (rest, "other causes; folds() has each")] if rest else listed

@@ -91,7 +91,9 @@ def undefined_fold(
         class_sets = None
         if by_class:
             # A model may leave out a training label, as a semi-supervised one does with -1.
-            class_sets = [np.unique(labels[train])] + [present] * (not keeps_classes)
+            class_sets = [np.unique(labels[train])]
+            if not keeps_classes:
+                class_sets.append(present)
         fold_weights = None if weights is None else weights[test]
         if not _has_value(metric, class_sets, labels[test], fold_weights):
             everywhere = [np.unique(labels)] if by_class else None

@@ -102,10 +102,8 @@ class Scheduler(ABC):
         """One more fold, outside any race, for the first of these that is not awaiting one."""
         for candidate in (view.candidates[id] for id in wanted):
             if not candidate.n_awaited:
-                leave_race: list[Decision] = [Dropped(candidate.id)] * (
-                    candidate.id in view.pending
-                )
-                return [*leave_race, first_missing(candidate, self.fold_order)]
+                run = first_missing(candidate, self.fold_order)
+                return [Dropped(candidate.id), run] if candidate.id in view.pending else [run]
         return []
 
 

@@ -126,7 +126,9 @@ class Evidence:
         view = stored.record.view
         fold = f" on fold {stored.fold}" if view.n_folds > 1 else ""
         params = show(self._space.params(stored.point))
-        value = f"{stored.score.metrics[metric]:.8g}" + f" in {metric}" * (not view.goal.is_plain)
+        value = f"{stored.score.metrics[metric]:.8g}"
+        if not view.goal.is_plain:
+            value += f" in {metric}"
         return f"its best candidate ({params}) scored {value}{fold}"
 
 

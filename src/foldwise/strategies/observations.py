@@ -149,7 +149,7 @@ def aligned_guides(view: View) -> np.ndarray | None:
     if guides.direction_known:
         slope = 1.0
     elif scored.sum() > 1 and np.ptp(theirs[scored]) > 0:
-        slope = np.polyfit(theirs[scored], ours[scored], 1)[0] * (np.ptp(ours[scored]) > 0)
+        slope = np.polyfit(theirs[scored], ours[scored], 1)[0] if np.ptp(ours[scored]) > 0 else 0.0
     elif scored.any() and not scored.all():
         # One end has failed, so the other is the better.
         slope = np.sign(theirs[scored].mean() - theirs[~scored].mean())
