@@ -327,3 +327,35 @@ def test_the_summary_says_when_the_reported_values_run_the_wrong_way(sign):
 
     text = repr(fw.maximize(objective, {"x": range(6)}, strategy="grid"))
     assert ("fall as their scores rise" in text) == (sign < 0)
+
+
+@pytest.mark.parametrize(("search", "sign"), [(fw.maximize, 1), (fw.minimize, -1)])
+@pytest.mark.parametrize("pruning", ["asha", fw.Median(min_runs=1)])
+def test_reporting_a_loss_for_an_accuracy_does_not_prune_the_best_run(search, sign, pruning):
+    def objective(params, trial):
+        for epoch in range(1, 9):
+            trial.report(sign / (params["x"] ** 3 * (epoch + 1)))
+        return sign * params["x"]
+
+    results = search(objective, {"x": range(1, 7)}, strategy="grid", pruning=pruning)
+    assert results.best_params == {"x": 6}
+    assert "cannot guide pruning" in repr(results)
+
+
+def test_a_leader_that_overfits_still_prunes_if_it_reports_its_score():
+    def objective(params, trial):
+        for epoch in range(8):
+            trial.report(loss := params["x"] + epoch)
+        return loss
+
+    results = fw.minimize(objective, {"x": [0, 10, 20]}, strategy="grid")
+    assert list(results.table()["status"]) == ["complete", "dropped", "dropped"]
+
+
+def test_an_objective_that_prunes_every_run_is_told_so():
+    def objective(params, trial):
+        trial.report(1)
+        raise fw.Pruned
+
+    with pytest.raises(fw.NoWinnerError, match="pruned every run"):
+        fw.minimize(objective, {"x": [1, 2]}, strategy="grid")

@@ -122,6 +122,8 @@ class Results:
             message += next(iter(causes))
             if self.stop_reason == "failed":
                 message += "\nThe search gave up. If only some values work, put one in initial=."
+        elif self.rows and all(row.candidate.pruned_fit for row in self.rows):
+            message = "The objective pruned every run. Let it return a score for at least one."
         elif self.stop_reason in ("exhausted", "stalled"):
             message = "No point of the grid meets the constraint; give the strategy more levels."
         else:

@@ -57,7 +57,7 @@ def _cut_off(snapshot: Snapshot) -> list[str]:
 
 
 def _wrong_way(snapshot: Snapshot) -> list[str]:
-    """A loss that is reported while an accuracy is maximised would have the best runs pruned."""
+    """Such as a loss that is reported while an accuracy is maximised."""
     scores = (score for row in snapshot.rows for _, score in row.folds.values())
     pairs = [
         (s.curve.values[-1], s.metrics[snapshot.metric]) for s in scores if s.curve and not s.error
@@ -66,7 +66,7 @@ def _wrong_way(snapshot: Snapshot) -> list[str]:
     if len(pairs) < _LEAST_RUNS or not table.corr("spearman").iloc[0, 1] < -0.8:
         return []
     return [
-        "The values that runs report fall as their scores rise, so pruning favours the worse runs. "
+        "The values that runs report fall as their scores rise, so they cannot guide pruning. "
         "Report the score itself, or negate what you report."
     ]
 

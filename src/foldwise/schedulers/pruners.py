@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 
 from foldwise import checks
 from foldwise.core.dominance import dominates, front_of
+from foldwise.core.goal import TIMES
 from foldwise.core.steps import Bars, TrainingCurve, last_kept, oriented
 from foldwise.core.view import View
 
@@ -64,6 +65,8 @@ class Pruner(BaseEstimator, ABC):
         """None until there is a leader with a curve, so that pruning never leaves no winner."""
         if view.leader is None or fold not in view.leader.curves():
             return None
+        if _reports_run_backwards(view, fold):
+            return None
         if view.goal.other_objectives:
             return self._fronts(view, fold)
         runs, leader = _earlier_runs(view, fold), _leaders(view, fold)[0]
@@ -86,6 +89,22 @@ class Pruner(BaseEstimator, ABC):
                 both = np.minimum(cut[:, None], members).reshape(-1, len(objectives))
                 fronts[step] = tuple(map(tuple, both[front_of(both)].tolist()))
         return Bars(tuple(fronts), fronts=tuple(fronts.values()))
+
+
+def _reports_run_backwards(view: View, fold: int) -> bool:
+    """Whether the leader reported something other than its score, which got worse as it trained.
+
+    That is a loss while an accuracy is maximised, or the reverse. It would end the best runs.
+    """
+    assert view.leader is not None
+    score = next(fit.scores[0] for fit in view.leader.fits if fit.fold == fold and fit.curve)
+    curve = view.leader.curves()[fold]
+    for i, (metric, sign) in enumerate(view.goal.signs.items()):
+        values = curve.of(i).values
+        got_worse = oriented(values[-1], sign) < oriented(values[0], sign)
+        if got_worse and metric not in TIMES and score.metrics[metric] not in values:
+            return True
+    return False
 
 
 def _leaders(view: View, fold: int, objective: int = 0) -> list[Earlier]:
