@@ -128,6 +128,18 @@ def test_a_queue_that_is_opened_for_each_job_has_one_run(mlflow):
     assert (parent.info.run_name, len(children)) == ("queue", 3)
 
 
+def test_a_corrected_score_replaces_its_child_and_notes_are_tags(mlflow):
+    options = {"store": "s.db", "name": "lab", "callbacks": callback()}
+    with fw.Tuner(MIXED, **options) as tuner:
+        tuner.tell(tuner.ask(), 5.0)
+        tuner.add(tuner.ask().params, {"score": 6.0, "url": "run/6"})
+    with fw.Tuner(MIXED, **options) as tuner:
+        tuner.tell(0, 9.0, overwrite=True)
+    _, children = parents_and_children(mlflow)
+    found = {c.data.metrics["mean_test_score"]: c.data.tags.get("url") for c in children}
+    assert (len(children), found) == (2, {9.0: None, 6.0: "run/6"})
+
+
 def test_searches_nest_under_the_active_run(mlflow):
     search = fw.SearchCV(LogisticRegression(max_iter=500), {"C": [0.1, 1]}, callbacks=callback())
     with mlflow.start_run() as outer:
@@ -253,7 +265,10 @@ def test_a_server_that_fails_now_and_then_gets_each_candidate_once(mlflow, monke
         (lambda: fw.MLflow("sqlite:///runs.db"), "Pass tracking_uri="),
         (lambda: fw.MLflow(tracking_uri="runs.db"), "must start with its scheme"),
         (lambda: fw.MLflow(wait=-1), "wait, in seconds"),
-        (lambda: fw.minimize(loss, MIXED, callbacks=[fw.MLflow]), r"a list, such as \[fw.MLflow"),
+        (
+            lambda: fw.minimize(loss, MIXED, callbacks=[fw.MLflow]),
+            r"fw.MLflow\(\), with the brackets",
+        ),
     ],
 )
 def test_mistakes_are_refused(make, message):

@@ -113,8 +113,8 @@ class Options:
         given = [] if self.callbacks is None else self.callbacks
         if not isinstance(given, Sequence) or not all(map(_is_callback, given)):
             raise ValueError(
-                "callbacks must be a list, such as [fw.MLflow()] or [a function of an event]; "
-                f"got {self.callbacks!r}."
+                "callbacks must be a list of functions of an event, or of objects such as "
+                f"fw.MLflow(), with the brackets; got {self.callbacks!r}."
             )
 
     def _check_worker_env(self) -> None:

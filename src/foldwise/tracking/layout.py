@@ -74,9 +74,10 @@ def parent_content(record: Record) -> Content:
 def child_content(record: Record, candidate: Candidate) -> Content:
     """Of the level that stands for the candidate."""
     row = next(row for row in rows_of(record.view, [candidate]) if row.is_own_level)
-    tags = {"status": row.status, "origin": row.origin, **row.notes, "error": row.error}
+    tags = {name: v for _, score in row.folds.values() for name, v in (score.notes or {}).items()}
+    tags |= {"status": row.status, "origin": row.origin, **row.notes, "error": row.error}
     return Content(
-        f"iteration {candidate.iteration}",
+        f"iteration {candidate.iteration}" if candidate.iteration else f"initial {candidate.id}",
         "FAILED" if row.status == "failed" else "FINISHED",
         _texts(row.params),
         _with_valid_keys(_metrics(row, is_whole=len(row.folds) == record.view.n_folds)),

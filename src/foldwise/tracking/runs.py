@@ -62,7 +62,9 @@ class Runs:
                 return
 
     def write_child(self, candidate: int, content: Content) -> None:
-        facts = content.params, content.metrics["n_folds"], content.tags["status"]
+        # A corrected score must reach the server too.
+        scores = {name: value for name, value in content.metrics.items() if name != "mean_fit_time"}
+        facts = content.params, sorted(scores.items()), content.tags["status"]
         digest = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
         old, old_digest = self._children.get(str(candidate), (None, None))
         if digest == old_digest:
