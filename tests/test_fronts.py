@@ -130,7 +130,7 @@ def test_pareto_has_the_complete_rows_that_none_dominates(strategy, folds):
     assert front["gain"].is_monotonic_decreasing
     assert list(front["cost"]) == list(table["mean_cost"][front.index])
     assert [params["x"] for params in front["params"]] == list(front["param_x"])
-    assert f"The front of gain and cost has {len(front)} members." in repr(results)
+    assert f"The front of high gain and low cost has {len(front)} members." in repr(results)
 
 
 @pytest.mark.parametrize("racing", ["paired", "anova"])
@@ -227,7 +227,7 @@ def test_pruning_saves_steps_and_keeps_the_whole_front(pruning):
 
 
 def test_one_reported_number_is_refused_at_once_for_several_objectives():
-    with pytest.raises(TypeError, match=r"report takes a dict with a number for each of \['gain'"):
+    with pytest.raises(TypeError, match=r"a dict or a tuple with a number for each of \['gain'"):
         search(lambda params, trial: trial.report(1.0))
 
 
@@ -369,3 +369,19 @@ def test_a_run_may_report_a_tuple_and_a_member_of_the_front_has_its_folder(tmp_p
     assert [float((folder / "x").read_text()) for folder in front["dir"]] == list(front["cost"])
     with pytest.raises(TypeError, match=r"one for each of \['gain', 'cost'\]; got \(1, 2, 3\)"):
         search(lambda params: (1, 2, 3))
+
+
+def test_a_search_without_refit_says_how_to_get_one_winner():
+    options = {"metric": ["precision", "recall"], "refit": False, "strategy": "grid", "cv": 2}
+    search = fw.SearchCV(DecisionTreeClassifier(), {"max_depth": [1, 2]}, **options)
+    assert not hasattr(search, "best_params_")
+    with pytest.raises(AttributeError, match="no best_params_.*pareto"):
+        search.fit(X, Y).best_params_  # noqa: B018
+
+
+def test_a_tuner_adds_a_tuple_of_objectives_and_names_one_that_is_lacking():
+    with fw.Tuner({"x": fw.Real(0, 1)}, direction="minimize", metric=["loss", "size"]) as tuner:
+        tuner.add({"x": 0.25}, (0.5, 1))
+        with pytest.raises(ValueError, match="it lacks 'size'"):
+            tuner.tell(tuner.ask(), {"loss": 1})
+    assert tuner.results.pareto()[["loss", "size"]].to_numpy().tolist() == [[0.5, 1]]

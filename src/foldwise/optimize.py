@@ -150,7 +150,7 @@ def _takes_trial(objective: Any, folds: int | None) -> bool:
         raise ValueError(
             f"With folds={folds}, objective is called as "
             f"objective({', '.join([*arguments, *keywords])}), where params is a dict. Change its "
-            "signature, or folds."
+            "signature, or folds. To get a trial, add a later parameter with the name trial."
         ) from None
     return bool(keywords)
 

@@ -9,7 +9,7 @@ def printable(text: str) -> str:
 
 
 def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def rounded(mean: float, error: float) -> str:

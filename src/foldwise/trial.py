@@ -37,7 +37,7 @@ class Trial:
     def report(self, value: Reported) -> None:
         """Give the value of one more step. Raises `Pruned` if the run should end here.
 
-        With several objectives, give a dict with a value for each.
+        With several objectives, give a dict or a tuple with a value for each.
         """
         self._task.report(value)
 
@@ -46,7 +46,9 @@ class Trial:
         """A new, empty folder of this fit's own. It is made when it is first asked for."""
         if self._dir is None:
             search = f"search-{self._task.id // IDS_PER_SEARCH + 1}"
-            name = f"candidate-{self.id}" + f"-fold-{self.fold}" * self._has_folds
+            name = f"candidate-{self.id}"
+            if self._has_folds:
+                name += f"-fold-{self.fold}"
             path = self._root / "check" if self._task.is_check else self._root / search / name
             self._dir = new_folder(path)
         return self._dir

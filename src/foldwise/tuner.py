@@ -27,7 +27,7 @@ from foldwise.space import Point, as_space
 from foldwise.space.values import is_data, show, token
 from foldwise.trial import outcome_of
 
-Score = float | Mapping[str, Any]
+Score = float | Mapping[str, Any] | tuple[float, ...]
 
 
 class Tuner:
@@ -39,6 +39,7 @@ class Tuner:
     >>> tuner.results.best_params
     {'x': 2}
 
+    It maximises, unless `direction` or `metric` says otherwise.
     `folds` is the number of scores per candidate, and `n_jobs` the number of tasks that you
     mean to have out at once. Without it, `ask` runs ahead of your results only as far as it has
     no choice to make, as in a grid or a swarm's generation. The other `options` are those of
@@ -116,8 +117,8 @@ class Tuner:
         """Give a task, or its id, its score, its dict of scores, or the error that it met.
 
         An exception that came from outside, such as a `ConnectionError`, has the task handed out
-        once more. `overwrite` corrects a result that has been told already. A task whose `report`
-        has raised `Pruned` needs neither a score nor an error.
+        once more. `overwrite` corrects a result that has been told already. `error=Pruned()`
+        ends a run at its last step; it can be left out if `report` has raised that.
         """
         id = self._id_of(task)
         asked, asked_at = self._asked.get(id, (None, math.nan))
@@ -156,8 +157,11 @@ class Tuner:
         """
         point, n_folds = required_point(self._space, dict(params), "params"), self._problem.n_folds
         is_list = isinstance(score, Sequence | np.ndarray) and getattr(score, "ndim", 1) > 0
-        scores: Any = score if is_list else [score]
         folds = range(n_folds) if fold is None else [checks.whole("fold", fold, 0, n_folds - 1)]
+        if len(folds) == 1 and isinstance(score, Sequence) and len(score) > 1:
+            # For a single fold, such a list can only hold one value for each objective.
+            is_list = not self._problem.goal.other_objectives
+        scores: Any = score if is_list else [score]
         if len(scores) != len(folds):
             raise ValueError(
                 f"score must be a list of {n_folds} scores, one for each fold, or one score with "
@@ -231,7 +235,10 @@ class Tuner:
                 "A pruned run's steps are in the task that reported them. Tell that one."
             )
         if (score is None) == (error is None):
-            raise ValueError("Give tell a score, or else error= for a task that failed.")
+            raise ValueError(
+                "Give tell a score, or else error= for a task that failed. For one that you pruned "
+                "yourself, give error=fw.Pruned()."
+            )
         if isinstance(error, BaseException):
             return Failure.of(error)
         if error is not None:

@@ -75,7 +75,7 @@ def baseline_fact(snapshot: Snapshot) -> str | None:
     goal, outcomes = snapshot.goal, snapshot.baseline_outcomes
     if goal.is_plain or outcomes is None:
         return None
-    fact = f"The untuned model scores {describe(goal, outcomes)}"
+    fact = f"The untuned model has {describe(goal, outcomes)}"
     if goal.shortfall(outcomes) > 0:
         return f"{fact}, and so misses the limits."
     if not snapshot.front:

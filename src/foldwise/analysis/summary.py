@@ -131,7 +131,7 @@ def _like_winners(snapshot: Snapshot, score: float) -> str:
 
 def _add_front(summary: Summary, snapshot: Snapshot) -> None:
     goal, winner = snapshot.goal, snapshot.winner
-    *others, last = (objective.metric for objective in goal.objectives)
+    *others, last = (f"{'high' if o.sign > 0 else 'low'} {o.metric}" for o in goal.objectives)
     front = (
         f"The front of {', '.join(others)} and {last} has {count(len(snapshot.front), 'member')}"
     )

@@ -143,6 +143,8 @@ class Goal:
                 raise ValueError(
                     f"{name} cannot be measured for this result. Give it in the dict of scores."
                 )
+            if name not in names and set(names) < set(self.metrics):
+                raise ValueError(f"A result must be a dict with {self.metrics}; it lacks {name!r}.")
             checks.one_of("metric" if name in self.signs else "metric in subject_to", name, names)
         free = self.unlimited(names)
         if self.metric is None and not (len(free) == 1 or (free and any_metric)):

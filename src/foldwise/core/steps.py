@@ -108,7 +108,8 @@ class Reporter:
             is_one_each = len(in_order) == len(reported)
             values = dict(zip(reported, in_order, strict=True)) if is_one_each else {}
         if not (values := self.timed(values)).keys() >= set(names):
-            wanted = f"a dict with a number for each of {reported}" if names[0] else "one number"
+            several = f"a dict or a tuple with a number for each of {reported}"
+            wanted = several if names[0] else "one number"
             raise NotAScore(f"report takes {wanted}; got {given!r}.")
         return [_as_number(values[name]) for name in names]
 

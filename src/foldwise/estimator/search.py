@@ -23,6 +23,7 @@ from foldwise.autolog import without_autolog
 from foldwise.core.events import Blended, Chosen
 from foldwise.core.goal import Goal
 from foldwise.core.splits import Split, Splits
+from foldwise.errors import NoWinnerError
 from foldwise.estimator import folds, preflight, ranking, routing
 from foldwise.estimator.blend import blender_for, fit_blend, obstacle_to_blend
 from foldwise.estimator.cloning import clone, cloneable
@@ -331,6 +332,16 @@ class SearchCV(Delegating):
         if self._corrected is None:
             self._corrected = correct(self, self.results_, self._job)
         return self._corrected
+
+    def __getattr__(self, name: str) -> Any:
+        """Python asks this only for an attribute that is missing. A missing winner has a reason."""
+        results = vars(self).get("results_")
+        if name.startswith("best_") and results is not None and not results.has_winner:
+            try:
+                results.require_winner()
+            except NoWinnerError as error:
+                raise AttributeError(f"There is no {name}. {error}") from None
+        return self.__getattribute__(name)
 
     def _options(self) -> Options:
         given = {name: getattr(self, name) for name in Options.names() if name != "pruning"}

@@ -67,7 +67,7 @@ class Scale:
     def label(self, ax: Axes, side: str) -> None:
         """Set the scale, limits, ticks and title of the "x" or "y" axis."""
         axis = ax.xaxis if side == "x" else ax.yaxis
-        title = literal(self._title, 28) + " (if active)" * self.conditional
+        title = literal(self._title, 28) + (" (if active)" if self.conditional else "")
         axis.set_label_text(title, **font())
         if self.numeric:
             ends = np.log([self.low, self.high]) if self.log else np.array([self.low, self.high])
