@@ -6,6 +6,7 @@ from helpers import MIXED, Calls, loss, run_shuffled
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 import foldwise as fw
 
@@ -168,3 +169,32 @@ def test_an_earlier_search_brings_its_shuffled_splits():
     np.testing.assert_array_equal(first.splits_[0][1], second.splits_[0][1])
     other_rows = fw.SearchCV(SVC(), {"C": [1, 2, 3]}, initial=first, **options).fit(X[1:], y[1:])
     assert other_rows.results_.n_fits == 9
+
+
+@pytest.mark.parametrize("by", ["initial", "store"])
+@pytest.mark.parametrize(
+    ("values", "wider"), [([2, 3, 4], fw.Real(2, 9)), ([2.0, 3.0, 4.0], fw.Int(2, 9))]
+)
+def test_scores_count_when_whole_numbers_change_their_type(values, wider, by, tmp_path):
+    def objective(params, fold):
+        return abs(params["x"] - 3) + fold
+
+    options = {"folds": 2, "store": tmp_path / "s.db" if by == "store" else None}
+    grid = fw.minimize(objective, {"x": values}, strategy="grid", **options)
+    options["initial"] = grid if by == "initial" else None
+    results = fw.minimize(objective, {"x": wider}, n_iter=1, random_state=0, **options)
+    table = results.table().query("origin == 'initial'").sort_values("param_x")
+    assert table["mean"].tolist() == [1.5, 0.5, 1.5]
+    assert results.best_params == {"x": 3}
+
+
+@pytest.mark.filterwarnings("ignore:.*outside")
+@pytest.mark.parametrize(("one", "wider"), [(1, fw.Real(0.1, 1.0)), (1.0, fw.Int(1, 4))])
+def test_the_scores_of_one_feature_do_not_count_for_all_features(one, wider):
+    X, y = load_iris(return_X_y=True)
+    tree = DecisionTreeClassifier(max_depth=2, random_state=0)
+    grid = fw.SearchCV(tree, {"max_features": [one]}, strategy="grid").fit(X, y)
+    options = {"initial": grid, "n_iter": 2, "random_state": 0}
+    search = fw.SearchCV(tree, {"max_features": wider}, **options).fit(X, y)
+    assert "initial" not in set(search.results_.table()["origin"])
+    assert search.best_score_ == cross_val_score(search.best_estimator_, X, y).mean()

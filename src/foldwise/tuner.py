@@ -140,7 +140,7 @@ class Tuner:
         """A task from before the space was changed is filed where it came from, and here too."""
         if counts_here := tell_earlier_search(self._search, id, outcome, overwrite):
             params, fold = counts_here
-            if (point := self._space.locate(params)) and isinstance(outcome, Sequence):
+            if (point := self._space.locate_same(params)) and isinstance(outcome, Sequence):
                 self._add(point, {fold: outcome}, "overwrite" if overwrite else "keep")
 
     def add(

@@ -202,5 +202,5 @@ def _best_first(
                     ranked.append((merit, record, candidate, level))
     for _, record, candidate, level in sorted(ranked, key=lambda entry: entry[0], reverse=True):
         params = record.view.space.params(record.view.point_at(candidate, level))
-        if point := space.locate(params):
+        if point := space.locate_same(params):
             yield record, candidate, level, point

@@ -30,7 +30,7 @@ def earlier_scores(sources: list[View], view: View, fit: Fit) -> list[LevelScore
 def contradicts(view: View, source: View) -> bool:
     """Whether two searches have different scores for the same point on the same fold."""
     for candidate in view.candidates:
-        point = source.space.locate(view.space.params(candidate.point))
+        point = source.space.locate_same(view.space.params(candidate.point))
         theirs = _results_of(source, source.space.key(point)) if point else {}
         own = _results_of(view, view.space.key(candidate.point))
         for fold in own.keys() & theirs.keys():
@@ -61,8 +61,11 @@ class Importer:
         self._view, self._positions, self._first_folds = view, positions, first_folds
         #: The points that have results and lie outside the view's space.
         self.outside: set[Key] = set()
+        #: By a point's key here, its key in the present source. They differ where 2 became 2.0.
+        self._source_keys: dict[Key, Key] = {}
 
     def copy_from(self, source: View, with_failures: bool) -> None:
+        self._source_keys.clear()
         # What the source had imported itself comes first and in the same order, so that a store
         # can share that part of the two logs.
         imported = [c for c in source.candidates if c.batch == 0]
@@ -86,7 +89,7 @@ class Importer:
         # One that lost to a model which a new limit rules out may be the best now.
         ids = source.pruned if source.goal.limits == view.goal.limits else ()
         for old in (source.candidates[id] for id in ids):
-            point, fit = view.space.locate(source.space.params(old.point)), old.pruned_fit
+            point, fit = view.space.locate_same(source.space.params(old.point)), old.pruned_fit
             if point is None or view.find(point) or fit is None:
                 continue
             assert isinstance(fit.result, events.Pruned)
@@ -106,7 +109,8 @@ class Importer:
             is_usable &= with_failures or not any(score.error for score in scores)
             if old.scores_at(level) and is_usable:
                 old_point = source.point_at(old, level)
-                if point := self._view.space.locate(source.space.params(old_point)):
+                if point := self._view.space.locate_same(source.space.params(old_point)):
+                    self._source_keys[self._view.space.key(point)] = source.space.key(old_point)
                     yield level, point
                 else:
                     self.outside.add(source.space.key(old_point))
@@ -132,10 +136,10 @@ class Importer:
 
     def _copy_results(self, source: View, old: Candidate, new: Candidate) -> None:
         view, n_before = self._view, len(new.fits)
-        results = {
-            level: _results_of(source, view.space.key(view.point_at(new, i)))
-            for i, level in enumerate(new.levels.values)
-        }
+        results = {}
+        for i, level in enumerate(new.levels.values):
+            key = view.space.key(view.point_at(new, i))
+            results[level] = _results_of(source, self._source_keys.get(key, key))
         for fold in results[new.live_levels[-1]]:
             levels = new.live_levels
             if fold in new.folds or not levels or any(fold not in results[v] for v in levels):

@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise import checks
 from foldwise.space import values as plain
-from foldwise.space.parameters import KINDS, Choice, Parameter
+from foldwise.space.parameters import KINDS, Choice, Parameter, is_number
 from foldwise.space.shorthand import as_parameter
 
 MAX_DIMENSIONS = 1000
@@ -145,6 +145,19 @@ class Space:
             if active == params.keys() and all(codes[index[name]] is not None for name in active):
                 return tuple(codes) if self.feasible(tuple(codes)) else None
         return None
+
+    def locate_same(self, params: Mapping[str, Any]) -> Point | None:
+        """The point for which the scores of another space's params count, or None.
+
+        The scores of 2 count for 2.0. Those of 1 do not count for 1.0, since scikit-learn reads the
+        first as a count and the second as a share, as in `max_features`.
+        """
+        if (point := self.locate(params)) is None:
+            return None
+        for name, own in self.params(point).items():
+            if is_number(own) and own == 1 and plain.token(own) != plain.token(params[name]):
+                return None
+        return point
 
     def feasible(self, point: Point) -> bool:
         """Whether the constraint allows a point."""
