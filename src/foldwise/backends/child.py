@@ -4,6 +4,7 @@ It reads pickled tasks from its standard input, and answers each on its standard
 """
 
 import contextlib
+import gc
 import os
 import pickle
 import sys
@@ -22,8 +23,13 @@ def main() -> None:
         os.register_at_fork(after_in_child=lambda: _disconnect(tasks, replies))
     folder, *sys.path[:] = sys.argv[1:]
 
+    # Looking for garbage among the libraries' own objects would take a fifth of the start-up.
+    gc.disable()
     from foldwise.backends.workspace import pickled, unpack
     from foldwise.errors import describe
+
+    gc.freeze()
+    gc.enable()
 
     def send(message: Any) -> None:
         replies.write(pickled(message))
