@@ -1,6 +1,8 @@
 import functools
+import multiprocessing
 import re
 import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -96,6 +98,12 @@ def test_another_process_gets_the_same_fingerprint():
     assert printed.strip() == fingerprint(objective_of(SCRIPT))
 
 
+def fingerprint_in(folder, script):
+    sys.path.insert(0, str(folder))
+    sys.dont_write_bytecode = True
+    return fingerprint(objective_of(script))
+
+
 @pytest.mark.parametrize(
     "script",
     [
@@ -108,12 +116,13 @@ def test_another_process_gets_the_same_fingerprint():
 def test_an_edit_in_the_users_own_package_shows(script, tmp_path):
     (tmp_path / "own").mkdir()
     (tmp_path / "own" / "lazy.py").write_text("def objective(p):\n    from .training import train")
-    script += "\nfrom foldwise.fingerprint import fingerprint as f; print(f(objective))"
-    seen = set()
-    for value in (1, 22):
+    seen = []
+    for value in (1, 22, 1):
         (tmp_path / "own" / "training.py").write_text(f"def train(): return {value}")
-        seen.add(python(script, stdout=subprocess.PIPE, cwd=tmp_path).communicate()[0])
-    assert len(seen) == 2
+        # A fork has none of the package's modules, and spares a second of imports.
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            seen.append(pool.apply(fingerprint_in, (tmp_path, script)))
+    assert seen[0] == seen[2] != seen[1]
 
 
 @pytest.mark.parametrize(

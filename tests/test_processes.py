@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import os
 import random
 import signal
@@ -81,6 +82,7 @@ def test_workers_get_capped_threads_the_configuration_and_shared_data():
         mapped = any("foldwise-" in m.path for m in psutil.Process().memory_maps())
         return {
             "sum": data.sum(),
+            "collects": int(gc.isenabled()),
             "copied": data.flags.owndata or not mapped,
             "threads": max(pool["num_threads"] for pool in threadpool_info()),
             "memory": sklearn.get_config()["working_memory"],
@@ -89,7 +91,7 @@ def test_workers_get_capped_threads_the_configuration_and_shared_data():
 
     with sklearn.config_context(working_memory=77):
         row = fw.maximize(objective, {"x": [0]}, metric="sum", n_jobs=2).folds().iloc[0]
-    assert (row["sum"], row["copied"], row["memory"]) == (data.sum(), 0, 77)
+    assert (row["sum"], row["copied"], row["memory"], row["collects"]) == (data.sum(), 0, 77, 1)
     assert row["threads"] <= max(os.cpu_count() // 2, 1) and row["pid"] != os.getpid()
     assert not psutil.pid_exists(int(row["pid"]))
 
@@ -118,28 +120,33 @@ def test_a_fit_may_print_read_and_fork_and_then_crash():
         fw.minimize(objective, {"crash": [False, True]}, n_jobs=2)
 
 
-@pytest.mark.parametrize("how", ["fork", "daemon", "program"])
 @pytest.mark.parametrize("hangs", [False, True])
-def test_a_child_that_leaves_the_workers_session_ends_with_it(how, hangs, tmp_path):
-    def objective(params):
-        if how == "program":
-            pid = subprocess.Popen(["sleep", "3600"], start_new_session=True).pid
-            (tmp_path / str(pid)).touch()
-        elif not os.fork():
+def test_children_that_leave_the_workers_session_end_with_it(hangs, tmp_path):
+    def fork(is_daemon):
+        if not os.fork():
             os.setsid()
-            if how == "daemon" and os.fork():
+            if is_daemon and os.fork():
                 os._exit(0)
             (tmp_path / str(os.getpid())).touch()
             time.sleep(3600)
-        wait_for(lambda: os.listdir(tmp_path))
+
+    def objective(params):
+        program = subprocess.Popen(["sleep", "3600"], start_new_session=True)
+        (tmp_path / str(program.pid)).touch()
+        fork(is_daemon=False)
+        fork(is_daemon=True)
+        wait_for(lambda: len(os.listdir(tmp_path)) == 3)
         time.sleep(3600 * hangs)
         return 0
 
     with pytest.raises(fw.NoWinnerError, match="timed out") if hangs else contextlib.nullcontext():
-        fw.minimize(objective, {"x": [0]}, fit_timeout=1 if hangs else 60)
-    with contextlib.suppress(psutil.NoSuchProcess):
-        child = psutil.Process(int(*os.listdir(tmp_path)))
-        wait_for(lambda: not alive([child]))
+        fw.minimize(objective, {"x": [0]}, fit_timeout=2 if hangs else 60)
+    pids = os.listdir(tmp_path)
+    assert len(pids) == 3
+    for pid in pids:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            child = psutil.Process(int(pid))
+            wait_for(lambda child=child: not alive([child]))
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="caps by the process's cores")

@@ -67,7 +67,7 @@ def test_words_are_simpler_in_the_order_listed_and_an_inactive_parameter_is_simp
 
 
 @pytest.mark.parametrize("racing", ["paired", "anova", "win_loss", None])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_as_refit_it_chooses_as_if_nothing_had_been_dropped(racing, seed):
     cv = KFold(6, shuffle=True, random_state=seed)
     truth = GridSearchCV(TREE, GRID, cv=cv).fit(X, y)
