@@ -174,18 +174,16 @@ def log_work(model, X, y):
     return np.log10(model[-1].support_vectors_.size)
 
 
+def _thresholded(name, target, positive, n_rows, **goal):
+    X, y = _rows(name, target, n_rows)
+    space = _boosting("estimator__") | {"threshold": fw.Real(0.02, 0.9)}
+    model = FixedThresholdClassifier(LGBMClassifier(**_LIGHTGBM))
+    return Table(X=X, y=y == positive, model=model, space=space, scoring=_RATES, **goal)
+
+
 def credit():
-    X, y = _rows("credit_data", "Status", 1000)
-    return Table(
-        X=X,
-        y=y == "bad",
-        model=FixedThresholdClassifier(LGBMClassifier(**_LIGHTGBM)),
-        space=_boosting("estimator__") | {"threshold": fw.Real(0.02, 0.9)},
-        scoring=_RATES,
-        directions={"precision": "maximize"},
-        limits={"recall": (0.8, None)},
-        reference=(0.28,),
-    )
+    goal = {"directions": {"precision": "maximize"}, "limits": {"recall": (0.8, None)}}
+    return _thresholded("credit_data", "Status", "bad", 1000, reference=(0.28,), **goal)
 
 
 def concrete():
@@ -238,17 +236,8 @@ def cells():
 
 
 def stackoverflow():
-    X, y = _rows("stackoverflow", "Hobby", 800)
-    return Table(
-        X=X,
-        y=y == 0,
-        model=FixedThresholdClassifier(LGBMClassifier(**_LIGHTGBM)),
-        space=_boosting("estimator__") | {"threshold": fw.Real(0.02, 0.9)},
-        scoring=_RATES,
-        directions={"precision": "maximize"},
-        limits={"recall": (0.6, None)},
-        reference=(0.2,),
-    )
+    goal = {"directions": {"precision": "maximize"}, "limits": {"recall": (0.6, None)}}
+    return _thresholded("stackoverflow", "Hobby", 0, 800, reference=(0.2,), **goal)
 
 
 def attrition():
@@ -257,17 +246,8 @@ def attrition():
 
 
 def jobs():
-    X, y = _rows("hpc_data", "class", 1000)
-    model = FixedThresholdClassifier(LGBMClassifier(**_LIGHTGBM))
-    return Table(
-        X=X,
-        y=y == "F",
-        model=model,
-        space=_boosting("estimator__") | {"threshold": fw.Real(0.02, 0.9)},
-        scoring=_RATES,
-        directions=dict.fromkeys(_RATES, "maximize"),
-        reference=(0.3, 0),
-    )
+    directions = dict.fromkeys(_RATES, "maximize")
+    return _thresholded("hpc_data", "class", "F", 1000, directions=directions, reference=(0.3, 0))
 
 
 def wa_churn():
