@@ -47,7 +47,7 @@ def limit_facts(snapshot: Snapshot, winner: int) -> list[str]:
     facts = []
     for limit in snapshot.goal.limits:
         scores = np.array(snapshot.rows[winner].scores(limit.metric))
-        error = standard_error(scores) if len(scores) > 1 else 0
+        error = standard_error(scores)
         fact = f"It meets the limit {limit}, with {rounded(scores.mean(), error)}"
         if limit.sign * (scores.mean() - limit.bound) < error and np.ptp(scores):
             fact += f", but by less than its standard error of {rounded(error, error)}"

@@ -38,4 +38,4 @@ def leaders_of(snapshot: Snapshot, n: int) -> Leaders:
 
 
 def _mean(scores: np.ndarray) -> str:
-    return with_error(scores.mean(), standard_error(scores) if len(scores) > 1 else np.nan)
+    return with_error(scores.mean(), standard_error(scores))

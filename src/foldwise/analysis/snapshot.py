@@ -57,7 +57,7 @@ class Snapshot:
 
     def standard_error(self, row: int) -> float:
         """Of a complete row's mean; NaN with one fold."""
-        return standard_error(self.scores[row]) if self.n_folds > 1 else np.nan
+        return standard_error(self.scores[row])
 
     def leaders(self, n: int) -> list[int]:
         """The best complete rows. A candidate's free levels are much alike, so it has only one."""

@@ -51,14 +51,15 @@ def _statistics(rows: list[Row], metric: str | None) -> tuple[np.ndarray, np.nda
         n_folds[i] = len(scores)
         if len(scores) and row.status != "failed":
             mean[i] = scores.mean()
-            if len(scores) > 1 and np.isfinite(mean[i]):
+            if np.isfinite(mean[i]):
                 std_err[i] = standard_error(scores)
     return mean, std_err, n_folds
 
 
 def standard_error(scores: np.ndarray) -> float:
-    """Of the mean of at least two scores. `hypot` keeps a diverged score from overflowing."""
-    k = len(scores)
+    """Of the mean, or NaN for one score. `hypot` keeps a diverged score from overflowing."""
+    if (k := len(scores)) < 2:
+        return math.nan
     return math.hypot(*(scores - scores.mean())) / math.sqrt(k * (k - 1))
 
 
