@@ -78,7 +78,7 @@ class Scoring:
     @cached_property
     def _weighted(self) -> list[Any]:
         if self.by_estimator:
-            return [self.combined] * model_scores_with_weights(self._estimator)
+            return [self.combined] if model_scores_with_weights(self._estimator) else []
         return list(filter(scorer_takes_weights, self.scorers.values()))
 
     def weights(self, params: dict[str, Any], metric: str | None) -> Any:

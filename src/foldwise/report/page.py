@@ -96,14 +96,7 @@ def _sections(snapshot: Snapshot) -> dict[str, list[Picture]]:
     effects = [picture("marginals", name, params=name) for name in names]
     if snapshot.has_landscape:
         modelled = "From a surrogate of the results, so rough where there are few."
-        effects.insert(
-            0,
-            picture(
-                "importance",
-                "Importance",
-                modelled,
-                size=(_PANEL[0], max(_PANEL[1], 0.2 * len(names))),
-            ),
-        )
+        bars = (_PANEL[0], max(_PANEL[1], 0.2 * len(names)))
+        effects.insert(0, picture("importance", "Importance", modelled, size=bars))
         effects.append(picture("surrogate", "Surrogate", size=(12, 3.9)))
     return {"How the search went": course, f"What mattered to {snapshot.metric}": effects}

@@ -164,4 +164,4 @@ def _trend(nominal: np.ndarray) -> PriorMean | None:
         centred = x[:, ~nominal] - 0.5
         return np.column_stack([centred, 4 / n**0.5 * (centred**2).sum(axis=1)])
 
-    return PriorMean(terms, np.zeros(n + 1), np.ones(n + 1) * TREND_DEVIATION, ~nominal)
+    return PriorMean(terms, np.zeros(n + 1), np.full(n + 1, TREND_DEVIATION), ~nominal)
