@@ -75,7 +75,10 @@ def test_fit_timeout_works_without_n_jobs_and_spares_the_start_up():
     assert results.best_params == {"t": 0}
 
 
-def test_workers_get_capped_threads_the_configuration_and_shared_data():
+def test_workers_get_capped_threads_the_configuration_and_shared_data(monkeypatch):
+    # Workers would otherwise inherit the tests' own limit, and need no cap.
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS")
     data = np.arange(1e6)
 
     def objective(params):

@@ -42,7 +42,7 @@ def test_the_report_is_one_file_in_which_the_users_words_stay_text(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
     for shown in (page, Page(results._repr_html_())):
         assert not shown.tags & {"script", "b", "link"}
-        assert all(word in shown.text for word in (*ODD, SCRIPT, f"{results.best_score:.1f}"[:-1]))
+        assert all(word in shown.text for word in (*ODD, SCRIPT, f"{results.best_score:.3f} ± "))
     lettering = "".join(text for drawing in page.drawings() for text in drawing.itertext())
     assert all(name in lettering for name in ODD[:3])
 
