@@ -1,48 +1,22 @@
-"""k-NN searches for each fold's neighbours once."""
+"""k-NN on tables with ties and undefined distances has the scores of `GridSearchCV`."""
 
 import numpy as np
 import pytest
-from scipy import sparse
 from sklearn.model_selection import GridSearchCV
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler
+from sklearn.neighbors import KNeighborsRegressor
 
 import foldwise as fw
 
 rng = np.random.default_rng(0)
-GRID = {"n_neighbors": [1, 2, 5, 20], "weights": ["uniform", "distance"], "p": [1, 2]}
-TABLES = {
-    "no ties": rng.normal(size=(300, 3)),
-    "some ties": rng.normal(size=(300, 2)).round(1),
-    "all ties": rng.integers(3, size=(300, 3)),
-    "brute force": rng.normal(size=(300, 20)),
-    "brute force with ties": rng.integers(2, size=(300, 20)),
-    "sparse": sparse.random(300, 8, 0.3, "csr", random_state=0),
-}
-y = rng.integers(3, size=300)
+WITH_EMPTY_ROWS = rng.normal(size=(240, 3))
+WITH_EMPTY_ROWS[[7, 150]] = np.nan
+TABLES = {"ties": rng.integers(3, size=(240, 3)), "empty rows": WITH_EMPTY_ROWS}
+y = rng.normal(size=240)
 
 
 @pytest.mark.parametrize("table", TABLES)
-@pytest.mark.parametrize(
-    ("model", "scoring"), [(KNeighborsRegressor(), "r2"), (KNeighborsClassifier(), "neg_log_loss")]
-)
-def test_shared_neighbours_give_the_scores_of_grid_search(table, model, scoring):
-    pipeline = make_pipeline(MaxAbsScaler(), model)
-    grid = {f"{pipeline.steps[-1][0]}__{name}": values for name, values in GRID.items()}
-    options = {"cv": 2, "scoring": scoring, "refit": False}
-    ours = fw.SearchCV(pipeline, grid, strategy="grid", **options).fit(TABLES[table], y)
-    theirs = GridSearchCV(pipeline, grid, **options).fit(TABLES[table], y)
-    np.testing.assert_array_equal(*(s.cv_results_["mean_test_score"] for s in (ours, theirs)))
-
-
-def test_each_fold_is_searched_once_for_each_distance(monkeypatch):
-    calls, search = [], KNeighborsRegressor.kneighbors
-
-    def counted(self, *arguments, **keywords):
-        calls.append(self.p)
-        return search(self, *arguments, **keywords)
-
-    monkeypatch.setattr(KNeighborsRegressor, "kneighbors", counted)
-    fw.SearchCV(KNeighborsRegressor(), GRID, strategy="grid", cv=3).fit(TABLES["no ties"], y)
-    assert sorted(calls) == [1, 1, 1, 2, 2, 2]
+def test_each_number_of_neighbours_has_the_score_of_grid_search(table):
+    model, grid = KNeighborsRegressor(metric="nan_euclidean"), {"n_neighbors": [1, 3, 30]}
+    searches = fw.SearchCV(model, grid, strategy="grid", cv=2), GridSearchCV(model, grid, cv=2)
+    ours, theirs = (s.fit(TABLES[table], y).cv_results_["mean_test_score"] for s in searches)
+    np.testing.assert_array_equal(ours, theirs)

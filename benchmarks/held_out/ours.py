@@ -23,8 +23,7 @@ def _row(name, *patches, **options):
 DEFAULT = _row("foldwise")
 _BOOSTED = [name for name in DEVELOPMENT if name in BOOSTED]
 _WITH_PRIORS = (*_BOOSTED, "crashes", "insurance")
-#: Each with the development tasks on which it changes anything. The only k-NN task and the
-#: large tasks are set aside.
+#: Each with the development tasks on which it changes anything. The large tasks are set aside.
 ABLATIONS = {
     _row("foldwise_no_curves", without.CURVES): _BOOSTED,
     _row("foldwise_no_target", without.TARGET): _BOOSTED,
@@ -33,5 +32,4 @@ ABLATIONS = {
     _row("foldwise_no_early_answer", without.EARLY_ANSWER): ("titles", "chemistry"),
     _row("foldwise_no_previews", without.PREVIEWS): ("crashes",),
     _row("foldwise_with_shares", without.LARGE_SAMPLES): tuple(LARGE),
-    _row("foldwise_no_shared_neighbours", without.SHARED_NEIGHBOURS): ("storms",),
 }

@@ -22,7 +22,6 @@ from foldwise.estimator.cache import Cache, Prepared
 from foldwise.estimator.curves import score_curve
 from foldwise.estimator.fold_rows import FoldRows
 from foldwise.estimator.folds import n_rows, take, take_params
-from foldwise.estimator.neighbours import shared_neighbours
 from foldwise.estimator.outputs import all_predictions, output_sum, outputs_to_blend
 from foldwise.estimator.pipelines import Step, build, tuned_threshold, unroll
 from foldwise.estimator.preprocessing import Keywords, cache_keys, preprocess, whole_model, wrapped
@@ -55,8 +54,6 @@ class FoldEvaluator:
     predicts: bool
     #: Whether the search is stored, so that a later run will check one of its fits.
     is_stored: bool
-    #: The largest `n_neighbors` in the space, or 0.
-    most_neighbours: int = 0
     #: Whether to keep what a blend needs of the predictions.
     blends: bool = False
     #: For a ranker, the query of each row.
@@ -156,12 +153,10 @@ class FoldEvaluator:
         blank = self._fit(steps[-1], fit, stop, blank, task.time_limit)
         if "fit_time" in self.goal.times:
             blank = replace(blank, metrics={"fit_time": time.perf_counter() - start})
-        X_test = prepared.parts.get("test")
-        with shared_neighbours(last, fit.X, X_test, self.most_neighbours, own_cache):
-            if not has_thresholds:
-                return [score(last, blank)]
-            fitted = last if X_test is None else remembering(last)
-            return [score(fitted, replace(blank, level=level), level) for level in task.levels]
+        if not has_thresholds:
+            return [score(last, blank)]
+        fitted = remembering(last) if "test" in prepared.parts else last
+        return [score(fitted, replace(blank, level=level), level) for level in task.levels]
 
     def _rows_to_fit(self, task: Task, last: Any, train: np.ndarray) -> dict[str, np.ndarray]:
         """The rows to fit, and any to stop on."""

@@ -36,7 +36,6 @@ from foldwise.estimator.goal import check_refit, scoring_and_goal
 from foldwise.estimator.identity import may_guide, problem_of
 from foldwise.estimator.job import Job
 from foldwise.estimator.levels import ModelLevels
-from foldwise.estimator.neighbours import most_neighbours
 from foldwise.estimator.plan import plan_for
 from foldwise.estimator.refit import refit
 from foldwise.estimator.samples import Samples
@@ -298,7 +297,6 @@ class SearchCV(Delegating):
             raises=self.error_score == "raise",
             predicts=bool(self.save_predictions),
             is_stored=self.store is not None,
-            most_neighbours=most_neighbours(space),
             blends=bool(self.blend) and obstacle is None,
             queries=queries,
         )
