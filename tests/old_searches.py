@@ -76,7 +76,7 @@ STOP_AFTER = {"bayes": 19, "anneal": 31, "swarm": 27, "sizes": 4, "stages": 4, "
 def queue_tuner(store, high):
     """`format2_ids.db` has two tasks out with a `high` of 1, and then two with 100."""
     options = {"name": "lab", "strategy": "random", "n_jobs": 3, "random_state": 0}
-    return fw.Tuner({"x": fw.Real(0, high)}, store=store, **options)
+    return fw.Tuner({"x": fw.Real(0, high)}, direction="maximize", store=store, **options)
 
 
 def search_with_unseeded_splits(store):

@@ -101,7 +101,9 @@ def test_a_trapped_walk_relocates_until_the_lattice_is_spent():
 
 @pytest.mark.parametrize("strategy", ["anneal", "discrete_anneal"])
 def test_starting_points_are_not_steps_with_several_workers(strategy):
-    tuner = fw.Tuner(MIXED, strategy=strategy, n_jobs=2, n_iter=12, random_state=0)
+    tuner = fw.Tuner(
+        MIXED, direction="maximize", strategy=strategy, n_jobs=2, n_iter=12, random_state=0
+    )
     assert run_shuffled(tuner, loss, 0).table().outcome[:5].tolist() == ["initial"] * 5
 
 

@@ -79,7 +79,9 @@ def test_maximizing_mirrors_minimizing(strategy):
 def test_a_small_space_is_exhausted_and_says_so(strategy, n_jobs):
     space = {"a": [0, 1], "b": fw.Int(0, 1), "fixed": ["x"], "one": fw.Int(3, 3)}
     objective = Calls(lambda params, fold: -params["a"] * 2.0 - params["b"])
-    tuner = fw.Tuner(space, strategy=strategy, n_iter=5, n_jobs=n_jobs, random_state=0)
+    tuner = fw.Tuner(
+        space, direction="maximize", strategy=strategy, n_iter=5, n_jobs=n_jobs, random_state=0
+    )
     results = run_shuffled(tuner, objective, 0)
     assert results.stop_reason == "exhausted"
     assert len(objective.calls) == (3 if strategy == "sequential_grid" else 4)

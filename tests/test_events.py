@@ -83,7 +83,12 @@ def test_a_tuner_calls_its_callbacks_and_a_resumed_run_repeats_no_event(tmp_path
     seen = []
     for tells in (3, math.inf):
         tuner = fw.Tuner(
-            MIXED, n_iter=6, store=tmp_path / "s.db", name="a", callbacks=[seen.append]
+            MIXED,
+            direction="maximize",
+            n_iter=6,
+            store=tmp_path / "s.db",
+            name="a",
+            callbacks=[seen.append],
         )
         run_shuffled(tuner, loss, 0, tells)
     assert [event.after for event in of_kind(seen, events.Started)] == [None, "interrupted"]
@@ -109,7 +114,7 @@ def test_a_task_that_a_callback_kept_from_its_asker_is_given_next():
         if isinstance(event, events.Issued) and errors:
             raise errors.pop()
 
-    tuner = fw.Tuner(MIXED, callbacks=[callback])
+    tuner = fw.Tuner(MIXED, direction="maximize", callbacks=[callback])
     with pytest.raises(KeyError):
         tuner.ask()
     assert tuner.ask().id == 0

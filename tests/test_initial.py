@@ -50,10 +50,12 @@ def test_without_racing_a_space_is_not_exhausted_while_drops_lack_folds():
 
 @pytest.mark.parametrize("racing", [None, "paired", "anova"])
 def test_a_candidate_that_was_cut_short_goes_on(racing):
-    with fw.Tuner({"n": range(4)}, folds=4, strategy="grid") as tuner:
+    with fw.Tuner({"n": range(4)}, direction="maximize", folds=4, strategy="grid") as tuner:
         for _ in range(15):
             tuner.tell(task := tuner.ask(), by_fold(task.params, task.fold))
-    with fw.Tuner({"n": range(4)}, folds=4, racing=racing, initial=tuner.results) as tuner:
+    with fw.Tuner(
+        {"n": range(4)}, direction="maximize", folds=4, racing=racing, initial=tuner.results
+    ) as tuner:
         results = run_shuffled(tuner, by_fold, 0)
     assert (results.best_params, results.n_fits) == ({"n": 3}, 1)
 

@@ -161,6 +161,7 @@ def test_a_resumed_search_is_the_one_that_was_never_stopped(strategy, tmp_path):
 
 def test_the_order_of_results_changes_nothing():
     options = {"subject_to": LIMIT, "folds": 3, "n_iter": 20, "n_jobs": 3, "random_state": 0}
+    options["direction"] = "maximize"
     assert_same(*(run_shuffled(fw.Tuner(SPACE, **options), trade, seed) for seed in (1, 2)))
 
 
@@ -176,13 +177,14 @@ def test_other_limits_reuse_the_stored_scores_and_judge_the_dropped_again(tmp_pa
 
 def test_a_limit_on_a_metric_that_a_queue_never_recorded_has_the_points_scored_again(tmp_path):
     options = {"strategy": "grid", "metric": "gain", "store": tmp_path / "s.db", "name": "q"}
+    options["direction"] = "maximize"
     run_shuffled(fw.Tuner(SPACE, **options), lambda params, _: trade(params)["gain"], 0)
     results = run_shuffled(fw.Tuner(SPACE, subject_to=LIMIT, **options), lambda p, _: trade(p), 0)
     assert (results.n_fits, results.best_params) == (9, {"x": 0.5, "y": 0.5})
 
 
 def test_a_corrected_result_can_make_the_leader_infeasible():
-    with fw.Tuner({"x": [1, 2]}, metric="gain", subject_to=LIMIT) as tuner:
+    with fw.Tuner({"x": [1, 2]}, direction="maximize", metric="gain", subject_to=LIMIT) as tuner:
         tuner.add({"x": 1}, {"gain": 1, "cost": 0})
         tuner.add({"x": 2}, {"gain": 2, "cost": 0})
         tuner.add({"x": 2}, {"gain": 2, "cost": 1}, overwrite=True)
@@ -368,6 +370,7 @@ def test_the_check_on_resume_ignores_times_and_reads_the_scores_beside_them(goal
 
 def test_a_time_that_a_later_tuner_cannot_know_is_asked_for(tmp_path):
     options = {"subject_to": {"fit_time": (None, 9)}, "store": tmp_path / "s.db", "name": "q"}
+    options["direction"] = "maximize"
     with fw.Tuner(SPACE, **options) as tuner:
         task = tuner.ask()
     with fw.Tuner(SPACE, **options) as tuner:

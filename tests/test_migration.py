@@ -44,7 +44,9 @@ def test_the_current_format_has_a_store_to_hold_later_releases_to():
 def test_a_search_of_format_1_resumes(tmp_path):
     copy = shutil.copy(STORES / "format1.db", tmp_path)
     before = fw.load(copy, "swarm").folds()
-    with fw.Tuner(MIXED, folds=3, strategy="swarm", n_iter=20, store=copy, name="swarm") as tuner:
+    with fw.Tuner(
+        MIXED, direction="maximize", folds=3, strategy="swarm", n_iter=20, store=copy, name="swarm"
+    ) as tuner:
         while (task := tuner.ask()) is not None:
             tuner.tell(task, -loss(task.params, task.fold))
     assert len(pd.merge(before, tuner.results.folds())) == len(before) < tuner.results.n_fits
@@ -99,7 +101,7 @@ def write_and_die(db, *arguments):
     if len(calls) == 4:
         os.kill(os.getpid(), 9)
 tables.write_search = write_and_die
-fw.Tuner({"x": [0]}, store=sys.argv[1], name="new")
+fw.Tuner({"x": [0]}, direction="minimize", store=sys.argv[1], name="new")
 """
 
 

@@ -122,7 +122,14 @@ def test_a_resume_continues_the_same_run_and_sends_what_is_lacking(mlflow):
 
 def test_a_queue_that_is_opened_for_each_job_has_one_run(mlflow):
     for _ in range(3):
-        tuner = fw.Tuner(MIXED, store="s.db", name="queue", callbacks=callback(), random_state=0)
+        tuner = fw.Tuner(
+            MIXED,
+            direction="maximize",
+            store="s.db",
+            name="queue",
+            callbacks=callback(),
+            random_state=0,
+        )
         run_shuffled(tuner, loss, 0, tells=1, most_out=1)
     (parent,), children = parents_and_children(mlflow)
     assert (parent.info.run_name, len(children)) == ("queue", 3)
@@ -130,6 +137,7 @@ def test_a_queue_that_is_opened_for_each_job_has_one_run(mlflow):
 
 def test_a_corrected_score_replaces_its_child_and_notes_are_tags(mlflow):
     options = {"store": "s.db", "name": "lab", "callbacks": callback()}
+    options["direction"] = "maximize"
     with fw.Tuner(MIXED, **options) as tuner:
         tuner.tell(tuner.ask(), 5.0)
         tuner.add(tuner.ask().params, {"score": 6.0, "url": "run/6"})

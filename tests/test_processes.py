@@ -256,7 +256,9 @@ def test_nothing_outlives_a_search_that_is_stopped(tmp_path, how):
 
 HOLDER = """
 import time, foldwise as fw, helpers
-tuner = fw.Tuner(helpers.MIXED, folds=3, racing=None, store=sys.argv[1], name="a")
+tuner = fw.Tuner(
+    helpers.MIXED, direction="maximize", folds=3, racing=None, store=sys.argv[1], name="a"
+)
 tuner.tell(tuner.ask(), 1.0)
 print(tuner.ask().fold, flush=True)
 time.sleep(3600)
@@ -265,6 +267,7 @@ time.sleep(3600)
 
 def test_a_lock_dies_with_its_owner_and_a_half_done_candidate_is_completed(tmp_path, monkeypatch):
     options = {"folds": 3, "racing": None, "store": tmp_path / "s.db", "name": "a"}
+    options["direction"] = "maximize"
     monkeypatch.setattr("foldwise.store.store.TURN_PATIENCE", 0.05)
     with python(HOLDER, options["store"], stdout=subprocess.PIPE) as owner:
         try:

@@ -26,7 +26,7 @@ def queue(store, space=LINE, **options):
 
 def test_a_store_needs_a_name(store):
     with pytest.raises(ValueError, match="needs a name"):
-        fw.Tuner(LINE, store=store)
+        fw.Tuner(LINE, direction="maximize", store=store)
     assert not store.exists()
 
 
@@ -78,7 +78,11 @@ def test_a_task_from_before_the_space_was_widened_keeps_its_params(store):
 
 
 def test_a_task_of_another_problem_is_refused(store):
-    with queue(store) as tuner, queue(store, name="other") as other, fw.Tuner(LINE) as unstored:
+    with (
+        queue(store) as tuner,
+        queue(store, name="other") as other,
+        fw.Tuner(LINE, direction="maximize") as unstored,
+    ):
         tuner.ask(), tuner.ask(), unstored.ask()
         with pytest.raises(ValueError, match="belongs to search 2.*'other'"):
             tuner.tell(other.ask(), 1)
@@ -134,7 +138,7 @@ def test_added_results_win_and_teach_and_cost_no_budget(store):
 
 
 def test_a_result_added_on_one_fold_is_finished_by_tasks():
-    with fw.Tuner({"x": [1, 2]}, folds=3, strategy="grid") as tuner:
+    with fw.Tuner({"x": [1, 2]}, direction="maximize", folds=3, strategy="grid") as tuner:
         with pytest.raises(ValueError, match="list of 3 scores"):
             tuner.add({"x": 1}, 5)
         tuner.add({"x": 1}, [5, 5, 5])
@@ -165,7 +169,7 @@ def test_a_slip_can_be_corrected_after_the_end_and_its_victims_race_again(stored
 
 
 def test_a_failure_can_be_overwritten_and_one_from_outside_is_given_again():
-    with fw.Tuner({"x": [1]}) as tuner:
+    with fw.Tuner({"x": [1]}, direction="maximize") as tuner:
         tuner.tell(task := tuner.ask(), error=ConnectionError())
         assert tuner.ask() == task
         tuner.tell(task, error="spilt the sample")

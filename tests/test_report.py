@@ -48,7 +48,7 @@ def test_the_report_is_one_file_in_which_the_users_words_stay_text(tmp_path):
 
 
 def test_a_report_needs_no_winner_and_no_surrogate(tmp_path):
-    with fw.Tuner(MIXED, folds=2, strategy="anneal") as tuner:
+    with fw.Tuner(MIXED, direction="maximize", folds=2, strategy="anneal") as tuner:
         for _ in range(3):
             page = Page(tuner.results.report(tmp_path / "r.html").read_text(encoding="utf-8"))
             assert "No candidate has a score on every fold" in page.text
@@ -96,7 +96,9 @@ def test_show_passes_no_control_codes_to_the_terminal(tmp_path, capsys):
 
 def test_another_process_reads_a_search_that_is_running(tmp_path):
     store = tmp_path / "s.db"
-    with fw.Tuner({"x": [1, 2, 3]}, strategy="grid", store=store, name="lab") as tuner:
+    with fw.Tuner(
+        {"x": [1, 2, 3]}, direction="maximize", strategy="grid", store=store, name="lab"
+    ) as tuner:
         tuner.tell(tuner.ask(), 0.25)
         command = [sys.executable, "-m", "foldwise", "report", "s.db", "-o", "r.html"]
         subprocess.run(command, cwd=tmp_path, check=True)
@@ -211,7 +213,13 @@ def test_watch_waits_for_a_search_follows_it_and_ends_with_it(tmp_path):
         process = subprocess.Popen(command, cwd=tmp_path, stdout=file, stderr=file)
     try:
         wait_for(lambda: "Waiting for a search" in shown.read_text())
-        with fw.Tuner({"x": [1, 2]}, strategy="grid", store=tmp_path / "s.db", name="lab") as tuner:
+        with fw.Tuner(
+            {"x": [1, 2]},
+            direction="maximize",
+            strategy="grid",
+            store=tmp_path / "s.db",
+            name="lab",
+        ) as tuner:
             while task := tuner.ask():
                 tuner.tell(task, x := task.params["x"])
                 wait_for(lambda x=x: f"Best score: {x}" in shown.read_text())

@@ -156,12 +156,12 @@ def test_parallel_outer_folds_share_a_file_and_no_scores(path):
 @pytest.mark.parametrize(("local", "journal"), [(True, "wal"), (False, "delete")])
 def test_each_result_is_committed_and_other_searches_can_write(path, monkeypatch, local, journal):
     monkeypatch.setattr(database, "is_local", lambda path: local)
-    with fw.Tuner(MIXED, folds=3, store=path, name="a") as tuner:
+    with fw.Tuner(MIXED, direction="maximize", folds=3, store=path, name="a") as tuner:
         for told in range(1, 5):
             tuner.tell(tuner.ask(), told)
             assert fw.load(path).folds()["score"].max() == told
         assert query(path, "PRAGMA journal_mode") == [(journal,)]
-        fw.Tuner(MIXED, folds=3, store=path, name="another").close()
+        fw.Tuner(MIXED, direction="maximize", folds=3, store=path, name="another").close()
     assert query(path, "PRAGMA journal_mode") == [("delete",)]
     assert os.listdir(path.parent) == [path.name]
 
@@ -169,7 +169,7 @@ def test_each_result_is_committed_and_other_searches_can_write(path, monkeypatch
 def test_a_reader_that_holds_the_file_cannot_break_the_run(path, monkeypatch):
     monkeypatch.setattr(database, "is_local", lambda path: False)
     monkeypatch.setattr("foldwise.store.store._COMMIT_PATIENCE", 0.01)
-    with fw.Tuner(MIXED, store=path, name="a") as tuner:
+    with fw.Tuner(MIXED, direction="maximize", store=path, name="a") as tuner:
         with contextlib.closing(sqlite3.connect(path)) as reader:
             reader.execute("BEGIN")
             reader.execute("SELECT * FROM searches").fetchall()
@@ -228,8 +228,8 @@ def test_a_resumed_search_takes_in_what_is_new_in_initial(path):
 
 
 def test_a_tuner_that_is_dropped_lets_go_of_its_search(path):
-    task = fw.Tuner(MIXED, store=path, name="a").ask()
-    assert fw.Tuner(MIXED, store=path, name="a").ask() == task
+    task = fw.Tuner(MIXED, direction="maximize", store=path, name="a").ask()
+    assert fw.Tuner(MIXED, direction="maximize", store=path, name="a").ask() == task
 
 
 def test_an_error_while_resuming_leaves_no_lock(path):

@@ -47,7 +47,7 @@ def test_after_a_hard_race_a_candidate_as_good_as_the_winner_is_nearly_always_ti
 
 def test_a_variance_from_two_folds_has_one_degree_of_freedom():
     scores = np.array([[0, 0, 0, 0], [-1, -1.1, 5, 5], [-0.5, 3, 3, 3.0]])
-    with fw.Tuner({"row": range(3)}, folds=4, strategy="grid") as tuner:
+    with fw.Tuner({"row": range(3)}, direction="maximize", folds=4, strategy="grid") as tuner:
         tasks = [tuner.ask() for _ in range(12)]
         for task in tasks[:6] + tasks[8:9]:
             tuner.tell(task, scores[task.params["row"], task.fold])
@@ -104,7 +104,7 @@ def test_a_store_tells_the_same_at_every_moment_of_a_run(strategy, tmp_path):
 
 
 def test_a_search_without_a_winner_can_be_shown():
-    with fw.Tuner(MIXED, folds=3) as tuner:
+    with fw.Tuner(MIXED, direction="maximize", folds=3) as tuner:
         assert "No candidate has a score" in repr(tuner.results)
         assert "0 candidates" in tuner.results._repr_html_()
     with pytest.raises(fw.NoWinnerError) as caught:

@@ -37,7 +37,7 @@ def test_the_surplus_is_kept_and_runs_first():
 
 
 def test_with_many_workers_particles_move_without_waiting_for_the_whole_generation():
-    with fw.Tuner(CUBE, strategy="swarm", n_jobs=8, n_iter=99) as tuner:
+    with fw.Tuner(CUBE, direction="maximize", strategy="swarm", n_jobs=8, n_iter=99) as tuner:
         tasks = [tuner.ask() for _ in range(16)]
         for task in tasks[:4]:
             tuner.tell(task, task.params["a"])

@@ -25,6 +25,7 @@ def test_the_default_budget_is_fifty_fits_per_fold():
 def test_any_budget_of_fits_ends_with_a_winner(racing, n_jobs):
     for budget in range(5, 40):
         options = {"folds": 5, "racing": racing, "max_fits": budget, "n_jobs": n_jobs}
+        options["direction"] = "maximize"
         results = run_shuffled(fw.Tuner(MIXED, strategy="random", **options), loss, budget)
         assert results.has_winner and results.stop_reason == "max_fits"
         assert budget - 5 < results.n_fits <= budget
@@ -196,7 +197,7 @@ def test_ctrl_c_returns_what_is_done(inside_the_tuner):
 
 
 def test_ask_waits_only_for_what_it_needs():
-    with fw.Tuner(LINE, strategy=fw.Bayes(n_initial=3), n_iter=4) as tuner:
+    with fw.Tuner(LINE, direction="maximize", strategy=fw.Bayes(n_initial=3), n_iter=4) as tuner:
         tasks = [tuner.ask() for _ in range(3)]
         with pytest.raises(fw.Waiting, match="task 0"):
             tuner.ask()
@@ -210,7 +211,7 @@ def test_ask_waits_only_for_what_it_needs():
 
 
 def test_a_bad_tell_loses_nothing():
-    with fw.Tuner(LINE, n_iter=2) as tuner:
+    with fw.Tuner(LINE, direction="maximize", n_iter=2) as tuner:
         task = tuner.ask()
         for arguments, message in [
             ((task, "high"), "must be a number"),

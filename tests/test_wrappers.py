@@ -185,9 +185,3 @@ def test_thresholds_share_a_fit_that_stops_early_and_a_store_keeps_them(tmp_path
     assert search.best_params_["estimator__m__n_estimators"] == search.best_rounds_
     assert fw.load(tmp_path / "a.db").best_params == search.best_params_
     assert clone(search).fit(X, y).best_params_ == search.best_params_
-
-
-def test_a_threshold_that_the_metric_ignores_is_warned_of():
-    model = FixedThresholdClassifier(LogisticRegression())
-    with pytest.warns(fw.FoldwiseWarning, match="'threshold' has no effect on roc_auc"):
-        fw.SearchCV(model, {"threshold": [0.2, 0.5]}, scoring="roc_auc").fit(X, y)

@@ -9,7 +9,7 @@ from typing import Any
 
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
-from foldwise.core.steps import Reported
+from foldwise.core.steps import Reported, by_name, is_vector
 from foldwise.core.task import EndedEarly, Task, as_scores
 from foldwise.errors import NotAScore
 from foldwise.search.search import IDS_PER_SEARCH
@@ -86,7 +86,8 @@ def outcome_of(
     # A plain number is the one metric that the search does not measure itself.
     names = [name for name in goal.metrics if name != "fit_time"]
     metric, notes = names[0] if goal.metric and names else None, {}
-    if goal.other_objectives and isinstance(result, list | tuple):
+    result = by_name(result)
+    if goal.other_objectives and is_vector(result):
         # The time of the call may be left out, since it is measured.
         keys = [n for n in goal.signs if n != "fit_time" or len(result) == len(goal.signs)]
         if len(result) != len(keys):

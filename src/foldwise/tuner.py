@@ -8,11 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
-
 from foldwise import checks, provenance
 from foldwise.core.goal import Goal
 from foldwise.core.problem import Problem
+from foldwise.core.steps import by_name
 from foldwise.core.task import Failure, Outcome, Task
 from foldwise.errors import Pruned, Waiting
 from foldwise.results import Results
@@ -39,7 +38,7 @@ class Tuner:
     >>> tuner.results.best_params
     {'x': 2}
 
-    It maximises, unless `direction` or `metric` says otherwise.
+    `direction` is "minimize" or "maximize". It can be left out if `metric` gives each direction.
     `folds` is the number of scores per candidate, and `n_jobs` the number of tasks that you
     mean to have out at once. Without it, `ask` runs ahead of your results only as far as it has
     no choice to make, as in a grid or a swarm's generation. The other `options` are those of
@@ -50,7 +49,7 @@ class Tuner:
     """
 
     def __init__(
-        self, space: Any, *, direction: str = "maximize", folds: int | None = None, **options: Any
+        self, space: Any, *, direction: str | None = None, folds: int | None = None, **options: Any
     ) -> None:
         known = [name for name in Options.names() if name not in RUNNING_OPTIONS]
         given = Options.of("Tuner", options, known)
@@ -61,7 +60,7 @@ class Tuner:
             )
         if given.name == "":
             given = given.changed(name=None)
-        problem = function_problem(f"tuner:{given.name!r}", given.goal(direction), folds)
+        problem = function_problem(f"tuner:{given.name!r}", _goal(given, direction), folds)
         self._problem = replace(problem, provenance={"versions": provenance.versions()})
         self._space, self._options = as_space(space), given
         #: By id, the tasks that this tuner has handed out, and when.
@@ -156,12 +155,13 @@ class Tuner:
         With `folds`, give a list with a score for each fold, or one score and its `fold`.
         """
         point, n_folds = required_point(self._space, dict(params), "params"), self._problem.n_folds
-        is_list = isinstance(score, Sequence | np.ndarray) and getattr(score, "ndim", 1) > 0
+        scores: Any = by_name(score)
+        is_list = isinstance(scores, Sequence) or getattr(scores, "ndim", 0) > 0
         folds = range(n_folds) if fold is None else [checks.whole("fold", fold, 0, n_folds - 1)]
-        if len(folds) == 1 and isinstance(score, Sequence) and len(score) > 1:
+        if len(folds) == 1 and is_list and len(scores) > 1:
             # For a single fold, such a list can only hold one value for each objective.
             is_list = not self._problem.goal.other_objectives
-        scores: Any = score if is_list else [score]
+        scores = scores if is_list else [scores]
         if len(scores) != len(folds):
             raise ValueError(
                 f"score must be a list of {n_folds} scores, one for each fold, or one score with "
@@ -265,6 +265,17 @@ class Tuner:
         else:
             # This is a crash, so the tasks that this tuner handed out are handed out again.
             self._search.close()
+
+
+def _goal(options: Options, direction: str | None) -> Goal:
+    if direction is not None:
+        return options.goal(direction)
+    if options.goal("minimize") != options.goal("maximize"):
+        raise ValueError(
+            'A Tuner needs a direction: pass direction="minimize" for a loss, or '
+            'direction="maximize" for a score.'
+        )
+    return options.goal()
 
 
 def function_problem(identity: str, goal: Goal, folds: Any) -> Problem:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from foldwise.core.dominance import dominates
 from foldwise.errors import NotAScore, Pruned
@@ -17,6 +18,17 @@ _KEPT_BITS = 5
 
 #: The value of one step. Several objectives have one each, by name or in their order.
 Reported = float | Mapping[str, float] | Sequence[float]
+
+
+def is_vector(value: Any) -> bool:
+    """Whether a value holds several numbers in order, as a list, an array or a tensor does."""
+    return isinstance(value, list | tuple) or getattr(value, "ndim", None) == 1
+
+
+def by_name(value: Any) -> Any:
+    """A pandas Series whose index holds names, as a dict. Any other value stays as it is."""
+    has_names = isinstance(value, pd.Series) and all(isinstance(n, str) for n in value.index)
+    return value.to_dict() if has_names else value
 
 
 def last_kept(step: int) -> int:
@@ -99,12 +111,12 @@ class Reporter:
     def _by_objective(self, given: Any) -> list[float]:
         names = list(self._signs)
         reported = [name for name in names if name != "fit_time"]
-        if isinstance(given, Mapping):
-            values = given
-        elif len(names) == len(reported) == 1:
+        if len(names) == len(reported) == 1 and not isinstance(given, Mapping):
             return [_as_number(given)]
+        if isinstance(named := by_name(given), Mapping):
+            values = named
         else:
-            in_order = given if isinstance(given, list | tuple) else [given]
+            in_order = list(given) if is_vector(given) else [given]
             is_one_each = len(in_order) == len(reported)
             values = dict(zip(reported, in_order, strict=True)) if is_one_each else {}
         if not (values := self.timed(values)).keys() >= set(names):

@@ -19,7 +19,7 @@ from foldwise.errors import describe, warn
 from foldwise.estimator import wrappers
 from foldwise.estimator.cloning import clone
 from foldwise.estimator.evaluator import FoldEvaluator
-from foldwise.estimator.folds import n_rows, take, take_params
+from foldwise.estimator.folds import is_single_target, n_rows, take, take_params
 from foldwise.estimator.levels import ModelLevels
 from foldwise.estimator.pipelines import threshold_wrapper
 from foldwise.estimator.refit import refit
@@ -30,9 +30,9 @@ from foldwise.results import Results
 _TIMED_ROWS = 1000
 
 
-def obstacle_to_blend(samples: Samples, X: Any, y: Any) -> str | None:
+def obstacle_to_blend(samples: Samples, y: Any) -> str | None:
     """Warn, and say why, if no model of the space has predictions that can be averaged."""
-    if y is None or np.size(y) != n_rows(X):
+    if not is_single_target(y):
         reason = "a mix needs one target, y, for each row"
     elif samples.surely_all(lambda model: not (is_classifier(model) or is_regressor(model))):
         reason = "a mix needs classifiers or regressors"

@@ -21,7 +21,7 @@ from foldwise.estimator import cache, routing
 from foldwise.estimator.cache import Cache, Prepared
 from foldwise.estimator.curves import score_curve
 from foldwise.estimator.fold_rows import FoldRows
-from foldwise.estimator.folds import n_rows, take, take_params
+from foldwise.estimator.folds import is_single_target, n_rows, take, take_params
 from foldwise.estimator.outputs import all_predictions, output_sum, outputs_to_blend
 from foldwise.estimator.pipelines import Step, build, tuned_threshold, unroll
 from foldwise.estimator.preprocessing import Keywords, cache_keys, preprocess, whole_model, wrapped
@@ -83,7 +83,7 @@ class FoldEvaluator:
 
     @cached_property
     def rows(self) -> FoldRows:
-        by_class = is_classifier(self.estimator) and np.size(self.y) == n_rows(self.X)
+        by_class = is_classifier(self.estimator) and is_single_target(self.y)
         labels, groups = self.y if by_class else None, self.params.split.get("groups")
         if groups is None and self.queries is not None:
             groups = self.queries.numbers

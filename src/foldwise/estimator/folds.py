@@ -41,6 +41,18 @@ def n_rows(data: Any) -> int | None:
     return len(data) if isinstance(data, Sized) and not isinstance(data, str | bytes) else None
 
 
+def is_single_target(y: Any) -> bool:
+    """Whether each row has one value as its target, and not several or a sequence."""
+    try:
+        values = np.asarray(y)
+    except ValueError:
+        # numpy refuses sequences of unequal lengths.
+        return False
+    if values.size != n_rows(y):
+        return False
+    return values.dtype != object or all(n_rows(value) is None for value in values.ravel())
+
+
 def indexed(data: Any) -> Any:
     """Data whose rows can be taken. Some array-likes offer nothing but conversion."""
     if hasattr(data, "__array__") and not hasattr(data, "__getitem__"):

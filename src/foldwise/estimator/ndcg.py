@@ -31,7 +31,11 @@ class NDCG:
         if qid is None:
             raise ValueError("ndcg needs a ranker, and the query of each row: pass qid=.")
         queries, gains = pd.factorize(np.asarray(qid))[0], 2 ** np.ravel(y).astype(float) - 1
-        reached = self._by_query(queries, gains, np.ravel(model.predict(X)))
+        predictions = np.ravel(model.predict(X))
+        if np.isnan(predictions).any():
+            # Sorting would leave such rows in the table's order, which may be the ideal one.
+            raise ValueError("The ranker predicted NaN, so its rows cannot be ranked.")
+        reached = self._by_query(queries, gains, predictions)
         ideal = self._by_query(queries, gains, gains)
         scores = np.divide(reached, ideal, out=np.ones(len(ideal)), where=ideal > 0)
         if sample_weight is None:

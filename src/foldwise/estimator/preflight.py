@@ -8,13 +8,12 @@ import joblib
 from foldwise import checks
 from foldwise.errors import warn
 from foldwise.estimator.evaluator import FoldEvaluator
+from foldwise.estimator.folds import n_rows
 from foldwise.estimator.pipelines import build, threshold_name, unroll
 from foldwise.estimator.samples import Sample, Samples, estimators_in
 from foldwise.estimator.scoring import Scoring
 from foldwise.models import adapter_for
-
-#: The starts of the names of the metrics that read probabilities or margins.
-_WITHOUT_DECISIONS = ("roc_auc", "average_precision", "neg_log_loss", "neg_brier", "d2_", "top_k")
+from foldwise.space import Space
 
 
 def check_names(estimator: Any, samples: Samples) -> None:
@@ -110,20 +109,26 @@ def check_can_stop(samples: Samples) -> None:
             return
 
 
-def check_threshold_counts(samples: Samples, scoring: Scoring) -> None:
-    metric = scoring.builtin_name(scoring.metric or "") or ""
-    if not metric.startswith(_WITHOUT_DECISIONS):
+def check_threshold_counts(
+    space: Space, samples: Samples, scoring: Scoring, used: list[str]
+) -> None:
+    """Refuse to tune a threshold if none of the metrics that are `used` to choose depends on it."""
+    if not used or any(map(scoring.may_read_labels, used)):
         return
-    for sample in samples.all:
-        if sample.error is None and (name := threshold_name(unroll(sample.model))) in sample.params:
-            warn(
-                f"{name!r} has no effect on {metric}, so the winner's will be arbitrary. Score "
-                "decisions, as 'f1' does, or leave it out of the space."
+    tuned = {dimension.name for dimension in space.dimensions if dimension.parameter.size != 1}
+    for model in samples.models:
+        if (name := threshold_name(unroll(model))) and name in tuned:
+            raise ValueError(
+                f"{name!r} has no effect on {' or '.join(used)}, so the winner's would be "
+                "arbitrary. Use a scoring of predicted labels, such as 'f1', or leave it out of "
+                "the space."
             )
-            return
 
 
-def check_predicts(samples: Samples) -> None:
+def check_predicts(samples: Samples, y: Any) -> None:
+    is_column = y is not None and len(getattr(y, "shape", [0])) == 1
+    if is_column and len({n_rows(target) for target in y}) > 1:
+        raise ValueError("save_predictions needs targets of equal lengths. Leave it False.")
     if samples.surely_all(lambda model: not hasattr(model, "predict")):
         raise ValueError("save_predictions needs a model with a predict method. Leave it False.")
 

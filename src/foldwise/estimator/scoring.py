@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 import warnings
 from collections.abc import Mapping
 from functools import cached_property
@@ -25,6 +26,16 @@ def routing_enabled() -> bool:
 
 def _from_sklearn(scorer: Any) -> bool:
     return type(scorer).__module__.startswith("sklearn.")
+
+
+def _made_from(scorer: Any) -> tuple[str, list[str]]:
+    """The name of the function that `make_scorer` was given, and its response methods.
+
+    A scorer makes these public only in its repr. Both are empty for any other kind of scorer.
+    """
+    pattern = r"make_scorer\((\w*).*?response_method=([(\[].*?[)\]]|'\w+')"
+    match = re.match(pattern, repr(scorer)) if _from_sklearn(scorer) else None
+    return (match[1], re.findall(r"\w+", match[2])) if match else ("", [])
 
 
 class Scoring:
@@ -57,6 +68,11 @@ class Scoring:
         """The string that a metric was given as, if it is one of scikit-learn's named ones."""
         given = self._given.get(metric)
         return given if isinstance(given, str) else None
+
+    def may_read_labels(self, metric: str) -> bool:
+        """False only for a metric that is known to read probabilities or margins instead."""
+        methods = _made_from(self.scorers.get(metric))[1]
+        return not methods or "predict" in methods
 
     @property
     def names(self) -> list[str]:

@@ -273,6 +273,8 @@ class SearchCV(Delegating):
             self.estimator, samples, given, options.goal(), self.refit, any_metric
         )
         X, y = self._checked_data(X, y)
+        if self.save_predictions:
+            preflight.check_predicts(samples, y)
         queries, params = ranking.queries_of(samples.models, X, params, self._asks_for("fit"))
         routed, cv = routing.route(self, scoring, params), self.cv
         if queries is not None:
@@ -280,8 +282,8 @@ class SearchCV(Delegating):
         cv, splitter, splits = folds.draw(cv, self.estimator, X, y, routed.split, options.seed)
         goal = self._checked_on_folds(goal, scoring, samples, y, routed, splits)
 
-        preflight.check_threshold_counts(samples, scoring)
-        obstacle = obstacle_to_blend(samples, X, y) if self.blend else None
+        preflight.check_threshold_counts(space, samples, scoring, self._choosing(goal, scoring))
+        obstacle = obstacle_to_blend(samples, y) if self.blend else None
         patience = self.early_stopping_rounds and int(self.early_stopping_rounds)
         evaluator = FoldEvaluator(
             clone(self.estimator),
@@ -362,8 +364,6 @@ class SearchCV(Delegating):
         space = as_space(default(self.estimator) if self.space is None else self.space)
         samples = Samples(self.estimator, space)
         preflight.check_names(self.estimator, samples)
-        if self.save_predictions:
-            preflight.check_predicts(samples)
         if self.early_stopping_rounds:
             preflight.check_can_stop(samples)
         if options.n_workers > 1 and self.backend is None:
@@ -397,6 +397,13 @@ class SearchCV(Delegating):
             if metric not in goal.times and (fault := fault_of(metric)):
                 raise ValueError(fault)
         return goal
+
+    def _choosing(self, goal: Goal, scoring: Scoring) -> list[str]:
+        """The metrics that can have a say in which candidate wins."""
+        if callable(self.refit) or not self.refit:
+            return list(scoring.scorers)
+        named = [name for name in scoring.scorers if name == self.refit]
+        return [name for name in dict.fromkeys([*goal.metrics, *named]) if name not in goal.times]
 
     def _checked_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         X, y = map(folds.indexed, indexable(X, y))

@@ -54,6 +54,9 @@ def begin(
 
 def _check(problem: Problem, space: Space, options: Options) -> None:
     """Refuse bad options and an impossible constraint before a store is touched."""
+    # A grid reads a tuple as a list, because GridSearchCV does.
+    if not options.proposing_strategy.finite:
+        space.refuse_pairs()
     run = Run(View(space, problem.n_folds, problem.goal), options.seed)
     options.proposing_strategy.start(run)
     scheduler_for(options.rule, run.history, options.seed)

@@ -1,5 +1,6 @@
 """Read earlier work that other tools have made: scikit-learn's searches, studies and tables."""
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -18,11 +19,37 @@ class Table:
     direction_known: bool = True
 
 
-def from_sklearn(search: Any, goal: Goal) -> Table:
+def from_sklearn(search: Any, names: list[str], goal: Goal) -> Table:
     """scikit-learn's scores are all higher for better, whichever way this search runs."""
     table = search.cv_results_
     wanted = [f"mean_test_{metric}" for metric in (goal.metric, search.refit, "score")]
-    return Table(list(table["params"]), list(table[_column(wanted, list(table))]))
+    params, scores = list(table["params"]), list(table[_column(wanted, list(table))])
+    if "n_resources" not in table:
+        return Table(params, scores)
+    resource = getattr(search, "resource", None)
+    if resource not in names:
+        params = [{name: v for name, v in row.items() if name != resource} for row in params]
+    return _after_halving(params, scores, list(table["iter"]))
+
+
+def _after_halving(
+    params: list[dict[str, Any]], scores: list[float], iterations: list[int]
+) -> Table:
+    """The rows of a halving search, the last iteration's first, with scores that can be compared.
+
+    Scores on few rows or trees differ from later ones by more than the params do. So each earlier
+    iteration is shifted, until its best score lies just below the best of the next.
+    """
+    order = sorted(range(len(params)), key=lambda row: -iterations[row])
+    shifted, ceiling = list(scores), None
+    for _, group in itertools.groupby(order, key=iterations.__getitem__):
+        if not (rows := [row for row in group if math.isfinite(scores[row])]):
+            continue
+        best = max(scores[row] for row in rows)
+        ceiling = best if ceiling is None else math.nextafter(ceiling, -math.inf)
+        for row in rows:
+            shifted[row] = ceiling - (best - scores[row])
+    return Table([params[row] for row in order], [shifted[row] for row in order])
 
 
 def from_study(study: Any, goal: Goal) -> Table:
@@ -64,6 +91,8 @@ def from_frame(frame: pd.DataFrame, names: list[str], goal: Goal) -> Table:
         return Table(params)
     column = _score_column(others, goal.metric)
     scores = frame[column].astype(float)
+    if {"iter", "n_resources"} <= set(others):
+        return _after_halving(params, scores.tolist(), frame["iter"].tolist())
     if column.startswith("mean_test_"):
         return Table(params, scores.tolist())
     known = column == "mean" and frame.attrs.get("direction") == goal.direction

@@ -64,7 +64,7 @@ def read_initial(
 
 def _as_table(initial: Any, space: Space, problem: Problem) -> Table:
     if hasattr(initial, "cv_results_"):
-        return foreign.from_sklearn(initial, problem.goal)
+        return foreign.from_sklearn(initial, space.names, problem.goal)
     if hasattr(initial, "get_trials") and hasattr(initial, "directions"):
         return foreign.from_study(initial, problem.goal)
     if isinstance(initial, pd.DataFrame):

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from foldwise.errors import warn
 from foldwise.space.parameters import (
     Choice,
     Int,
@@ -35,12 +34,6 @@ def as_parameter(name: str, given: Any) -> Parameter:
             return _from_random_variable(given)
         listed = isinstance(given, Sequence | np.ndarray | pd.Index | pd.Series)
         if listed and not isinstance(given, str | bytes):
-            pair = isinstance(given, tuple) and len(given) == 2 and all(map(is_number, given))
-            if pair and given[0] < given[1]:
-                warn(
-                    f"Parameter {name!r}: {given} means just these two values. For the range "
-                    f"write fw.Real{given} or fw.Int{given}; for the two values, {list(given)}."
-                )
             return Choice(given)
     except ValueError as error:
         raise ValueError(f"Parameter {name!r}: {str(error).split(': ', 1)[-1]}") from None
@@ -48,6 +41,12 @@ def as_parameter(name: str, given: Any) -> Parameter:
         f"Parameter {name!r} must be a list, fw.Real, fw.Int, fw.Ordinal, fw.Choice or a scipy "
         f"distribution; got {given!r}. To hold it at one value, write [{given!r}]."
     )
+
+
+def looks_like_bounds(given: Any) -> bool:
+    """Whether an entry of a space is a pair of numbers, which other tuners read as a range."""
+    is_pair = isinstance(given, tuple) and len(given) == 2 and all(map(is_number, given))
+    return is_pair and bool(given[0] < given[1])
 
 
 def _from_distribution(distribution: Any) -> Parameter:

@@ -10,7 +10,7 @@ import numpy as np
 from foldwise import checks
 from foldwise.space import values as plain
 from foldwise.space.parameters import KINDS, Choice, Parameter, is_number
-from foldwise.space.shorthand import as_parameter
+from foldwise.space.shorthand import as_parameter, looks_like_bounds
 
 MAX_DIMENSIONS = 1000
 
@@ -66,6 +66,12 @@ class Space:
             {name: as_parameter(name, given) for name, given in family.items()}
             for family in families
         ]
+        self._pairs = {
+            name: tuple(map(plain.native, given))
+            for family in families
+            for name, given in family.items()
+            if looks_like_bounds(given)
+        }
         self.names = list(dict.fromkeys(name for family in self.families for name in family))
         self.dimensions: list[Dimension] = []
         #: For each family, the dimension of each name, in the order that the user wrote them.
@@ -94,6 +100,15 @@ class Space:
             index[name] = len(self.dimensions)
             self.dimensions.append(Dimension(name, family[name], needs | conditions))
         self._index.append({name: index[name] for name in family})
+
+    def refuse_pairs(self) -> None:
+        """Raise if a parameter was given as a tuple that may have been meant as a range."""
+        for name, pair in self._pairs.items():
+            kind = "Int" if all(isinstance(bound, int) for bound in pair) else "Real"
+            raise ValueError(
+                f"Parameter {name!r} is {pair}, which could be a range or two values. For the "
+                f"range write fw.{kind}{pair}; for just the two values, {list(pair)}."
+            )
 
     def __len__(self) -> int:
         return len(self.dimensions)
