@@ -21,7 +21,9 @@ def of_kind(seen, *kinds):
 def test_callbacks_get_every_event_in_order_and_the_events_tell_the_whole_search():
     seen, also = [], []
     options = {"folds": 4, "n_iter": 25, "random_state": 0, "callbacks": [seen.append, also.append]}
-    results = fw.minimize(flaky, MIXED, **options)
+    # Where Bayes wanders depends on the CPU's last digits, so the failure is asked for.
+    failing = {"x": -2.0, "rate": 0.1, "n": 1, "size": 4, "kind": "a"}
+    results = fw.minimize(flaky, MIXED, initial=[failing], **options)
     assert seen == also == results.record.view.log
     assert isinstance(seen[0], events.Started) and seen[-1].reason == "n_iter"
     table, folds = results.table(), results.folds().set_index(["candidate", "fold"])
