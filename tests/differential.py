@@ -243,7 +243,7 @@ def make_case(seed):
     if by_class:
         names = [
             "balanced_accuracy",
-            "neg_log_loss" if hasattr(model, "predict_proba") else "f1_macro",
+            "neg_log_loss" if hasattr(model, "predict_proba") and not threshold else "f1_macro",
         ]
     scoring = pick(None, names[1], names[1], names, own_scorer)
     if queries is not None:

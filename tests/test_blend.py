@@ -218,7 +218,8 @@ def test_a_blend_has_few_members():
 def test_the_summary_and_report_give_members_weights_time_and_score(tmp_path):
     results = search({"m": MODELS}, strategy="grid", save_predictions=True).results_
     for text in (repr(results), results.report(tmp_path / "a.html").read_text()):
-        assert f"The blend of 3 candidates scores {results.blend_score:.4g} on rows" in text
+        assert f"The blend of 3 candidates scores {results.blend_score:.4g}, and" in text
+        assert "Both are optimistic" in text
         assert "It predicts 1,000 rows in" in text
         assert f"{results.blend().weight.iloc[0]:.0%}" in text
 

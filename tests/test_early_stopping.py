@@ -83,11 +83,12 @@ def test_no_validation_row_reaches_any_fitted_step(model, patience, monkeypatch)
     search = search_over(model, space, cv=3, early_stopping_rounds=patience, refit=False)
     search.fit(X, y, sample_weight=weights)
     assert len(SEEN) == 3, "the cache was on"
-    assert len(calls) == (12 if patience else 6), "without early stopping, fits were shared"
-    for i, (fitted, stop, fit_weights, stop_weights) in enumerate(calls):
-        train, rows = set(search.splits_[i % 3][0]), fitted[:, 0].astype(int)
+    # Without early stopping, fits are shared, after two small ones that check that short cut.
+    folds = [0, 1, 2] * 4 if patience else [0, 0] + [0, 1, 2] * 2
+    for i, (fitted, stop, fit_weights, stop_weights) in zip(folds, calls, strict=True):
+        train, rows = set(search.splits_[i][0]), fitted[:, 0].astype(int)
         stop_rows = stop[:, 0].astype(int) if patience else []
-        assert set(rows) == SEEN[i % 3] and set(rows).isdisjoint(stop_rows)
+        assert set(rows) == SEEN[i] and set(rows).isdisjoint(stop_rows)
         assert {*rows, *stop_rows} == train
         np.testing.assert_array_equal(fit_weights, weights[rows])
         if patience:

@@ -11,7 +11,7 @@ from sklearn.metrics import get_scorer
 from foldwise.estimator import quick_metrics
 from foldwise.estimator.quick_metrics import METRICS, QuickScorer
 from foldwise.estimator.scoring import Scoring
-from foldwise.estimator.smaller import smaller_ensemble
+from foldwise.estimator.stand_ins import stand_in
 
 OF_COUNTS = ("precision", "recall", "f1")
 
@@ -23,13 +23,13 @@ def case(name, seed):
         y, called = rng.random((2, 150)) < rng.uniform(0.1, 0.9, (2, 1))
         called &= seed > 1
         y, called, classes = (np.array(a, (bool, int)[seed % 2]) for a in (y, called, [0, 1]))
-        return smaller_ensemble(LogisticRegression(), lambda *_: called, 1, classes), y
+        return stand_in(LogisticRegression(), lambda *_: called, classes), y
     n, dtype = rng.choice([7, 150, 3000]), (np.float32, np.float64)[seed % 2]
     raw = rng.normal(0, rng.choice([1, 20]), (n, 2 if name == "roc_auc" else 2 + seed % 3))
     raw = raw.round(0) if seed % 5 == 0 else raw
     if name not in ("accuracy", "roc_auc", "neg_log_loss"):
         y = (raw[:, 0] + 9 * raw[:, 1]).astype(rng.choice([float, np.float32, int]))
-        return smaller_ensemble(LinearRegression(), lambda *_: raw[:, 0].astype(dtype), 1), y
+        return stand_in(LinearRegression(), lambda *_: raw[:, 0].astype(dtype)), y
     classes = np.array([[0, 1, 2, 3], list("abcd")][seed % 4 // 2][: raw.shape[1]])
     proba = (np.exp(raw) / np.exp(raw).sum(axis=1, keepdims=True)).astype(dtype)
     outputs = {
@@ -37,7 +37,7 @@ def case(name, seed):
         "predict_proba": proba,
         "decision_function": raw[:, 1],
     }
-    model = smaller_ensemble(LogisticRegression(), lambda how, *_: outputs[how], 1, classes)
+    model = stand_in(LogisticRegression(), lambda how, *_: outputs[how], classes)
     return model, classes[rng.permutation(n) % len(classes)]
 
 

@@ -1,3 +1,5 @@
+import functools
+
 import catboost
 import lightgbm
 import numpy as np
@@ -11,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import foldwise as fw
-from foldwise.estimator.smaller import smaller_ensemble
+from foldwise.estimator.stand_ins import stand_in
 from foldwise.models import ADAPTERS, Rows, adapter_for
 from foldwise.strategies import STRATEGIES
 
@@ -44,7 +46,7 @@ def test_the_first_members_predict_as_a_smaller_fit_does(name, binary):
         large, Rows(X, target, {"sample_weight": weights}), [1, 7]
     )
     for k in (1, 7):
-        head = smaller_ensemble(large, predictor, k)
+        head = stand_in(large, functools.partial(predictor, size=k))
         small = clone(model).set_params(**{size: k}).fit(X, target, sample_weight=weights)
         assert is_classifier(head) == is_classifier(small)
         assert head.score(X, target) == small.score(X, target)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from foldwise.analysis.columns import to_average
 from foldwise.core.blobs import unpack_arrays
 from foldwise.core.candidates import Candidate
 from foldwise.core.splits import Splits
@@ -32,47 +33,38 @@ class Blender:
         self._outputs: dict[str, np.ndarray | None] = {}
         self._latest: tuple[list[int], dict[int, float]] = [], {}
 
-    def outputs(self, view: View, candidate: Candidate) -> dict[int, np.ndarray]:
+    def outputs(self, view: View, splits: Splits, candidate: Candidate) -> dict[int, np.ndarray]:
         """By fold, those of its best level, with a column for each class. Empty if some lack."""
         outputs = {}
         for fold, (fit, score) in candidate.scores_at(candidate.best_level).items():
             if fit.id in view.awaited:
                 continue
             if (blob := score.predictions) and blob.digest not in self._outputs:
-                self._outputs[blob.digest] = self._as_columns(unpack_arrays(blob))
+                saved = unpack_arrays(blob)
+                self._outputs[blob.digest] = to_average(saved, self.classes, len(splits[fold][1]))
             if not blob or (columns := self._outputs[blob.digest]) is None:
                 return {}
             outputs[fold] = columns
         return outputs
 
-    def _as_columns(self, saved: dict[str, np.ndarray]) -> np.ndarray | None:
-        values = saved.get("prediction" if self.classes is None else "proba")
-        if values is None or not np.isfinite(values).all():
-            return None
-        if self.classes is None:
-            return values.reshape(-1, 1)
-        # A fold's training rows may lack a class.
-        has_class = saved["classes"][:, None] == self.classes
-        return values @ has_class.astype(values.dtype) if has_class.any(axis=1).all() else None
-
-    def pool(self, view: View) -> list[Candidate]:
+    def pool(self, view: View, splits: Splits) -> list[Candidate]:
         """The complete candidates that can be blended, the best first."""
         complete = [c for c in view.candidates if c.status == "complete"]
         complete.sort(key=lambda candidate: -view.scores[candidate.id].mean())
-        return [c for c in complete[:_MOST_CONSIDERED] if self.outputs(view, c)]
+        return [c for c in complete[:_MOST_CONSIDERED] if self.outputs(view, splits, c)]
 
     def weights(self, view: View, splits: Splits, without: Any = ()) -> dict[int, float]:
         """By candidate, chosen on all validation rows but those that it is to go `without`."""
-        pool, rows = self.pool(view), np.concatenate([test for _, test in splits])
+        pool, rows = self.pool(view, splits), np.concatenate([test for _, test in splits])
         kept = ~np.isin(rows, without)
-        by_fold = (self.outputs(view, candidate) for candidate in pool)
+        by_fold = (self.outputs(view, splits, candidate) for candidate in pool)
         stacked = (np.vstack([own[fold] for fold in range(len(splits))]) for own in by_fold)
         terms = np.array([self._terms(outputs[kept], rows[kept]) for outputs in stacked])
         counts = greedy_counts(terms, lambda mean: self._loss(mean, rows[kept]))
         return {c.id: n / counts.sum() for c, n in zip(pool, counts.tolist(), strict=True) if n}
 
-    def mixed(self, view: View, weights: dict[int, float], fold: int) -> np.ndarray:
-        outputs = [self.outputs(view, view.candidates[id])[fold] for id in weights]
+    def mixed(self, view: View, splits: Splits, weights: dict[int, float], fold: int) -> np.ndarray:
+        outputs = [self.outputs(view, splits, view.candidates[id])[fold] for id in weights]
         return np.average(np.array(outputs, dtype=float), axis=0, weights=list(weights.values()))
 
     def worth_finishing(self, view: View, splits: Splits) -> list[int]:
@@ -80,19 +72,22 @@ class Blender:
 
         Such a one is both good and unlike the members. A near copy of the leader adds nothing.
         """
-        if not (pool := [candidate.id for candidate in self.pool(view)]):
+        if not (pool := [candidate.id for candidate in self.pool(view, splits)]):
             return []
         if self._latest[0] != pool:
             self._latest = pool, self.weights(view, splits)
         tests = [test for _, test in splits]
-        blend = [self._terms(self.mixed(view, self._latest[1], k), t) for k, t in enumerate(tests)]
+        blend = [
+            self._terms(self.mixed(view, splits, self._latest[1], k), t)
+            for k, t in enumerate(tests)
+        ]
         losses = np.array(list(map(self._loss, blend, tests)))
         gains = {}
         for candidate in view.candidates:
             n_lacking = view.n_folds - len(candidate.folds)
             if candidate.status != "dropped" or not n_lacking:
                 continue
-            if outputs := self.outputs(view, candidate):
+            if outputs := self.outputs(view, splits, candidate):
                 own = {k: self._terms(outputs[k], tests[k]) for k in outputs}
                 with_it = min(
                     np.mean([self._loss((1 - w) * blend[k] + w * own[k], tests[k]) for k in own])

@@ -39,6 +39,7 @@ def hints(snapshot: Snapshot, winner: Row) -> list[str]:
         *_ceiling(winner),
         *_not_grown(winner),
         *_wrong_way(snapshot),
+        *_without_short_cut(snapshot),
         *edges,
     ]
 
@@ -68,6 +69,16 @@ def _wrong_way(snapshot: Snapshot) -> list[str]:
     return [
         "The values that runs report fall as their scores rise, so they cannot guide pruning. "
         "Report the score itself, or negate what you report."
+    ]
+
+
+def _without_short_cut(snapshot: Snapshot) -> list[str]:
+    fits = {fit for row in snapshot.rows for fit, s in row.folds.values() if s.without_short_cut}
+    if not fits:
+        return []
+    return [
+        f"In {count(len(fits), 'fit')}, each number of trees was fitted on its own, as the first "
+        "trees of a larger model predicted otherwise. That cost time, and changed no score."
     ]
 
 

@@ -187,12 +187,13 @@ def _blend(snapshot: Snapshot) -> list[str]:
     if not blended.scores:
         return ["The blend is the winner alone: no mix of candidates did better."]
     mix, single = np.mean(blended.scores), np.mean(blended.single_scores)
-    scores = f"{mix:.4g} on rows that did not choose it, and a single candidate {single:.4g}"
+    scores = f"{mix:.4g}, and a single candidate {single:.4g}"
     if not (blended.predict_time and blended.winner_predict_time):
         return [f"The blend is the winner alone: a mix scores {scores}."]
     times = [f"{1000 * t:,.1f} ms" for t in (blended.predict_time, blended.winner_predict_time)]
     return [
-        f"The blend of {count(len(blended.members), 'candidate')} scores {scores}.",
+        f"The blend of {count(len(blended.members), 'candidate')} scores {scores}. Both are "
+        "optimistic, as the candidates were chosen on the same folds.",
         f"It predicts 1,000 rows in {times[0]}, and the winner alone in {times[1]}.",
     ]
 

@@ -13,6 +13,7 @@ class Baseline:
 
     point: Point | None
     test_to_train: float
+    can_win: bool = False
     #: By fold, the results of its own fits.
     scores: dict[int, LevelScore] = field(default_factory=dict)
     #: How many of those fits were made within the present budget.

@@ -69,3 +69,5 @@ class LevelScore:
     predictions: Blob | None = None
     #: A sum over a classifier's outputs for a few rows. It shows a change that accuracy would hide.
     output_sum: float | None = None
+    #: Whether this size had a fit of its own, because a short cut had failed its check.
+    without_short_cut: bool = False

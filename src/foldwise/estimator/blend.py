@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.ensemble import VotingClassifier, VotingRegressor
-from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Bunch
 
 from foldwise.analysis.blending import Blender
+from foldwise.analysis.columns import to_average
 from foldwise.core.events import Blended
 from foldwise.core.splits import Splits
 from foldwise.errors import describe, warn
@@ -21,16 +19,20 @@ from foldwise.estimator.cloning import clone
 from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.folds import is_single_target, n_rows, take, take_params
 from foldwise.estimator.levels import ModelLevels
+from foldwise.estimator.offsets import split_off_offset
+from foldwise.estimator.outputs import all_predictions
 from foldwise.estimator.pipelines import threshold_wrapper
 from foldwise.estimator.refit import refit
 from foldwise.estimator.samples import Samples
-from foldwise.estimator.smaller import smaller_ensemble
+from foldwise.estimator.stand_ins import stand_in
+from foldwise.estimator.voting import voting_model
 from foldwise.results import Results
+from foldwise.space.values import native
 
-_TIMED_ROWS = 1000
+_TIMED_ROWS, _CHECKED_ROWS = 1000, 200
 
 
-def obstacle_to_blend(samples: Samples, y: Any) -> str | None:
+def obstacle_to_blend(samples: Samples, y: Any, keywords: dict[str, Any]) -> str | None:
     """Warn, and say why, if no model of the space has predictions that can be averaged."""
     if not is_single_target(y):
         reason = "a mix needs one target, y, for each row"
@@ -38,6 +40,8 @@ def obstacle_to_blend(samples: Samples, y: Any) -> str | None:
         reason = "a mix needs classifiers or regressors"
     elif samples.surely_all(lambda m: is_classifier(m) and not hasattr(m, "predict_proba")):
         reason = "a mix needs classifiers with predict_proba"
+    elif any(split_off_offset(model, keywords)[0] is not None for model in samples.models):
+        reason = "a mix cannot predict with an offset"
     else:
         return None
     warn(f"The blend will be the winner alone, as {reason}. Leave blend False.")
@@ -57,28 +61,40 @@ def fit_blend(
     e, view, splits = levels.evaluator, results.record.view, results.record.problem.splits
     assert splits is not None
     decider = threshold_wrapper(winner)
-    if len(blender.pool(view)) < 2:
+    if len(blender.pool(view, splits)) < 2:
         return winner, Blended(obstacle="fewer than two complete candidates could be mixed")
     if decider is not None and not _is_on_probabilities(decider):
         return winner, Blended(obstacle="its threshold is not one of probabilities")
     if len(weights := blender.weights(view, splits)) < 2:
         return winner, Blended()
+    # The search is over and has a winner, so no failure from here on may lose it.
+    obstacle = "the scorer needs more of a model than its predictions"
     try:
         scores = _scores_on_unseen_rows(blender, e, results, splits, decider)
+        singles = _single_scores(results)
+        if not np.mean(scores) > max(float(np.mean(singles)), _score_as_given(results)):
+            return winner, Blended((), scores, singles)
+        obstacle = "the mix could not be fitted as it was scored"
+        members, voting = _fit_members(weights, levels, results, winner)
+        _check_outputs(voting, blender.classes, e.X)
+        blend = _deciding_like(decider, voting)
+        times = _predict_time(blend, e.X), _predict_time(winner, e.X)
     except Exception as error:
-        obstacle = "the scorer needs more of a model than its predictions"
         warn(f"The blend is the winner alone, as {obstacle}. It raised {describe(error)}")
         return winner, Blended(obstacle=obstacle)
-    singles = _single_scores(results)
-    if not np.mean(scores) > np.mean(singles):
-        return winner, Blended((), scores, singles)
+    return blend, Blended(members, scores, singles, *times)
 
-    members, models = [], {}
+
+def _fit_members(
+    weights: dict[int, float], levels: ModelLevels, results: Results, winner: Any
+) -> tuple[tuple[tuple[int, float, float], ...], Any]:
+    """Each member's candidate, level and weight; and the voting model of their refits."""
+    members, models, e = [], {}, levels.evaluator
     # Given a column of targets, some models predict a column, which a voting model cannot average.
     is_flat = np.ndim(e.y) == 1
     e = e if is_flat else replace(e, y=np.ravel(e.y))
     for id in sorted(weights, key=lambda id: -weights[id]):
-        candidate = view.candidates[id]
+        candidate = results.record.view.candidates[id]
         level = candidate.levels.values[candidate.best_level]
         place = results.snapshot.place_of(id, level)
         assert place is not None
@@ -87,9 +103,32 @@ def fit_blend(
         is_fitted = is_flat and place == results.best_index
         models[f"candidate_{place}"] = winner if is_fitted else refit(e, params)
         members.append((id, level, weights[id]))
-    blend = _deciding_like(decider, _voting(models, [weight for *_, weight in members], e))
-    times = _predict_time(blend, e.X), _predict_time(winner, e.X)
-    return blend, Blended(tuple(members), scores, singles, *times)
+    shares = [weight for *_, weight in members]
+    return tuple(members), voting_model(models, shares, e.X, np.ravel(np.asarray(e.y)))
+
+
+def _check_outputs(voting: Any, classes: np.ndarray | None, X: Any) -> None:
+    """Raise unless the voting model mixes its members' outputs as the blend's scores did."""
+    rows = take(X, np.arange(n := min(n_rows(X) or 0, _CHECKED_ROWS)))
+
+    def as_scored() -> np.ndarray:
+        members = voting.named_estimators_.values()
+        outputs = [to_average(all_predictions(member, rows), classes, n) for member in members]
+        if any(columns is None for columns in outputs):
+            raise ValueError("a refitted member has other outputs than it had on the folds.")
+        return np.average(np.array(outputs), axis=0, weights=voting.weights)
+
+    expected = as_scored()
+    if classes is None:
+        got, labels_agree = voting.predict(rows)[:, None], True
+    else:
+        got = voting.predict_proba(rows)
+        is_clear = np.ptp(np.sort(expected)[:, -2:], axis=1) > 1e-6
+        labels_agree = (voting.predict(rows) == classes[expected.argmax(axis=1)])[is_clear].all()
+    agrees = labels_agree and got.shape == expected.shape and np.allclose(got, expected)
+    # A member that draws random numbers as it predicts does not even agree with itself.
+    if not agrees and np.allclose(as_scored(), expected):
+        raise ValueError("the voting model's outputs are not the weighted mean of its members'.")
 
 
 def _is_on_probabilities(decider: Any) -> bool:
@@ -98,7 +137,12 @@ def _is_on_probabilities(decider: Any) -> bool:
 
 def _deciding_like(decider: Any, mix: Any) -> Any:
     """The mix, with the winner's decision threshold if that has one."""
-    return mix if decider is None else wrappers.around(mix, decider, clone(decider), None)
+    if decider is None:
+        return mix
+    # Unless it is named, the positive class is a model's last, which may not be the mix's.
+    positive = decider.classes_[-1] if decider.pos_label is None else decider.pos_label
+    blank = clone(decider).set_params(pos_label=native(positive))
+    return wrappers.around(mix, blank, blank, None)
 
 
 def _scores_on_unseen_rows(
@@ -113,7 +157,7 @@ def _scores_on_unseen_rows(
         parts = np.array_split(np.arange(len(test)), n_parts)
         weights = (blender.weights(view, splits, without=test[part]) for part in parts)
         pairs = zip(weights, parts, strict=True)
-        outputs = np.vstack([blender.mixed(view, own, fold)[part] for own, part in pairs])
+        outputs = np.vstack([blender.mixed(view, splits, own, fold)[part] for own, part in pairs])
         params = take_params(e.params.score, test, n_rows(e.X))
         model = _deciding_like(decider, _answering(outputs, blender.classes))
         metrics = e.scoring(model, take(e.X, test), take(e.y, test), params)
@@ -129,6 +173,12 @@ def _single_scores(results: Results) -> tuple[float, ...]:
     return tuple(scores[elsewhere.argmax(axis=0), np.arange(view.n_folds)].tolist())
 
 
+def _score_as_given(results: Results) -> float:
+    """The baseline's mean if that may win, since the blend must then be no worse than it."""
+    baseline, score = results.snapshot.baseline, results.baseline_score
+    return score if baseline and baseline.can_win and score is not None else -np.inf
+
+
 def _answering(outputs: np.ndarray, classes: np.ndarray | None) -> Any:
     """A stand-in that gives a scorer these outputs, as a voting model would."""
     answers: dict[str, Callable[[], np.ndarray]] = {
@@ -136,21 +186,7 @@ def _answering(outputs: np.ndarray, classes: np.ndarray | None) -> Any:
         "predict_proba": lambda: outputs / outputs.sum(axis=1, keepdims=True),
     }
     like = DummyRegressor() if classes is None else DummyClassifier()
-    return smaller_ensemble(like, lambda method, X, size: answers[method](), 0, classes)
-
-
-def _voting(models: dict[str, Any], weights: list[float], e: FoldEvaluator) -> Any:
-    # A voting model's own fit would encode the labels, and could not give each member its keywords.
-    frozen = [(name, FrozenEstimator(model)) for name, model in models.items()]
-    if is_classifier(e.estimator):
-        voting = VotingClassifier(frozen, voting="soft", weights=weights)
-    else:
-        voting = VotingRegressor(frozen, weights=weights)
-    voting.fit(e.X, np.ravel(np.asarray(e.y)))
-    # With frozen members, a clone would not learn from the rows that it is fitted on.
-    voting.estimators = [(name, clone(model)) for name, model in models.items()]
-    voting.estimators_, voting.named_estimators_ = list(models.values()), Bunch(**models)
-    return voting
+    return stand_in(like, lambda method, X: answers[method](), classes)
 
 
 def _predict_time(model: Any, X: Any) -> float:

@@ -2,9 +2,10 @@
 
 import time
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -19,19 +20,29 @@ from foldwise.core.task import Task
 from foldwise.errors import describe
 from foldwise.estimator import cache, routing
 from foldwise.estimator.cache import Cache, Prepared
-from foldwise.estimator.curves import score_curve
 from foldwise.estimator.fold_rows import FoldRows
 from foldwise.estimator.folds import is_single_target, n_rows, take, take_params
+from foldwise.estimator.offsets import split_off_offset, with_offset
 from foldwise.estimator.outputs import all_predictions, output_sum, outputs_to_blend
 from foldwise.estimator.pipelines import Step, build, tuned_threshold, unroll
 from foldwise.estimator.preprocessing import Keywords, cache_keys, preprocess, whole_model, wrapped
 from foldwise.estimator.quick_metrics import QuickScorer
 from foldwise.estimator.ranking import Queries
-from foldwise.estimator.scoring import Scoring, routing_enabled
-from foldwise.estimator.smaller import remembering, smaller_ensemble
+from foldwise.estimator.scoring import Scoring, WithOffset, routing_enabled
+from foldwise.estimator.self_check import CheckedShortCuts
+from foldwise.estimator.sizes import Ensemble, SizeScores, by_curve, by_shared_fit
+from foldwise.estimator.stand_ins import remembering
 from foldwise.models import Rows, adapter_for
 from foldwise.outside import is_from_outside
 from foldwise.text import printable
+
+
+class _Part(NamedTuple):
+    """Rows to score: their table, their places among all the rows, and any offsets."""
+
+    X: Any
+    rows: np.ndarray
+    offset: Any
 
 
 @dataclass
@@ -78,8 +89,12 @@ class FoldEvaluator:
             all(name in adapter.plain_keywords for name in keywords)
             and adapter.can_share(model)
             and self.scores_last_step(steps)
-            and not (self.scoring.by_estimator and adapter.is_ranker(model))
+            and not self._needs_rankers_own_score(model)
         )
+
+    def _needs_rankers_own_score(self, model: Any) -> bool:
+        """A stand-in's `score` is accuracy or R², which is no ranker's."""
+        return self.scoring.by_estimator and adapter_for(model).is_ranker(model)
 
     @cached_property
     def rows(self) -> FoldRows:
@@ -92,6 +107,10 @@ class FoldEvaluator:
     @cached_property
     def _quick_scorer(self) -> QuickScorer:
         return QuickScorer(self.scoring)
+
+    @cached_property
+    def _short_cuts(self) -> CheckedShortCuts:
+        return CheckedShortCuts(uses_own_score=self.scoring.by_estimator)
 
     @cached_property
     def _for_screening(self) -> "FoldEvaluator":
@@ -123,40 +142,67 @@ class FoldEvaluator:
         fitted_on = self._rows_to_fit(task, last, train)
         prepared, fit, stop = self._prepare(model, steps, task, fitted_on, scored, own_cache)
 
-        def score(fitted: Any, blank: LevelScore, threshold: float | None = None) -> LevelScore:
-            if "test" in prepared.parts:
-                whole, parts = wrapped(fitted, steps, prepared, threshold), prepared.parts
+        is_transformed = "test" in prepared.parts
+        offsets = self._offsets(model, steps, scored)
+        has_thresholds = len(task.levels) > 1 and bool(tuned_threshold(steps, task.params))
+
+        def score(fitted: Any, blank: LevelScore, is_rough: bool = False) -> LevelScore:
+            threshold = blank.level if has_thresholds else None
+            if is_transformed:
+                whole, tables = wrapped(fitted, steps, prepared, threshold), prepared.parts
             else:
                 whole = whole_model(model, fitted, steps, prepared, threshold)
-                parts = {part: self._X(model, fitted_on["fit"], i) for part, i in scored.items()}
-            is_quick = threshold is not None and "test" in prepared.parts
-            scorer = self._quick_scorer if is_quick else self.scoring
-            return self._score(whole, parts, scored, blank, task, scorer)
-
-        def score_on_curve(stand_in: Any, size: int, is_rough: bool) -> LevelScore:
+                tables = {part: self._X(model, fitted_on["fit"], i) for part, i in scored.items()}
+            parts = {part: _Part(tables[part], scored[part], offsets.get(part)) for part in scored}
             # The quick scorer may predict twice, so it is kept from pipelines that draw numbers.
-            whole, blank = wrapped(stand_in, steps, prepared, None), LevelScore(size)
-            own, rows = (self._for_screening, {"test": test}) if is_rough else (self, scored)
-            return own._score(whole, prepared.parts, rows, blank, task, own._quick_scorer)
+            is_quick = is_transformed and (has_thresholds or task.is_curve) and not offsets
+            scorer = self._quick_scorer if is_quick else self.scoring
+            if is_rough:
+                return self._for_screening._score(
+                    whole, {"test": parts["test"]}, blank, task, scorer
+                )
+            return self._score(whole, parts, blank, task, scorer)
 
-        if task.is_curve and "test" in prepared.parts:
-            X_test, objective = prepared.parts["test"], self.goal.objectives[0]
-            return score_curve(last, fit, X_test, task, objective, score_on_curve)
-        has_thresholds = len(task.levels) > 1 and bool(tuned_threshold(steps, task.params))
-        *smaller, blank = (LevelScore(level) for level in task.levels)
-        if smaller and not has_thresholds:
-            sizes = [int(each.level) for each in smaller]
-            predictor = adapter_for(last).fit_shared(last, fit, sizes)
-            stand_ins = [smaller_ensemble(last, predictor, size) for size in sizes]
-            return list(map(score, [*stand_ins, last], [*smaller, blank]))
-
-        blank = self._fit(steps[-1], fit, stop, blank, task.time_limit)
+        if len(task.levels) > 1 and not has_thresholds:
+            return self._score_sizes(last, fit, prepared.parts.get("test"), task, score)
+        blank = self._fit(steps[-1], fit, stop, LevelScore(), task.time_limit)
         if "fit_time" in self.goal.times:
             blank = replace(blank, metrics={"fit_time": time.perf_counter() - start})
-        if not has_thresholds:
-            return [score(last, blank)]
-        fitted = remembering(last) if "test" in prepared.parts else last
-        return [score(fitted, replace(blank, level=level), level) for level in task.levels]
+        fitted = remembering(last) if has_thresholds and is_transformed and not offsets else last
+        return [score(fitted, replace(blank, level=level)) for level in task.levels]
+
+    def _score_sizes(
+        self, model: Any, rows: Rows, X_test: Any, task: Task, score: Callable[..., LevelScore]
+    ) -> list[LevelScore]:
+        """`X_test` is None if the validation rows cannot be transformed ahead of their scoring."""
+        is_curve = task.is_curve and X_test is not None
+        watch = task.watch if is_curve else None
+        if X_test is None:
+            X_test = take(rows.X, np.arange(len(self.splits[task.fold][1])) % len(rows.y))
+        ensemble = Ensemble(model, rows, [int(size) for size in task.levels], validation_X=X_test)
+
+        def new_visit(is_rough: bool = False) -> SizeScores:
+            def score_size(fitted: Any, size: int) -> LevelScore:
+                return score(fitted, LevelScore(size), is_rough)
+
+            return SizeScores(score_size, ensemble, watch, self.goal.objectives[0])
+
+        if watch is not None:
+            rate = adapter_for(model).learning_rate(model) or 0
+            ensemble = replace(ensemble, earliest_end=watch.earliest_end(rate))
+            ensemble = replace(ensemble, rough_visit=new_visit(is_rough=True))
+        return self._short_cuts.scores(by_curve if is_curve else by_shared_fit, ensemble, new_visit)
+
+    def _offsets(
+        self, model: Any, steps: list[Step], scored: dict[str, np.ndarray]
+    ) -> dict[str, Any]:
+        """For each part to score, the offsets of its rows. Empty if the fit has none."""
+        last, offsets = steps[-1].estimator, {}
+        if not self.params.fit or self._needs_rankers_own_score(last):
+            return {}
+        for part, rows in scored.items():
+            offsets[part] = split_off_offset(last, self._keywords(model, steps, rows)[-1]["fit"])[0]
+        return {part: offset for part, offset in offsets.items() if offset is not None}
 
     def _rows_to_fit(self, task: Task, last: Any, train: np.ndarray) -> dict[str, np.ndarray]:
         """The rows to fit, and any to stop on."""
@@ -225,19 +271,19 @@ class FoldEvaluator:
     def _score(
         self,
         model: Any,
-        parts: dict[str, Any],
-        scored: dict[str, np.ndarray],
+        parts: dict[str, _Part],
         blank: LevelScore,
         task: Task,
         scorer: Scoring | QuickScorer,
     ) -> LevelScore:
         """Fill in the score of one level. If that fails, the fit's other levels keep theirs."""
         start, metrics, predictions = time.perf_counter(), {}, None
-        for part, rows in scored.items():
+        for part, (X, rows, offset) in parts.items():
             params = take_params(self.params.score, rows, n_rows(self.X))
             queries = None if self.queries is None else self.queries.numbers[rows]
+            scored = model if offset is None else WithOffset(model, with_offset(model, offset))
             try:
-                metrics[part] = scorer(model, parts[part], take(self.y, rows), params, queries)
+                metrics[part] = scorer(scored, X, take(self.y, rows), params, queries)
                 if part == "test" and "score_time" in self.goal.times:
                     metrics[part].setdefault("score_time", time.perf_counter() - start)
             except Exception as error:
@@ -247,15 +293,16 @@ class FoldEvaluator:
                     seconds = time.perf_counter() - start
                     return replace(blank, error=describe(error), score_time=seconds)
                 warnings.warn(printable(f"The train score failed: {describe(error)}"), stacklevel=1)
-        if self.predicts and len(scored["test"]) and hasattr(model, "predict"):
-            predictions = pack_arrays(all_predictions(model, parts["test"]))
-        elif self.blends and len(scored["test"]):
-            predictions = pack_arrays(outputs_to_blend(model, parts["test"]))
+        X, rows, offset = parts["test"]
+        if self.predicts and len(rows) and hasattr(model, "predict"):
+            predictions = pack_arrays(all_predictions(with_offset(model, offset), X))
+        elif self.blends and len(rows):
+            predictions = pack_arrays(outputs_to_blend(model, X))
         # One fold serves the check, and the others are spared its cost.
         may_be_checked = task.is_check or (self.is_stored and task.fold == 0)
         return replace(
             blank,
-            output_sum=output_sum(model, parts["test"]) if may_be_checked else None,
+            output_sum=output_sum(model, X) if may_be_checked else None,
             metrics=metrics["test"] | blank.metrics,
             train_metrics=metrics.get("train"),
             score_time=time.perf_counter() - start,

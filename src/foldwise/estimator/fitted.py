@@ -9,6 +9,8 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from foldwise.estimator.offsets import split_off_offset, with_offset
+
 _PREDICTING = ("predict", "predict_proba", "predict_log_proba", "decision_function", "classes_")
 
 
@@ -58,25 +60,41 @@ class Delegating(MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self)
         return getattr(self._model_with(attribute), attribute)
 
+    def _predict(self, method: str, X: Any, keywords: dict[str, Any]) -> Any:
+        predict = self._best(method)
+        if not keywords:
+            return predict(X)
+        offset, others = split_off_offset(self.best_estimator_, keywords)
+        if others:
+            raise TypeError(
+                f"{method} takes no keyword but a booster's offset; got {list(others)}. Call "
+                f"best_estimator_.{method} for the model's other keywords."
+            )
+        return getattr(with_offset(self._model_with(method), offset), method)(X)
+
     @available_if(_has("predict"))
-    def predict(self, X: Any) -> Any:
-        """Call `predict` of the blend, or else of the best estimator."""
-        return self._best("predict")(X)
+    def predict(self, X: Any, **offset: Any) -> Any:
+        """Call `predict` of the blend, or else of the best estimator.
+
+        A booster that was fitted with an offset takes that of these rows under the same keyword:
+        `base_margin`, `init_score` or `baseline`. So do the next three methods.
+        """
+        return self._predict("predict", X, offset)
 
     @available_if(_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Any, **offset: Any) -> Any:
         """Call `predict_proba` of the blend, or else of the best estimator."""
-        return self._best("predict_proba")(X)
+        return self._predict("predict_proba", X, offset)
 
     @available_if(_has("predict_log_proba"))
-    def predict_log_proba(self, X: Any) -> Any:
+    def predict_log_proba(self, X: Any, **offset: Any) -> Any:
         """Call `predict_log_proba` of the best estimator."""
-        return self._best("predict_log_proba")(X)
+        return self._predict("predict_log_proba", X, offset)
 
     @available_if(_has("decision_function"))
-    def decision_function(self, X: Any) -> Any:
+    def decision_function(self, X: Any, **offset: Any) -> Any:
         """Call `decision_function` of the best estimator."""
-        return self._best("decision_function")(X)
+        return self._predict("decision_function", X, offset)
 
     @available_if(_has("score_samples"))
     def score_samples(self, X: Any) -> Any:

@@ -1,11 +1,14 @@
-"""What is kept of a fitted model's predictions, beside its scores."""
+"""A fitted model's outputs: in the order of the sorted classes, and as they are saved."""
 
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
+from foldwise.analysis.columns import aligned
 from foldwise.estimator.folds import n_rows, take
+from foldwise.estimator.stand_ins import stand_in
+from foldwise.outside import is_from_outside
 
 
 def output_sum(model: Any, X: Any) -> float | None:
@@ -21,9 +24,25 @@ def output_sum(model: Any, X: Any) -> float | None:
     return total if np.isfinite(total) else None
 
 
+def with_sorted_classes(model: Any) -> Any:
+    """Return the model, or if its `classes_` are not sorted, a stand-in whose columns are."""
+    own = getattr(model, "classes_", None)
+    # With several targets, the classes come as a list of arrays.
+    if not isinstance(own, np.ndarray) or own.ndim != 1 or (own[:-1] <= own[1:]).all():
+        return model
+    classes = np.sort(own)
+
+    def respond(method: str, X: Any) -> Any:
+        output = getattr(model, method)(X)
+        columns = None if method == "predict" else aligned(method, output, own, classes)
+        return output if columns is None else columns
+
+    return stand_in(model, respond, classes)
+
+
 def all_predictions(model: Any, X: Any) -> dict[str, Any]:
+    model = with_sorted_classes(model)
     saved = {"prediction": model.predict(X)}
-    # With several targets, classes and probabilities come as lists of unequal arrays.
     if is_classifier(model) and isinstance(getattr(model, "classes_", None), np.ndarray):
         saved["classes"] = model.classes_
         for name, method in (("proba", "predict_proba"), ("decision", "decision_function")):
@@ -32,8 +51,15 @@ def all_predictions(model: Any, X: Any) -> dict[str, Any]:
     return saved
 
 
-def outputs_to_blend(model: Any, X: Any) -> dict[str, Any]:
-    if is_classifier(model) and hasattr(model, "predict_proba"):
+def outputs_to_blend(model: Any, X: Any) -> dict[str, np.ndarray]:
+    """Empty for a model that has none. It keeps its scores, and stays out of the blend."""
+    try:
+        if is_regressor(model):
+            return {"prediction": np.asarray(model.predict(X))}
         # Single precision halves what each level of each fit has to keep.
-        return {"classes": model.classes_, "proba": np.float32(model.predict_proba(X))}
-    return {"prediction": model.predict(X)} if is_regressor(model) else {}
+        proba = np.asarray(model.predict_proba(X), dtype=np.float32)
+        return {"classes": np.asarray(model.classes_), "proba": proba}
+    except Exception as error:
+        if is_from_outside(error):
+            raise
+        return {}

@@ -14,7 +14,7 @@ from scipy import integrate
 from sklearn.base import is_classifier
 
 from foldwise.estimator.scoring import Scoring
-from foldwise.estimator.smaller import remembering
+from foldwise.estimator.stand_ins import remembering
 
 #: So many scores are worked out both ways, since another release may round in another way.
 _N_COMPARED = 8

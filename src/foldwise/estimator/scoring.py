@@ -1,21 +1,24 @@
 """Score a fitted model on one or several metrics."""
 
+import contextlib
 import inspect
 import math
 import re
 import warnings
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import get_config
+from sklearn import get_config, metrics
 from sklearn.metrics import check_scoring
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from foldwise import checks
 from foldwise.core.task import as_scores
 from foldwise.errors import describe
 from foldwise.estimator.ndcg import NDCG
+from foldwise.estimator.outputs import with_sorted_classes
 from foldwise.estimator.weights import model_scores_with_weights, scorer_takes_weights
 from foldwise.text import printable
 
@@ -86,7 +89,7 @@ class Scoring:
     @property
     def custom(self) -> bool:
         """Whether a scorer is the user's own function of the model, which may look inside it."""
-        return not all(_from_sklearn(s) or isinstance(s, NDCG) for s in self.scorers.values())
+        return any(map(is_custom, self.scorers.values()))
 
     def takes_weights(self, scorer: Any) -> bool:
         return any(scorer is each for each in self._weighted)
@@ -107,21 +110,20 @@ class Scoring:
         self, model: Any, X: Any, y: Any, params: dict[str, Any], queries: Any = None
     ) -> dict[str, float]:
         """A ranker's `queries`, one for each row, go to the scorers that take a `qid`."""
-        data = (model, X) if y is None else (model, X, y)
+        data = (X,) if y is None else (X, y)
         if not self.several:
-            return as_scores(self._one(self.combined, data, params, queries), self.metric)
-        try:
+            return as_scores(self._one(self.combined, model, data, params, queries), self.metric)
+        scorers = self.scorers.values()
+        if all(model_for(scorer, model) is model for scorer in scorers) and not (
+            queries is not None and any(map(takes_queries, scorers))
+        ):
             # Together, the metrics share the model's predictions, as they do in GridSearchCV.
-            if queries is None or not any(map(takes_queries, self.scorers.values())):
-                return as_scores(self.combined(*data, **params), None)
-        except Exception:
-            # Only the combined scorer can route each keyword to the metric that asked for it.
-            if routing_enabled() and params:
-                raise
+            with contextlib.suppress(Exception):
+                return as_scores(self.combined(model, *data, **params), None)
         scores = {}
         for name, scorer in self.scorers.items():
             try:
-                scores[name] = self._one(scorer, data, params, queries)
+                scores[name] = self._one(scorer, model, data, requested_by(scorer, params), queries)
             except Exception as error:
                 if name == self.metric:
                     raise
@@ -129,11 +131,44 @@ class Scoring:
                 scores[name] = math.nan
         return as_scores(scores, None)
 
-    def _one(self, scorer: Any, data: tuple[Any, ...], params: dict[str, Any], queries: Any) -> Any:
+    def _one(
+        self, scorer: Any, model: Any, data: tuple[Any, ...], params: dict[str, Any], queries: Any
+    ) -> Any:
         wanted = params if params and (routing_enabled() or self.takes_weights(scorer)) else {}
         if queries is not None and takes_queries(scorer):
             wanted = wanted | {"qid": queries}
-        return scorer(*data, **wanted)
+        return scorer(model_for(scorer, model), *data, **wanted)
+
+
+class WithOffset(NamedTuple):
+    """A fitted model, and a stand-in for it that adds the offsets of the rows to score."""
+
+    model: Any
+    stand_in: Any
+
+
+def model_for(scorer: Any, model: Any) -> Any:
+    """Return what a scorer is given for a model, which may be a `WithOffset`.
+
+    The user's own function of the model may look inside it, and so gets the model itself.
+    scikit-learn's metrics read the columns in the order of the sorted classes.
+    """
+    if isinstance(model, WithOffset):
+        model = model.model if is_custom(scorer) else model.stand_in
+    if (in_order := with_sorted_classes(model)) is model:
+        return model
+    return in_order if _made_from(scorer)[0] in metrics.__all__ else model
+
+
+def requested_by(scorer: Any, params: dict[str, Any]) -> dict[str, Any]:
+    """Under metadata routing, those of the keywords for several scorers that one has asked for."""
+    if not (params and routing_enabled()):
+        return params
+    return {name: params[name] for name in get_routing_for_object(scorer).consumes("score", params)}
+
+
+def is_custom(scorer: Any) -> bool:
+    return not (_from_sklearn(scorer) or isinstance(scorer, NDCG))
 
 
 def takes_queries(scorer: Any) -> bool:

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import indexable
-from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object, process_routing
+from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 from sklearn.utils.validation import check_is_fitted
 
 from foldwise import checks
@@ -36,10 +36,18 @@ from foldwise.estimator.goal import check_refit, scoring_and_goal
 from foldwise.estimator.identity import may_guide, problem_of
 from foldwise.estimator.job import Job
 from foldwise.estimator.levels import ModelLevels
+from foldwise.estimator.offsets import split_off_offset, with_offset
 from foldwise.estimator.plan import plan_for
 from foldwise.estimator.refit import refit
 from foldwise.estimator.samples import Samples
-from foldwise.estimator.scoring import Scoring, routing_enabled, takes_queries
+from foldwise.estimator.scoring import (
+    Scoring,
+    WithOffset,
+    model_for,
+    requested_by,
+    routing_enabled,
+    takes_queries,
+)
 from foldwise.estimator.undefined_metric import default_metric, undefined_fold
 from foldwise.estimator.winner import winner_index
 from foldwise.results import Results
@@ -262,6 +270,7 @@ class SearchCV(Delegating):
 
         `groups` goes to the splitter, `sample_weight` to the model and the scorer, and any other
         keyword to the model's `fit`. With metadata routing on, each goes where it was requested.
+        Validation rows are predicted with their own `base_margin`, `init_score` or `baseline`.
         A ranker takes its queries as `qid` or `groups`, a label for each row, or as `group`, sizes.
         """
         options = self._options()
@@ -283,7 +292,8 @@ class SearchCV(Delegating):
         goal = self._checked_on_folds(goal, scoring, samples, y, routed, splits)
 
         preflight.check_threshold_counts(space, samples, scoring, self._choosing(goal, scoring))
-        obstacle = obstacle_to_blend(samples, y) if self.blend else None
+        preflight.check_offset_is_scored(samples, scoring, routed.fit)
+        obstacle = obstacle_to_blend(samples, y, routed.fit) if self.blend else None
         patience = self.early_stopping_rounds and int(self.early_stopping_rounds)
         evaluator = FoldEvaluator(
             clone(self.estimator),
@@ -465,8 +475,12 @@ class SearchCV(Delegating):
         self.refit_time_ = time.perf_counter() - start
 
     def score(self, X: Any, y: Any = None, **params: Any) -> float:
-        """Score the blend, or else the best estimator, with the metric that chose it."""
+        """Score the blend, or else the best estimator, with the metric that chose it.
+
+        A booster that was fitted with an offset takes that of these rows under the same keyword.
+        """
         self._best("fit")
+        offset, params = split_off_offset(self.best_estimator_, params)
         queries, params = ranking.queries_of(
             [self.best_estimator_], X, params, self._asks_for("score"), is_required=False
         )
@@ -479,10 +493,11 @@ class SearchCV(Delegating):
             metric = next(n for n in (*goal.metrics, *results.metrics) if n not in goal.times)
         if isinstance(scorer, Mapping):
             scorer = scorer[metric]
-            if routing_enabled():
-                wanted = get_routing_for_object(scorer).consumes("score", params)
-                params = {name: params[name] for name in wanted}
+            params = requested_by(scorer, params)
         if queries is not None and takes_queries(scorer):
             params = params | {"qid": queries.numbers}
-        score = scorer(self._model_with("predict"), X, y, **params)
+        model = self._model_with("predict")
+        if offset is not None:
+            model = WithOffset(model, with_offset(model, offset))
+        score = scorer(model_for(scorer, model), X, y, **params)
         return score[metric] if isinstance(score, Mapping) else score

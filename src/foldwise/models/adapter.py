@@ -1,5 +1,6 @@
 """The questions that a search asks about a model, with the answers that are safe for any model."""
 
+import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from foldwise.models.curves import Curve, Predict
 from foldwise.models.priors import Traits
 from foldwise.space import Int, Real
+from foldwise.space.values import is_data, token
 
 Ranges = dict[str, Any]
 
@@ -45,7 +47,9 @@ class Adapter:
     spaces: Mapping[str, Callable[[Any], Ranges] | None] = {}
     #: The classes whose first k members are exactly a fit of size k.
     sharing: Collection[str] = ()
-    #: Those of them that average their members, so that a few show how many would score.
+    #: The params under which that is known to hold. Setting any other gets each size a plain fit.
+    safe_params: Collection[str] = ()
+    #: Those of the classes that average their members, so that a few show how many would score.
     forests: Collection[str] = ()
     #: The classes that can stop early.
     stopping: Collection[str] = ()
@@ -55,6 +59,8 @@ class Adapter:
     rankers: Collection[str] = ()
     #: The keywords of `fit` that can neither end a fit early nor continue an earlier one.
     plain_keywords: Collection[str] = ("sample_weight",)
+    #: The keyword of `fit` that gives each row an offset.
+    offset_name: str | None = None
 
     def default_space(self, model: Any) -> Ranges | None:
         """The ranges worth searching, under the names that take effect on this model."""
@@ -74,6 +80,10 @@ class Adapter:
 
     def name_in_force(self, model: Any, name: str) -> str:
         """Among a parameter's aliases, the one whose value the model would use."""
+        return name
+
+    def main_name(self, name: str) -> str:
+        """The name under which `safe_params` lists a parameter that has aliases."""
         return name
 
     def known_names(self, model: Any) -> Collection[str] | None:
@@ -108,7 +118,17 @@ class Adapter:
 
     def can_share(self, model: Any) -> bool:
         """Whether one fit of this model gives the exact scores of its smaller sizes too."""
-        return self.is_own(model) and type(model).__name__ in self.sharing
+        if not (self.is_own(model) and type(model).__name__ in self.sharing):
+            return False
+        return all(self.main_name(name) in self.safe_params for name in changed_params(model))
+
+    def params_to_repeat(self, model: Any) -> dict[str, Any]:
+        """The params to set so that two fits on the same rows give the same model."""
+        return {}
+
+    def classes(self, model: Any, y: Any) -> np.ndarray:
+        """The `classes_` that a classifier will have once it has been fitted on these labels."""
+        return np.unique(y)
 
     def least_shared_size(self, model: Any) -> int:
         """The smallest size that is fitted in the same way as the model's own."""
@@ -128,6 +148,17 @@ class Adapter:
 
     def fit_curve(self, model: Any, rows: Rows, curve: Curve) -> None:
         """Fit a model that has a `learning_rate`, and visit each size on the way."""
+        raise NotImplementedError
+
+    def offset_keyword(self, model: Any) -> str | None:
+        """The keyword of `fit` that adds a number to each row's margin, if `predict` can too."""
+        # A subclass with a `predict` of its own may not take the offset, or may add it by itself.
+        if self.offset_name and type(model).predict.__module__.startswith(self.library):
+            return self.offset_name
+        return None
+
+    def predict_with_offset(self, model: Any, method: str, X: Any, offset: Any) -> Any:
+        """What a method of a fitted model gives for rows with these offsets."""
         raise NotImplementedError
 
     def is_ranker(self, model: Any) -> bool:
@@ -151,6 +182,21 @@ class Adapter:
     def keywords_without_stopping(self, keywords: dict[str, Any]) -> dict[str, Any]:
         """The keywords of `fit`, less whatever needs rows to stop on."""
         return keywords
+
+
+def changed_params(model: Any) -> dict[str, Any]:
+    """The params that have been given another value than their default."""
+    defaults = _default_params(model.__class__)
+    return {
+        name: value
+        for name, value in model.get_params(deep=False).items()
+        if not (is_data(value) and token(value) == defaults.get(name, token(None)))
+    }
+
+
+@functools.cache
+def _default_params(kind: type) -> dict[str, str]:
+    return {name: token(value) for name, value in kind().get_params(deep=False).items()}
 
 
 def log_range(low: float, high: float) -> Real:

@@ -5,7 +5,9 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import psutil
+from sklearn.base import is_classifier
 
 from foldwise.models.adapter import Adapter, Ranges, Rows, Stop, for_both_tasks, log_range
 from foldwise.models.catboost_curves import LINKS, fit_watched
@@ -25,14 +27,21 @@ _ALIASES = {
 _DEFAULTS = {"learning_rate": 0.03, "depth": 6, "l2_leaf_reg": 3, "random_strength": 1}
 #: Unless they are set, CatBoost lowers these two for fewer trees than `_LEAST_LARGE`.
 _LOWERED_WHEN_SMALL, _LEAST_LARGE = ("leaf_estimation_iterations", "max_ctr_complexity"), 200
-_OWN_STOPPING = ("early_stopping_rounds", "od_type", "od_wait", "od_pval", "use_best_model")
-#: With any of these, later trees rescale earlier ones, or validation rows could change the fit.
-_NOT_SHARING = (
-    *_OWN_STOPPING,
-    *("model_shrink_rate", "langevin", "posterior_sampling", "monotone_constraints"),
-    *("counter_calc_method", "text_features", "embedding_features", "save_snapshot", "callback"),
-    *("custom_metric", "custom_loss"),
-)
+#: Under some of the others, later trees rescale earlier ones, or validation rows change the fit.
+_SAFE_PARAMS = """
+    allow_const_label allow_writing_files approx_on_full_history auto_class_weights
+    bagging_temperature boost_from_average boosting_type bootstrap_type border_count cat_features
+    class_names class_weights colsample_bylevel combinations_ctr ctr_target_border_count depth
+    eval_metric feature_border_type feature_weights fold_len_multiplier fold_permutation_block
+    grow_policy has_time ignored_features iterations l2_leaf_reg leaf_estimation_backtracking
+    leaf_estimation_iterations leaf_estimation_method learning_rate logging_level loss_function
+    max_bin max_ctr_complexity max_leaves metric_period min_child_samples min_data_in_leaf
+    model_size_reg mvs_reg name nan_mode num_leaves one_hot_max_size per_float_feature_quantization
+    random_seed random_state random_strength rsm sampling_frequency scale_pos_weight score_function
+    silent simple_ctr subsample task_type thread_count train_dir used_ram_limit verbose
+"""
+#: The params that decide the order of the classes.
+_ORDERING_CLASSES = ("class_names", "class_weights")
 
 
 def _space(model: Any) -> Ranges:
@@ -49,6 +58,8 @@ class CatBoost(Adapter):
     library = "catboost"
     spaces = dict.fromkeys(for_both_tasks("CatBoost"), _space)
     sharing = stopping = for_both_tasks("CatBoost")
+    safe_params = frozenset(_SAFE_PARAMS.split())
+    offset_name = "baseline"
     stopping_names = ("early_stopping_rounds", "od_type", "od_wait", "od_pval")
     plain_keywords = ("sample_weight", "cat_features", "verbose", "silent", "logging_level")
 
@@ -76,6 +87,9 @@ class CatBoost(Adapter):
         # CatBoost refuses two names for one thing, and lists only the names that it was given.
         given = model.get_params()
         return next((alias for alias in _ALIASES.get(name, ()) if alias in given), name)
+
+    def main_name(self, name: str) -> str:
+        return next((main for main, aliases in _ALIASES.items() if name in aliases), name)
 
     def threads_name(self, model: Any) -> str:
         return "thread_count"
@@ -113,7 +127,6 @@ class CatBoost(Adapter):
             and has_rate
             and self._loss(model) in LINKS
             and params.get("task_type") != "GPU"
-            and all(params.get(name) is None for name in _NOT_SHARING)
         )
 
     def least_shared_size(self, model: Any) -> int:
@@ -125,13 +138,28 @@ class CatBoost(Adapter):
         model.fit(rows.X, rows.y, **rows.keywords)
         return _by_first_trees(model)
 
+    def classes(self, model: Any, y: Any) -> np.ndarray:
+        """CatBoost has rules of its own for their order, so a model of one row a class is asked."""
+        labels, params = np.unique(y), model.get_params()
+        given = {name: params[name] for name in _ORDERING_CLASSES if name in params}
+        if not given and labels.dtype.kind in "iu":
+            return labels
+        tiny = type(model)(
+            iterations=1, depth=1, thread_count=1, allow_writing_files=False, **given
+        )
+        return tiny.fit(np.arange(len(labels))[:, None], labels, verbose=False).classes_
+
+    def predict_with_offset(self, model: Any, method: str, X: Any, offset: Any) -> Any:
+        from catboost import Pool
+
+        columns = {
+            "cat_features": model.get_cat_feature_indices(),
+            "text_features": model.get_text_feature_indices(),
+            "embedding_features": model.get_embedding_feature_indices(),
+        }
+        return getattr(model, method)(Pool(X, baseline=np.asarray(offset), **columns))
+
     def learning_rate(self, model: Any) -> float | None:
-        params = model.get_params()
-        # These can put the classes in another order, which only the fitted model tells.
-        named = params.get("class_weights")
-        is_reordered = isinstance(named, dict) and list(named) != sorted(named)
-        if is_reordered or params.keys() & {"class_names", "classes_count", "target_border"}:
-            return None
         return self._value(model, "learning_rate") or _DEFAULTS["learning_rate"]
 
     def fit_curve(self, model: Any, rows: Rows, curve: Curve) -> None:
@@ -139,7 +167,8 @@ class CatBoost(Adapter):
         if curve.should_end is None:
             model.fit(rows.X, rows.y, **rows.keywords)
         else:
-            last_size = fit_watched(model, rows, curve, self._loss(model))
+            classes = self.classes(model, rows.y) if is_classifier(model) else None
+            last_size = fit_watched(model, rows, curve, self._loss(model), classes)
         for size in (size for size in curve.sizes if size <= last_size):
             curve.visit(size, _by_first_trees(model))
 

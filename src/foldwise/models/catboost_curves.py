@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from scipy import special
-from sklearn.base import is_classifier
 
 from foldwise.models.adapter import Rows
 from foldwise.models.curves import Curve
@@ -23,9 +22,8 @@ LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-def fit_watched(model: Any, rows: Rows, curve: Curve, loss: str) -> int:
+def fit_watched(model: Any, rows: Rows, curve: Curve, loss: str, classes: np.ndarray | None) -> int:
     """Fit until the curve should end, and return the size that was reached."""
-    classes = np.unique(rows.y) if is_classifier(model) else None
     latest: dict[str, Any] = {"size": curve.sizes[-1]}
 
     def predict(method: str, X: Any, size: int) -> np.ndarray:
@@ -34,7 +32,9 @@ def fit_watched(model: Any, rows: Rows, curve: Curve, loss: str) -> int:
             return LINKS[loss](sums[:, 0])
         if sums.shape[1] == 1:
             sums = np.column_stack([np.zeros(len(sums)), sums])
-        return classes[sums.argmax(axis=1)] if method == "predict" else special.softmax(sums, 1)
+        if method == "predict":
+            return classes[sums.argmax(axis=1)]
+        return (special.softmax if method == "predict_proba" else special.log_softmax)(sums, 1)
 
     # CatBoost copies this object, so it keeps nothing in itself.
     class Metric:

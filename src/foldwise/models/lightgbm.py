@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import special
 from sklearn.base import is_classifier
 
 from foldwise.models.adapter import (
@@ -22,10 +23,33 @@ from foldwise.models.adapter import (
     log_range,
 )
 from foldwise.models.curves import Curve, Predict
-from foldwise.models.lightgbm_curves import CurveCallback
+from foldwise.models.lightgbm_curves import CurveCallback, as_wrapper_returns
 from foldwise.space import Int, Real
 
 _PLAIN_BOOSTING = ("gbdt", "gbrt", "goss")
+_WITHOUT_LINK = (
+    *("regression", "regression_l1", "huber", "fair", "quantile", "mape"),
+    *("lambdarank", "rank_xendcg"),
+)
+#: By their main names. Those for early stopping and for predicting are not among them.
+_SAFE_PARAMS = """
+    alpha bagging_by_query bagging_fraction bagging_freq bagging_seed bin_construct_sample_cnt
+    boost_from_average boosting cat_l2 cat_smooth categorical_feature cegb_penalty_feature_coupled
+    cegb_penalty_feature_lazy cegb_penalty_split cegb_tradeoff class_weight data_random_seed
+    data_sample_strategy deterministic device_type enable_bundle eval_at extra_seed extra_trees
+    fair_c feature_contri feature_fraction feature_fraction_bynode feature_fraction_seed
+    feature_pre_filter force_col_wise force_row_wise gpu_device_id gpu_platform_id gpu_use_dp
+    histogram_pool_size importance_type interaction_constraints is_enable_sparse is_unbalance
+    label_gain lambda_l1 lambda_l2 lambdarank_norm lambdarank_truncation_level learning_rate
+    linear_lambda linear_tree max_bin max_bin_by_feature max_cat_threshold max_cat_to_onehot
+    max_delta_step max_depth metric min_data_in_bin min_data_in_leaf min_data_per_group
+    min_gain_to_split min_sum_hessian_in_leaf monotone_constraints monotone_constraints_method
+    monotone_penalty neg_bagging_fraction num_class num_grad_quant_bins num_iterations num_leaves
+    num_threads objective objective_seed other_rate path_smooth poisson_max_delta_step
+    pos_bagging_fraction quant_train_renew_leaf reg_sqrt scale_pos_weight seed sigmoid
+    stochastic_rounding top_rate tweedie_variance_power use_missing use_quantized_grad verbosity
+    zero_as_missing
+"""
 
 
 @functools.cache
@@ -100,6 +124,8 @@ class LightGBM(Adapter):
     spaces = dict.fromkeys([*for_both_tasks("LGBM"), "LGBMRanker"], _space)
     rankers = ("LGBMRanker",)
     sharing = stopping = (*for_both_tasks("LGBM"), *rankers)
+    safe_params = frozenset(_SAFE_PARAMS.split())
+    offset_name = "init_score"
     stopping_names = (
         "early_stopping_round",
         "early_stopping_rounds",
@@ -118,13 +144,26 @@ class LightGBM(Adapter):
         # The Python package adds this name to those of the library.
         return {*_aliases(), "eval_at"} if self.is_own(model) else None
 
+    def main_name(self, name: str) -> str:
+        return _aliases().get(name, [name])[0]
+
     def can_share(self, model: Any) -> bool:
         # Dart rescales its earlier trees, and a forest averages over all of them.
-        return (
-            super().can_share(model)
-            and _value(model, "boosting_type") in _PLAIN_BOOSTING
-            and not _value(model, "early_stopping_round")
-        )
+        return super().can_share(model) and _value(model, "boosting_type") in _PLAIN_BOOSTING
+
+    def params_to_repeat(self, model: Any) -> dict[str, Any]:
+        # Left to choose by a timing test, LightGBM may sum in another order on each fit.
+        return {} if _value(model, "force_row_wise") else {"force_col_wise": True}
+
+    def predict_with_offset(self, model: Any, method: str, X: Any, offset: Any) -> Any:
+        """LightGBM takes no offset when it predicts, so the link is applied here."""
+        margins = model.predict(X, raw_score=True)
+        margins = margins + np.reshape(np.asarray(offset), margins.shape)
+        objective = model.booster_.dump_model(num_iteration=1).get("objective")
+        if method == "decision_function" or objective is None:
+            return margins
+        classes = model.classes_ if is_classifier(model) else None
+        return as_wrapper_returns(method, _linked(objective, margins), classes)
 
     def fit_shared(self, model: Any, rows: Rows, sizes: Sequence[int]) -> Predict:
         trees = _TreeCounter()
@@ -136,16 +175,15 @@ class LightGBM(Adapter):
         return predict
 
     def learning_rate(self, model: Any) -> float | None:
-        # With any of these, the wrapper's predictions are not those of a validation set.
-        own_objective = callable(_value(model, "objective"))
-        params = model.get_params(deep=False)
-        for_predicting = any(name.startswith("pred") for name in params)
-        if own_objective or for_predicting or _value(model, "linear_tree"):
+        # With either of these, the wrapper's predictions are not those of a validation set.
+        if callable(_value(model, "objective")) or _value(model, "linear_tree"):
             return None
         return _value(model, "learning_rate")
 
     def fit_curve(self, model: Any, rows: Rows, curve: Curve) -> None:
-        callback = CurveCallback(curve, np.unique(rows.y) if is_classifier(model) else None)
+        callback = CurveCallback(
+            curve, self.classes(model, rows.y) if is_classifier(model) else None
+        )
         # Its own metric would be worked out after every round, and changes no tree.
         model.set_params(**{_name_in_force(model, "metric"): "None"})
         model.fit(rows.X, rows.y, callbacks=[callback], **rows.keywords)
@@ -193,6 +231,23 @@ class LightGBM(Adapter):
             else value
             for name, value in keywords.items()
         }
+
+
+def _linked(objective: str, margins: np.ndarray) -> np.ndarray:
+    """The outputs for margins. `objective` is as a dumped model has it: "binary sigmoid:1"."""
+    name, *options = objective.split()
+    if name in ("binary", "multiclassova", "cross_entropy"):
+        slopes = [float(o.removeprefix("sigmoid:")) for o in options if o.startswith("sigmoid:")]
+        return special.expit(margins * (slopes or [1.0])[0])
+    if name == "multiclass":
+        return special.softmax(margins, axis=1)
+    if name in ("poisson", "gamma", "tweedie"):
+        return np.exp(margins)
+    if name == "cross_entropy_lambda":
+        return np.logaddexp(0, margins)
+    if name in _WITHOUT_LINK:
+        return np.sign(margins) * margins**2 if "sqrt" in options else margins
+    raise ValueError(f"init_score cannot be added under the objective {name!r}; leave it out.")
 
 
 def _stops(callback: Any) -> bool:

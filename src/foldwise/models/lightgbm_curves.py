@@ -34,11 +34,7 @@ class CurveCallback:
         if method == "decision_function":
             # LightGBM discards a round that finds no split, so there may be fewer trees than that.
             return self._margins(X, self._booster.current_iteration()).copy()
-        output = self._output(X)
-        if self._classes is None:
-            return output
-        proba = output if output.ndim == 2 else np.column_stack([1 - output, output])
-        return self._classes[proba.argmax(axis=1)] if method == "predict" else proba
+        return as_wrapper_returns(method, self._output(X), self._classes)
 
     def _output(self, X: Any) -> np.ndarray:
         if id(X) not in self._validation_sets:
@@ -75,6 +71,14 @@ class CurveCallback:
         # A prediction sets the number of threads for the whole library, and so for the training.
         threads = self._booster.params["num_threads"]
         return self._booster.predict(_as_the_wrapper_passes(X), num_threads=threads, **keywords)
+
+
+def as_wrapper_returns(method: str, output: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
+    """What `predict` or `predict_proba` makes of the booster's output."""
+    if classes is None:
+        return output
+    proba = output if output.ndim == 2 else np.column_stack([1 - output, output])
+    return classes[proba.argmax(axis=1)] if method == "predict" else proba
 
 
 def _as_the_wrapper_passes(X: Any) -> Any:

@@ -148,6 +148,13 @@ _PRIORS = {
     **dict.fromkeys(for_both_tasks("ExtraTrees"), "extra_trees"),
     **dict.fromkeys(["SVC", "SVR"], "svm"),
 }
+_SAFE_PARAMS = """
+    alpha bootstrap categorical_features ccp_alpha class_weight criterion early_stopping init
+    interaction_cst l2_regularization learning_rate loss max_bins max_depth max_features max_iter
+    max_leaf_nodes max_samples min_impurity_decrease min_samples_leaf min_samples_split
+    min_weight_fraction_leaf monotonic_cst n_estimators n_iter_no_change n_jobs oob_score quantile
+    random_state scoring subsample tol validation_fraction verbose warm_start
+"""
 
 
 class ScikitLearn(Adapter):
@@ -155,6 +162,7 @@ class ScikitLearn(Adapter):
     spaces = _SPACES
     forests = for_both_tasks("RandomForest", "ExtraTrees")
     sharing = (*forests, *for_both_tasks("GradientBoosting", "HistGradientBoosting"))
+    safe_params = frozenset(_SAFE_PARAMS.split())
     stopping = _HISTOGRAM_BOOSTERS
     stopping_names = ("early_stopping", "n_iter_no_change", "validation_fraction")
 
@@ -187,6 +195,10 @@ class ScikitLearn(Adapter):
 
     def size_name(self, model: Any) -> str:
         return "max_iter" if type(model).__name__ in _HISTOGRAM_BOOSTERS else "n_estimators"
+
+    def params_to_repeat(self, model: Any) -> dict[str, Any]:
+        # A forest's threads add up their trees in any order.
+        return {"random_state": 0} | ({"n_jobs": None} if hasattr(model, "n_jobs") else {})
 
     def fit_shared(self, model: Any, rows: Rows, sizes: Sequence[int]) -> Predict:
         model.fit(rows.X, rows.y, **rows.keywords)
@@ -249,13 +261,17 @@ def _by_stages(model: Any, sizes: Sequence[int]) -> Predict:
     passes: dict[tuple[str, int], tuple[Any, dict[int, Any]]] = {}
 
     def predict(method: str, X: Any, size: int) -> Any:
+        if method == "predict_log_proba":
+            return np.log(predict("predict_proba", X, size))
         if (method, id(X)) not in passes:
             stages = getattr(model, f"staged_{method}")(X)
             numbered = zip(range(1, max(wanted) + 1), stages, strict=False)
             # Holding X keeps its id from being reused by other rows.
             passes[method, id(X)] = X, {k: stage for k, stage in numbered if k in wanted}
-        # A metric may write to the predictions that it is given.
-        return passes[method, id(X)][1][min(size, fitted)].copy()
+        # A metric may write to the predictions that it is given, so it gets a copy.
+        output = np.array(passes[method, id(X)][1][min(size, fitted)], ndmin=1)
+        # GradientBoosting's stages give a column of margins, where the model itself gives a vector.
+        return output.ravel() if output.shape[1:] == (1,) else output
 
     return predict
 

@@ -44,6 +44,18 @@ _DEFAULTS = {
     "reg_alpha": 0,
 }
 _UNLIMITED_DEPTH = 64
+#: Callbacks, early stopping and other updaters may end the fit, or change its earlier trees.
+_SAFE_PARAMS = """
+    aft_loss_distribution aft_loss_distribution_scale base_score booster colsample_bylevel
+    colsample_bynode colsample_bytree device disable_default_eval_metric enable_categorical
+    eval_metric feature_types feature_weights gamma grow_policy huber_slope importance_type
+    interaction_constraints lambdarank_normalization lambdarank_num_pair_per_sample
+    lambdarank_pair_method learning_rate max_bin max_cat_threshold max_cat_to_onehot max_delta_step
+    max_depth max_leaves min_child_weight missing monotone_constraints multi_strategy n_estimators
+    n_jobs ndcg_exp_gain num_class num_parallel_tree objective quantile_alpha random_state
+    reg_alpha reg_lambda sampling_method scale_pos_weight subsample tree_method
+    tweedie_variance_power validate_parameters verbosity
+"""
 #: Each of these settings brings parameters of its own into a booster's configuration.
 _SETTINGS_WITH_PARAMETERS: list[dict[str, Any]] = [
     {},
@@ -83,7 +95,9 @@ class XGBoost(Adapter):
     )
     rankers = ("XGBRanker",)
     sharing = stopping = (*for_both_tasks("XGB"), *rankers)
+    safe_params = frozenset(_SAFE_PARAMS.split())
     stopping_names = ("early_stopping_rounds",)
+    offset_name = "base_margin"
 
     def prior_name(self, model: Any) -> str | None:
         is_plain = self.can_stop(model) and model.booster in (None, "gbtree")
@@ -103,14 +117,15 @@ class XGBoost(Adapter):
     def known_names(self, model: Any) -> Collection[str] | None:
         return _booster_names() if self.is_own(model) else None
 
+    def main_name(self, name: str) -> str:
+        return next((main for main, alias in _ALIASES.items() if alias == name), name)
+
     def can_share(self, model: Any) -> bool:
-        # A callback or an undeclared parameter may change earlier trees, or end the fit.
-        return (
-            super().can_share(model)
-            and model.booster in (None, "gbtree")
-            and not (model.early_stopping_rounds or model.callbacks)
-            and _undeclared(model).keys() <= set(_ALIASES.values())
-        )
+        # Dart rescales its earlier trees, and a linear booster has none.
+        return super().can_share(model) and model.booster in (None, "gbtree")
+
+    def predict_with_offset(self, model: Any, method: str, X: Any, offset: Any) -> Any:
+        return getattr(model, method)(X, base_margin=offset)
 
     def fit_shared(self, model: Any, rows: Rows, sizes: Sequence[int]) -> Predict:
         model.fit(rows.X, rows.y, **rows.keywords)
@@ -192,10 +207,6 @@ class XGBoost(Adapter):
         if any(map(_stops, model.callbacks or [])):
             params["callbacks"] = [c for c in model.callbacks if not _stops(c)] or None
         return params
-
-
-def _undeclared(model: Any) -> dict[str, Any]:
-    return getattr(model, "kwargs", None) or {}
 
 
 def _without_qid_column(X: Any, queries: Any) -> tuple[Any, Any]:

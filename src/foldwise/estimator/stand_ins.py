@@ -1,36 +1,44 @@
-"""Stand-ins for the smaller sizes of a fitted ensemble, which a scorer takes for real models."""
+"""Stand-ins: objects that a scorer takes for a fitted model, and that predict in another way."""
 
+from collections.abc import Callable
 from typing import Any
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils.metaestimators import available_if
 
-from foldwise.models.curves import Predict
+#: Every method that a scorer can ask a stand-in for.
+METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+
+#: Given the name of one of those methods and the rows, it returns that method's output.
+Respond = Callable[[str, Any], Any]
 
 
-def smaller_ensemble(model: Any, predictor: Predict, size: int, classes: Any = None) -> Any:
-    """`classes` stands in for those of a model that tells them only when its fit has ended."""
-    kind = _SmallerClassifier if is_classifier(model) else _SmallerRegressor
-    return kind(model, predictor, size, classes)
+def stand_in(model: Any, respond: Respond, classes: Any = None) -> Any:
+    """Return an estimator with the model's methods, whose outputs come from `respond`.
+
+    `classes` replaces the model's `classes_`, which some models tell only after their fit.
+    """
+    kind = _Classifier if is_classifier(model) else _Regressor
+    return kind(model, respond, classes)
 
 
 def remembering(model: Any) -> Any:
-    """A stand-in for a whole model, which predicts each table of rows only once."""
+    """Return a stand-in for a whole model, which predicts each table of rows only once."""
     outputs: dict[tuple[str, int], tuple[Any, Any]] = {}
 
-    def predict(method: str, X: Any, size: int) -> Any:
+    def respond(method: str, X: Any) -> Any:
         if (method, id(X)) not in outputs:
             # Holding X keeps its id from being reused by other rows.
             outputs[method, id(X)] = X, getattr(model, method)(X)
         # A metric may write to the predictions that it is given.
         return outputs[method, id(X)][1].copy()
 
-    return smaller_ensemble(model, predict, 0)
+    return stand_in(model, respond)
 
 
-class _Smaller(BaseEstimator):
-    def __init__(self, model: Any, predictor: Predict, size: int, classes: Any) -> None:
-        self.model, self.predictor, self.size, self.classes = model, predictor, size, classes
+class _StandIn(BaseEstimator):
+    def __init__(self, model: Any, respond: Respond, classes: Any) -> None:
+        self.model, self.respond, self.classes = model, respond, classes
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
@@ -43,26 +51,26 @@ class _Smaller(BaseEstimator):
         return self.model.get_metadata_routing()
 
     def predict(self, X: Any) -> Any:
-        return self.predictor("predict", X, self.size)
+        return self.respond("predict", X)
 
 
-class _SmallerRegressor(RegressorMixin, _Smaller):
+class _Regressor(RegressorMixin, _StandIn):
     pass
 
 
-class _SmallerClassifier(ClassifierMixin, _Smaller):
+class _Classifier(ClassifierMixin, _StandIn):
     @property
     def classes_(self) -> Any:
         return self.model.classes_ if self.classes is None else self.classes
 
     @available_if(lambda self: hasattr(self.model, "predict_proba"))
     def predict_proba(self, X: Any) -> Any:
-        return self.predictor("predict_proba", X, self.size)
+        return self.respond("predict_proba", X)
 
     @available_if(lambda self: hasattr(self.model, "predict_log_proba"))
     def predict_log_proba(self, X: Any) -> Any:
-        return self.predictor("predict_log_proba", X, self.size)
+        return self.respond("predict_log_proba", X)
 
     @available_if(lambda self: hasattr(self.model, "decision_function"))
     def decision_function(self, X: Any) -> Any:
-        return self.predictor("decision_function", X, self.size)
+        return self.respond("decision_function", X)

@@ -1,0 +1,39 @@
+"""Predict with the offset that a booster was fitted with, such as the log of an exposure.
+
+The trees only learn what the offset leaves, so a prediction without it is not the model's.
+"""
+
+import copy
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from foldwise.estimator import wrappers
+from foldwise.estimator.pipelines import last_step
+from foldwise.estimator.stand_ins import stand_in
+from foldwise.models import adapter_for
+
+
+def split_off_offset(model: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Return the offset among some keywords, or None, and the other keywords.
+
+    The offset has the name that the model's library gives it, with or without that of its step.
+    """
+    last = last_step(model)[1]
+    keyword = adapter_for(last).offset_keyword(last)
+    name = next((name for name in keywords if name.rpartition("__")[2] == keyword), None)
+    return keywords.get(name or ""), {n: value for n, value in keywords.items() if n != name}
+
+
+def with_offset(model: Any, offset: Any) -> Any:
+    """Return a fitted model whose last step adds an offset, given for each row to predict."""
+    if offset is None:
+        return model
+    if isinstance(model, Pipeline):
+        model, (*leading, (name, last)) = copy.copy(model), model.steps
+        model.steps = [*leading, (name, with_offset(last, offset))]
+        return model
+    if name := wrappers.inner_name(model):
+        return wrappers.around(with_offset(getattr(model, f"{name}_"), offset), model, model, None)
+    adapter = adapter_for(model)
+    return stand_in(model, lambda method, X: adapter.predict_with_offset(model, method, X, offset))

@@ -1,0 +1,125 @@
+"""Three ways to get an ensemble at each of several sizes: plain fits, a shared fit, or a curve.
+
+The last two are short cuts. They make one fit, and give a stand-in for each smaller size.
+"""
+
+import contextlib
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sklearn.base import is_classifier
+
+from foldwise.core.goal import Objective
+from foldwise.core.levels import LevelScore
+from foldwise.core.watch import Watch
+from foldwise.estimator.cloning import clone
+from foldwise.estimator.stand_ins import stand_in
+from foldwise.models import Rows, adapter_for
+from foldwise.models.curves import Curve, Predict
+
+#: Given a size and the model at that size, it returns whether the larger sizes can be left out.
+Visit = Callable[[int, Any], bool]
+
+
+class StandInFailed(BaseException):
+    """A stand-in has raised an error. It passes through a scorer, as the model is not at fault."""
+
+
+class _FitIsOver(Exception):
+    """Leaving a fit by an exception also spares the library from packing up its model."""
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """An unfitted ensemble, the rows to fit it on, and the sizes at which it is wanted."""
+
+    model: Any
+    rows: Rows
+    #: In ascending order. The last is the model's own.
+    sizes: Sequence[int]
+    #: No visit to a smaller size than this will end the fit.
+    earliest_end: float = math.inf
+    #: For a library that predicts only after its fit: the validation rows, and a visit that is
+    #: given rough predictions for them during the fit.
+    validation_X: Any = None
+    rough_visit: Visit | None = None
+
+    def with_sizes(self, sizes: Sequence[int], **params: Any) -> "Ensemble":
+        """Return a copy with a new, unfitted model."""
+        params[adapter_for(self.model).size_name(self.model)] = sizes[-1]
+        return replace(self, model=clone(self.model).set_params(**params), sizes=sizes)
+
+
+def by_plain_fits(ensemble: Ensemble, visit: Visit) -> None:
+    rows = ensemble.rows
+    for size in ensemble.sizes:
+        model = ensemble.with_sizes([size]).model
+        model.fit(rows.X, rows.y, **rows.keywords)
+        if visit(size, model):
+            return
+
+
+def by_shared_fit(ensemble: Ensemble, visit: Visit) -> None:
+    model, (*smaller, largest) = ensemble.model, ensemble.sizes
+    predict = adapter_for(model).fit_shared(model, ensemble.rows, smaller)
+    if not any(visit(size, _at_size(model, predict, size)) for size in smaller):
+        visit(largest, model)
+
+
+def by_curve(ensemble: Ensemble, visit: Visit) -> None:
+    """Visit each size while the fit passes it, so that a visit can end the fit."""
+    model, adapter, rough_visit = ensemble.model, adapter_for(ensemble.model), ensemble.rough_visit
+    classes = adapter.classes(model, ensemble.rows.y) if is_classifier(model) else None
+
+    def on_size(size: int, predict: Predict) -> None:
+        if visit(size, _at_size(model, predict, size, classes)) or size == ensemble.sizes[-1]:
+            raise _FitIsOver
+
+    def should_end(size: int, predict: Predict) -> bool:
+        return bool(rough_visit and rough_visit(size, _at_size(model, predict, size, classes)))
+
+    curve = Curve(
+        ensemble.sizes,
+        on_size,
+        ensemble.earliest_end,
+        ensemble.validation_X,
+        should_end if rough_visit else None,
+    )
+    with contextlib.suppress(_FitIsOver):
+        adapter.fit_curve(model, ensemble.rows, curve)
+
+
+def _at_size(model: Any, predict: Predict, size: int, classes: Any = None) -> Any:
+    def respond(method: str, X: Any) -> Any:
+        try:
+            return predict(method, X, size)
+        except Exception as error:
+            raise StandInFailed from error
+
+    return stand_in(model, respond, classes)
+
+
+@dataclass
+class SizeScores:
+    """A visit that scores each size, and ends the fit when the watch says so."""
+
+    score: Callable[[Any, int], LevelScore]
+    ensemble: Ensemble
+    watch: Watch | None
+    objective: Objective
+
+    def __post_init__(self) -> None:
+        self.scores: list[LevelScore] = []
+        self._curve: dict[int, float] = {}
+
+    def __call__(self, size: int, model: Any) -> bool:
+        self.scores.append(latest := self.score(model, size))
+        value = self.objective.sign * latest.metrics.get(self.objective.metric, math.nan)
+        if self.watch is None or not math.isfinite(value):
+            return False
+        self._curve[size] = value
+        sizes, values = list(self._curve), list(self._curve.values())
+        is_warm = size >= self.ensemble.earliest_end
+        return is_warm and self.watch.is_over(sizes, values, self.ensemble.sizes[-1])
