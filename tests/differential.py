@@ -1,416 +1,342 @@
 """Random searches on awkward tables, each checked against plain fits of the same params.
 
-The test suite runs a few seeds. `python tests/differential.py 0 2000` runs that range of seeds,
-and prints each one that fails.
+It compares each score and saved prediction, and on new rows, the outputs of the winner or the
+blend. The test suite runs a few seeds. `python tests/differential.py 0 1000` runs that range of
+seeds, and prints each one that fails.
 """
 
 import math
 import sys
 import traceback
 import warnings
-from dataclasses import dataclass
+from collections import Counter
 from inspect import signature
 
-import imblearn.pipeline
-import lightgbm
 import numpy as np
-import pandas as pd
-import xgboost
-from catboost import CatBoostClassifier, CatBoostRegressor
-from imblearn.over_sampling import RandomOverSampler
-from imblearn.under_sampling import RandomUnderSampler
-from sklearn import ensemble, linear_model, neighbors, svm, tree
-from sklearn import model_selection as ms
-from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.decomposition import PCA
-from sklearn.impute import SimpleImputer
-from sklearn.metrics import accuracy_score, check_scoring, r2_score
+from catboost import Pool
+from random_searches import make_case, own_scorer, plain_clone, rows_of
+from scipy import special
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils.metaestimators import available_if
 from threadpoolctl import threadpool_limits
 
 import foldwise as fw
 from foldwise.estimator.ndcg import NDCG
 from foldwise.estimator.stopping_rows import hold_out
-from foldwise.models import adapter_for
 
-#: Each family's classifier and regressor, the settings that all its models get, and the switches
-#: of which each model gets a few. A switch is a dict of settings that belong together.
-FAMILIES = {
-    "lightgbm": (
-        lightgbm.LGBMClassifier,
-        lightgbm.LGBMRegressor,
-        # Left to choose by a timing test, LightGBM may sum in another order on each run.
-        {"verbose": -1, "n_jobs": 1, "force_col_wise": True, "random_state": 0},
-        [
-            {"boosting_type": "dart"},
-            {"boosting": "rf", "bagging_freq": 1},
-            {"data_sample_strategy": "goss"},
-            {"boosting_type": "goss"},
-            {"feature_fraction": 0.8},
-            {"min_data_in_leaf": 9},
-            {"num_boost_round": 25},
-            {"eta": 0.2, "lambda_l1": 0.1},
-            {"bagging_freq": 3},
-            {"extra_trees": True},
-            {"linear_tree": True},
-            {"min_split_gain": 0.5},
-            {"max_depth": 2},
-            {"max_bin": 7},
-            {"path_smooth": 1.0},
-            {"feature_fraction_bynode": 0.5},
-            {"boost_from_average": False},
-            {"use_quantized_grad": True},
-            {"class_weight": "balanced"},
-            {"objective": "quantile"},
-            {"objective": "regression_l1"},
-        ],
-    ),
-    "xgboost": (
-        xgboost.XGBClassifier,
-        xgboost.XGBRegressor,
-        {"n_jobs": 1, "random_state": 0, "verbosity": 0},
-        [
-            {"booster": "dart", "rate_drop": 0.2},
-            {"booster": "gblinear", "updater": "coord_descent"},
-            {"tree_method": "exact"},
-            {"tree_method": "approx"},
-            {"grow_policy": "lossguide", "max_leaves": 5},
-            {"num_parallel_tree": 2},
-            {"gamma": 2.0},
-            {"colsample_bynode": 0.5, "colsample_bylevel": 0.7},
-            {"eta": 0.2, "alpha": 0.5},
-            {"max_bin": 8},
-            {"multi_strategy": "multi_output_tree"},
-            {"base_score": 0.4},
-            {"objective": "reg:absoluteerror"},
-        ],
-    ),
-    "hist_gradient_boosting": (
-        ensemble.HistGradientBoostingClassifier,
-        ensemble.HistGradientBoostingRegressor,
-        {"random_state": 0},
-        [
-            {"early_stopping": True, "n_iter_no_change": 2},
-            {"early_stopping": True, "validation_fraction": None},
-            {"max_depth": 2},
-            {"max_bins": 8},
-            {"warm_start": True},
-            {"interaction_cst": "no_interactions"},
-            {"class_weight": "balanced"},
-            {"loss": "absolute_error"},
-        ],
-    ),
-    "gradient_boosting": (
-        ensemble.GradientBoostingClassifier,
-        ensemble.GradientBoostingRegressor,
-        {"random_state": 0},
-        [{"n_iter_no_change": 2}, {"init": "zero"}, {"ccp_alpha": 0.01}, {"loss": "huber"}],
-    ),
-    "random_forest": (
-        ensemble.RandomForestClassifier,
-        ensemble.RandomForestRegressor,
-        {"random_state": 0},
-        [{"max_samples": 0.5}, {"class_weight": "balanced_subsample"}, {"oob_score": True}],
-    ),
-    "extra_trees": (
-        ensemble.ExtraTreesClassifier,
-        ensemble.ExtraTreesRegressor,
-        {"random_state": np.random.RandomState(0)},
-        [{"bootstrap": True}, {"warm_start": True}, {"max_leaf_nodes": 4}],
-    ),
-    "catboost": (
-        CatBoostClassifier,
-        CatBoostRegressor,
-        {"verbose": 0, "thread_count": 1, "allow_writing_files": False, "border_count": 8},
-        [
-            {"n_estimators": 9},
-            {"max_depth": 2},
-            {"eta": 0.2},
-            {"boosting_type": "Ordered"},
-            {"bootstrap_type": "Bernoulli", "subsample": 0.7},
-            {"grow_policy": "Lossguide"},
-            {"rsm": 0.5},
-            {"model_shrink_rate": 0.01},
-            {"leaf_estimation_iterations": 2, "max_ctr_complexity": 2},
-            {"auto_class_weights": "Balanced"},
-            {"objective": "MAE"},
-        ],
-    ),
-    "xgboost_ranker": (None, xgboost.XGBRanker, {"n_jobs": 1}, [{"objective": "rank:pairwise"}]),
-    "lightgbm_ranker": (
-        None,
-        lightgbm.LGBMRanker,
-        {"verbose": -1, "n_jobs": 1, "force_col_wise": True},
-        [{"objective": "rank_xendcg"}],
-    ),
-    "svm": (svm.SVC, svm.SVR, {"max_iter": 2000}, [{"kernel": "poly"}, {"kernel": "linear"}]),
-    "linear": (linear_model.LogisticRegression, linear_model.ElasticNet, {}, [{"tol": 0.01}]),
-    "sgd": (
-        linear_model.SGDClassifier,
-        linear_model.SGDRegressor,
-        {"random_state": 0},
-        [{"penalty": "elasticnet"}, {"early_stopping": True}],
-    ),
-    "neighbours": (neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor, {}, [{"p": 1}]),
-    "tree": (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor, {"random_state": 0}, [{}]),
-}
-#: The boosters have the most short cuts, so they come up most often.
-ORDER = ["lightgbm", "xgboost", "lightgbm", "hist_gradient_boosting", "catboost"] * 3 + list(
-    FAMILIES
-)
-FOR_NUMBERS = ("objective", "loss")
+#: LightGBM's margins on a curve are added up a stretch at a time, which rounds in another way.
+MARGIN_ROUNDING = 1e-12
+#: One of these turns LightGBM's margins into its outputs.
+LINKS = [
+    np.asarray,
+    np.exp,
+    special.expit,
+    lambda margins: special.expit(2 * margins),
+    lambda margins: special.softmax(margins, axis=-1),
+    lambda margins: np.log1p(np.exp(margins)),
+    lambda margins: np.sign(margins) * margins**2,
+]
 
 
-class Noise(TransformerMixin, BaseEstimator):
-    """Seeded, but each call of transform draws other numbers."""
+class ByHand(BaseEstimator):
+    """A fitted model whose outputs get offsets, or whose columns are sorted by class."""
 
-    def fit(self, X, y=None):
-        self.rng_ = np.random.default_rng(0)
-        return self
+    def __init__(self, model, offset_name=None, offsets=None, sorts=False):
+        self.model, self.offset_name, self.offsets, self.sorts = model, offset_name, offsets, sorts
 
-    def transform(self, X):
-        return X + self.rng_.normal(0, 0.1, X.shape)
+    def fit(self, X, y):
+        raise NotImplementedError
 
+    def __sklearn_is_fitted__(self):
+        return True
 
-def own_scorer(model, X, y, sample_weight=None):
-    metric = accuracy_score if is_classifier(model) else r2_score
-    return metric(y, model.predict(X), sample_weight=sample_weight)
+    def output(self, method, X):
+        if self.offsets is None:
+            return getattr(self.model, method)(X)
+        model = self.model
+        while isinstance(model, Pipeline):
+            X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
+        if self.offset_name == "base_margin":
+            return getattr(model, method)(X, base_margin=self.offsets)
+        if self.offset_name == "baseline":
+            categories = model.get_cat_feature_indices()
+            return getattr(model, method)(Pool(X, baseline=self.offsets, cat_features=categories))
+        return lightgbm_with_offsets(model, method, X, self.offsets)
 
-
-@dataclass
-class Case:
-    search: fw.SearchCV
-    X: object
-    y: np.ndarray
-    weights: np.ndarray | None
-    #: Of the last step's parameters, and of its keywords.
-    prefix: str
-    fit_prefix: str
-    by_class: bool
-    queries: np.ndarray | None
-
-
-def make_case(seed):
-    rng = np.random.default_rng(seed)
-
-    def pick(*options):
-        return options[rng.integers(len(options))]
-
-    family, by_class = ORDER[seed % len(ORDER)], pick(True, False)
-    classifier, regressor, settings, switches = FAMILIES[family]
-    by_class, queries = by_class and classifier is not None, None
-    for switch in (pick(*switches) for _ in range(pick(0, 1, 1, 2, 3))):
-        wrong_task = FOR_NUMBERS if by_class else ("class_weight", "auto_class_weights")
-        settings = settings | ({} if switch.keys() & set(wrong_task) else switch)
-    model = (classifier if by_class else regressor)(**settings)
-    X, y = make_table(rng, pick, by_class, text_labels=family != "xgboost")
-
-    steps = pick([], [], [StandardScaler()], [Noise()], [StandardScaler(), PCA(3, random_state=0)])
-    if steps and pick(True, False):
-        X[rng.random(X.shape) < 0.1] = np.nan
-        steps = [SimpleImputer(keep_empty_features=True), *steps]
-    if family == "catboost" and not steps and pick(True, False):
-        X = pd.DataFrame(X).add_prefix("x").assign(kind=rng.geometric(0.15, len(X)).astype(str))
-        model.set_params(cat_features=("kind",))
-    wrapper = pick(None, None, "sampler" if by_class else "target", "threshold")
-    if classifier is None:
-        wrapper, queries = None, np.sort(rng.integers(len(y) // 5, size=len(y)))
-        y = np.digitize(y, np.quantile(y, [0.5, 0.8]))
-    if wrapper == "threshold" and not (by_class and len(set(y)) == 2):
-        wrapper = None
-    estimator, prefix, fit_prefix, threshold = wrap(model, steps, wrapper, pick)
-
-    space = fw.default_space(estimator)
-    size = prefix + adapter_for(model).size_name(model)
-    for name in {size, prefix + "iterations"} & space.keys():
-        space[name] = pick(fw.Int(2, 40, log=True), [3, 30, 11], fw.Int(10, 100))
-        if family == "catboost":
-            # CatBoost fits in another way from 200 trees on.
-            space[name] = pick(space[name], [20, 199, 200, 215], fw.Int(150, 260))
-            space[prefix + adapter_for(model).name_in_force(model, "depth")] = [2, 3]
-    for name in estimator.get_params():
-        if name.endswith("n_components"):
-            space[name] = [2, 3]
-        elif name.endswith("sampler__random_state"):
-            space[name] = pick([0], [0, 1])
-    if threshold:
-        space[threshold] = pick([0.3, 0.7, 0.5], fw.Real(0.2, 0.8, step=0.2), ["auto", 0.4])
-
-    names = ["neg_mean_absolute_error", "r2"]
-    if by_class:
-        names = [
-            "balanced_accuracy",
-            "neg_log_loss" if hasattr(model, "predict_proba") and not threshold else "f1_macro",
-        ]
-    scoring = pick(None, names[1], names[1], names, own_scorer)
-    if queries is not None:
-        scoring = pick("ndcg", "ndcg@2")
-    refit = pick(True, True, lambda table: np.argmin(table["mean_test_score"]))
-    options = {
-        "scoring": scoring,
-        "refit": names[1] if scoring is names else refit,
-        "cv": pick(3, ms.ShuffleSplit(2, test_size=0.4, random_state=0)),
-        "strategy": pick("bayes", "random", "random", "swarm", fw.Grid(2)),
-        "n_iter": pick(3, 5),
-        "n_jobs": 2 if seed % 19 == 0 else None,
-        "random_state": seed,
-        "return_train_score": pick(False, False, True),
-    }
-    # A dart model that has stopped is not a plain fit of any size, and nor is a noisy pipeline's.
-    stops_plainly = "dart" not in settings.values() and "Noise" not in repr(steps)
-    if adapter_for(model).can_stop(model) and stops_plainly and pick(True, False, False):
-        options["early_stopping_rounds"] = pick(1, 3, np.int64(8))
-    weights = None
-    if has_fit_parameter(model, "sample_weight") and wrapper in (None, "target") and classifier:
-        weights = pick(None, rng.uniform(0.1, 3, len(y)), rng.integers(0, 3, len(y)).astype(float))
-    if isinstance(X, np.ndarray):
-        X = pick(X, X, pd.DataFrame(X, index=rng.permutation(len(X))).add_prefix("x"))
-    search = fw.SearchCV(estimator, space, **options)
-    return Case(search, X, y, weights, prefix, fit_prefix, by_class, queries)
+    def predict(self, X):
+        return self.output("predict", X)
 
 
-def wrap(model, steps, wrapper, pick):
-    """The whole estimator, the prefixes of the model's params and keywords, and any threshold."""
-    prefix = fit_prefix = ""
-    threshold, named = None, [(f"s{i}", step) for i, step in enumerate(steps)]
-    layers = ["steps"] + ["nested"] * (bool(steps) and pick(True, False))
-    layers.insert(pick(0, len(layers)), wrapper)
-    for layer in reversed(layers):
-        name = None
-        if layer == "nested":
-            name, model = "m", Pipeline([("m", model)])
-        elif layer == "steps" and wrapper == "sampler":
-            kind = pick(RandomOverSampler, RandomUnderSampler)
-            named.insert(pick(0, len(named)), ("sampler", kind(random_state=0)))
-            name, model = "m", imblearn.pipeline.Pipeline([*named, ("m", model)])
-        elif layer == "steps" and steps:
-            name, model = "m", Pipeline([*named, ("m", model)])
-        elif layer == "target":
-            how = pick(
-                {"transformer": StandardScaler()}, {"func": np.arcsinh, "inverse_func": np.sinh}
-            )
-            name, model = "regressor", TransformedTargetRegressor(model, **how)
-        elif layer == "threshold":
-            name, model = "estimator", ms.FixedThresholdClassifier(model)
-        if name:
-            prefix, fit_prefix = f"{name}__{prefix}", "m__" * (name == "m") + fit_prefix
-            threshold = (
-                "threshold" if layer == "threshold" else threshold and f"{name}__{threshold}"
-            )
-    return model, prefix, fit_prefix, threshold
+class RegressorByHand(RegressorMixin, ByHand):
+    pass
 
 
-def make_table(rng, pick, by_class, text_labels):
-    n = pick(45, 90, 200, 300)
-    X = rng.normal(size=(n, 6))
-    signal = X[:, 0] + X[:, 1] * X[:, 2] + pick(0.3, 3) * rng.normal(size=n)
-    # A constant column, a copy, a column of few values, and at times repeated rows.
-    X[:, 3], X[:, 4], X[:, 5] = 1.0, X[:, 0], X[:, 5].round()
-    if pick(False, False, True):
-        X[n // 2 :] = X[: n - n // 2]
-    if not by_class:
-        return X, pick(signal, signal.round(), np.exp(signal / 2), 1e4 + signal)
-    labels = np.digitize(signal, np.quantile(signal, pick([0.5], [0.8], [0.3, 0.7])))
-    return X, pick(labels, labels + 1, np.array(list("cab"))[labels]) if text_labels else labels
+class ClassifierByHand(ClassifierMixin, ByHand):
+    @property
+    def classes_(self):
+        return np.sort(self.model.classes_) if self.sorts else self.model.classes_
+
+    def columns(self, method, X):
+        output = self.output(method, X)
+        if np.ndim(output) < 2 or not self.sorts:
+            return output
+        return output[:, np.argsort(self.model.classes_)]
+
+    @available_if(lambda self: hasattr(self.model, "predict_proba"))
+    def predict_proba(self, X):
+        return self.columns("predict_proba", X)
+
+    @available_if(lambda self: hasattr(self.model, "predict_log_proba"))
+    def predict_log_proba(self, X):
+        return self.columns("predict_log_proba", X)
+
+    @available_if(lambda self: hasattr(self.model, "decision_function"))
+    def decision_function(self, X):
+        return self.columns("decision_function", X)
 
 
-def rows_of(data, rows):
-    return None if data is None else getattr(data, "iloc", data)[rows]
+def lightgbm_with_offsets(model, method, X, offsets):
+    """The link is whichever turns the booster's own margins into its own outputs."""
+    raw, booster = model.booster_.predict(X, raw_score=True), model.booster_
+    if method == "decision_function" or callable(model.objective):
+        return raw + offsets
+    links = [link for link in LINKS if np.allclose(link(raw), booster.predict(X), 1e-9, 0)]
+    if len({np.round(link(raw + offsets), 6).tobytes() for link in links}) != 1:
+        raise Undecided
+    output = links[0](raw + offsets)
+    if not is_classifier(model):
+        return output
+    proba = output if output.ndim == 2 else np.column_stack([1 - output, output])
+    return model.classes_[proba.argmax(axis=1)] if method == "predict" else proba
+
+
+class Undecided(BaseException):
+    """A model with no trees does not show its link."""
+
+
+def by_hand(case, model, rows, sorts=False):
+    kind = ClassifierByHand if case.by_class else RegressorByHand
+    return kind(model, case.offset_name, rows_of(case.offsets, rows), sorts)
+
+
+def fit_keywords(case, rows):
+    keywords = {"sample_weight": case.weights, case.offset_name: case.offsets}
+    return {name: values[rows] for name, values in keywords.items() if values is not None}
 
 
 def plain_fit(case, params, rows):
-    model = clone(case.search.estimator).set_params(**params)
-    keywords = {} if case.weights is None else {"sample_weight": case.weights[rows]}
+    model = plain_clone(case.search.estimator).set_params(**params)
     if case.queries is not None:
         rows = rows[np.argsort(case.queries[rows], kind="stable")]
+    keywords = fit_keywords(case, rows)
+    if case.queries is not None:
         keywords["group"] = np.unique(case.queries[rows], return_counts=True)[1]
     keywords = {case.fit_prefix + name: value for name, value in keywords.items()}
-    return model.fit(rows_of(case.X, rows), case.y[rows], **keywords)
+    model.fit(rows_of(case.X, rows), case.y[rows], **keywords)
+    return model
 
 
-def plain_scores(case, params, train, test):
-    """Test and train scores as `cross_validate` would compute them, by the search's metrics."""
-    model, scoring = plain_fit(case, params, train), case.search.scoring
+def plain_scores(case, model, rows):
+    """As `cross_validate` would compute them, but with the offsets, and with sorted classes."""
+    scoring = case.search.scoring
     scorer = NDCG.named(scoring) or check_scoring(case.search.estimator, scoring)
     # CatBoost's own `score` takes no weights, so scikit-learn's searches give it none either.
     last = model
     while isinstance(last, Pipeline):
         last = last[-1]
-    takes_weights = case.search.scoring or "sample_weight" in signature(last.score).parameters
-    weighted = case.weights is not None and takes_weights
-    for rows in (test, train):
-        weights = {"sample_weight": case.weights[rows]} if weighted else {}
-        queries = {} if case.queries is None else {"qid": case.queries[rows]}
-        scores = scorer(model, rows_of(case.X, rows), case.y[rows], **weights, **queries)
-        yield list(scores.values()) if isinstance(scores, dict) else [scores]
+    keywords = {} if case.queries is None else {"qid": case.queries[rows]}
+    if case.weights is not None and (
+        scoring or "sample_weight" in signature(last.score).parameters
+    ):
+        keywords["sample_weight"] = case.weights[rows]
+    sorts = case.by_class and isinstance(scoring, str | list)
+    if scoring is not own_scorer and (sorts or case.offsets is not None):
+        model = by_hand(case, model, rows, sorts)
+    scores = scorer(model, rows_of(case.X, rows), case.y[rows], **keywords)
+    return list(scores.values()) if isinstance(scores, dict) else [scores]
+
+
+def assert_equal(case, got, expected, what):
+    """Exactly, unless LightGBM's margins go into them."""
+    uses_margins = (
+        case.offset_name == "init_score" or "decision_function" in f"{what} {case.search.scoring}"
+    )
+    is_lightgbm = "LGBM" in repr(case.search.estimator.get_params())
+    assert np.shape(got) == np.shape(expected), what
+    if is_lightgbm and uses_margins and np.asarray(got).dtype.kind == "f":
+        np.testing.assert_allclose(got, expected, MARGIN_ROUNDING, MARGIN_ROUNDING, err_msg=what)
+    else:
+        np.testing.assert_array_equal(got, expected, what)
 
 
 def check(seed):
-    """Raise if a score or the refitted model is wrong. Return the number of scores compared."""
+    """Raise if anything differs from plain fits. Return how much of each kind was compared."""
     with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
         case = make_case(seed)
-        search = case.search
+        search, every_row = case.search, np.arange(len(case.y))
+        keywords = {
+            name if name == "sample_weight" else case.fit_prefix + name: values
+            for name, values in fit_keywords(case, every_row).items()
+        }
+        keywords |= {} if case.queries is None else {"qid": case.queries}
         try:
-            queries = {} if case.queries is None else {"qid": case.queries}
-            search.fit(case.X, case.y, sample_weight=case.weights, **queries)
+            search.fit(case.X, case.y, **keywords)
         except fw.NoWinnerError:
             pass
-        except ValueError as error:
+        except Exception as error:
             if "is undefined on fold" in str(error):
-                return 0
-            raise
-        compared = sum(check_row(case, row) for row in search.results_.rows)
-        if not search.early_stopping_rounds:
-            for fold, score in search.results_.record.view.baseline_scores().items():
-                if not score.error:
-                    expected = next(plain_scores(case, {}, *search.splits_[fold]))
-                    np.testing.assert_array_equal(list(score.metrics.values()), expected)
-        if search.results_.has_winner:
-            rebuilt = plain_fit(case, search.best_params_, np.arange(len(case.y)))
-            method = "predict_proba" if hasattr(rebuilt, "predict_proba") else "predict"
-            np.testing.assert_array_equal(*(getattr(m, method)(case.X) for m in (rebuilt, search)))
-            assert search.results_.best_params == search.best_params_
-        return compared
+                return Counter()
+            # The refit may fail on all the rows, but only as a plain fit does.
+            if not hasattr(search, "best_params_") or not fails(case, search.best_params_):
+                raise
+        try:
+            return check_search(case)
+        except Undecided:
+            return Counter(undecided=1)
 
 
-def check_row(case, row):
-    search = case.search
+def fails(case, params):
+    try:
+        plain_fit(case, params, np.arange(len(case.y)))
+    except Exception:
+        return True
+    return False
+
+
+def check_search(case):
+    search, results = case.search, case.search.results_
+    counts = Counter(searches=1)
+    for place in range(len(results.rows)):
+        counts += check_row(case, place)
+    scores = [score for fit in results.record.view.fits for score in fit.scores]
+    counts["with plain fits for a short cut"] = any(score.without_short_cut for score in scores)
+    if not search.early_stopping_rounds:
+        threshold = results.snapshot.baseline_threshold
+        name = results.snapshot.baseline and results.snapshot.baseline.setup.levels.parameter
+        for fold, score in results.record.view.baseline_scores().items():
+            train, test = search.splits_[fold]
+            if not score.error:
+                model = plain_fit(case, {} if threshold is None else {name: threshold}, train)
+                assert_equal(
+                    case, list(score.metrics.values()), plain_scores(case, model, test), ""
+                )
+    if hasattr(search, "best_estimator_"):
+        counts[check_new_rows(case)] += 1
+        assert results.best_params == search.best_params_
+        if search.space is None and search.refit is True and results.baseline_score is not None:
+            assert search.best_score_ >= results.baseline_score
+    return counts
+
+
+def check_row(case, place):
+    search, row, counts = case.search, case.search.results_.rows[place], Counter()
     for fold, (_, score) in row.folds.items():
         (train, test), params = search.splits_[fold], dict(row.params)
         if search.early_stopping_rounds:
             labels = case.y[train] if case.by_class else None
             train = hold_out(train, 0.1, labels, rows_of(case.queries, train), False, fold)[0]
+            if score.rounds is None:
+                # A fit that failed has no number of rounds to repeat it with.
+                continue
             params[row.candidate.levels.rounds_parameter] = score.rounds
             params |= {case.prefix + name: value for name, value in (score.notes or {}).items()}
             if "HistGradientBoosting" in repr(search.estimator):
                 params[f"{case.prefix}early_stopping"] = False
-        scores = plain_scores(case, params, train, test)
+        what = str((params, fold))
         try:
-            expected = next(scores)
+            expected = plain_scores(case, model := plain_fit(case, params, train), test)
         except Exception:
             expected = [math.nan]
         if not math.isfinite(expected[-1]):
-            assert score.error, (params, fold)
+            assert score.error, what
             continue
-        assert not score.error, (params, fold, score.error)
-        np.testing.assert_array_equal(list(score.metrics.values()), expected, str((params, fold)))
+        assert not score.error, (what, score.error)
+        assert_equal(case, list(score.metrics.values()), expected, what)
         if score.train_metrics and not search.early_stopping_rounds:
-            np.testing.assert_array_equal(list(score.train_metrics.values()), next(scores))
-    return len(row.folds)
+            assert_equal(
+                case, list(score.train_metrics.values()), plain_scores(case, model, train), what
+            )
+        counts["scores"] += 1
+        if search.save_predictions and not is_noisy(case):
+            check_saved(case, place, fold, by_hand(case, model, test))
+            counts["saved predictions"] += 1
+    return counts
+
+
+def is_noisy(case):
+    """Such a pipeline predicts otherwise on each call."""
+    return "Noise" in repr(case.search.estimator.get_params())
+
+
+def check_saved(case, place, fold, model):
+    saved = case.search.results_.predictions(place).query("fold == @fold")
+    X = rows_of(case.X, saved.row.to_numpy())
+    if "prediction" in saved:
+        assert_equal(case, saved.prediction.to_numpy(), np.ravel(model.predict(X)), "prediction")
+    if hasattr(model, "predict_proba") and np.shape(proba := model.predict_proba(X))[1:] == (
+        len(model.classes_),
+    ):
+        for label, column in zip(model.classes_, proba.T, strict=True):
+            assert_equal(case, saved[f"proba_{label}"].to_numpy(), column, f"proba_{label}")
+
+
+def check_new_rows(case):
+    """Compare what users take home with a winner or a blend that is rebuilt by hand."""
+    search, n = case.search, len(case.y)
+    if search.blend and len(members := search.results_.blend()) > 1:
+        rows = [search.results_.rows[place] for place in members.index]
+        if is_noisy(case) or search.early_stopping_rounds:
+            return "blends left out"
+        check_blend(
+            case, [plain_fit(case, row.params, np.arange(n)) for row in rows], members.weight
+        )
+        return "blends"
+    model = by_hand(case, plain_fit(case, search.best_params_, np.arange(n)), slice(n, None))
+    offsets = {} if case.offsets is None else {case.offset_name: case.offsets[n:]}
+    # A blend that was tried has called the winner, and so has moved a noisy pipeline's generator.
+    for method in () if is_noisy(case) and search.blend else ("predict", "predict_proba"):
+        if hasattr(model, method):
+            got = getattr(search, method)(case.X_new, **offsets)
+            assert_equal(case, got, getattr(model, method)(case.X_new), method)
+    return "winners"
+
+
+def check_blend(case, models, weights):
+    search, X, weights = case.search, case.X_new, weights.to_numpy()
+    if not case.by_class:
+        expected = weights @ [np.ravel(model.predict(X)) for model in models]
+        np.testing.assert_allclose(search.predict(X), expected, 1e-6, 1e-9)
+        return
+    proba = {
+        label: weights @ [m.predict_proba(X)[:, list(m.classes_).index(label)] for m in models]
+        for label in search.classes_
+    }
+    table = np.column_stack(list(proba.values()))
+    np.testing.assert_allclose(search.predict_proba(X), table, 1e-6, 1e-9)
+    expected, lead = search.classes_[table.argmax(axis=1)], np.ptp(np.sort(table)[:, -2:], axis=1)
+    winner = search.best_estimator_
+    while isinstance(winner, Pipeline):
+        winner = winner[-1]
+    if isinstance(winner, FixedThresholdClassifier):
+        lead = proba[winner.classes_[1]] - (0.5 if winner.threshold == "auto" else winner.threshold)
+        expected = winner.classes_[(lead >= 0).astype(int)]
+    is_clear = np.abs(lead) > 1e-6
+    np.testing.assert_array_equal(search.predict(X)[is_clear], expected[is_clear])
 
 
 if __name__ == "__main__":
-    n_scores = n_failures = 0
-    for seed in (seeds := range(int(sys.argv[1]), int(sys.argv[2]))):
+    totals = Counter()
+    for seed in range(int(sys.argv[1]), int(sys.argv[2])):
         try:
-            n_scores += check(seed)
+            counts = check(seed)
         except Exception:
-            n_failures += 1
-            print(
-                f"Seed {seed}: {make_case(seed).search!r}\n{traceback.format_exc(-2)}", flush=True
-            )
-    print(f"{len(seeds)} searches, {n_scores} scores compared, {n_failures} searches wrong")
-    sys.exit(bool(n_failures))
+            counts = Counter(wrong=1)
+            print(f"Seed {seed}:\n{traceback.format_exc(-2)}", flush=True)
+        if counts["with plain fits for a short cut"]:
+            print(f"Seed {seed} did without a short cut.", flush=True)
+        totals += counts
+    print(", ".join(f"{n:,} {kind}" for kind, n in totals.items()), f"({totals['wrong']} wrong)")
+    sys.exit(bool(totals["wrong"]))

@@ -65,9 +65,9 @@ def test_every_search_but_a_grid_scores_it_within_its_budget(strategy, space):
 
 def test_outside_the_space_it_changes_no_candidate_and_cannot_win():
     space = {"C": fw.Real(1e-4, 1e-3, log=True)}
-    with_it, without = (
-        search(space=space, n_iter=6, baseline=flag, cv=10) for flag in (True, False)
-    )
+    with pytest.warns(fw.FoldwiseWarning, match="as you gave it scores .* widen the space"):
+        with_it = search(space=space, n_iter=6, cv=10)
+    without = search(space=space, n_iter=6, baseline=False, cv=10)
     assert_same(with_it.results_, without.results_)
     assert with_it.results_.n_fits == without.results_.n_fits + 10
     assert without.results_.baseline_score is None

@@ -131,7 +131,7 @@ def test_classes_keep_their_labels_and_models_without_probabilities_stay_out(n_c
 
 
 def test_where_a_mix_does_not_help_it_is_the_winner_alone():
-    fitted = search({"m__alpha": [1e2, 1e3, 1e4]})
+    fitted = search({"m__alpha": [1e2, 1e3, 1e4]}, baseline=False)
     assert fitted.blend_ is fitted.best_estimator_
     assert list(fitted.results_.blend().weight) == [1]
     assert fitted.results_.blend_score == fitted.best_score_

@@ -74,7 +74,8 @@ def test_scores_equal_those_without_the_cache_for_steps_that_write_to_their_inpu
     ]
     space = {"shift__by": [1, 2], "pca__n_components": [3, 5], "model__alpha": fw.Real(1, 99)}
     options = {"n_iter": 15, "refit": False, "random_state": 0, "n_jobs": n_jobs}
-    runs = [fw.SearchCV(kind(steps), space, **options).fit(X, y) for kind in (Pipeline, Opaque)]
+    with pytest.warns(fw.FoldwiseWarning, match="as you gave it scores"):
+        runs = [fw.SearchCV(kind(steps), space, **options).fit(X, y) for kind in (Pipeline, Opaque)]
     assert_same(*(run.results_ for run in runs))
 
 

@@ -1,9 +1,11 @@
 """Forests race on few trees, and the best are grown."""
 
+import numpy as np
 import pytest
 from helpers import assert_same
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.metrics import make_scorer
 from sklearn.model_selection import cross_val_score
 
 import foldwise as fw
@@ -34,7 +36,7 @@ def test_only_the_best_preview_is_grown_and_its_score_is_a_plain_fits():
 def test_a_preview_races_against_previews_and_not_against_a_grown_forest():
     view = search().results_.record.view
     grown = next(c for c in view.candidates if not c.levels.is_preview)
-    assert view.rival(grown) is view.leader
+    assert view.rival(grown) is view.winner
     assert view.rival(view.candidates[0]).levels.is_preview
 
 
@@ -61,6 +63,69 @@ def test_once_every_setting_has_raced_the_best_is_grown_and_the_search_ends():
     assert results.stop_reason == "exhausted"
 
 
-def test_the_summary_says_when_the_winner_is_a_preview():
-    summary = str(search(SPACE | {"max_features": [1.0]}, n_iter=1).results_)
-    assert "The winner is a preview" in summary and "max_features = 1.0" in summary
+@pytest.mark.parametrize(
+    "budget",
+    [
+        *({"n_iter": n} for n in (1, 3, 6)),
+        *({"n_iter": None, "max_fits": n} for n in (3, 5, 6, 8, 20)),
+        {"max_time": 1e-9},
+        {"on_result": lambda results: True},
+        {"n_iter": 3, "n_jobs": 2},
+        {"n_iter": 5, "refit": lambda table: int(table["mean_test_score"].argmax())},
+    ],
+    ids=lambda budget: " ".join(f"{name}={v}" for name, v in budget.items() if not callable(v)),
+)
+def test_however_a_search_ends_a_preview_does_not_win(budget):
+    found = search(baseline=False, **budget)
+    results = found.results_
+    assert not results.rows[found.best_index_].candidate.levels.is_preview
+    assert found.best_estimator_.n_estimators == 120 or "refit" in budget
+    assert results.n_fits <= budget.get("max_fits", 99)
+    assert found.cv_results_["rank_test_score"][found.best_index_] == 1
+    assert results.top(1).index[0] == found.best_index_
+
+
+def spread(y, predictions):
+    """A metric under which fewer trees seem better, as luck can make them."""
+    return np.std(predictions)
+
+
+def test_a_preview_that_outscores_its_grown_forest_still_does_not_win(tmp_path):
+    noise = np.random.default_rng(0).normal(size=len(y))
+    options = {"scoring": make_scorer(spread), "baseline": False, "cv": 3, "random_state": 0}
+    model, store = ExtraTreesRegressor(random_state=0), tmp_path / "s.db"
+    found = fw.SearchCV(model, SPACE, n_iter=6, store=store, **options).fit(X, noise)
+    table = found.results_.table().query("status == 'complete'")
+    assert table.loc[table["mean"].idxmax()].preview
+    assert found.best_params_["n_estimators"] == fw.load(store).best_params["n_estimators"] == 120
+    assert set(table.param_n_estimators) == {30, 120}
+
+    # A grid that lists the preview's size has asked for it.
+    view = found.results_.record.view
+    grid = {name: [value] for name, value in view.space.params(view.leader.point).items()}
+    listed = fw.SearchCV(model, grid, strategy="grid", initial=found, **options)
+    with pytest.warns(fw.FoldwiseWarning, match="outside this space"):
+        assert listed.fit(X, noise).best_params_["n_estimators"] == 30
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"refit": fw.select_pct_loss("n_estimators", limit=50)},
+        {"scoring": "r2", "subject_to": {"neg_max_error": (-99, None)}},
+    ],
+)
+def test_a_rule_or_a_limit_gets_the_smaller_sizes_of_a_forest(options):
+    assert "free" in set(search(n_iter=2, **options).results_.table().origin)
+
+
+def test_a_search_that_is_interrupted_among_its_previews_has_no_winner():
+    def interrupt(event):
+        if isinstance(event, fw.events.Finished):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        search(callbacks=[interrupt])
+    assert "only previews" in repr(caught.value.results)
+    with pytest.raises(fw.NoWinnerError, match="Only previews"):
+        _ = caught.value.results.best_params

@@ -111,8 +111,7 @@ def test_anything_with_rvs_is_a_distribution():
 
 def test_a_list_always_means_choices():
     assert {p["x"] for p in draws({"x": [1, 10]})} == {1, 10}
-    with pytest.warns(fw.FoldwiseWarning, match=r"'x'.*fw.Real\(1, 10\)"):
-        assert {p["x"] for p in draws({"x": (1, 10)})} == {1, 10}
+    assert {p["x"] for p in draws({"x": (1, 5, 10)})} == {1, 5, 10}
 
 
 def test_numpy_values_become_native():

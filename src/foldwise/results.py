@@ -76,7 +76,8 @@ class Results:
 
     def __len__(self) -> int:
         # Rows take time to build, and as a rule there is one for each level.
-        return len(self.rows) if self._view.has_many_levels else self._view.n_levels
+        view = self._view
+        return len(self.rows) if view.has_many_levels or view.baseline else view.n_levels
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_known_view": self.record.view, "_snapshot": None}
@@ -96,7 +97,7 @@ class Results:
 
         With several objectives, whether `refit` has chosen one.
         """
-        has_leader = self._view.leader is not None and not self._view.goal.other_objectives
+        has_leader = self._view.winner is not None and not self._view.goal.other_objectives
         return has_leader or winning_row(self._view) is not None
 
     def require_winner(self) -> Row:
@@ -116,6 +117,9 @@ class Results:
         if miss := fronts.nearest_miss(self.snapshot):
             remedy = "Loosen subject_to, widen the space, or search for longer."
             return f"{fronts.no_feasible_candidate(self._view.goal)} {miss} {remedy}"
+        if self._view.best_preview:
+            cause = next((f" It failed with {cause}" for cause in self.failures()), "")
+            return f"Only previews have a score on every fold, and no forest of full size.{cause}"
         if causes := self.failures():
             failed = sum(row.status == "failed" for row in self.rows)
             message = f"{failed} of {len(self)} candidates failed. The first cause: "
@@ -231,9 +235,8 @@ class Results:
         return curve_table(self.rows, self._view.goal)
 
     def top(self, n: int = 5) -> pd.DataFrame:
-        """The rows of the `n` best complete candidates by the first objective, the best first."""
-        table = self.table()
-        complete = table[table["status"] == "complete"]
+        """The `n` best of the rows that can win, by the first objective, the best first."""
+        complete = self.table()[self.snapshot.can_win]
         ranked = complete.sort_values("mean", ascending=self.direction == "minimize", kind="stable")
         return ranked.head(checks.whole("n", n))
 
@@ -322,7 +325,12 @@ class Results:
         return write_report(self.record, self.snapshot, self._summarise(), is_running, path)
 
     def _summarise(self) -> Summary:
-        return summarise(self.snapshot, self.name, self.n_fits, self.stop_reason)
+        summary = summarise(self.snapshot, self.name, self.n_fits, self.stop_reason)
+        if offset := self.record.problem.provenance.get("offset"):
+            summary.hints.append(
+                f"The scores include each row's offset. Predict with it: predict(X, {offset}=...)."
+            )
+        return summary
 
     def __repr__(self) -> str:
         return str(self._summarise())

@@ -108,7 +108,7 @@ def review(results: Results, options: Options) -> None:
         warn(f"Interrupted after {results.n_fits} fits; these are the results so far.")
         return
     view = results.record.view
-    if not view.leaders:
+    if not (view.winner or results.snapshot.front):
         results.require_winner()
     lacks_levels = any(c.live_levels != c.levels.values for c in view.candidates)
     if lacks_levels and (causes := results.failures()):

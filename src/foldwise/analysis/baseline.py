@@ -36,13 +36,14 @@ def compare(snapshot: Snapshot) -> Comparison | None:
 
 def _verdict(snapshot: Snapshot, winner: int) -> Verdict:
     assert snapshot.baseline is not None
-    if snapshot.rows[winner].point == snapshot.baseline.point:
+    row = snapshot.rows[winner]
+    if row.origin == "baseline" or row.point == snapshot.baseline.point:
         return "same"
     if (k := snapshot.n_folds) == 1:
         return "unknown"
     gains = snapshot.scores[winner] - snapshot.baseline_scores
     # Folds share their training rows, so their scores vary too little (Nadeau and Bengio 2003).
-    error = standard_error(gains) * np.sqrt(1 + k * snapshot.baseline.test_to_train)
+    error = standard_error(gains) * np.sqrt(1 + k * snapshot.baseline.setup.test_to_train)
     margin, gain = (
         special.stdtrit(k - 1, 1 - ALPHA) * error,
         gains.mean() - optimism(snapshot, winner),

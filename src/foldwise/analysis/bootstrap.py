@@ -65,7 +65,7 @@ def corrected(
 ) -> CorrectedScore:
     """`snapshot` has no rivals left. `best_score` is from before they were finished."""
     units, rng = units_of(truth, splits), np.random.default_rng(0)
-    complete = np.flatnonzero(snapshot.status == "complete").tolist()
+    complete = np.flatnonzero(snapshot.can_win).tolist()
     n_units, batches = units.max() + 1, []
     size = max(_BATCH // len(units), 10)
     for start in range(0, RESAMPLES, size):

@@ -62,8 +62,8 @@ def _record(snapshot: Snapshot, rows: list[int]) -> dict[str, Any]:
     }
     scores = snapshot.sign * snapshot.estimates
     if scored := [i for i in rows if not np.isnan(scores[i])]:
-        is_complete, misses = snapshot.status == "complete", snapshot.misses_limits
-        best = max(scored, key=lambda i: (is_complete[i], not misses[i], scores[i]))
+        can_win, misses = snapshot.can_win, snapshot.misses_limits
+        best = max(scored, key=lambda i: (can_win[i], not misses[i], scores[i]))
         record |= {
             "best_score": snapshot.estimates[best],
             "status": snapshot.rows[best].status,

@@ -70,12 +70,18 @@ def no_feasible_candidate(goal: Goal) -> str:
     return f"No candidate meets the limits: {', '.join(map(str, goal.limits))}."
 
 
+def at_threshold(snapshot: Snapshot) -> str:
+    """The words that go after the baseline's scores, if a threshold was chosen for it."""
+    threshold = snapshot.baseline_threshold
+    return "" if threshold is None else f" at a threshold of {threshold:.4g}"
+
+
 def baseline_fact(snapshot: Snapshot) -> str | None:
     """What takes the place of a test on one score, if that would say nothing."""
     goal, outcomes = snapshot.goal, snapshot.baseline_outcomes
     if goal.is_plain or outcomes is None:
         return None
-    fact = f"The untuned model has {describe(goal, outcomes)}"
+    fact = f"The untuned model has {describe(goal, outcomes)}{at_threshold(snapshot)}"
     if goal.shortfall(outcomes) > 0:
         return f"{fact}, and so misses the limits."
     if not snapshot.front:

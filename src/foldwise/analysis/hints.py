@@ -37,7 +37,6 @@ def hints(snapshot: Snapshot, winner: Row) -> list[str]:
     return [
         *_cut_off(snapshot),
         *_ceiling(winner),
-        *_not_grown(winner),
         *_wrong_way(snapshot),
         *_without_short_cut(snapshot),
         *edges,
@@ -48,7 +47,7 @@ def _cut_off(snapshot: Snapshot) -> list[str]:
     """Candidates that no rule dropped, and that were ahead when the search ended."""
     unfinished = np.array([row.candidate.status == "pending" for row in snapshot.rows])
     ahead = snapshot.sign * (snapshot.estimates - snapshot.estimates[snapshot.best]) > 0
-    ahead &= ~snapshot.misses_limits
+    ahead &= ~(snapshot.misses_limits | snapshot.is_preview)
     if not (n := int((unfinished & ahead & (snapshot.status == "dropped")).sum())):
         return []
     return [
@@ -82,15 +81,6 @@ def _without_short_cut(snapshot: Snapshot) -> list[str]:
     ]
 
 
-def _not_grown(row: Row) -> list[str]:
-    if not row.candidate.levels.is_preview:
-        return []
-    return [
-        "The winner is a preview, a forest of few trees. More trees seldom score worse, so raise "
-        f"{row.candidate.levels.parameter} for the final model."
-    ]
-
-
 def _ceiling(row: Row) -> list[str]:
     n_at_ceiling = sum(score.at_ceiling for _, score in row.folds.values())
     if 2 * n_at_ceiling <= len(row.folds):
@@ -104,7 +94,8 @@ def _ceiling(row: Row) -> list[str]:
 def _edges(space: Space, row: Row) -> list[str]:
     hints, levels = [], row.candidate.levels
     for dimension, code in zip(space.dimensions, row.point, strict=True):
-        if dimension.name in (levels.rounds_parameter, levels.is_preview and levels.parameter):
+        # A forest is always grown to the top of its range, where its score has long been flat.
+        if dimension.name in (levels.rounds_parameter, levels.is_forest and levels.parameter):
             continue
         if dimension.name is None or code is None:
             continue

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from foldwise.core.candidates import Candidate, Fit, Status
+from foldwise.core.baseline import BASELINE_ID, ByFold
+from foldwise.core.candidates import Candidate, Status
 from foldwise.core.goal import Goal
-from foldwise.core.levels import LevelScore
 from foldwise.core.view import View
 from foldwise.space import Point
 
@@ -29,9 +29,18 @@ class Row:
     params: dict[str, Any]
     status: RowStatus
     #: By fold, in fold order.
-    folds: dict[int, tuple[Fit, LevelScore]]
+    folds: ByFold
     #: Whether it stands for its candidate, whose other levels come free with it.
     is_own_level: bool
+
+    @property
+    def can_win(self) -> bool:
+        return self.status == "complete" and not self.candidate.levels.is_preview
+
+    @property
+    def is_in_space(self) -> bool:
+        """False for the row of a baseline that has no candidate, and so no point."""
+        return self.candidate.id != BASELINE_ID
 
     @property
     def order(self) -> tuple[tuple[int, ...], int, int]:
@@ -56,7 +65,7 @@ class Row:
             return notes | {"pruned_at": curve.steps[-1], "last_value": curve.values[-1]}
         if self.candidate.is_only_screened:
             return notes | {"share_of_rows": self.candidate.screenings[-1].share}
-        return notes
+        return notes | {"preview": True} if self.candidate.levels.is_preview else notes
 
     @property
     def rounds(self) -> int | None:
@@ -71,11 +80,11 @@ class Row:
         return [score.metrics.get(metric or "", np.nan) for score in sound]
 
 
-def mean_outcomes(goal: Goal, folds: dict[int, tuple[Fit, LevelScore]]) -> np.ndarray:
+def mean_outcomes(goal: Goal, folds: ByFold) -> np.ndarray:
     return np.mean([goal.outcomes(score) for _, score in folds.values()], axis=0)
 
 
-def _rounds(folds: dict[int, tuple[Fit, LevelScore]]) -> int | None:
+def _rounds(folds: ByFold) -> int | None:
     """Under early stopping, the median over the folds of where the fits ended, rounded up."""
     reached = [score.rounds for _, score in folds.values() if score.rounds and score.metrics]
     return math.ceil(statistics.median(reached)) if reached else None
@@ -95,16 +104,18 @@ def _row(view: View, candidate: Candidate, level: int, is_own_level: bool) -> Ro
         status = "dropped"
 
     point = view.point_at(candidate, level)
-    params = view.space.params(point)
-    if candidate.levels.rounds_parameter and (rounds := _rounds(folds)):
-        params[candidate.levels.rounds_parameter] = rounds
-    chosen = view.chosen
-    if chosen and (chosen.candidate, chosen.level) == (
-        candidate.id,
-        candidate.levels.values[level],
-    ):
-        params |= chosen.changes
+    params = _as_fitted(view, candidate, level, view.space.params(point), folds)
     return Row(candidate, level, point, params, status, folds, is_own_level)
+
+
+def _as_fitted(
+    view: View, candidate: Candidate, level: int, params: dict[str, Any], folds: ByFold
+) -> dict[str, Any]:
+    """The params, with what early stopping and the refit have changed."""
+    if candidate.levels.rounds_parameter and (rounds := _rounds(folds)):
+        params = params | {candidate.levels.rounds_parameter: rounds}
+    chosen, own = view.chosen, (candidate.id, candidate.levels.values[level])
+    return params | chosen.changes if chosen and (chosen.candidate, chosen.level) == own else params
 
 
 def rows_of(view: View, candidates: list[Candidate]) -> list[Row]:
@@ -116,26 +127,60 @@ def rows_of(view: View, candidates: list[Candidate]) -> list[Row]:
     return sorted(rows, key=lambda row: row.order)
 
 
-def best_row(view: View) -> Row | None:
-    """The complete row with the best mean. Only an unused result can beat the leader.
+def all_rows(view: View) -> list[Row]:
+    """The table. Its last row is the baseline, if that may win and does better than the others."""
+    rows = rows_of(view, view.candidates)
+    baseline = _baseline_row(view)
+    return [*rows, baseline] if baseline and _is_ahead(baseline, rows, view.goal) else rows
 
-    With several objectives there is no best.
-    """
+
+def _baseline_row(view: View) -> Row | None:
+    """None unless the baseline may win, has a score on every fold, and meets any limits."""
+    if view.baseline is None or not view.baseline.setup.can_win:
+        return None
+    folds = dict(sorted(view.baseline_results().items()))
+    if len(folds) < view.n_folds or any(score.error for _, score in folds.values()):
+        return None
+    if view.goal.shortfall(mean_outcomes(view.goal, folds)) > 0:
+        return None
+    candidate = view.baseline.as_candidate(len(view.space))
+    params = _as_fitted(view, candidate, 0, dict(view.baseline.setup.params), folds)
+    return Row(candidate, 0, candidate.point, params, "complete", folds, True)
+
+
+def _is_ahead(baseline: Row, rows: list[Row], goal: Goal) -> bool:
+    """Whether no row matches it in all the objectives, or in a metric that `refit` may name."""
+    signs = dict.fromkeys(goal.times, -1.0) | goal.signs
+    metrics = list(next(iter(baseline.folds.values()))[1].metrics)
+    own, *others = (
+        np.array([signs.get(metric, 1) * np.mean(row.scores(metric)) for metric in metrics])
+        for row in (baseline, *(row for row in rows if row.can_win))
+    )
+    matches = ~(np.reshape(others, (-1, len(metrics))) < own)
+    is_objective = [metric in goal.signs for metric in metrics]
+    return not (matches[:, is_objective].all(axis=1).any() and matches.any(axis=0).all())
+
+
+def best_row(view: View) -> Row | None:
+    """The row that can win and has the best mean. With several objectives there is no best."""
     if view.goal.other_objectives:
         return None
+    # Only a result that has not been used yet can beat the view's own winner.
     ids = {fit.candidate for fit in view.arrived.values()}
-    if view.leader is not None:
-        ids.add(view.leader.id)
-    rows = rows_of(view, [view.candidates[id] for id in ids])
-    complete = [row for row in rows if row.status == "complete"]
+    if view.winner is not None:
+        ids.add(view.winner.id)
+    rows = [*rows_of(view, [view.candidates[id] for id in ids]), _baseline_row(view)]
+    eligible = [row for row in rows if row and row.can_win]
     sign, metric = view.goal.sign, view.goal.metric
-    return max(complete, key=lambda row: sign * np.mean(row.scores(metric)), default=None)
+    return max(eligible, key=lambda row: sign * np.mean(row.scores(metric)), default=None)
 
 
 def winning_row(view: View) -> Row | None:
     """The row that `refit` chose, or else the best."""
     if view.chosen is None:
         return best_row(view)
+    if view.chosen.candidate == BASELINE_ID:
+        return _baseline_row(view)
     candidate = view.candidates[view.chosen.candidate]
     level = candidate.levels.index(view.chosen.level)
     return _row(view, candidate, level, level == candidate.shown_levels(view.goal)[1])

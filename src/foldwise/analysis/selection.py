@@ -55,7 +55,11 @@ class Selection(ABC):
             pairs = [(self._simplicity(space, rows[i]), i) for i in places]
             return sorted(pairs, key=lambda pair: pair[0])
 
-        simplest, chosen = simplest_first((means >= best - margin) & ~snapshot.misses_limits)[0]
+        # A baseline outside the space has no place in the order, so it yields to any near rival.
+        in_space = np.array([row.is_in_space for row in rows])
+        if not (near := simplest_first((means >= best - margin) & snapshot.can_win & in_space)):
+            return snapshot.best, [i for _, i in simplest_first(within_reach(snapshot, margin))]
+        simplest, chosen = near[0]
         # One that is no simpler displaces the choice only by a better score.
         could_beat_it = within_reach(snapshot, best - means[chosen])
         return chosen, [

@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.analysis.landscape import LEAST_CANDIDATES, Landscape
 from foldwise.analysis.names import Names
-from foldwise.analysis.rows import Row, mean_outcomes, rows_of
+from foldwise.analysis.rows import Row, all_rows, mean_outcomes
 from foldwise.analysis.tables import standard_error
 from foldwise.core.dominance import front_of
 from foldwise.core.estimates import estimates
@@ -21,7 +21,7 @@ class Snapshot:
         self, view: View, strategy: StrategyInfo | None = None, rows: list[Row] | None = None
     ) -> None:
         self._view, self.strategy = view, strategy or StrategyInfo("", {}, "")
-        self.rows = rows_of(view, view.candidates) if rows is None else rows
+        self.rows = all_rows(view) if rows is None else rows
         self.space, self.n_folds = view.space, view.n_folds
         self.goal = view.goal
         self.sign, self.metric = view.goal.sign, view.goal.metric or "score"
@@ -34,11 +34,17 @@ class Snapshot:
         for i, row in enumerate(self.rows):
             for fold, (_, score) in row.folds.items():
                 self.scores[i, fold] = view.goal.value(score)
-        means = np.where(self.status == "infeasible", np.nan, self.scores.mean(axis=1))
+        self.is_preview = np.array([r.candidate.levels.is_preview for r in self.rows], dtype=bool)
+        #: A mask of the complete rows, less the previews of forests.
+        self.can_win = np.array([row.can_win for row in self.rows], dtype=bool)
+        means = np.where(self.can_win, self.scores.mean(axis=1), np.nan)
         #: The scores of the estimator as it was given, in the same form, and its first error.
         self.baseline_scores = np.full(view.n_folds, np.nan)
         self.baseline_error: str | None = None
+        self.baseline_threshold: float | None = None
         for fold, score in view.baseline_scores().items():
+            if view.baseline and view.baseline.setup.levels.are_thresholds:
+                self.baseline_threshold = score.level
             self.baseline_scores[fold] = view.goal.value(score)
             self.baseline_error = self.baseline_error or score.error
         self.baseline, self.blended = view.baseline, view.blended
@@ -61,7 +67,7 @@ class Snapshot:
 
     def leaders(self, n: int) -> list[int]:
         """The best complete rows. A candidate's free levels are much alike, so it has only one."""
-        complete = np.flatnonzero(self.status == "complete")
+        complete = np.flatnonzero(self.can_win)
         best: dict[tuple[int, int], int] = {}
         for i in complete[np.argsort(-self.scores[complete].mean(axis=1), kind="stable")].tolist():
             best.setdefault(self.rows[i].owner, i)
@@ -111,7 +117,7 @@ class Snapshot:
     @cached_property
     def front(self) -> list[int]:
         """The complete rows that no other dominates, the best in the first objective first."""
-        complete = np.flatnonzero(self.status == "complete")
+        complete = np.flatnonzero(self.can_win)
         return complete[front_of(self.outcomes[complete, : len(self.goal.objectives)])].tolist()
 
     @cached_property
@@ -138,21 +144,27 @@ class Snapshot:
         return np.where(self.status == "failed", np.nan, self.sign * means)
 
     @property
+    def _in_space(self) -> np.ndarray:
+        """The estimates that a surrogate can learn from."""
+        return np.where([row.is_in_space for row in self.rows], self.estimates, np.nan)
+
+    @property
     def has_landscape(self) -> bool:
-        return bool(np.isfinite(self.estimates[self.fitted]).sum() >= LEAST_CANDIDATES)
+        return bool(np.isfinite(self._in_space[self.fitted]).sum() >= LEAST_CANDIDATES)
 
     @property
     def caution(self) -> str | None:
         """A doubt about the surrogate, if the candidates are few for the space."""
-        scored = int(np.isfinite(self.estimates[self.fitted]).sum())
-        varied = int((np.ptp(np.nan_to_num(self.unit, nan=-1), axis=0) > 0).sum())
+        scored = int(np.isfinite(self._in_space[self.fitted]).sum())
+        unit = self.unit[[row.is_in_space for row in self.rows]]
+        varied = int((np.ptp(np.nan_to_num(unit, nan=-1), axis=0) > 0).sum())
         if scored >= 3 * varied:
             return None
         return f"{scored} candidates are too few to rank {varied} parameters reliably."
 
     @cached_property
     def landscape(self) -> Landscape:
-        return Landscape(self.space, self.sign, self.unit, self.scores, self.sign * self.estimates)
+        return Landscape(self.space, self.sign, self.unit, self.scores, self.sign * self._in_space)
 
     def notes(self, name: str) -> np.ndarray:
         """One of the strategy's notes for each row; None where it made none."""
@@ -165,7 +177,7 @@ class Snapshot:
     def records(self) -> list[int]:
         """The complete rows that beat all those of earlier iterations."""
         scores = self.sign * self.estimates
-        complete = np.flatnonzero(self.status == "complete")
+        complete = np.flatnonzero(self.can_win)
         order = complete[np.lexsort((-scores[complete], self.iteration[complete]))]
         before = np.maximum.accumulate(np.concatenate([[-np.inf], scores[order]]))[:-1]
         return order[scores[order] > before].tolist()

@@ -89,6 +89,8 @@ def summarise(snapshot: Snapshot, name: str | None, n_fits: int, stop: str | Non
         _add_front(summary, snapshot)
     elif snapshot.winner is not None:
         _add_winner(summary, snapshot, snapshot.winner)
+    elif (snapshot.is_preview & (snapshot.status == "complete")).any():
+        summary.headline = "So far, only previews of forests have a score on every fold."
     elif miss := fronts.nearest_miss(snapshot):
         summary.headline = fronts.no_feasible_candidate(snapshot.goal)
         summary.limits, summary.comparison = [miss], _baseline(snapshot)
@@ -155,7 +157,8 @@ def _baseline(snapshot: Snapshot) -> list[str]:
     if fact := fronts.baseline_fact(snapshot):
         return [fact]
     if comparison := compare(snapshot):
-        return [_VERDICTS[comparison.verdict].format(_like_winners(snapshot, comparison.score))]
+        score = _like_winners(snapshot, comparison.score) + fronts.at_threshold(snapshot)
+        return [_VERDICTS[comparison.verdict].format(score)]
     if error := snapshot.baseline_error:
         return [f"The untuned model has no score. {_first_line(error).rstrip('.')}."]
     return []

@@ -70,7 +70,8 @@ def within_reach(snapshot: Snapshot, margin: float) -> np.ndarray:
     """
     assert snapshot.best is not None
     d = _differences(snapshot.scores, snapshot.best)
-    lacking = np.flatnonzero((snapshot.status != "failed") & (d.n_folds < snapshot.n_folds))
+    may_win = (snapshot.status != "failed") & ~snapshot.is_preview
+    lacking = np.flatnonzero(may_win & (d.n_folds < snapshot.n_folds))
     k, mean = d.n_folds[lacking], d.mean[lacking]
     variance = np.maximum(d.variance[lacking], d.pooled)
     error = np.sqrt(variance * (1 / np.maximum(k, 0.5) - 1 / snapshot.n_folds))

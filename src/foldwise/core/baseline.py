@@ -2,33 +2,82 @@
 
 from dataclasses import dataclass, field
 
-from foldwise.core.events import BaselineScored
+import numpy as np
+
+from foldwise.core import events
+from foldwise.core.candidates import Candidate, Fit
+from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.space import Point
+
+#: The number that a baseline has in place of a candidate's, where it has no point in the space.
+BASELINE_ID = -1
+
+#: For each fold, a fit and its score at one level.
+ByFold = dict[int, tuple[Fit, LevelScore]]
 
 
 @dataclass
 class Baseline:
     """If it lies in the space, a candidate has its scores. Otherwise it has fits of its own."""
 
-    point: Point | None
-    test_to_train: float
-    can_win: bool = False
+    setup: events.BaselineSet
     #: By fold, the results of its own fits.
-    scores: dict[int, LevelScore] = field(default_factory=dict)
+    results: dict[int, events.BaselineScored] = field(default_factory=dict)
     #: How many of those fits were made within the present budget.
     n_fits: int = 0
-    _to_retry: set[int] = field(default_factory=set)
 
-    def take(self, result: BaselineScored) -> None:
-        self.scores[result.fold] = result.score
+    @property
+    def point(self) -> Point | None:
+        return self.setup.point
+
+    @property
+    def has_failed(self) -> bool:
+        return any(all(s.error for s in result.scores) for result in self.results.values())
+
+    def take(self, result: events.BaselineScored) -> None:
+        self.results[result.fold] = result
         self.n_fits += not result.reused
-        if result.from_outside:
-            self._to_retry.add(result.fold)
 
     def start_run(self, new_budget: bool) -> None:
         """A failure from outside is forgotten, and costs nothing."""
-        for fold in self._to_retry:
-            del self.scores[fold]
-        self.n_fits = 0 if new_budget else self.n_fits - len(self._to_retry)
-        self._to_retry = set()
+        to_retry = [fold for fold, result in self.results.items() if result.from_outside]
+        for fold in to_retry:
+            del self.results[fold]
+        self.n_fits = 0 if new_budget else self.n_fits - len(to_retry)
+
+    def by_level(self) -> dict[float, ByFold]:
+        """The results of its own fits."""
+        levels = self.setup.levels
+        by_level: dict[float, ByFold] = {level: {} for level in levels.values}
+        for fold, own in self.results.items():
+            result = events.Scored(BASELINE_ID, BASELINE_ID, fold, own.scores, own.fit_time)
+            fit = Fit(BASELINE_ID, BASELINE_ID, fold, levels.values, result=result)
+            for score in own.scores:
+                by_level[levels.values[levels.index(score.level)]][fold] = fit, score
+        return by_level
+
+    def best_of(self, by_level: dict[float, ByFold], goal: Goal) -> ByFold:
+        """The results at its best threshold, which is chosen as a candidate's would be.
+
+        Several objectives have no best. There it keeps its own, or the nearest within the limits.
+        """
+
+        def rank(level: float) -> tuple[float, ...]:
+            scores = [score for _, score in by_level[level].values()]
+            if not scores or any(score.error for score in scores):
+                return np.inf, -len(scores)
+            means = np.mean([goal.outcomes(score) for score in scores], axis=0)
+            distance = abs(level - self.setup.params[self.setup.levels.parameter or ""])
+            loss = 0 if goal.other_objectives else -means[0]
+            return -len(scores), float(goal.shortfall(means)), loss, distance
+
+        return by_level[min(by_level, key=rank) if len(by_level) > 1 else next(iter(by_level))]
+
+    def as_candidate(self, n_dimensions: int) -> Candidate:
+        """What stands for it in a row of the table. Its point leaves every parameter unset."""
+        levels = self.setup.levels
+        point = (None,) * n_dimensions
+        return Candidate(
+            BASELINE_ID, point, "baseline", 0, 0, levels, (), {}, 0, levels.values, "complete"
+        )

@@ -66,21 +66,34 @@ class BaselineSet(Event):
     """The estimator as it was given is to be scored. Outside the space, it has no point.
 
     `test_to_train` is a fold's validation rows over its training rows, which the comparison needs.
+    Its `levels` are the thresholds that the search tunes, if any. With a default space it
+    `can_win`. `params` has its own values for those thresholds, or for all of that space.
     """
 
     point: Point | None
     test_to_train: float
+    levels: Levels = ONE_LEVEL
+    can_win: bool = False
+    params: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
 class BaselineScored(Event):
-    """The baseline has a score or an error on a fold, from a fit that was no candidate's."""
+    """The baseline has a score or an error on a fold, from a fit that was no candidate's.
+
+    With thresholds, `score` is that of the highest, and `lower_scores` has the others.
+    """
 
     fold: int
     score: LevelScore
     fit_time: float
     reused: bool = False
     from_outside: bool = False
+    lower_scores: tuple[LevelScore, ...] = ()
+
+    @property
+    def scores(self) -> tuple[LevelScore, ...]:
+        return *self.lower_scores, self.score
 
 
 @dataclass(frozen=True, slots=True)
@@ -267,7 +280,8 @@ class Stopped(Event):
 class Chosen(Event):
     """`SearchCV` has made this level of this candidate the winner.
 
-    `changes` holds the params in which the refitted model differs from the candidate.
+    `candidate` is -1 for a baseline that lies outside the space. `changes` holds the params in
+    which the refitted model differs from the candidate.
     """
 
     candidate: int
@@ -302,7 +316,10 @@ def copied(event: Event) -> Event:
         case Scored() | Failed():
             return replace(event, scores=tuple(map(_copied_score, event.scores)))
         case BaselineScored():
-            return replace(event, score=_copied_score(event.score))
+            *lower, score = map(_copied_score, event.scores)
+            return replace(event, score=score, lower_scores=tuple(lower))
+        case BaselineSet():
+            return replace(event, params=dict(event.params))
         case Proposed():
             return replace(event, params=dict(event.params), notes=dict(event.notes))
         case Noted():

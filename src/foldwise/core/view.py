@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.core import events
-from foldwise.core.baseline import Baseline
+from foldwise.core.baseline import Baseline, ByFold
 from foldwise.core.candidates import Candidate, Fit
 from foldwise.core.estimates import estimate_of_pruned, estimates, fill_from_shares
 from foldwise.core.events import Event
@@ -47,6 +47,7 @@ class View:
         self.outcomes = None if goal.is_plain else Outcomes(goal, n_folds)
         #: The best complete one among the forests of few trees.
         self.best_preview: Candidate | None = None
+        self._best_of_full_size: Candidate | None = None
         self.finalist: int | None = None
         self.guides = events.Guided((), ())
         self.priors: tuple[dict[str, Any], ...] = ()
@@ -115,6 +116,12 @@ class View:
         return self.outcomes.best_complete if self.outcomes else self.leader
 
     @property
+    def winner(self) -> Candidate | None:
+        """The leader; or if that is a preview, which cannot win, the best of the others."""
+        is_preview = self.leader and self.leader.levels.is_preview
+        return self._best_of_full_size if is_preview else self.leader
+
+    @property
     def leaders(self) -> list[Candidate]:
         """The candidates that have a level on the front."""
         if self.outcomes is None:
@@ -151,10 +158,11 @@ class View:
 
     def rival(self, candidate: Candidate) -> Candidate | None:
         """The complete candidate that one must beat. Few trees are no match for a grown forest."""
-        is_among_forests = self.leader is None or self.leader.levels.is_forest
-        return (
-            self.best_preview if candidate.levels.is_preview and is_among_forests else self.leader
-        )
+        if candidate.levels.is_preview:
+            is_among_forests = self.leader is None or self.leader.levels.is_forest
+            return self.best_preview if is_among_forests else self.leader
+        # A grown forest must not lose to a preview's luck, or there might be no winner.
+        return self.winner if candidate.levels.is_forest else self.leader
 
     def find(self, point: Point) -> Candidate | None:
         """The candidate that has this point as one of its levels."""
@@ -175,13 +183,20 @@ class View:
                     return candidate.scores_at(level)
         return {}
 
-    def baseline_scores(self) -> dict[int, LevelScore]:
-        """By fold, the results of the estimator as it was given."""
-        if self.baseline is None:
+    def baseline_results(self) -> ByFold:
+        """By fold, the results of the estimator as it was given, at its best threshold."""
+        if (baseline := self.baseline) is None:
             return {}
-        point = self.baseline.point
-        shared = {} if point is None else self.results_at(self.space.key(point))
-        return self.baseline.scores | {fold: score for fold, (_, score) in shared.items()}
+        by_level, levels = baseline.by_level(), baseline.setup.levels
+        if (point := baseline.point) and levels.are_thresholds and (candidate := self.find(point)):
+            for place, level in enumerate(candidate.levels.values):
+                by_level[level] = by_level.get(level, {}) | candidate.scores_at(place)
+        elif point:
+            by_level[levels.values[-1]] |= self.results_at(self.space.key(point))
+        return baseline.best_of(by_level, self.goal)
+
+    def baseline_scores(self) -> dict[int, LevelScore]:
+        return {fold: score for fold, (_, score) in self.baseline_results().items()}
 
     def finish_of(self, candidate: Candidate) -> events.Finished | None:
         """The event that the results used so far call for, if they have finished a candidate."""
@@ -234,7 +249,9 @@ class View:
             case events.Primed():
                 self.priors, self.family_defaults = event.priors, event.defaults
             case events.BaselineSet():
-                self.baseline = Baseline(event.point, event.test_to_train)
+                # A later run may let it win, and that keeps its scores.
+                old = self.baseline
+                self.baseline = replace(old, setup=event) if old else Baseline(event)
             case events.BaselineScored():
                 assert self.baseline is not None
                 self.baseline.take(event)
@@ -398,8 +415,8 @@ class View:
             if other.id not in self.awaited:
                 self._take_scores(candidate, other)
         self._update(candidate, status="pending")
-        if self.outcomes or candidate in (self.leader, self.best_preview):
-            self.leader = self.best_preview = None
+        if self.outcomes or candidate in (self.best_preview, self._best_of_full_size):
+            self.leader = self.best_preview = self._best_of_full_size = None
             for other_candidate in self.candidates:
                 if other_candidate.status == "complete":
                     self._consider_as_leader(other_candidate)
@@ -430,6 +447,8 @@ class View:
             self._estimate_pruned(list(self.pruned))
         if candidate.levels.is_preview and self._beats(candidate, self.best_preview):
             self.best_preview = candidate
+        elif not candidate.levels.is_preview and self._beats(candidate, self._best_of_full_size):
+            self._best_of_full_size = candidate
 
     def _consider_for_front(self, candidate: Candidate, outcomes: Outcomes) -> None:
         is_first = outcomes.best_complete is None

@@ -19,7 +19,7 @@ from foldwise.estimator.cloning import clone
 from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.folds import is_single_target, n_rows, take, take_params
 from foldwise.estimator.levels import ModelLevels
-from foldwise.estimator.offsets import split_off_offset
+from foldwise.estimator.offsets import offset_keyword
 from foldwise.estimator.outputs import all_predictions
 from foldwise.estimator.pipelines import threshold_wrapper
 from foldwise.estimator.refit import refit
@@ -40,7 +40,7 @@ def obstacle_to_blend(samples: Samples, y: Any, keywords: dict[str, Any]) -> str
         reason = "a mix needs classifiers or regressors"
     elif samples.surely_all(lambda m: is_classifier(m) and not hasattr(m, "predict_proba")):
         reason = "a mix needs classifiers with predict_proba"
-    elif any(split_off_offset(model, keywords)[0] is not None for model in samples.models):
+    elif any(offset_keyword(model, keywords) for model in samples.models):
         reason = "a mix cannot predict with an offset"
     else:
         return None
@@ -63,7 +63,7 @@ def fit_blend(
     decider = threshold_wrapper(winner)
     if len(blender.pool(view, splits)) < 2:
         return winner, Blended(obstacle="fewer than two complete candidates could be mixed")
-    if decider is not None and not _is_on_probabilities(decider):
+    if decider is not None and not wrappers.is_on_probabilities(decider):
         return winner, Blended(obstacle="its threshold is not one of probabilities")
     if len(weights := blender.weights(view, splits)) < 2:
         return winner, Blended()
@@ -131,10 +131,6 @@ def _check_outputs(voting: Any, classes: np.ndarray | None, X: Any) -> None:
         raise ValueError("the voting model's outputs are not the weighted mean of its members'.")
 
 
-def _is_on_probabilities(decider: Any) -> bool:
-    return hasattr(decider, "predict_proba") and decider.response_method != "decision_function"
-
-
 def _deciding_like(decider: Any, mix: Any) -> Any:
     """The mix, with the winner's decision threshold if that has one."""
     if decider is None:
@@ -176,7 +172,7 @@ def _single_scores(results: Results) -> tuple[float, ...]:
 def _score_as_given(results: Results) -> float:
     """The baseline's mean if that may win, since the blend must then be no worse than it."""
     baseline, score = results.snapshot.baseline, results.baseline_score
-    return score if baseline and baseline.can_win and score is not None else -np.inf
+    return score if baseline and baseline.setup.can_win and score is not None else -np.inf
 
 
 def _answering(outputs: np.ndarray, classes: np.ndarray | None) -> Any:

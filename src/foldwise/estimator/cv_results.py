@@ -15,8 +15,8 @@ def cv_results(
 ) -> dict[str, Any]:
     """`metrics` maps each recorded metric to its name in the keys.
 
-    A candidate that lacks a fold or misses a limit has the last rank on every metric. If it lacks a
-    fold its mean is NaN, unless it failed and `error_score` stands in for the scores that it lacks.
+    A row that cannot win has the last rank on every metric. If it lacks a fold its mean is NaN,
+    unless it failed and `error_score` stands in for the scores that it lacks.
     """
     rows = results.rows
     table: dict[str, Any] = {}
@@ -47,7 +47,7 @@ def cv_results(
             means = table[f"mean_{side}_{label}"] = scores.mean(axis=1)
             table[f"std_{side}_{label}"] = scores.std(axis=1)
             if side == "test":
-                can_win = (status == "complete") & ~np.isnan(means)
+                can_win = results.snapshot.can_win & ~np.isnan(means)
                 losses = np.where(can_win, -goal.signs.get(metric, 1) * means, np.inf)
                 table[f"rank_test_{label}"] = rankdata(losses, method="min").astype(np.int32)
     return table

@@ -1,33 +1,49 @@
 """Find the default space of an estimator, inside whatever holds it."""
 
+import functools
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, overload
 
 from sklearn.base import is_classifier, is_regressor
 
-from foldwise.estimator.pipelines import last_step
+from foldwise.estimator.folds import indexed
+from foldwise.estimator.pipelines import inner_param, last_step
+from foldwise.estimator.table import Table
 from foldwise.models import adapter_for
 
 
 @overload
-def default_space(estimator: Any, models: None = None) -> dict[str, Any]: ...
+def default_space(
+    estimator: Any, models: None = None, *, X: Any = None, y: Any = None
+) -> dict[str, Any]: ...
 @overload
-def default_space(estimator: Any, models: Sequence[Any]) -> list[dict[str, Any]]: ...
-def default_space(estimator: Any, models: Sequence[Any] | None = None) -> Any:
+def default_space(
+    estimator: Any, models: Sequence[Any], *, X: Any = None, y: Any = None
+) -> list[dict[str, Any]]: ...
+def default_space(
+    estimator: Any, models: Sequence[Any] | None = None, *, X: Any = None, y: Any = None
+) -> Any:
     """A space for an estimator, or for the one that ends a pipeline or sits in a wrapper.
 
     With `models`, it is a list of dicts: a family for each of them as the pipeline's last step.
-    It is a new plain dict, so edit it freely. Ranges for SVMs, linear models, k-NN and MLPs
-    assume standardised features.
+    It is a new plain dict, so edit it freely. Its ranges hold the values that you gave the model.
+
+    With `X`, an SVM's `gamma` follows the scale of the features, as its default does. Otherwise
+    the ranges for SVMs, linear models, k-NN and MLPs assume standardised features.
 
     >>> from sklearn.svm import SVC
     >>> default_space(SVC())
     {'C': Real(0.01, 1000.0, log=True), 'gamma': Real(1e-05, 1, log=True)}
     """
-    if models is not None:
-        return _families(estimator, models)
-    if (ranges := _ranges(estimator)) is not None:
+    table = Table(indexed(X), y)
+    return (
+        default_ranges(estimator, table) if models is None else _families(estimator, models, table)
+    )
+
+
+def default_ranges(estimator: Any, table: Table) -> dict[str, Any]:
+    if (ranges := _ranges(estimator, lambda: table.variance_for(estimator))) is not None:
         return ranges
     prefix, model = last_step(estimator)
     params = model.get_params(deep=False) if hasattr(model, "get_params") else {}
@@ -39,18 +55,16 @@ def default_space(estimator: Any, models: Sequence[Any] | None = None) -> Any:
     )
 
 
-def _ranges(estimator: Any) -> dict[str, Any] | None:
+def _ranges(estimator: Any, variance: Callable[[], float]) -> dict[str, Any] | None:
     prefix, model = last_step(estimator)
-    if (ranges := adapter_for(model).default_space(model)) is not None:
-        return {prefix + name: values for name, values in ranges.items()}
-    params = model.get_params(deep=False) if hasattr(model, "get_params") else {}
-    for inner in ("estimator", "regressor"):
-        if hasattr(params.get(inner), "fit") and (ranges := _ranges(params[inner])) is not None:
-            return {f"{prefix}{inner}__{name}": values for name, values in ranges.items()}
-    return None
+    if (ranges := adapter_for(model).default_space(model, variance)) is None:
+        inner = inner_param(model)
+        ranges = _ranges(getattr(model, inner), variance) if inner else None
+        prefix += f"{inner}__"
+    return None if ranges is None else {prefix + name: values for name, values in ranges.items()}
 
 
-def _families(estimator: Any, models: Any) -> list[dict[str, Any]]:
+def _families(estimator: Any, models: Any, table: Table) -> list[dict[str, Any]]:
     prefix, last = last_step(estimator)
     if not prefix:
         raise ValueError(
@@ -70,21 +84,22 @@ def _families(estimator: Any, models: Any) -> list[dict[str, Any]]:
     tagged = [model for model in (last, *models) if hasattr(model, "__sklearn_tags__")]
     if any(map(is_classifier, tagged)) and any(map(is_regressor, tagged)):
         raise ValueError("models and the pipeline's last step must all classify, or all regress.")
+    variance = functools.partial(table.variance_for, estimator)
     # A model with no default space takes part as it is.
     return [
         {prefix.removesuffix("__"): [model]}
-        | {prefix + name: values for name, values in (_ranges(model) or {}).items()}
+        | {prefix + name: values for name, values in (_ranges(model, variance) or {}).items()}
         for model in models
     ]
 
 
-def default_space_for_stopping(estimator: Any) -> dict[str, Any]:
+def default_space_for_stopping(estimator: Any, table: Table | None = None) -> dict[str, Any]:
     """The default space where early stopping chooses the size, which is then only a ceiling.
 
     The ceiling is the model's own size. A library's default of 100 rounds is too few for a low
     learning rate, so a size that was left at its default gives way to the top of the range.
     """
-    space = default_space(estimator)
+    space = default_ranges(estimator, table or Table())
     prefix, model = last_step(estimator)
     adapter = adapter_for(model)
     if adapter.can_stop(model):

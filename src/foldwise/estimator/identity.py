@@ -11,6 +11,7 @@ from foldwise.core.blobs import pack_arrays
 from foldwise.core.problem import Problem
 from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.folds import n_rows
+from foldwise.estimator.offsets import offset_keyword
 from foldwise.estimator.pipelines import essence
 from foldwise.estimator.samples import estimators_in
 from foldwise.fingerprint import fingerprint
@@ -53,6 +54,8 @@ def problem_of(e: FoldEvaluator, cv: str, splitter: str) -> Problem:
         "splitter": cv,
         "versions": provenance.versions(),
     }
+    if offset := offset_keyword(e.estimator, e.params.fit):
+        facts["offset"] = offset
     return Problem(
         (fingerprint_of(e),),
         e.goal,

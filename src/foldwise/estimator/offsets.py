@@ -14,14 +14,17 @@ from foldwise.estimator.stand_ins import stand_in
 from foldwise.models import adapter_for
 
 
-def split_off_offset(model: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """Return the offset among some keywords, or None, and the other keywords.
-
-    The offset has the name that the model's library gives it, with or without that of its step.
-    """
+def offset_keyword(model: Any, keywords: dict[str, Any]) -> str | None:
+    """Return the keyword that gives an offset: the library's name, with or without its step's."""
     last = last_step(model)[1]
-    keyword = adapter_for(last).offset_keyword(last)
-    name = next((name for name in keywords if name.rpartition("__")[2] == keyword), None)
+    own = adapter_for(last).offset_keyword(last)
+    given = (name for name, value in keywords.items() if value is not None)
+    return next((name for name in given if name.rpartition("__")[2] == own), None)
+
+
+def split_off_offset(model: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Return the offset among some keywords, or None, and the other keywords."""
+    name = offset_keyword(model, keywords)
     return keywords.get(name or ""), {n: value for n, value in keywords.items() if n != name}
 
 

@@ -49,6 +49,19 @@ def last_step(model: Any) -> tuple[str, Any]:
     return prefix, last
 
 
+def models_within(model: Any) -> list[Any]:
+    """A model and each that it ends in or holds, whatever kind of wrapper that is."""
+    models = [part for *_, part in _descent(model)]
+    inner = inner_param(models[-1])
+    return models + models_within(getattr(models[-1], inner)) if inner else models
+
+
+def inner_param(model: Any) -> str | None:
+    """The param in which any wrapper, such as a calibrator, holds its model."""
+    params = model.get_params(deep=False) if hasattr(model, "get_params") else {}
+    return next((n for n in ("estimator", "regressor") if hasattr(params.get(n), "fit")), None)
+
+
 def fit_prefix(model: Any) -> str:
     """What sends a keyword of `fit` to the last step, without metadata routing."""
     *_, (_, prefix, _) = _descent(model)

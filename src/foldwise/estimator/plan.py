@@ -5,10 +5,11 @@ from typing import Any
 
 from foldwise.analysis.blending import Blender
 from foldwise.analysis.selection import Selection
+from foldwise.core.events import BaselineSet
 from foldwise.core.problem import Problem
 from foldwise.core.view import View
 from foldwise.estimator.levels import ModelLevels
-from foldwise.estimator.own_values import baseline_point, family_defaults
+from foldwise.estimator.own_values import family_defaults
 from foldwise.estimator.priors import priors_for
 from foldwise.estimator.row_samples import shares_to_screen
 from foldwise.search.plan import Plan
@@ -22,7 +23,8 @@ def plan_for(
     refit: Any,
     any_metric: bool,
     may_guide: Callable[[Problem], bool],
-    has_baseline: bool,
+    baseline: BaselineSet | None,
+    feature_variance: Callable[[], float],
     blender: Blender | None,
 ) -> Plan:
     X, y, splits = levels.evaluator.X, levels.evaluator.y, levels.evaluator.splits
@@ -47,9 +49,10 @@ def plan_for(
         may_guide=may_guide,
         shares=shares_to_screen(n_training_rows),
         has_slow_fits=n_training_rows >= _SLOW_FROM_ROWS,
-        priors=lambda: priors_for(levels.space, levels.samples, X, y, n_training_rows),
+        priors=lambda: priors_for(
+            levels.space, levels.samples, X, y, n_training_rows, feature_variance
+        ),
         family_defaults=lambda: family_defaults(estimator, space, levels.samples),
-        has_baseline=has_baseline,
-        baseline_point=baseline_point(estimator, space) if has_baseline else None,
+        baseline=baseline,
         worth_finishing=None if blender is None else worth_finishing,
     )

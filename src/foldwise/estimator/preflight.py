@@ -9,7 +9,7 @@ from foldwise import checks
 from foldwise.errors import warn
 from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.folds import n_rows
-from foldwise.estimator.offsets import split_off_offset
+from foldwise.estimator.offsets import offset_keyword
 from foldwise.estimator.pipelines import build, threshold_name, unroll
 from foldwise.estimator.samples import Sample, Samples, estimators_in
 from foldwise.estimator.scoring import Scoring
@@ -127,7 +127,7 @@ def check_threshold_counts(
 
 
 def check_offset_is_scored(samples: Samples, scoring: Scoring, keywords: dict[str, Any]) -> None:
-    has_offset = any(split_off_offset(model, keywords)[0] is not None for model in samples.models)
+    has_offset = any(offset_keyword(model, keywords) for model in samples.models)
     if has_offset and scoring.custom:
         warn(
             "scoring is your own function of the model, so it must add the rows' offsets itself. "

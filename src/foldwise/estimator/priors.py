@@ -1,7 +1,7 @@
 """Put the learnt prior of each model in a space into that space's own coordinates."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,14 @@ _MOST_LISTED = 200
 _MOST_PRIORS = 8
 
 
-def priors_for(space: Space, samples: Samples, X: Any, y: Any, n_rows: int) -> list[dict[str, Any]]:
+def priors_for(
+    space: Space,
+    samples: Samples,
+    X: Any,
+    y: Any,
+    n_rows: int,
+    variance: Callable[[], float] = lambda: 1.0,
+) -> list[dict[str, Any]]:
     """As the plain data of `foldwise.surrogate.prior.Prior`. `n_rows` is a training fold's."""
     if not samples.complete:
         return []
@@ -35,6 +42,8 @@ def priors_for(space: Space, samples: Samples, X: Any, y: Any, n_rows: int) -> l
         if transforms_target(group[0].model):
             # A standardised target has this spread, and a logarithm has much the same.
             traits = traits._replace(spread=1.0)
+        if any(axis["scale"] == "times_columns" for axis in learnt(name)["axes"]):
+            traits = traits._replace(variance=variance())
         prior = _placed(name, space, group[0], traits)
         if any(axis["dimension"] is not None for axis in prior["axes"]):
             priors.append(prior | {"needs": _needs(space, group, samples.all)})
@@ -105,7 +114,8 @@ def _placed(name: str, space: Space, sample: Sample, traits: Traits) -> dict[str
 
 
 def _scales(traits: Traits) -> dict[str | None, float]:
-    return {None: 1.0, "over_spread": 1 / traits.spread, "times_columns": traits.n_columns}
+    total_variance = traits.n_columns * traits.variance
+    return {None: 1.0, "over_spread": 1 / traits.spread, "times_columns": total_variance}
 
 
 def _ceiling(space: Space, dimension: int | None, model: Any) -> float:

@@ -25,11 +25,12 @@ from foldwise.core.goal import Goal
 from foldwise.core.splits import Split, Splits
 from foldwise.errors import NoWinnerError
 from foldwise.estimator import folds, preflight, ranking, routing
+from foldwise.estimator.baseline import baseline_setup, warn_if_baseline_wins
 from foldwise.estimator.blend import blender_for, fit_blend, obstacle_to_blend
 from foldwise.estimator.cloning import clone, cloneable
 from foldwise.estimator.correction import correct
 from foldwise.estimator.cv_results import cv_results, mean_column
-from foldwise.estimator.default_space import default_space, default_space_for_stopping
+from foldwise.estimator.default_space import default_ranges, default_space_for_stopping
 from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.fitted import Delegating
 from foldwise.estimator.goal import check_refit, scoring_and_goal
@@ -48,6 +49,7 @@ from foldwise.estimator.scoring import (
     routing_enabled,
     takes_queries,
 )
+from foldwise.estimator.table import Table
 from foldwise.estimator.undefined_metric import default_metric, undefined_fold
 from foldwise.estimator.winner import winner_index
 from foldwise.results import Results
@@ -67,7 +69,7 @@ class SearchCV(Delegating):
         A scikit-learn estimator or pipeline.
     space
         A dict of parameters, a list of such dicts (model families), a `Space`, or None for
-        `default_space(estimator)`.
+        `default_space(estimator, X=X, y=y)`.
     strategy
         "bayes", "anneal", "discrete_anneal", "swarm", "adaptive_swarm", "grid", "sequential_grid",
         "random", "space_filling", or a strategy object.
@@ -86,8 +88,8 @@ class SearchCV(Delegating):
         gets only the rows of `cv_results_` that can win: those with a score on every fold that
         meet any limits. With several objectives, a metric or a function picks from the front.
     baseline
-        Also score the estimator as it was given, and compare the winner with it. Grids, and
-        budgets for fewer than five candidates, go without.
+        Also score the estimator as it was given, and compare the winner with it. With `space=None`
+        it can win. Grids, and budgets for fewer than five candidates, go without.
     blend
         Also make `blend_`, a weighted mix of candidates, which `predict` and `score` then use.
     metric
@@ -274,14 +276,15 @@ class SearchCV(Delegating):
         A ranker takes its queries as `qid` or `groups`, a label for each row, or as `group`, sizes.
         """
         options = self._options()
-        space, samples = self._checked_space(options)
+        self._check_own_options(options)
+        X, y = self._checked_data(X, y)
+        space, samples = self._checked_space(options, table := Table(X, y))
         reads_scores = options.reads_scores(drops=options.rule is not None)
         any_metric = not reads_scores and (not self.refit or callable(self.refit))
         given = ranking.default_scoring(self.estimator, X) if self.scoring is None else self.scoring
         scoring, goal = scoring_and_goal(
             self.estimator, samples, given, options.goal(), self.refit, any_metric
         )
-        X, y = self._checked_data(X, y)
         if self.save_predictions:
             preflight.check_predicts(samples, y)
         queries, params = ranking.queries_of(samples.models, X, params, self._asks_for("fit"))
@@ -319,7 +322,9 @@ class SearchCV(Delegating):
         guides = functools.partial(may_guide, X, problem, is_clone=self._is_clone)
         has_baseline = bool(self.baseline) and not options.proposing_strategy.finite
         blender = blender_for(evaluator) if evaluator.blends else None
-        plan = plan_for(levels, self.refit, any_metric, guides, has_baseline, blender)
+        variance = functools.partial(table.variance_for, self.estimator, may_fit=self.space is None)
+        baseline = baseline_setup(levels, can_win=self.space is None) if has_baseline else None
+        plan = plan_for(levels, self.refit, any_metric, guides, baseline, variance, blender)
         job = Job(evaluator, problem, space, options, plan)
         with job.run() as search:
             # Only the correction goes back to the data.
@@ -330,6 +335,7 @@ class SearchCV(Delegating):
                 if self.refit and self.results_.has_winner:
                     with without_autolog():
                         self._refit(search, levels, blender, obstacle)
+                warn_if_baseline_wins(self.results_)
         return self
 
     def corrected_score(self) -> CorrectedScore:
@@ -360,7 +366,7 @@ class SearchCV(Delegating):
             given["error_score"] = math.nan
         return Options(**given)
 
-    def _checked_space(self, options: Options) -> tuple[Space, Samples]:
+    def _check_own_options(self, options: Options) -> None:
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
             raise ValueError(f"estimator must be an object such as SVC(); got {self.estimator!r}.")
         for name in ("baseline", "blend"):
@@ -370,8 +376,10 @@ class SearchCV(Delegating):
         checks.number("validation_fraction", self.validation_fraction, 0, 1, "()")
         if self.early_stopping_rounds is not None:
             checks.whole("early_stopping_rounds", self.early_stopping_rounds)
-        default = default_space_for_stopping if self.early_stopping_rounds else default_space
-        space = as_space(default(self.estimator) if self.space is None else self.space)
+
+    def _checked_space(self, options: Options, table: Table) -> tuple[Space, Samples]:
+        default = default_space_for_stopping if self.early_stopping_rounds else default_ranges
+        space = as_space(default(self.estimator, table) if self.space is None else self.space)
         samples = Samples(self.estimator, space)
         preflight.check_names(self.estimator, samples)
         if self.early_stopping_rounds:

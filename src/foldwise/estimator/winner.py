@@ -20,7 +20,7 @@ def winner_index(refit: Any, results: Results, table: dict[str, Any], metric: st
             warn(f"{reason} stopped the search before refit could finish simpler candidates.")
         return chosen
     snapshot, goal = results.snapshot, results.snapshot.goal
-    complete = np.flatnonzero(snapshot.status == "complete")
+    complete = np.flatnonzero(snapshot.can_win)
     if goal.other_objectives:
         complete = np.array(snapshot.front)
     if not callable(refit):

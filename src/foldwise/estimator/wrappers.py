@@ -28,6 +28,11 @@ def decides(wrapper: Any) -> bool:
     return type(wrapper) is FixedThresholdClassifier
 
 
+def is_on_probabilities(decider: Any) -> bool:
+    """Whether a wrapper that decides compares its threshold with probabilities, and not margins."""
+    return hasattr(decider, "predict_proba") and decider.response_method != "decision_function"
+
+
 def can_unroll(model: Any, fit_params: Collection[str]) -> bool:
     # Without routing, a threshold's wrapper refuses fit parameters, and says so best itself.
     refuses = decides(model) and fit_params and not routing_enabled()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise.models.curves import Curve, Predict
+from foldwise.models.own_values import with_own_values
 from foldwise.models.priors import Traits
 from foldwise.space import Int, Real
 from foldwise.space.values import is_data, token
@@ -62,13 +63,22 @@ class Adapter:
     #: The keyword of `fit` that gives each row an offset.
     offset_name: str | None = None
 
-    def default_space(self, model: Any) -> Ranges | None:
-        """The ranges worth searching, under the names that take effect on this model."""
+    def default_space(self, model: Any, variance: Callable[[], float]) -> Ranges | None:
+        """The ranges worth searching, under the names that take effect on this model.
+
+        `variance` gives that of the model's features. Finding it may take a fit of a pipeline.
+        """
         names = (kind.__name__ for kind in type(model).__mro__)
         make = next((self.spaces[name] for name in names if name in self.spaces), None)
         if make is None:
             return None
-        return {self.name_in_force(model, name): values for name, values in make(model).items()}
+        ranges = self.scaled(model, make(model), variance)
+        named = {self.name_in_force(model, name): values for name, values in ranges.items()}
+        return with_own_values(named, model.get_params(deep=False))
+
+    def scaled(self, model: Any, ranges: Ranges, variance: Callable[[], float]) -> Ranges:
+        """The ranges, moved to the features' scale wherever the model's default follows it."""
+        return ranges
 
     def prior_name(self, model: Any) -> str | None:
         """The file in `prior_data` that was learnt on models like this one."""

@@ -5,7 +5,7 @@ import ctypes.util
 import functools
 import json
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -99,11 +99,13 @@ def _space(model: Any) -> Ranges:
         # LightGBM ignores `subsample` unless `subsample_freq` is set.
         ranges["subsample"] = Real(0.5, 1)
         ranges["subsample_freq"] = [_value(model, "subsample_freq") or 1]
-    if boosting in ("rf", "random_forest"):
-        # A forest has no learning rate, and is refused unless its trees see different data.
+    if _is_forest(model):
         del ranges["learning_rate"]
-        ranges["colsample_bytree"] = Real(0.2, 0.99)
     return ranges
+
+
+def _is_forest(model: Any) -> bool:
+    return str(_value(model, "boosting_type")).lower() in ("rf", "random_forest")
 
 
 class _TreeCounter:
@@ -132,6 +134,14 @@ class LightGBM(Adapter):
         "early_stopping",
         "n_iter_no_change",
     )
+
+    def default_space(self, model: Any, variance: Callable[[], float]) -> Ranges | None:
+        ranges = super().default_space(model, variance)
+        if ranges and _is_forest(model):
+            # A forest is refused unless its trees see different data.
+            name = _name_in_force(model, "colsample_bytree")
+            ranges[name] = Real(ranges[name].low, 0.99)
+        return ranges
 
     def prior_name(self, model: Any) -> str | None:
         is_plain = self.can_stop(model) and _value(model, "boosting_type") in _PLAIN_BOOSTING

@@ -18,6 +18,8 @@ class Traits(NamedTuple):
     has_classes: bool
     #: The standard deviation of a numeric target, and otherwise 1.
     spread: float = 1.0
+    #: The variance of the features, for a model that depends on it.
+    variance: float = 1.0
 
     def as_vector(self) -> np.ndarray:
         """Centred on the tables that taught the priors, and kept near their range."""

@@ -25,12 +25,15 @@ from foldwise.models.priors import Traits
 from foldwise.space import Int, Ordinal, Real
 from foldwise.space.parameters import is_number
 
+#: The range of an SVM's `gamma`, for features with a variance of 1.
+_GAMMAS = 1e-5, 1
+
 
 def _svm(model: Any) -> Ranges:
     ranges: Ranges = {"C": log_range(1e-2, 1e3), "nu": Real(0.02, 0.6)}
     kernel = getattr(model, "kernel", "linear")
     if kernel in ("rbf", "poly", "sigmoid"):
-        ranges["gamma"] = log_range(1e-5, 1)
+        ranges["gamma"] = log_range(*_GAMMAS)
     if kernel == "poly":
         ranges["degree"] = Int(2, 4)
     ranges["epsilon"] = log_range(1e-3, 1)
@@ -166,6 +169,12 @@ class ScikitLearn(Adapter):
     stopping = _HISTOGRAM_BOOSTERS
     stopping_names = ("early_stopping", "n_iter_no_change", "validation_fraction")
 
+    def scaled(self, model: Any, ranges: Ranges, variance: Callable[[], float]) -> Ranges:
+        if "gamma" not in ranges or model.gamma != "scale" or (scale := variance()) == 1:
+            return ranges
+        low, high = (float(f"{end / scale:g}") for end in _GAMMAS)
+        return ranges | {"gamma": log_range(low, high)}
+
     def prior_name(self, model: Any) -> str | None:
         is_plain = self.is_own(model) and getattr(model, "kernel", "rbf") == "rbf"
         return _PRIORS.get(type(model).__name__) if is_plain else None
@@ -180,7 +189,9 @@ class ScikitLearn(Adapter):
             return value * traits.n_rows
         if name == "max_leaf_nodes" and value is None:
             return traits.n_rows
-        return 1 / n if name == "gamma" and value in ("scale", "auto") else value
+        if name == "gamma" and isinstance(value, str):
+            return 1 / (n * traits.variance) if value == "scale" else 1 / n
+        return value
 
     @contextlib.contextmanager
     def bounded(self, model: Any, n_rows: int, seconds: float | None) -> Iterator[None]:

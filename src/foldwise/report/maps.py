@@ -37,7 +37,8 @@ def anchor(snapshot: Snapshot, names: list[str]) -> int:
     """The best candidate in which all these parameters are active."""
     order = np.argsort(-snapshot.sign * snapshot.estimates, kind="stable").tolist()
     for id in order if snapshot.winner is None else [snapshot.winner, *order]:
-        if all(name in snapshot.rows[id].params for name in names):
+        row = snapshot.rows[id]
+        if row.is_in_space and all(name in row.params for name in names):
             return id
     raise ValueError(
         f"No candidate has {' and '.join(map(repr, names))} active. Give other params."

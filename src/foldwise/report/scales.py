@@ -59,7 +59,8 @@ class Scale:
     def positions(self) -> np.ndarray:
         """Each candidate's; NaN where the parameter is inactive. Categories are spread a little."""
         if self.numeric:
-            return np.array([row.params.get(self.name, np.nan) for row in self._rows], dtype=float)
+            values = (row.params.get(self.name) if row.is_in_space else None for row in self._rows)
+            return np.array(list(values), dtype=float)
         places = np.array([self._category(row.point) for row in self._rows])
         rng = np.random.default_rng(list(self.name.encode(errors="replace")))
         return places + rng.uniform(-0.18, 0.18, len(places))

@@ -39,20 +39,24 @@ class BaselineFits:
         limit = min(
             self._time_limit(), most_seconds / (LEAST_CANDIDATES_FOR_BASELINE * view.n_folds)
         )
-        task = self.out[-2 - fold] = Task(-2 - fold, {}, fold, time_limit=limit)
+        assert view.baseline is not None
+        levels = view.baseline.setup.levels
+        params = {str(levels.parameter): levels.values[-1]} if levels.are_thresholds else {}
+        task = self.out[-2 - fold] = Task(-2 - fold, params, fold, levels.values, time_limit=limit)
         return task
 
     def result(self, id: int, outcome: Outcome, fit_time: float) -> BaselineScored:
         task = self.out.pop(id)
         assert not isinstance(outcome, EndedEarly)
-        score = LevelScore(error=outcome.cause) if isinstance(outcome, Failure) else outcome[-1]
-        from_outside = isinstance(outcome, Failure) and outcome.from_outside
-        return BaselineScored(task.fold, score, fit_time, from_outside=from_outside)
+        if isinstance(outcome, Failure):
+            score = LevelScore(task.levels[-1], error=outcome.cause)
+            return BaselineScored(task.fold, score, fit_time, from_outside=outcome.from_outside)
+        return BaselineScored(task.fold, outcome[-1], fit_time, lower_scores=tuple(outcome[:-1]))
 
     def _is_time(self, seconds: float) -> bool:
         view, fits_per_fold = self._view, self._view.n_fits / self._view.n_folds
         assert view.baseline is not None
-        if len(view.baseline.scores) == view.n_folds:
+        if len(view.baseline.results) == view.n_folds:
             return False
         if view.baseline.point is not None:
             candidate = view.find(view.baseline.point)
@@ -65,9 +69,11 @@ class BaselineFits:
     def _fold(self) -> int | None:
         """The first goes alone, so that a model which fails or hangs does so only once."""
         known = self._view.baseline_scores()
-        if any(score.error for score in known.values()) or (self.out and not known):
+        assert self._view.baseline is not None
+        has_failed = self._view.baseline.has_failed or any(s.error for s in known.values())
+        if has_failed or (self.out and not known):
             return None
-        taken = known.keys() | {task.fold for task in self.out.values()}
+        taken = {*known, *self._view.baseline.results, *(task.fold for task in self.out.values())}
         return next((fold for fold in range(self._view.n_folds) if fold not in taken), None)
 
     def _time_limit(self) -> float:

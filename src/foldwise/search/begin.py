@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import math
 import time
 import uuid
 from dataclasses import replace
@@ -21,7 +20,7 @@ from foldwise.search.initial import guides_from, read_initial
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
 from foldwise.search.proposer import Proposer
-from foldwise.search.reuse import Importer
+from foldwise.search.reuse import Importer, baseline_results_for
 from foldwise.search.stored import Finder, Found
 from foldwise.space import Space
 from foldwise.space.parameters import is_number
@@ -206,28 +205,26 @@ class _Beginning:
             primed = events.Primed(tuple(self.plan.priors()), tuple(self.plan.family_defaults()))
             if primed.priors or primed.defaults:
                 view.apply(primed)
-        if self.plan.has_baseline:
-            self._set_baseline(view, sources)
+        if self.plan.baseline:
+            self._set_baseline(view, self.plan.baseline, sources)
         proposer = self._proposer(record)
         proposer.start()
         for note in proposer.take_notes():
             view.apply(note)
 
-    def _set_baseline(self, view: View, sources: list[Record]) -> None:
-        assert self.problem.splits is not None
-        train, test = self.problem.splits[view.n_folds // 2]
-        view.apply(events.BaselineSet(self.plan.baseline_point, len(test) / max(len(train), 1)))
+    def _set_baseline(self, view: View, setup: events.BaselineSet, sources: list[Record]) -> None:
+        view.apply(setup)
         # A search that is only trusted may have been given another estimator.
         for source in (s for s in sources if s.problem.has_fingerprint_of(self.problem)):
-            for fold, score in source.view.baseline_scores().items():
-                is_sound = not score.error and view.goal.covers(score)
-                if is_sound and fold not in view.baseline_scores():
-                    view.apply(events.BaselineScored(fold, score, math.nan, reused=True))
+            for result in baseline_results_for(setup, source.view):
+                is_sound = all(not s.error and view.goal.covers(s) for s in result.scores)
+                if is_sound and result.fold not in view.baseline_scores():
+                    view.apply(result)
 
     def _import(self, record: Record, sources: list[Record]) -> int:
         """Copy the sources' results, and return how many of their points lie outside the space."""
         scheduler = scheduler_for(self.options.rule, record.view, self.options.seed)
-        importer = Importer(record.view, self._proposer(record).positions, scheduler.first_folds)
+        importer = Importer(record.view, self._proposer(record), scheduler.first_folds)
         for source in sources:
             importer.copy_from(source.view, not self._has_doubtful_failures(source))
             if self.options.pruner is not None:
@@ -244,6 +241,10 @@ class _Beginning:
             failed = isinstance(fit.result, events.Failed) and fit.id not in given_up
             if failed and (fit.failed_from_outside or fit.candidate in named):
                 view.apply(events.Retracted(fit.id))
+        # The same search may once have been given its default space as the user's own.
+        old, new = view.baseline and view.baseline.setup, self.plan.baseline
+        if old and new and old.can_win != new.can_win:
+            view.apply(new)
         record.checkpoint.failure_terms = self.options.failure_terms
         self._proposer(record).try_first([*self.earlier.named, *self.earlier.first])
         view.apply(events.Started(time.time(), view.stop_reason, new_budget))

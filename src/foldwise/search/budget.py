@@ -29,7 +29,9 @@ class Budget:
         self._options, self._started = options, math.nan
         self.most_fits = _most_fits(options, space, n_folds) if plan.has_budget else 0
         n_candidates = min(options.n_iter or math.inf, self.most_fits / n_folds)
-        self._spares_baseline = plan.has_baseline and n_candidates >= LEAST_CANDIDATES_FOR_BASELINE
+        self._spares_baseline = (
+            bool(plan.baseline) and n_candidates >= LEAST_CANDIDATES_FOR_BASELINE
+        )
 
     def start_clock(self) -> None:
         self._started = time.monotonic()
@@ -44,6 +46,11 @@ class Budget:
 
     def remaining_fits(self, view: View) -> float:
         """The baseline's count in full however they end, so that their timing decides nothing."""
+        left = self.fits_for_growth(view)
+        # A preview cannot win, so the last fits are kept to give the best one all its trees.
+        return left - min(max(left, 0), view.n_folds) if view.has_previews else left
+
+    def fits_for_growth(self, view: View) -> float:
         return self.most_fits - view.n_fits - view.n_out - self._kept_for_baseline(view)
 
     def _kept_for_baseline(self, view: View) -> int:
@@ -52,8 +59,8 @@ class Budget:
         candidate = view.find(baseline.point) if baseline.point else None
         if candidate and (candidate.origin == "baseline" or candidate.status == "complete"):
             return 0
-        has_failed = any(score.error for score in baseline.scores.values())
-        was_over = not baseline.n_fits and (has_failed or len(baseline.scores) == view.n_folds)
+        is_whole = len(baseline.results) == view.n_folds
+        was_over = not baseline.n_fits and (baseline.has_failed or is_whole)
         return 0 if was_over else view.n_folds - baseline.n_fits
 
     def is_near_end(self, view: View, seconds: float) -> bool:
@@ -87,6 +94,21 @@ class Budget:
         times = [fit.fit_time + sum(score.score_time for score in fit.scores) for fit in recent]
         known = [seconds for seconds in times if not math.isnan(seconds)]
         return math.ceil((view.n_folds - 1) / n_workers) * sum(known) / max(len(known), 1)
+
+    def seconds_to_grow(self, view: View, n_workers: int) -> float:
+        """About how long a leading preview takes with all its trees. 0 with no time limit."""
+        leader = view.leader
+        if self._options.max_time is None or not (leader and leader.levels.is_preview):
+            return 0.0
+        if any(
+            c.levels.is_forest and not c.levels.is_preview for c in view.candidates[leader.id :]
+        ):
+            return 0.0
+        axis = view.space.index(leader.point)[str(leader.levels.parameter)]
+        sizes = view.space.dimensions[axis].parameter
+        times_larger = max(map(sizes.value, sizes.levels(2))) / leader.levels.values[-1]
+        seconds = sum(fit.fit_time for fit in leader.fits if not math.isnan(fit.fit_time))
+        return times_larger * seconds / min(n_workers, view.n_folds)
 
     def reason_to_stop_proposing(self, view: View) -> str | None:
         options = self._options

@@ -8,6 +8,7 @@ from foldwise.core.events import Event
 from foldwise.core.record import Record
 from foldwise.core.watch import Watch
 from foldwise.schedulers import Decision, RunFold, Situation, scheduler_for
+from foldwise.schedulers.scheduler import first_missing, folds_lacking, pending
 from foldwise.search.budget import Budget
 from foldwise.search.curves import has_been_scored, sizes_to_score
 from foldwise.search.options import Options
@@ -72,7 +73,7 @@ class Chooser:
             run.may_wait = False
             fit = self._within_budget()
         if not (fit or self._has_dropped):
-            fit = self._beyond_budget()
+            fit = self._last_growth() or self._beyond_budget()
         if fit or self._has_dropped:
             return fit
         self._checkpoint.blocked = bool(view.awaited)
@@ -114,11 +115,28 @@ class Chooser:
         self._carry_out(self._scheduler.revive(self._view, self._situation()))
         return self._carry_out(self._scheduler.wind_up(self._view, self._situation()))
 
+    def _last_growth(self) -> Fit | None:
+        """With nothing else to do and a preview in the lead, a fit of it with all its trees."""
+        view, n_left = self._view, self._budget.fits_for_growth(self._view)
+        if view.leader is view.winner or (view.winner and self._must_end):
+            return None
+        grown = [c for c in pending(view) if c.levels.is_forest and not c.levels.is_preview]
+        if not (grown or view.awaited) and n_left >= view.n_folds:
+            if (event := self._proposer.grown_leader()) is None:
+                return None
+            self._record(event)
+            grown = [view.candidates[event.candidate]]
+        for candidate in grown:
+            is_alone = all(fit.candidate == candidate.id for fit in view.awaited.values())
+            if is_alone and 0 < folds_lacking(view, candidate) <= n_left:
+                return self._carry_out([first_missing(candidate, self._scheduler.fold_order)])
+        return None
+
     def _beyond_budget(self) -> Fit | None:
         """With nothing else to do and time left, a fit that some use of the results needs."""
         view, plan = self._view, self._plan
         still_racing = view.awaited and view.pending
-        if still_racing or view.leader is None or self._must_end:
+        if still_racing or view.winner is None or self._must_end:
             return None
         wanted = plan.needs_folds(view) if plan.needs_folds else []
         return self._carry_out(self._scheduler.extra_fold(view, wanted)) or self._for_blend()
@@ -209,6 +227,7 @@ class Chooser:
         # A race that is under way is given up in time for its favourite to be finished.
         view, n_workers = self._view, self._proposer.run.n_workers
         notice = self._budget.seconds_to_finish(view, n_workers) if view.pending else 0
+        notice += self._budget.seconds_to_grow(view, n_workers)
         return "max_time" if self._budget.is_out_of_time(view, self.seconds + notice) else None
 
     @property

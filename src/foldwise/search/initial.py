@@ -21,7 +21,7 @@ from foldwise.search.options import Options
 from foldwise.search.plan import Plan
 from foldwise.space import Point, Space
 from foldwise.space.parameters import is_number
-from foldwise.space.values import native, show
+from foldwise.space.values import native, show, token
 from foldwise.store import Store
 
 _FEW_CANDIDATES = 10
@@ -58,8 +58,18 @@ def read_initial(
     table = _as_table(initial, space, problem)
     table.params = [plan.as_candidate(params) for params in table.params]
     if table.scores is None:
-        return Earlier(named=[required_point(space, params, "initial") for params in table.params])
+        named = (params for params in table.params if not _is_baselines(params, plan))
+        return Earlier(named=[required_point(space, params, "initial") for params in named])
     return _as_guides(table, space)
+
+
+def _is_baselines(params: dict[str, Any], plan: Plan) -> bool:
+    """Whether these are the params of a baseline outside the space, which is tried anyway."""
+    if not (setup := plan.baseline) or not setup.can_win or setup.point:
+        return False
+    # Early stopping gives the refit other rounds than the model had.
+    rounds = {setup.levels.rounds_parameter or "": None}
+    return token(params | rounds) == token(setup.params | rounds)
 
 
 def _as_table(initial: Any, space: Space, problem: Problem) -> Table:
@@ -135,6 +145,10 @@ def guides_from(record: Record, space: Space, problem: Problem) -> Earlier:
         direction_known=same_direction,
     )
     earlier = _as_guides(table, space)
+    if view.has_previews and view.winner:
+        # The best score may be a preview's, and its few trees must not win here either.
+        winner = space.locate(view.space.params(view.best_point(view.winner)))
+        earlier.first = [winner] if winner else earlier.first
     if view.outcomes and view.outcomes.front:
         # The best by the first objective may miss a limit, and is only one end of a front.
         members = view.outcomes.front[:: len(view.outcomes.front) // _FEW_CANDIDATES + 1]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from foldwise.core.events import BaselineSet
 from foldwise.core.levels import ONE_LEVEL, Levels
 from foldwise.core.problem import Problem
 from foldwise.core.view import View
@@ -43,9 +44,8 @@ class Plan:
     priors: Callable[[], Sequence[dict[str, Any]]] = tuple
     #: Gives the points of the models' own values, for those among several that have no prior.
     family_defaults: Callable[[], Sequence[Point]] = tuple
-    #: Whether the estimator as it was given is to be scored, and its point if it has one.
-    has_baseline: bool = False
-    baseline_point: Point | None = None
+    #: How the estimator as it was given is to be scored, if it is.
+    baseline: BaselineSet | None = None
     #: Asked near the end: the candidates that a blend would gain from, the most promising first.
     worth_finishing: Callable[[View, Problem], Sequence[int]] | None = None
     #: False if the folds of `needs_folds` are all that the search is for.

@@ -52,7 +52,8 @@ class ProgressBar:
         elif leader := self._view.leader:
             best = self._view.goal.sign * self._view.scores[leader.id].mean()
             self._bar.set_postfix_str(f"best {best:.6g}", refresh=False)
-        self._bar.update(self._done() - self._bar.n)
+        # The last growth of a forest may lie beyond the budget of candidates.
+        self._bar.update(min(self._done(), self._bar.total or math.inf) - self._bar.n)
         if isinstance(event, events.Stopped):
             self._bar.close()
 

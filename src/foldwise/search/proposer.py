@@ -35,6 +35,7 @@ class Proposer:
         self._view, self._checkpoint, self._plan = view, checkpoint, plan
         self._strategy, self._scheduler = options.proposing_strategy, scheduler
         self._prunes = plan.prunes(options)
+        self._can_afford_growth = (options.max_fits or math.inf) >= 2 * view.n_folds
         # Finding a level builds a model, and a strategy asks about the same points many times.
         self._own_level = functools.lru_cache(maxsize=8)(
             lambda point: plan.own_level(view.space.params(point))
@@ -107,6 +108,19 @@ class Proposer:
                 break
         return None
 
+    def grown_leader(self) -> Proposed | Reopened | None:
+        """The leading preview with all its trees, whatever the budget of candidates."""
+        if (proposal := self._strategy.grow(self._checkpoint.strategy_state, self.run)) is None:
+            return None
+        # A search that is continued then draws the numbers of one that grew it in its turn.
+        self._next_step()
+        event = self._admit(_queued(proposal, "proposed"))
+        self.close_batch()
+        return event
+
+    def is_preview(self, point: Point) -> bool:
+        return self._strategy.is_preview(self.run, point)
+
     def positions(self, point: Point, levels: Levels) -> tuple[tuple[int, ...], ...]:
         """The place in the strategy's grid of each of a point's levels; empty if it has no grid."""
         space = self._view.space
@@ -117,16 +131,21 @@ class Proposer:
     def _baseline(self) -> Proposed | Reopened | None:
         """A baseline in the space has a fixed turn, which a small budget never reaches."""
         view = self._view
-        point = view.baseline.point if view.baseline and self._plan.has_baseline else None
+        point = view.baseline.point if view.baseline and self._plan.baseline else None
         if point is None or view.iteration + 1 < LEAST_CANDIDATES_FOR_BASELINE or view.find(point):
             return None
-        return self._admit(_queued(Proposal(point, levels=[]), "baseline"))
+        assert view.baseline is not None
+        has_thresholds = view.baseline.setup.levels.are_thresholds
+        return self._admit(
+            _queued(Proposal(point, levels=None if has_thresholds else []), "baseline")
+        )
 
     def _size_dimension(self, point: Point) -> int | None:
         return shared_dimension(self._view.space, self._own_level(point), point)
 
     def _can_preview(self, point: Point) -> bool:
-        return self._races_on_one_score and self._own_level(point).is_forest
+        may_preview = self._races_on_one_score and self._can_afford_growth
+        return may_preview and self._own_level(point).is_forest
 
     @property
     def _races_on_one_score(self) -> bool:
@@ -209,12 +228,16 @@ class Proposer:
         own = replace(allowed, is_curve=False, is_preview=proposal.get("is_preview", False))
         if asked == [] or (axis := shared_dimension(space, own, point)) is None:
             return own
+        wants_small = self._plan.prefers_simpler or not self._view.goal.is_plain
+        if own.is_forest and asked is None and not wants_small:
+            # More trees do not hurt a forest, so fewer could only win by luck.
+            return own
         assert own.parameter is not None
         is_curve = allowed.is_curve and asked is None and self._races_on_one_score
         if asked is not None:
             wanted = asked
         elif own.are_thresholds:
-            wanted = thresholds(space, point, axis, bool(self._view.goal.limits))
+            wanted = thresholds(space, axis, bool(self._view.goal.limits))
         else:
             wanted = (sizes_on_curve if is_curve else smaller_sizes)(space, point, axis)
         least, most = self.run.least_size(point), math.inf if own.are_thresholds else own.values[-1]

@@ -1,17 +1,17 @@
 """Take results from another search of the same problem, whose space may differ."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from foldwise.core import events
 from foldwise.core.candidates import Candidate, Fit
 from foldwise.core.levels import Levels, LevelScore
 from foldwise.core.view import View
+from foldwise.search.proposer import Proposer
 from foldwise.space import Point
 
 Key = tuple[str, ...]
-Positions = Callable[[Point, Levels], tuple[tuple[int, ...], ...]]
 
 
 def earlier_scores(sources: list[View], view: View, fit: Fit) -> list[LevelScore] | None:
@@ -25,6 +25,18 @@ def earlier_scores(sources: list[View], view: View, fit: Fit) -> list[LevelScore
             return None
         scores.append(replace(score, level=level))
     return scores
+
+
+def baseline_results_for(setup: events.BaselineSet, source: View) -> list[events.BaselineScored]:
+    """What another search knows of the estimator as it was given, at the levels of this one."""
+    if source.baseline is None:
+        return []
+    theirs = source.baseline.setup.levels
+    if not (setup.levels.are_thresholds or theirs.are_thresholds):
+        scores = source.baseline_scores().items()
+        return [events.BaselineScored(fold, s, math.nan, reused=True) for fold, s in scores]
+    results = source.baseline.results.values() if theirs == setup.levels else ()
+    return [replace(result, fit_time=math.nan, reused=True) for result in results]
 
 
 def contradicts(view: View, source: View) -> bool:
@@ -57,8 +69,8 @@ def _lasting(results: dict[int, tuple[Fit, LevelScore]]) -> dict[int, tuple[Fit,
 class Importer:
     """Copies into a view the results that are new to it."""
 
-    def __init__(self, view: View, positions: Positions, first_folds: int) -> None:
-        self._view, self._positions, self._first_folds = view, positions, first_folds
+    def __init__(self, view: View, proposer: Proposer, first_folds: int) -> None:
+        self._view, self._proposer, self._first_folds = view, proposer, first_folds
         #: The points that have results and lie outside the view's space.
         self.outside: set[Key] = set()
         #: By a point's key here, its key in the present source. They differ where 2 became 2.0.
@@ -118,14 +130,18 @@ class Importer:
     def _add(self, old: Candidate, points: dict[int, Point]) -> None:
         view, top = self._view, points[max(points)]
         values = tuple(old.levels.values[level] for level in points)
-        levels = replace(old.levels, values=values, is_curve=False, shares=())
+        # A search that grows no previews, such as a grid, may ask for that very size.
+        is_preview = old.levels.is_preview and self._proposer.is_preview(top)
+        levels = replace(
+            old.levels, values=values, is_curve=False, is_preview=is_preview, shares=()
+        )
         if len(points) > 1 and not self._differ_in_size_alone(list(points.values()), levels):
             # Families of the new space divide these sizes among them.
             for level, point in points.items():
                 self._add(old, {level: point})
             return
         id, params = len(view.candidates), view.space.params(top)
-        positions = self._positions(top, levels)
+        positions = self._proposer.positions(top, levels)
         view.apply(events.Proposed(id, top, params, "initial", 0, 0, 0, levels, positions))
         view.apply(events.Dropped(id))
 

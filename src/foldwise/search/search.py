@@ -339,7 +339,8 @@ class Search:
         if not self._other_views or fit.share < 1:
             return False
         found = earlier_scores(self._other_views, self.view, fit)
-        is_baseline = self.view.candidates[fit.candidate].origin == "baseline"
+        candidate = self.view.candidates[fit.candidate]
+        is_baseline = candidate.origin == "baseline" and not candidate.levels.are_thresholds
         # The baseline lay outside an earlier space.
         if is_baseline and (score := self.view.baseline_scores().get(fit.fold)):
             found = found or [replace(score, level=fit.levels[-1])]

@@ -61,7 +61,7 @@ def sizes_on_curve(space: Space, point: Point, axis: int) -> list[int]:
     return sorted(size for size in sizes if 0 < size < own)
 
 
-def thresholds(space: Space, point: Point, axis: int, has_limits: bool) -> list[float]:
+def thresholds(space: Space, axis: int, has_limits: bool) -> list[float]:
     """All that are listed, or an even cover of a range."""
     parameter = space.dimensions[axis].parameter
     count = _N_THRESHOLDS_UNDER_LIMITS if has_limits else _N_THRESHOLDS

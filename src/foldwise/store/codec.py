@@ -137,10 +137,8 @@ def blobs_of_problem(problem: Problem) -> Iterator[Blob]:
 
 
 def blobs_of_event(event: Event) -> Iterator[Blob]:
-    if isinstance(event, events.Scored | events.Failed):
+    if isinstance(event, events.Scored | events.Failed | events.BaselineScored):
         yield from (score.predictions for score in event.scores if score.predictions)
-    elif isinstance(event, events.BaselineScored) and event.score.predictions:
-        yield event.score.predictions
 
 
 def dump_event(event: Event) -> str:
@@ -148,6 +146,8 @@ def dump_event(event: Event) -> str:
     if isinstance(event, events.Proposed):
         # The point and the space say the same, and can hold choices that are not plain data.
         del data["params"]
+    elif isinstance(event, events.BaselineSet):
+        data["params"] = {name: plain.dump(value) for name, value in event.params.items()}
     elif isinstance(event, events.Chosen):
         data["changes"] = {name: plain.dump(value) for name, value in event.changes.items()}
     return dumps(data)
@@ -159,9 +159,7 @@ def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Ev
         data["point"] = as_point(data["point"])
         data["params"] = space.params(data["point"])
         data["positions"] = tuple(map(tuple, data.get("positions", ())))
-        if levels := data.get("levels"):
-            values = tuple(levels.pop("values", ONE_LEVEL.values))
-            data["levels"] = Levels(values, shares=tuple(levels.pop("shares", ())), **levels)
+        data["levels"] = Levels(**_with_tuples(data.get("levels", {})))
     elif kind == "Issued":
         data["levels"] = tuple(data.get("levels", ONE_LEVEL.values))
         data["watch"] = Watch(**data["watch"]) if "watch" in data else None
@@ -175,10 +173,13 @@ def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Ev
     elif kind == "Primed":
         data["priors"] = tuple(data["priors"])
         data["defaults"] = tuple(map(as_point, data.get("defaults", ())))
-    elif kind == "BaselineSet" and data["point"]:
-        data["point"] = as_point(data["point"])
+    elif kind == "BaselineSet":
+        data["point"] = data["point"] and as_point(data["point"])
+        data["levels"] = Levels(**_with_tuples(data.get("levels", {})))
+        data["params"] = {n: plain.restore(value) for n, value in data.get("params", {}).items()}
     elif kind == "BaselineScored":
         data["score"] = _score(data["score"], find_blob)
+        data["lower_scores"] = tuple(_score(s, find_blob) for s in data.get("lower_scores", ()))
     elif kind == "Blended":
         data["members"] = tuple(map(tuple, data.get("members", ())))
         data |= {name: tuple(data.get(name, ())) for name in ("scores", "single_scores")}

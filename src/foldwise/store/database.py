@@ -14,7 +14,7 @@ from foldwise.errors import EmptyStore, StoreError
 from foldwise.store import migration, tables
 from foldwise.store.lock import is_taken
 
-FORMAT = 3
+FORMAT = 4
 #: "FOLD" in ASCII: SQLite keeps it in the header, to tell our files from other databases.
 APPLICATION_ID = 0x464F4C44
 #: Seconds to wait for another writer.
@@ -120,14 +120,14 @@ def _bring_up_to_date(connection: sqlite3.Connection, path: Path, is_copy: bool)
     if _is_empty(connection, path):
         for statement in (*tables.SCHEMA, f"PRAGMA application_id = {APPLICATION_ID}"):
             connection.execute(statement)
-    elif connection.execute("PRAGMA user_version").fetchone() != (FORMAT,):
+    elif (version := connection.execute("PRAGMA user_version").fetchone()[0]) != FORMAT:
         searches = connection.execute("SELECT id FROM searches").fetchall()
         if not is_copy and any(is_taken(path, id) for (id,) in searches):
             raise StoreError(
                 f"An older foldwise is running a search on the store {path}, which this one must "
                 "convert before it can write. Wait for that search, or give another path."
             )
-        migration.migrate(connection)
+        migration.migrate(connection, version)
     connection.execute(f"PRAGMA user_version = {FORMAT}")
 
 

@@ -65,8 +65,11 @@ class _Outcome(NamedTuple):
     predictions: str = ""
 
 
-def migrate(db: sqlite3.Connection) -> None:
+def migrate(db: sqlite3.Connection, version: int) -> None:
     """Call this inside one transaction, so that a kill leaves either the old file or the new."""
+    if version == 3:
+        # Format 4 only adds fields that have defaults.
+        return
     for name in _OLD_TABLES:
         db.execute(f"ALTER TABLE {name} RENAME TO old_{name}")
     for statement in tables.SCHEMA:

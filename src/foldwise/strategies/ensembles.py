@@ -65,6 +65,11 @@ class OtherSizes:
         )
 
 
+def can_be_grown(run: Run, point: Point) -> bool:
+    largest = _largest_size(run, point) if run.can_preview(point) else None
+    return largest is not None and point[largest[0]] != largest[1]
+
+
 def growth(state: State, run: Run, at_once: bool = False) -> Proposal | None:
     """The best preview with all its trees, if it is time to grow one."""
     view = run.history
