@@ -48,8 +48,8 @@ def seconds(model, X, y):
 
 if __name__ == "__main__":
     for name, table in TABLES.items():
-        # CatBoost's default search of a larger table takes many minutes.
-        for model in MODELS if len(table[1]) < 500 else MODELS[:-1]:
+        # The last two take many minutes on a larger table, which only makes the share smaller.
+        for model in MODELS if len(table[1]) < 500 else MODELS[:-2]:
             check, whole = seconds(model, *table)
             share = f"{check / whole:.2%} of {whole:.1f} s"
             print(f"{name:>10} {type(model).__name__:<31} {share}", flush=True)

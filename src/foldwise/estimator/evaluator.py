@@ -179,7 +179,12 @@ class FoldEvaluator:
         watch = task.watch if is_curve else None
         if X_test is None:
             X_test = take(rows.X, np.arange(len(self.splits[task.fold][1])) % len(rows.y))
-        ensemble = Ensemble(model, rows, [int(size) for size in task.levels], validation_X=X_test)
+
+        def new_model() -> Any:
+            return unroll(build(self.estimator, task.params), self.params.fit)[-1].estimator
+
+        sizes = [int(size) for size in task.levels]
+        ensemble = Ensemble(model, new_model, rows, sizes, validation_X=X_test)
 
         def new_visit(is_rough: bool = False) -> SizeScores:
             def score_size(fitted: Any, size: int) -> LevelScore:
@@ -191,7 +196,8 @@ class FoldEvaluator:
             rate = adapter_for(model).learning_rate(model) or 0
             ensemble = replace(ensemble, earliest_end=watch.earliest_end(rate))
             ensemble = replace(ensemble, rough_visit=new_visit(is_rough=True))
-        return self._short_cuts.scores(by_curve if is_curve else by_shared_fit, ensemble, new_visit)
+        short_cut = by_curve if is_curve else by_shared_fit
+        return self._short_cuts.scores(short_cut, ensemble, task.params, new_visit)
 
     def _offsets(
         self, model: Any, steps: list[Step], scored: dict[str, np.ndarray]

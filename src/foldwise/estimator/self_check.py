@@ -37,12 +37,16 @@ class CheckedShortCuts:
         self._verdicts: dict[tuple[Any, ...], bool] = {}
 
     def scores(
-        self, short_cut: ShortCut, ensemble: Ensemble, new_visit: Callable[[], SizeScores]
+        self,
+        short_cut: ShortCut,
+        ensemble: Ensemble,
+        params: dict[str, Any],
+        new_visit: Callable[[], SizeScores],
     ) -> list[LevelScore]:
-        """Score the sizes by the short cut, or else by a plain fit for each."""
+        """Score a candidate's sizes by the short cut, or else by a plain fit for each."""
         try:
-            if self._agrees(short_cut, ensemble):
-                short_cut(ensemble.with_sizes(ensemble.sizes), visit := new_visit())
+            if self._agrees(short_cut, ensemble, params):
+                short_cut(ensemble, visit := new_visit())
                 return visit.scores
         except StandInFailed:
             pass
@@ -53,8 +57,8 @@ class CheckedShortCuts:
         by_plain_fits(ensemble, visit := new_visit())
         return [replace(score, without_short_cut=True) for score in visit.scores]
 
-    def _agrees(self, short_cut: ShortCut, ensemble: Ensemble) -> bool:
-        kind = short_cut, *_kind_of(ensemble)
+    def _agrees(self, short_cut: ShortCut, ensemble: Ensemble, params: dict[str, Any]) -> bool:
+        kind = short_cut, *_kind_of(ensemble, params)
         if kind in self._verdicts:
             return self._verdicts[kind]
         model = ensemble.model
@@ -87,12 +91,10 @@ class CheckedShortCuts:
         return outputs
 
 
-def _kind_of(ensemble: Ensemble) -> tuple[Any, ...]:
+def _kind_of(ensemble: Ensemble, params: dict[str, Any]) -> tuple[Any, ...]:
     """What can send a library down another path. The value of a number is taken not to."""
-    params = ensemble.model.get_params(deep=False)
     switches = token({name: value for name, value in params.items() if not is_number(value)})
-    X, rows = ensemble.validation_X, ensemble.rows
-    return type(ensemble.model), switches, *rows.keywords, type(X), n_rows(X) == 1
+    return switches, type(ensemble.validation_X), n_rows(ensemble.validation_X) == 1
 
 
 def _are_close(first: Any, second: Any) -> bool:

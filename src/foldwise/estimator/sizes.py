@@ -14,7 +14,6 @@ from sklearn.base import is_classifier
 from foldwise.core.goal import Objective
 from foldwise.core.levels import LevelScore
 from foldwise.core.watch import Watch
-from foldwise.estimator.cloning import clone
 from foldwise.estimator.stand_ins import stand_in
 from foldwise.models import Rows, adapter_for
 from foldwise.models.curves import Curve, Predict
@@ -36,6 +35,8 @@ class Ensemble:
     """An unfitted ensemble, the rows to fit it on, and the sizes at which it is wanted."""
 
     model: Any
+    #: Gives the model anew. A fit changes it, and cloning each one beforehand would cost time.
+    new_model: Callable[[], Any]
     rows: Rows
     #: In ascending order. The last is the model's own.
     sizes: Sequence[int]
@@ -49,7 +50,7 @@ class Ensemble:
     def with_sizes(self, sizes: Sequence[int], **params: Any) -> "Ensemble":
         """Return a copy with a new, unfitted model."""
         params[adapter_for(self.model).size_name(self.model)] = sizes[-1]
-        return replace(self, model=clone(self.model).set_params(**params), sizes=sizes)
+        return replace(self, model=self.new_model().set_params(**params), sizes=sizes)
 
 
 def by_plain_fits(ensemble: Ensemble, visit: Visit) -> None:
