@@ -48,9 +48,13 @@ class Ensemble:
     rough_visit: Visit | None = None
 
     def with_sizes(self, sizes: Sequence[int], **params: Any) -> "Ensemble":
-        """Return a copy with a new, unfitted model."""
+        """Return a copy with a new, unfitted model that has these params."""
         params[adapter_for(self.model).size_name(self.model)] = sizes[-1]
-        return replace(self, model=self.new_model().set_params(**params), sizes=sizes)
+
+        def new_model() -> Any:
+            return self.new_model().set_params(**params)
+
+        return replace(self, model=new_model(), new_model=new_model, sizes=sizes)
 
 
 def by_plain_fits(ensemble: Ensemble, visit: Visit) -> None:
