@@ -110,7 +110,8 @@ XGBOOST = {
     ],
     "one_drop": [1],
     "quantile_alpha": [0.3],
-    "random_state": [1, np.random.RandomState(0)],
+    # XGBoost draws another seed from a RandomState for each clone, so no two fits would agree.
+    "random_state": [1],
     "rate_drop": [0.3],
     "reg_alpha": [1.0],
     "reg_lambda": [0.0],

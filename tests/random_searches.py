@@ -24,6 +24,7 @@ from sklearn.utils.validation import has_fit_parameter
 from xgboost import XGBClassifier, XGBRanker, XGBRegressor
 
 import foldwise as fw
+from foldwise.estimator.cloning import cloneable
 from foldwise.estimator.stand_ins import METHODS
 from foldwise.models import adapter_for
 from foldwise.models.adapter import changed_params
@@ -202,7 +203,11 @@ def make_model(pick, family, by_class, X, y, queries):
 
 def plain_clone(model):
     """scikit-learn's `clone`, which refuses a CatBoost model that holds a dict."""
-    return copy.deepcopy(model) if "class_weights" in repr(model.get_params()) else clone(model)
+    if "class_weights" not in repr(model.get_params()):
+        return clone(model)
+    # A threshold wrapper clones its model when it fits, which only works after this.
+    has_wrapper = any(name.endswith("threshold") for name in model.get_params())
+    return cloneable(model) if has_wrapper else copy.deepcopy(model)
 
 
 def make_space(pick, estimator, model, prefix, threshold):

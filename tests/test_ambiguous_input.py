@@ -1,5 +1,7 @@
 """Input that could be read in two ways is refused early. Input that is only unusual is taken."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -158,3 +160,16 @@ def test_a_search_starts_from_the_winner_of_a_halving_search(model, resource, as
     options = {"initial": initial, "n_iter": 1, "cv": 2, "refit": False}
     search = fw.SearchCV(model, {"max_depth": fw.Int(1, 9)}, **options).fit(X[:40], y[:40])
     assert search.cv_results_["params"][0] == {"max_depth": halving.best_params_["max_depth"]}
+
+
+@pytest.mark.parametrize(
+    ("given", "remedy"),
+    [
+        ((10, 1), "fw.Int(1, 10)"),
+        ((0, 1), "fw.Real(0, 1)"),
+        ((0.1, 10, "log-uniform"), "fw.Real(0.1, 10, log=True)"),
+    ],
+)
+def test_other_tuners_ranges_are_refused_with_the_range_to_write(given, remedy):
+    with pytest.raises(ValueError, match=re.escape(remedy)):
+        fw.minimize(lambda x: x, {"x": given}, n_iter=2)

@@ -10,7 +10,7 @@ from lightgbm import LGBMClassifier
 from sklearn.base import clone
 from sklearn.datasets import load_digits, make_classification
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import ElasticNet, LogisticRegression, Ridge
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import FixedThresholdClassifier, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -156,6 +156,7 @@ def test_an_svms_gamma_follows_the_scale_of_its_features(scale):
     [
         (SVC(), {"C": 5000, "gamma": 10}),
         (Ridge(), {"alpha": 1e-9}),
+        (ElasticNet(), {"l1_ratio": 0}),
         (RandomForestClassifier(), {"n_estimators": 1000, "min_samples_leaf": 80}),
         (XGBClassifier(), {"max_depth": 20, "learning_rate": 0.001}),
         (LGBMClassifier(), {"num_leaves": 500, "learning_rate": 0.9}),
@@ -167,6 +168,11 @@ def test_an_svms_gamma_follows_the_scale_of_its_features(scale):
 def test_default_ranges_hold_the_models_own_values(model, own):
     (ranges,) = fw.Space(fw.default_space(model.set_params(**own))).families
     assert all(ranges[name].code(value) is not None for name, value in own.items())
+
+
+def test_default_ranges_hold_values_that_were_given_under_an_alias():
+    ranges = fw.default_space(XGBClassifier(eta=0.9, alpha=50))
+    assert (ranges["learning_rate"].high, ranges["reg_alpha"].high) == (0.9, 50)
 
 
 def test_a_count_does_not_widen_a_range_of_shares_nor_a_share_one_of_counts():
@@ -190,3 +196,17 @@ def test_it_is_scored_at_its_own_best_threshold(goal, own, C, tmp_path):
         assert results.baseline_score == alone.best_score_
         assert "misses" not in repr(results)
     assert_same(clone(found).fit(X, y).results_, found.results_)
+
+
+def test_a_threshold_of_auto_lies_in_a_range_of_thresholds():
+    model = FixedThresholdClassifier(LogisticRegression())
+    space = {"threshold": fw.Real(0.05, 0.4), "estimator__C": fw.Real(1e-6, 1, log=True)}
+    found = fw.SearchCV(model, space, scoring="f1", n_iter=5, cv=2, random_state=0).fit(X, y)
+    assert set(found.results_.table().query("origin == 'baseline'").param_estimator__C) == {1}
+
+
+@pytest.mark.parametrize("form", [lambda s: [s.best_params_], lambda s: s.results_.table()])
+def test_it_is_scored_in_a_small_budget_if_initial_names_it(form):
+    first = search()
+    later = search(n_iter=1, initial=form(first), random_state=1)
+    assert later.best_params_ == first.best_params_

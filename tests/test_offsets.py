@@ -6,8 +6,8 @@ from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
-from sklearn.metrics import log_loss, mean_squared_error
-from sklearn.model_selection import KFold
+from sklearn.metrics import log_loss, mean_squared_error, r2_score
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
@@ -101,7 +101,11 @@ def test_a_pipeline_is_scored_saved_and_used_with_its_offset(routing):
         best = search.best_estimator_
         expected = best[-1].predict(best[0].transform(X), base_margin=offset)
         np.testing.assert_array_equal(search.predict(X, **keyword), expected)
-        assert search.score(X, counts, **keyword) > search.score(X, counts) + 0.1
+        assert search.score(X, counts, **keyword) == r2_score(counts, expected)
+        with pytest.raises(ValueError, match=f"pass {next(iter(keyword))} to score too"):
+            search.score(X, counts)
+        with pytest.raises(ValueError, match="one for each of the 3 rows"):
+            search.predict(X[:3], **keyword)
     train, test = search.splits_[0]
     scale = StandardScaler().fit(X[train])
     plain = clone(best[-1]).fit(scale.transform(X[train]), counts[train], base_margin=offset[train])
@@ -122,3 +126,12 @@ def test_a_blend_or_a_function_of_the_model_is_told_that_it_gets_no_offset():
     with pytest.warns(fw.FoldwiseWarning, match="must add the rows' offsets itself"):
         search.set_params(scoring=lambda model, X, y: model.get_booster().num_boosted_rounds())
         assert search.fit(X, counts, base_margin=offset).best_score_ == 4
+
+
+def test_a_nested_search_is_scored_with_its_offset():
+    with config_context(enable_metadata_routing=True):
+        model = clone(POISSON).set_fit_request(base_margin=True)
+        search = fw.SearchCV(model, {"n_estimators": [9]}, strategy="grid", cv=2)
+        nested = cross_val_score(search, X, counts, cv=3, params={"base_margin": offset})
+        alone = search.set_params(cv=3).fit(X, counts, base_margin=offset)
+    assert nested.mean() == pytest.approx(alone.best_score_)

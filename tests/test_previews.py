@@ -100,6 +100,11 @@ def test_a_preview_that_outscores_its_grown_forest_still_does_not_win(tmp_path):
     assert found.best_params_["n_estimators"] == fw.load(store).best_params["n_estimators"] == 120
     assert set(table.param_n_estimators) == {30, 120}
 
+    for other in ({"strategy": "anneal"}, {"racing": None}):
+        later = fw.SearchCV(model, SPACE, n_iter=1, initial=found, **options, **other).fit(X, noise)
+        assert later.results_.table().preview.sum() >= 2
+        assert not later.results_.rows[later.best_index_].candidate.levels.is_preview
+
     # A grid that lists the preview's size has asked for it.
     view = found.results_.record.view
     grid = {name: [value] for name, value in view.space.params(view.leader.point).items()}

@@ -105,7 +105,8 @@ def review(results: Results, options: Options) -> None:
     if results.stop_reason == "interrupted":
         if options.on_interrupt == "raise":
             raise interruption(results)
-        warn(f"Interrupted after {results.n_fits} fits; these are the results so far.")
+        lack = "" if results.snapshot.front else " They have no winner yet."
+        warn(f"Interrupted after {results.n_fits} fits; these are the results so far.{lack}")
         return
     view = results.record.view
     if not (view.winner or results.snapshot.front):

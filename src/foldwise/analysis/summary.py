@@ -158,6 +158,8 @@ def _baseline(snapshot: Snapshot) -> list[str]:
         return [fact]
     if comparison := compare(snapshot):
         score = _like_winners(snapshot, comparison.score) + fronts.at_threshold(snapshot)
+        if comparison.verdict == "same" and snapshot.baseline_threshold is not None:
+            return [f"It is the untuned model{fronts.at_threshold(snapshot)}: nothing beat that."]
         return [_VERDICTS[comparison.verdict].format(score)]
     if error := snapshot.baseline_error:
         return [f"The untuned model has no score. {_first_line(error).rstrip('.')}."]

@@ -67,7 +67,8 @@ class BaselineSet(Event):
 
     `test_to_train` is a fold's validation rows over its training rows, which the comparison needs.
     Its `levels` are the thresholds that the search tunes, if any. With a default space it
-    `can_win`. `params` has its own values for those thresholds, or for all of that space.
+    `can_win`. `params` has its own values for those thresholds, or for all of that space. If it
+    `is_named` in `initial`, even a small budget scores it.
     """
 
     point: Point | None
@@ -75,6 +76,7 @@ class BaselineSet(Event):
     levels: Levels = ONE_LEVEL
     can_win: bool = False
     params: dict[str, Any] = field(default_factory=dict)
+    is_named: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from foldwise.analysis.baseline import compare
+from foldwise.analysis.fronts import at_threshold
 from foldwise.core.events import BaselineSet
 from foldwise.errors import warn
 from foldwise.estimator.levels import ModelLevels
@@ -33,7 +34,14 @@ def baseline_setup(levels: ModelLevels, can_win: bool) -> BaselineSet:
     tuned = [value for axis in axes for value in thresholds(space, axis, has_limits)]
     values = tuple(sorted({own_threshold, *filter(is_number, tuned)}))
     own_level = levels.own_level({name: own_threshold})
-    return replace(setup, levels=replace(own_level, values=values), params={name: own_threshold})
+    # Its fits score every threshold, so any of the space's gives it a place there.
+    points = (baseline_point(estimator, space, {name: value}) for value in [own_threshold, *tuned])
+    return replace(
+        setup,
+        point=setup.point or next(filter(None, points), None),
+        levels=replace(own_level, values=values),
+        params={name: own_threshold},
+    )
 
 
 def _threshold_of(estimator: Any) -> float:
@@ -57,5 +65,6 @@ def warn_if_baseline_wins(results: Results) -> None:
     if abs(comparison.score - results.best_score) > snapshot.standard_error(snapshot.winner) / 10:
         warn(
             f"The winner scores {results.best_score:.4g}, and the estimator as you gave it scores "
-            f"{comparison.score:.4g}. Keep that, or widen the space to its values."
+            f"{comparison.score:.4g}{at_threshold(snapshot)}. Keep that, or widen the space to its "
+            "values."
         )

@@ -6,9 +6,11 @@ The trees only learn what the offset leaves, so a prediction without it is not t
 import copy
 from typing import Any
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
 from foldwise.estimator import wrappers
+from foldwise.estimator.folds import n_rows
 from foldwise.estimator.pipelines import last_step
 from foldwise.estimator.stand_ins import stand_in
 from foldwise.models import adapter_for
@@ -38,5 +40,13 @@ def with_offset(model: Any, offset: Any) -> Any:
         return model
     if name := wrappers.inner_name(model):
         return wrappers.around(with_offset(getattr(model, f"{name}_"), offset), model, model, None)
-    adapter = adapter_for(model)
-    return stand_in(model, lambda method, X: adapter.predict_with_offset(model, method, X, offset))
+
+    def respond(method: str, X: Any) -> Any:
+        if np.shape(offset)[:1] != (n_rows(X),):
+            raise ValueError(
+                f"The offset has the shape {np.shape(offset)}. Give one for each of the "
+                f"{n_rows(X):,} rows of X."
+            )
+        return adapter_for(model).predict_with_offset(model, method, X, offset)
+
+    return stand_in(model, respond)

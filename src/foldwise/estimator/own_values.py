@@ -12,9 +12,11 @@ from foldwise.space.parameters import Parameter, Range, is_number
 from foldwise.space.values import is_data, token
 
 
-def baseline_point(estimator: Any, space: Space) -> Point | None:
-    """The point that leaves the estimator as it was given, if the space has one."""
-    own = estimator.get_params(deep=True)
+def baseline_point(
+    estimator: Any, space: Space, changes: dict[str, Any] | None = None
+) -> Point | None:
+    """The point that leaves the estimator as given, but for `changes`, if the space has one."""
+    own = estimator.get_params(deep=True) | (changes or {})
     for family in range(len(space.families)):
         codes: list[float | None] = [float(family)] if space.picks_family else []
         for dimension in space.dimensions[len(codes) :]:

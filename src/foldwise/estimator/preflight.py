@@ -119,8 +119,9 @@ def check_threshold_counts(
     tuned = {dimension.name for dimension in space.dimensions if dimension.parameter.size != 1}
     for model in samples.models:
         if (name := threshold_name(unroll(model))) and name in tuned:
+            metrics = "the score" if used == ["score"] else " or ".join(used)
             raise ValueError(
-                f"{name!r} has no effect on {' or '.join(used)}, so the winner's would be "
+                f"{name!r} has no effect on {metrics}, so the winner's would be "
                 "arbitrary. Use a scoring of predicted labels, such as 'f1', or leave it out of "
                 "the space."
             )

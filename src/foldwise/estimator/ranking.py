@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold
-from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter, get_routing_for_object
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from foldwise.estimator.folds import n_rows
 from foldwise.estimator.pipelines import last_step
@@ -30,7 +30,7 @@ class Queries:
 
     def keywords(self, model: Any, rows: np.ndarray, others: dict[str, Any]) -> dict[str, Any]:
         """For the `fit` of a last step, on rows that are in order, beside its other keywords."""
-        if not _is_ranker(model):
+        if not is_ranker(model):
             return {}
         keywords = adapter_for(model).query_keywords(
             self.numbers[rows], others.get("sample_weight")
@@ -47,7 +47,7 @@ class Queries:
         return cv, params | {"groups": self.numbers} if takes_groups else params
 
 
-def _is_ranker(model: Any) -> bool:
+def is_ranker(model: Any) -> bool:
     last = last_step(model)[1]
     return adapter_for(last).is_ranker(last)
 
@@ -59,17 +59,7 @@ def _reads_column(model: Any, X: Any) -> bool:
 
 def default_scoring(estimator: Any, X: Any = None) -> str | None:
     """None for the model's own `score`, which of the rankers only works on a column `qid`."""
-    return "ndcg" if _is_ranker(estimator) and not _reads_column(estimator, X) else None
-
-
-def asking_for_queries(router: MetadataRouter, search: Any) -> MetadataRouter:
-    """The search of a ranker takes `qid` itself, so that an outer cross-validation passes it on."""
-    if not _is_ranker(search.estimator):
-        return router
-    request = MetadataRequest(owner=search)
-    for method in (request.fit, request.score):
-        method.add_request(param="qid", alias=True)
-    return router.add_self_request(request)
+    return "ndcg" if is_ranker(estimator) and not _reads_column(estimator, X) else None
 
 
 def queries_of(
@@ -80,7 +70,7 @@ def queries_of(
     is_required: bool = True,
 ) -> tuple[Queries | None, dict[str, Any]]:
     """None if no model is a ranker. The other keywords come back with a weight for each row."""
-    if not (rankers := list(filter(_is_ranker, models))):
+    if not (rankers := list(filter(is_ranker, models))):
         return None, params
     names = [name for name in params if name.rpartition("__")[2] in ("qid", "group", "groups")]
     given = {name.rpartition("__")[2]: params[name] for name in names if params[name] is not None}

@@ -4,12 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import (
+    MetadataRequest,
+    MetadataRouter,
+    MethodMapping,
+    process_routing,
+)
 
 from foldwise.errors import warn
-from foldwise.estimator.pipelines import Step, fit_prefix
-from foldwise.estimator.ranking import default_scoring
+from foldwise.estimator.pipelines import Step, fit_prefix, last_step
+from foldwise.estimator.ranking import default_scoring, is_ranker
 from foldwise.estimator.scoring import Scoring, routing_enabled
+from foldwise.models import adapter_for
 
 _METHODS = ("fit", "fit_transform", "fit_resample", "transform")
 
@@ -35,6 +41,17 @@ def router(search: Any) -> MetadataRouter:
         .add(scorer=scorer, method_mapping=to_score)
         .add(splitter=search.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
     )
+
+
+def own_request(search: Any) -> MetadataRequest:
+    """The search takes queries and offsets itself, so an outer cross-validation passes them on."""
+    request, last = MetadataRequest(owner=search), last_step(search.estimator)[1]
+    if is_ranker(search.estimator):
+        request.fit.add_request(param="qid", alias=True)
+        request.score.add_request(param="qid", alias=True)
+    if name := adapter_for(last).offset_keyword(last):
+        request.score.add_request(param=name, alias=True)
+    return request
 
 
 def route(search: Any, scoring: Scoring, params: dict[str, Any]) -> Routed:

@@ -19,6 +19,7 @@ from foldwise.core.task import as_scores
 from foldwise.errors import describe
 from foldwise.estimator.ndcg import NDCG
 from foldwise.estimator.outputs import with_sorted_classes
+from foldwise.estimator.stand_ins import remembering
 from foldwise.estimator.weights import model_scores_with_weights, scorer_takes_weights
 from foldwise.text import printable
 
@@ -120,6 +121,8 @@ class Scoring:
             # Together, the metrics share the model's predictions, as they do in GridSearchCV.
             with contextlib.suppress(Exception):
                 return as_scores(self.combined(model, *data, **params), None)
+        if isinstance(model, WithOffset):
+            model = model._replace(stand_in=remembering(model.stand_in))
         scores = {}
         for name, scorer in self.scorers.items():
             try:

@@ -37,7 +37,7 @@ from foldwise.estimator.goal import check_refit, scoring_and_goal
 from foldwise.estimator.identity import may_guide, problem_of
 from foldwise.estimator.job import Job
 from foldwise.estimator.levels import ModelLevels
-from foldwise.estimator.offsets import split_off_offset, with_offset
+from foldwise.estimator.offsets import offset_keyword, split_off_offset, with_offset
 from foldwise.estimator.plan import plan_for
 from foldwise.estimator.refit import refit
 from foldwise.estimator.samples import Samples
@@ -161,6 +161,7 @@ class SearchCV(Delegating):
     """
 
     _is_clone = False
+    _offset_name: str | None = None
     results_: Results
     _corrected: CorrectedScore | None
 
@@ -255,7 +256,7 @@ class SearchCV(Delegating):
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Where the keywords of `fit` and `score` go when metadata routing is on."""
-        return ranking.asking_for_queries(routing.router(self), self)
+        return routing.router(self).add_self_request(routing.own_request(self))
 
     def _asks_for(self, method: str) -> Callable[[list[str]], Any]:
         """Which of some keywords the model, the scorer or the splitter has requested."""
@@ -329,6 +330,8 @@ class SearchCV(Delegating):
         with job.run() as search:
             # Only the correction goes back to the data.
             self._job = job if self.save_predictions else None
+            names = (offset_keyword(model, routed.fit) for model in samples.models)
+            self._offset_name = next(filter(None, names), None)
             self._set_results(search, scoring, levels)
             with results_on_errors(lambda: self.results_):
                 review(self.results_, options)
@@ -489,6 +492,11 @@ class SearchCV(Delegating):
         """
         self._best("fit")
         offset, params = split_off_offset(self.best_estimator_, params)
+        if offset is None and self._offset_name:
+            raise ValueError(
+                f"The search was fitted with an offset, so pass {self._offset_name} to score too. "
+                "An outer cross-validation passes it only with metadata routing on."
+            )
         queries, params = ranking.queries_of(
             [self.best_estimator_], X, params, self._asks_for("score"), is_required=False
         )

@@ -74,7 +74,9 @@ class Adapter:
             return None
         ranges = self.scaled(model, make(model), variance)
         named = {self.name_in_force(model, name): values for name, values in ranges.items()}
-        return with_own_values(named, model.get_params(deep=False))
+        given = {n: value for n, value in model.get_params(deep=False).items() if value is not None}
+        by_alias = {self.main_name(name): value for name, value in given.items()}
+        return with_own_values(named, by_alias | given)
 
     def scaled(self, model: Any, ranges: Ranges, variance: Callable[[], float]) -> Ranges:
         """The ranges, moved to the features' scale wherever the model's default follows it."""

@@ -22,8 +22,10 @@ def _holding(name: str, values: Any, own: Any) -> Any:
 
 
 def _wider_range(name: str, values: Int | Real, own: Any) -> Int | Real:
-    # Zero and below mean "no limit" or "no penalty", and lie on no scale with the other values.
-    if not is_number(own) or own <= 0 or values.low <= own <= values.high:
+    if not is_number(own) or values.low <= own <= values.high:
+        return values
+    # Zero and below can mean "no limit" or "no penalty", which lie on no scale with other values.
+    if own < 0 or (own == 0 and (values.log or isinstance(values, Int))):
         return values
     # To scikit-learn a whole number can be a count, where a real one is a share.
     is_whole = isinstance(own, int)

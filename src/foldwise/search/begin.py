@@ -243,7 +243,9 @@ class _Beginning:
                 view.apply(events.Retracted(fit.id))
         # The same search may once have been given its default space as the user's own.
         old, new = view.baseline and view.baseline.setup, self.plan.baseline
-        if old and new and old.can_win != new.can_win:
+        if old and new and self.earlier.names_baseline and not old.is_named:
+            view.apply(replace(new, is_named=True))
+        elif old and new and old.can_win != new.can_win:
             view.apply(new)
         record.checkpoint.failure_terms = self.options.failure_terms
         self._proposer(record).try_first([*self.earlier.named, *self.earlier.first])

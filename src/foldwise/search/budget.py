@@ -42,7 +42,10 @@ class Budget:
         return time.monotonic() - self._started
 
     def has_baseline(self, view: View) -> bool:
-        return self._spares_baseline and view.baseline is not None
+        if view.baseline is None:
+            return False
+        is_named = view.baseline.setup.is_named and self.most_fits >= 2 * view.n_folds
+        return self._spares_baseline or is_named
 
     def remaining_fits(self, view: View) -> float:
         """The baseline's count in full however they end, so that their timing decides nothing."""

@@ -41,6 +41,8 @@ class Earlier:
     first: list[Point] = field(default_factory=list)
     #: How many scored points lie outside the space.
     left_out: int = 0
+    #: Whether it holds the params of a baseline that lies outside the space.
+    names_baseline: bool = False
 
 
 def read_initial(
@@ -57,19 +59,24 @@ def read_initial(
         return _from_lineages(lineages, space, problem, options, plan, evidence)
     table = _as_table(initial, space, problem)
     table.params = [plan.as_candidate(params) for params in table.params]
+    others = [params for params in table.params if not _is_baselines(params, space, plan)]
     if table.scores is None:
-        named = (params for params in table.params if not _is_baselines(params, plan))
-        return Earlier(named=[required_point(space, params, "initial") for params in named])
-    return _as_guides(table, space)
+        earlier = Earlier(named=[required_point(space, params, "initial") for params in others])
+    else:
+        earlier = _as_guides(table, space)
+        earlier.left_out -= len(table.params) - len(others)
+    earlier.names_baseline = len(others) < len(table.params)
+    return earlier
 
 
-def _is_baselines(params: dict[str, Any], plan: Plan) -> bool:
-    """Whether these are the params of a baseline outside the space, which is tried anyway."""
-    if not (setup := plan.baseline) or not setup.can_win or setup.point:
+def _is_baselines(params: dict[str, Any], space: Space, plan: Plan) -> bool:
+    """Whether these are the params of a baseline outside the space."""
+    if not (setup := plan.baseline) or not setup.can_win or _nearest_type(space, params):
         return False
-    # Early stopping gives the refit other rounds than the model had.
-    rounds = {setup.levels.rounds_parameter or "": None}
-    return token(params | rounds) == token(setup.params | rounds)
+    # Early stopping gives the refit other rounds, and fixes what the library chose by them.
+    names = setup.params.keys() | (set() if setup.levels.stops_early else params.keys())
+    pairs = ((params.get(n), setup.params.get(n)) for n in names - {setup.levels.rounds_parameter})
+    return all(token(a) == token(b) or (is_number(a) and a == b) for a, b in pairs)
 
 
 def _as_table(initial: Any, space: Space, problem: Problem) -> Table:

@@ -17,7 +17,8 @@ from foldwise.search.options import Options
 from foldwise.search.plan import Plan
 from foldwise.search.sizes import shared_dimension, sizes_on_curve, smaller_sizes, thresholds
 from foldwise.space import Point, as_point
-from foldwise.strategies import Proposal, Run
+from foldwise.strategies import Bayes, Proposal, Run
+from foldwise.strategies.ensembles import can_be_grown, growth
 
 #: After this many useless proposals in a row, a point is drawn at random instead.
 _MOST_REPEATS = 1000
@@ -110,16 +111,19 @@ class Proposer:
 
     def grown_leader(self) -> Proposed | Reopened | None:
         """The leading preview with all its trees, whatever the budget of candidates."""
-        if (proposal := self._strategy.grow(self._checkpoint.strategy_state, self.run)) is None:
+        if (proposal := growth(self._checkpoint.strategy_state, self.run, at_once=True)) is None:
             return None
         # A search that is continued then draws the numbers of one that grew it in its turn.
         self._next_step()
-        event = self._admit(_queued(proposal, "proposed"))
+        # Other strategies only inherit previews, and must not hear of a point that is not theirs.
+        is_own = isinstance(self._strategy, Bayes)
+        event = self._admit(_queued(proposal, "proposed" if is_own else "initial"))
         self.close_batch()
         return event
 
-    def is_preview(self, point: Point) -> bool:
-        return self._strategy.is_preview(self.run, point)
+    def stays_preview(self, point: Point) -> bool:
+        """Whether an earlier search's preview is one here. A grid may ask for that very size."""
+        return can_be_grown(self.run, point) and not self._strategy.position(self.run, point)
 
     def positions(self, point: Point, levels: Levels) -> tuple[tuple[int, ...], ...]:
         """The place in the strategy's grid of each of a point's levels; empty if it has no grid."""

@@ -130,8 +130,7 @@ class Importer:
     def _add(self, old: Candidate, points: dict[int, Point]) -> None:
         view, top = self._view, points[max(points)]
         values = tuple(old.levels.values[level] for level in points)
-        # A search that grows no previews, such as a grid, may ask for that very size.
-        is_preview = old.levels.is_preview and self._proposer.is_preview(top)
+        is_preview = old.levels.is_preview and self._proposer.stays_preview(top)
         levels = replace(
             old.levels, values=values, is_curve=False, is_preview=is_preview, shares=()
         )

@@ -44,9 +44,11 @@ def as_parameter(name: str, given: Any) -> Parameter:
 
 
 def looks_like_bounds(given: Any) -> bool:
-    """Whether an entry of a space is a pair of numbers, which other tuners read as a range."""
-    is_pair = isinstance(given, tuple) and len(given) == 2 and all(map(is_number, given))
-    return is_pair and bool(given[0] < given[1])
+    """Whether an entry of a space is a tuple that other tuners read as a range."""
+    if not isinstance(given, tuple) or len(given) < 2 or not all(map(is_number, given[:2])):
+        return False
+    has_scale = len(given) == 3 and isinstance(given[2], str) and given[2].endswith("uniform")
+    return bool(given[0] != given[1]) and (len(given) == 2 or has_scale)
 
 
 def _from_distribution(distribution: Any) -> Parameter:

@@ -103,11 +103,14 @@ class Space:
 
     def refuse_pairs(self) -> None:
         """Raise if a parameter was given as a tuple that may have been meant as a range."""
-        for name, pair in self._pairs.items():
-            kind = "Int" if all(isinstance(bound, int) for bound in pair) else "Real"
+        for name, given in self._pairs.items():
+            low, high = sorted(given[:2])
+            are_counts = isinstance(low, int) and isinstance(high, int) and high - low > 1
+            log = ", log=True" if "log-uniform" in given else ""
             raise ValueError(
-                f"Parameter {name!r} is {pair}, which could be a range or two values. For the "
-                f"range write fw.{kind}{pair}; for just the two values, {list(pair)}."
+                f"Parameter {name!r} is {given}, which could be a range or two values. For the "
+                f"range write fw.{'Int' if are_counts else 'Real'}({low}, {high}{log}); for just "
+                f"the two values, {list(given[:2])}."
             )
 
     def __len__(self) -> int:

@@ -5,7 +5,7 @@ import numpy as np
 from foldwise import checks
 from foldwise.core.candidates import Candidate
 from foldwise.space import Point, Space, as_point
-from foldwise.strategies.ensembles import OtherSizes, can_be_grown, growth, size_to_fit, sized
+from foldwise.strategies.ensembles import OtherSizes, growth, size_to_fit, sized
 from foldwise.strategies.observations import Observations, imputed
 from foldwise.strategies.outcome_surface import outcome_surface
 from foldwise.strategies.priors import Priors
@@ -100,12 +100,6 @@ class Bayes(Strategy):
                     notes["fallback"] = f"the surrogate failed ({error})"
         points = spread(state, run, max(missing, 1), _START_WIDTH if missing > 0 else 1.0)
         return _without_repeats(state, run, points, notes)
-
-    def is_preview(self, run: Run, point: Point) -> bool:
-        return can_be_grown(run, point)
-
-    def grow(self, state: State, run: Run) -> Proposal | None:
-        return growth(state, run, at_once=True)
 
     def _by_surrogate(
         self, state: State, run: Run, seen: Observations, priors: Priors

@@ -66,7 +66,7 @@ class OtherSizes:
 
 
 def can_be_grown(run: Run, point: Point) -> bool:
-    largest = _largest_size(run, point) if run.can_preview(point) else None
+    largest = _largest_size(run, point)
     return largest is not None and point[largest[0]] != largest[1]
 
 

@@ -176,14 +176,6 @@ class Strategy(BaseEstimator, ABC):
         does not reach are kept, and run first when it is raised.
         """
 
-    def is_preview(self, run: Run, point: Point) -> bool:
-        """Whether a point is a forest of few trees, which `grow` could give all its trees."""
-        return False
-
-    def grow(self, state: State, run: Run) -> Proposal | None:
-        """The search is about to end with a preview in the lead. Return it with all its trees."""
-        return None
-
     def position(self, run: Run, point: Point) -> tuple[int, ...]:
         """A point's place in a grid, which orders the table and settles ties; empty if none."""
         return ()
