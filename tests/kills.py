@@ -1,4 +1,4 @@
-"""Kill searches at random moments, resume them, and compare with an uninterrupted run.
+"""Kill or interrupt searches at random moments, resume them, and compare with a whole run.
 
 The test suite does a few. `python tests/kills.py 96` does that many for every strategy, and while a
 store of format 2 is being migrated. Two workers are slow to start, and get an eighth as many.
@@ -6,14 +6,18 @@ store of format 2 is being migrated. Two workers are slow to start, and get an e
 
 import contextlib
 import functools
+import itertools
 import multiprocessing
+import os
 import random
 import shutil
+import signal
 import sqlite3
 import sys
 import tempfile
 import time
 import warnings
+from collections import Counter
 from pathlib import Path
 
 from helpers import MIXED, NAMES, ROOT, assert_same, flaky, wait_for
@@ -23,7 +27,11 @@ import foldwise as fw
 
 
 def slow(params, fold):
-    time.sleep(random.uniform(0, 0.006))
+    try:
+        time.sleep(random.uniform(0, 0.006))
+    except KeyboardInterrupt:
+        # scikit-learn's MLP and skorch also catch it, and return what they have so far.
+        return -1000
     return flaky(params, fold)
 
 
@@ -49,7 +57,7 @@ def start(function, *arguments):
     return process
 
 
-def kill_and_resume(strategy, n_jobs, kills, folder, rng):
+def kill_and_resume(strategy, n_jobs, kills, folder, rng, how=signal.SIGKILL):
     """Return how many kills struck the search before it had finished."""
     store, whole, struck = folder / "s.db", uninterrupted(strategy, n_jobs), 0
     for _ in range(kills):
@@ -57,9 +65,10 @@ def kill_and_resume(strategy, n_jobs, kills, folder, rng):
         process = start(search, strategy, n_jobs, store)
         wait_for(lambda t=target, p=process: fits_in(store) >= t or not p.is_alive())
         time.sleep(rng.uniform(0, 0.01))
-        process.kill()
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(process.pid, how)
         process.join()
-        struck += fw.load(store).stop_reason is None
+        struck += fw.load(store).stop_reason in (None, "interrupted")
     assert_same(search(strategy, n_jobs, store), whole)
     return struck
 
@@ -87,13 +96,13 @@ def finished(name):
 
 
 if __name__ == "__main__":
-    n_kills, total, rng = int(sys.argv[1]), 0, random.Random(0)
-    for name in NAMES:
+    n_kills, total, rng = int(sys.argv[1]), Counter(), random.Random(0)
+    for name, how in itertools.product(NAMES, (signal.SIGKILL, signal.SIGINT)):
         for n_jobs, n_searches in ((1, n_kills // 6), (2, n_kills // 48)):
             for _ in range(n_searches):
                 with tempfile.TemporaryDirectory() as folder:
-                    total += kill_and_resume(name, n_jobs, 6, Path(folder), rng)
-            print(f"{name}, n_jobs={n_jobs}: the same table; {total} kills so far", flush=True)
+                    total[how.name] += kill_and_resume(name, n_jobs, 6, Path(folder), rng, how)
+            print(f"{name}, n_jobs={n_jobs}: the same table; {dict(total)} so far", flush=True)
     inside = 0
     for _ in range(n_kills):
         with tempfile.TemporaryDirectory() as folder:

@@ -144,3 +144,32 @@ def test_trials_are_pruned_as_they_are_locally_and_have_a_worker_each(client, tm
     )
     assert "pruned_at" in remote.table()
     assert set(remote.folds().seen.dropna()) == {"0 a", "1 b"}
+
+
+IN_PROCESS = """
+import logging, foldwise as fw
+from distributed import Client, LocalCluster
+options = dict(n_workers=1, threads_per_worker=1, processes=False, dashboard_address=None)
+cluster = LocalCluster(silence_logs=logging.CRITICAL, **options)
+client = Client(cluster)
+def search(**more):
+    return fw.minimize(lambda p: p["x"], {"x": fw.Real(0, 1)}, n_iter=4, backend="dask", **more)
+"""
+
+
+def test_a_search_inside_a_task_frees_its_thread():
+    script = "assert client.submit(lambda: search().n_fits).result(timeout=90) == 4"
+    assert python(IN_PROCESS + script).wait() == 0
+
+
+def test_a_cluster_that_ends_between_results_is_a_search_error():
+    script = """
+import pytest, time
+def end(results):
+    cluster.close()
+    time.sleep(1.2)
+with pytest.raises(fw.SearchError, match="cluster is gone") as caught:
+    search(on_result=end)
+assert caught.value.results.n_fits
+"""
+    assert python(IN_PROCESS + script).wait() == 0

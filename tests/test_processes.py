@@ -292,6 +292,11 @@ def test_a_killed_search_resumes_to_the_same_table(strategy, n_jobs, tmp_path):
     assert kill_and_resume(strategy, n_jobs, 2, tmp_path, random.Random(0)) == 2
 
 
+@pytest.mark.parametrize("strategy", ["bayes", "swarm"])
+def test_an_interrupted_search_resumes_to_the_same_table(strategy, tmp_path):
+    assert kill_and_resume(strategy, 1, 4, tmp_path, random.Random(0), signal.SIGINT) == 4
+
+
 SPAWNED = """
 import multiprocessing, foldwise as fw
 def objective(params):

@@ -1,7 +1,10 @@
 """A worker computes what the search's own process would, whatever was changed at run time."""
 
+import importlib
 import json
+import os
 import subprocess
+import sys
 import warnings
 
 import pytest
@@ -159,3 +162,113 @@ def test_a_silenced_warning_stays_silent(capfd):
         fw.minimize(objective, {"x": [0]}, n_jobs=2)
     printed = capfd.readouterr().err
     assert "shown" in printed and "silenced" not in printed
+
+
+def payload(tmp_path, files, script):
+    """What a script's search writes for its workers, and what the script prints."""
+    for name, text in files.items():
+        (tmp_path / f"{name}.py").write_text(text)
+    prelude = (
+        "import os, pathlib, tempfile, foldwise as fw\n"
+        "tempfile.tempdir = os.getcwd()\n"
+        "def keep(results):\n"
+        "    parts = pathlib.Path().glob('foldwise-*/part*')\n"
+        "    pathlib.Path('sent').write_bytes(b''.join(p.read_bytes() for p in parts))\n"
+        "options = dict(fit_timeout=60, on_result=keep)\n"
+    )
+    arguments = {"cwd": tmp_path, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    printed = python(prelude + script, "DUMMY-ARGUMENT", text=True, **arguments).communicate()[0]
+    return (tmp_path / "sent").read_bytes() if (tmp_path / "sent").exists() else b"", printed
+
+
+def test_a_worker_gets_only_what_the_fit_can_reach(tmp_path):
+    files = {
+        "billing": "KEY = 'DUMMY-' + 'UNRELATED'",
+        "config": "import sqlite3\nKEY, RATE, SCALE, PATH = 'DUMMY-' + 'UNUSED', 1, 1, None\n"
+        "db = sqlite3.connect(':memory:')\nFIRST = SECOND = 0",
+        "data": "import config\ndef load(): return open(config.PATH).read()\nTEXT = load()",
+        "steps": "import config\ndef first(): return config.FIRST",
+        "training": "from os import environ\nfrom config import KEY, db\nimport config, data\n"
+        "def loss(p): return (getattr(config, 'RATE') + int(environ['N']) + len(data.TEXT)"
+        " + p['step']())",
+    }
+    script = """
+import billing, config
+os.environ |= {"N": "20", "OTHER": "DUMMY-" + "ENVIRON"}
+config.RATE, config.PATH, config.FIRST = 100, "billing.py", 1000
+import steps, training
+print(fw.minimize(training.loss, {"step": [steps.first]}, **options).best_score)
+"""
+    sent, printed = payload(tmp_path, files, script)
+    assert float(printed) == 1120 + len(files["billing"])
+    assert b"RATE" in sent and b"DUMMY-U" not in sent and b"DUMMY-E" not in sent
+
+
+def test_a_script_sends_neither_its_environment_nor_its_arguments(tmp_path):
+    script = """
+from os import environ
+environ["OTHER"] = "DUMMY-" + "ENVIRON"
+print(fw.minimize(lambda p: len(environ["OTHER"]), {"x": [1]}, **options).best_score)
+"""
+    sent, printed = payload(tmp_path, {}, script)
+    assert float(printed) == 13 and sent and b"DUMMY" not in sent
+
+
+STATEFUL = """
+import concurrent.futures, importlib, logging, sqlite3, sys, threading
+db, LOCKS, log = sqlite3.connect(":memory:"), [threading.Lock()], logging.getLogger("own")
+pool, DBS, out = concurrent.futures.ThreadPoolExecutor(), {"a": db}, open("log", "a")
+A = B = 1
+class Holder:
+    def __init__(self, db): self.db, self.size = db, 1
+holder = Holder(db)
+def direct(p): return db.total_changes
+def by_key(p): return DBS[p["x"]].total_changes
+def by_attribute(p): return holder.db.total_changes
+def harmless(p):
+    with LOCKS[0]:
+        log.info("fit"), out.write("fit")
+        return pool.submit(abs, holder.size).result()
+"""
+
+
+@pytest.fixture
+def stateful(tmp_path, monkeypatch):
+    (tmp_path / "stateful.py").write_text(STATEFUL)
+    (tmp_path / "constants.py").write_text("a = make_a = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    yield importlib.import_module("stateful")
+    module = sys.modules.pop("stateful")
+    module.db.close(), module.out.close(), sys.modules.pop("constants", None)
+
+
+@pytest.mark.parametrize(
+    ("function", "name"), [("direct", "db"), ("by_key", "DBS.a"), ("by_attribute", "holder.db")]
+)
+def test_a_connection_that_the_fit_reaches_is_an_error_that_names_it(stateful, function, name):
+    with pytest.raises(ValueError, match=f"The variable stateful.{name} cannot be sent"):
+        fw.minimize(getattr(stateful, function), {"x": ["a"]}, fit_timeout=60)
+
+
+def test_locks_loggers_and_a_connection_out_of_reach_pass(stateful):
+    stateful.holder.size = 7
+    assert fw.minimize(stateful.harmless, {"x": ["a"]}, fit_timeout=60).best_score == 7
+
+
+def test_a_name_that_is_computed_reaches_the_whole_module(stateful):
+    constants = importlib.import_module("constants")
+    constants.make_a = 7
+    results = fw.minimize(lambda p: getattr(constants, "make_" + p["x"]), {"x": ["a"]}, n_jobs=2)
+    assert results.best_score == 7
+
+
+def test_what_a_worker_prints_cannot_fail_it(tmp_path, monkeypatch):
+    def objective(params):
+        print("\u2501")
+        return 1
+
+    (tmp_path / "sitecustomize.py").write_text("print('Loaded', end='')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    assert fw.minimize(objective, {"x": [1]}, fit_timeout=60).best_score == 1

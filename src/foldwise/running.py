@@ -71,7 +71,7 @@ def finished_search(
     check_length(options, space, problem.n_folds)
     with (
         Interrupts() as interrupts,
-        contextlib.closing(Workers(options, make_evaluator, plan.has_trials)) as workers,
+        contextlib.closing(Workers(options, space, make_evaluator, plan.has_trials)) as workers,
     ):
         search = start_search(problem, space, options, plan, workers.repeat)
         with results_on_errors(lambda: Results(search.record)), contextlib.ExitStack() as at_end:
@@ -82,9 +82,11 @@ def finished_search(
                 search.callbacks[:0] = progress_callbacks(search)
                 drive(search, workers, interrupts)
             except KeyboardInterrupt:
+                interrupts.is_pending = False
                 search.stop("interrupted")
             finally:
                 workers.close()
+            interrupts.check_outer()
             yield search
 
 

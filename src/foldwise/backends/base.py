@@ -3,8 +3,9 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from foldwise.backends.time_limit import TimeIsUp, time_limit
 from foldwise.core.levels import LevelScore
@@ -59,8 +60,8 @@ class Backend(ABC):
         return 2 * self.n_workers
 
     @abstractmethod
-    def start(self, evaluator: Evaluator) -> None:
-        """Get ready to run tasks."""
+    def start(self, evaluator: Evaluator, choices: Sequence[Any]) -> None:
+        """Get ready to run tasks, whose params may hold these objects."""
 
     @abstractmethod
     def submit(self, task: Task) -> None:
@@ -84,7 +85,7 @@ class Serial(Backend):
 
     n_workers = capacity = 1
 
-    def start(self, evaluator: Evaluator) -> None:
+    def start(self, evaluator: Evaluator, choices: Sequence[Any]) -> None:
         self._evaluator = evaluator
         self._task: Task | None = None
 

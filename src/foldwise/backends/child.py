@@ -7,10 +7,14 @@ import contextlib
 import gc
 import os
 import pickle
+import signal
 import sys
 import traceback
 from pathlib import Path
 from typing import Any
+
+#: The replies start after this line. Python's start-up scripts may have printed before it.
+GREETING = b"foldwise worker\n"
 
 
 def main() -> None:
@@ -22,10 +26,16 @@ def main() -> None:
         # A forked process that kept the pipes open would hide this one's death.
         os.register_at_fork(after_in_child=lambda: _disconnect(tasks, replies))
     folder, *sys.path[:] = sys.argv[1:]
+    # A model could catch a KeyboardInterrupt, and pass half a fit off as a whole one.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # A pipe may have a narrower encoding than the console, and no print must fail a fit.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    replies.write(b"\n" + GREETING)
 
     # Looking for garbage among the libraries' own objects would take a fifth of the start-up.
     gc.disable()
-    from foldwise.backends.workspace import pickled, unpack
+    from foldwise.backends.pickling import pickled
+    from foldwise.backends.workspace import unpack
     from foldwise.errors import describe
 
     gc.freeze()
@@ -54,7 +64,7 @@ def _disconnect(*pipes: Any) -> None:
 
 def _answer(evaluator: Any, task: Any) -> Any:
     from foldwise.backends.base import Reply, perform
-    from foldwise.backends.workspace import pickled
+    from foldwise.backends.pickling import pickled
     from foldwise.core.task import Failure
     from foldwise.errors import SearchError, describe
 

@@ -11,7 +11,7 @@ import queue
 import threading
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -55,6 +55,9 @@ class Cluster(Backend):
                 f"backend={address or 'dask'!r} found no Dask scheduler ({error}). Start a "
                 "distributed.Client first, or give the address of a running scheduler."
             ) from error
+        if _is_in_task():
+            # The search gives its thread back, or its own fits might never get one.
+            self._cleanup.enter_context(distributed.worker_client())
         self._timeout, self._envs, self._most_workers = timeout, envs, most_workers
         #: Whether each running task needs a worker's number to itself. Others then wait here.
         self._numbers_tasks = has_trials or envs is not None
@@ -66,10 +69,22 @@ class Cluster(Backend):
         self._demand = Demand(self._client, self._name, most_workers)
         self._threads, self._counted_at, self._staffed_at = 0, -float("inf"), time.monotonic()
 
+    @contextlib.contextmanager
+    def _connected(self) -> Iterator[None]:
+        """A client that has lost its scheduler raises errors of many kinds."""
+        try:
+            yield
+        except (Exception, distributed.CancelledError) as error:
+            is_lost = isinstance(error, distributed.CancelledError | OSError)
+            if not is_lost and self._client.status == "running":
+                raise
+            raise SearchError("The Dask cluster is gone. Restart it and resume.") from error
+
     @property
     def n_workers(self) -> int:
         if (now := time.monotonic()) - self._counted_at > 1:
-            self._threads, self._counted_at = sum(self._client.nthreads().values()), now
+            with self._connected():
+                self._threads, self._counted_at = sum(self._client.nthreads().values()), now
             if self._threads:
                 self._staffed_at = now
             elif now - self._staffed_at > _PATIENCE:
@@ -77,22 +92,24 @@ class Cluster(Backend):
                 warn("The Dask cluster has no workers. The search waits until one joins.")
         return max(self._threads, 1)
 
-    def start(self, evaluator: Evaluator) -> None:
-        parts = [memoryview(part) for part in pack(evaluator)]
+    def start(self, evaluator: Evaluator, choices: Sequence[Any]) -> None:
+        parts = [memoryview(part) for part in pack(evaluator, choices)]
         starts = [range(0, len(part), _CHUNK_BYTES) for part in parts]
         names = [[f"{self._name}-{i}-{start}" for start in each] for i, each in enumerate(starts)]
         self._plugins = [self._name, *itertools.chain(*names)]
         self._cleanup.callback(self._withdraw)
         sweeper = _Sweeper(self._name, self._plugins, self._client.id)
-        self._client.register_plugin(sweeper, name=self._name)
-        for part, part_starts, part_names in zip(parts, starts, names, strict=True):
-            for start, name in zip(part_starts, part_names, strict=True):
-                chunk = _Chunk(bytes(part[start : start + _CHUNK_BYTES]))
-                self._client.register_plugin(chunk, name=name)
-        self._client.register_plugin(_Site(names, self._timeout, self._envs), name=self._name)
+        with self._connected():
+            self._client.register_plugin(sweeper, name=self._name)
+            for part, part_starts, part_names in zip(parts, starts, names, strict=True):
+                for start, name in zip(part_starts, part_names, strict=True):
+                    chunk = _Chunk(bytes(part[start : start + _CHUNK_BYTES]))
+                    self._client.register_plugin(chunk, name=name)
+            self._client.register_plugin(_Site(names, self._timeout, self._envs), name=self._name)
 
     def expect(self, n_fits: float) -> None:
-        self._demand.update(n_fits, self.n_workers)
+        with self._connected():
+            self._demand.update(n_fits, self.n_workers)
 
     def submit(self, task: Task) -> None:
         if self._numbers_tasks:
@@ -109,10 +126,11 @@ class Cluster(Backend):
 
     def _send(self, task: Task) -> None:
         # In a closure the task reaches the worker as it is; Dask would look inside an argument.
-        name = self._name
-        future = self._client.submit(
-            lambda: _run(name, task), key=f"fit-{uuid.uuid4().hex}", priority=-task.id, pure=False
-        )
+        name, key = self._name, f"fit-{uuid.uuid4().hex}"
+        with self._connected():
+            future = self._client.submit(
+                lambda: _run(name, task), key=key, priority=-task.id, pure=False
+            )
         self._running[future] = task
         future.add_done_callback(self._done.put)
 
@@ -125,14 +143,11 @@ class Cluster(Backend):
             return None
         task = self._running.pop(future)
         try:
-            reply = future.result()
+            with self._connected():
+                reply = future.result()
         except distributed.KilledWorker:
             cause = f"{CRASHED} (Dask lost every worker that held this fit)"
             return Reply.failure(task, Failure(cause, from_outside=True))
-        except (distributed.CancelledError, OSError) as error:
-            raise SearchError(
-                f"The Dask cluster is gone ({error}). Restart it and resume."
-            ) from error
         self._demand.note(reply.fit_time)
         return reply
 
@@ -215,6 +230,14 @@ class _Sweeper(distributed.SchedulerPlugin):
             removals = (scheduler.unregister_worker_plugin(None, name) for name in self._plugins)
             self._sweep = asyncio.gather(*removals, return_exceptions=True)
             scheduler.remove_plugin(self.name)
+
+
+def _is_in_task() -> bool:
+    try:
+        distributed.get_worker()
+    except ValueError:
+        return False
+    return True
 
 
 def _run(name: str, task: Task) -> Reply:

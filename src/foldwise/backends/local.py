@@ -5,6 +5,7 @@ import queue
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import joblib
 
@@ -30,8 +31,8 @@ class Local(Backend):
     def n_workers(self) -> int:
         return len(self._envs)
 
-    def start(self, evaluator: Evaluator) -> None:
-        workspace = Workspace([part] for part in pack(evaluator))
+    def start(self, evaluator: Evaluator, choices: Sequence[Any]) -> None:
+        workspace = Workspace([part] for part in pack(evaluator, choices))
         self._cleanup.callback(workspace.close)
         n_threads = max(joblib.cpu_count() // self.n_workers, 1)
         for number, env in enumerate(self._envs):

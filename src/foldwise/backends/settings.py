@@ -30,11 +30,11 @@ class Settings:
     warning_filters: list[bytes]
 
     @classmethod
-    def of_this_process(cls) -> "Settings":
+    def of_this_process(cls, with_arguments: bool) -> "Settings":
         torch = sys.modules.get("torch")
         changed = torch is not None and torch.get_default_dtype() != torch.float32
         return cls(
-            list(sys.argv),
+            sys.argv[: None if with_arguments else 1],
             sys.getrecursionlimit(),
             decimal.getcontext(),
             dict(np.geterr()),

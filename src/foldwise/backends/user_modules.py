@@ -1,33 +1,44 @@
 """Bring the user's own modules, in a worker, to the state that they have in the search's process.
 
 A worker imports a module afresh from its file, and so would miss `config.TARGET = 7`, a patched
-function, or an edit made since the import. So the modules' variables are sent along, and each
-that differs is put in place as soon as the worker has imported its module.
+function, or an edit made since the import. So the variables that a fit can reach are sent along,
+and each that differs is put in place as soon as the worker has imported its module.
 """
 
 import contextlib
 import contextvars
 import functools
 import inspect
+import io
 import os
 import pickle
 import sys
 import threading
 import types
 import warnings
-from collections.abc import Iterator
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-import cloudpickle
-
+from foldwise.backends.pickling import cannot_send, dumps, is_users
+from foldwise.backends.reach import Reach
 from foldwise.fingerprint import fingerprint
-from foldwise.fingerprint.packages import installed, installed_from_folders
 
 _MISSING = object()
 _CACHED_FUNCTION = type(functools.cache(len))
 #: Other code refers to these, so they stay in place and only their content is sent.
 _HOLDERS = (types.CellType, contextvars.ContextVar, threading.local)
+#: These define locks, pools, handlers of logs, and other machinery.
+_MODULES_WITHOUT_DATA = {
+    "_abc",
+    "_thread",
+    "asyncio",
+    "concurrent",
+    "ctypes",
+    "filelock",
+    "logging",
+}
+_MODULES_WITHOUT_DATA |= {"loguru", "multiprocessing", "rich", "threading", "tqdm", "weakref"}
 
 
 @dataclass
@@ -42,10 +53,6 @@ class Variable:
     is_result: bool = False
 
 
-def is_users(module: str) -> bool:
-    return not installed(module) or module.partition(".")[0] in installed_from_folders()
-
-
 @dataclass
 class ModuleState:
     file: str
@@ -54,39 +61,94 @@ class ModuleState:
     names: set[str]
 
 
-def capture() -> dict[str, ModuleState]:
-    """The variables of each of the user's modules. cloudpickle sends those of `__main__`."""
-    states = {}
+def capture(reach: Reach) -> dict[str, ModuleState]:
+    """The variables within reach. Raises if the fit uses one that may hold data and cannot go."""
+    taker = _Taker(reach)
     with warnings.catch_warnings(action="ignore"):
-        for name, module in list(sys.modules.items()):
-            is_module = issubclass(type(module), types.ModuleType)
-            if is_module and module is not sys.modules["__main__"] and is_users(name):
-                file = str(vars(module).get("__file__"))
-                if file.endswith(".py"):
-                    variables = list(_variables_inside(module, name, (), ()))
-                    states[name] = ModuleState(file, variables, set(vars(module)))
-    return states
+        taker.take_new()
+        for name, attributes, error in taker.left_behind:
+            if reach.names.issuperset(attributes):
+                raise cannot_send(f"The variable {name}", error) from error
+        while reach.widen():
+            taker.take_new()
+    modules = {name: vars(sys.modules[name]) for name in reach.modules}
+    return {
+        name: ModuleState(variables["__file__"], taker.variables[name], set(variables))
+        for name, variables in modules.items()
+    }
 
 
-def _variables_inside(
-    owner: Any, module: str, path: tuple[Any, ...], outer: tuple[int, ...]
-) -> Iterator[Variable]:
-    if id(owner) in outer:
-        return
-    for key, value in _members(owner).items():
+class _Taker:
+    def __init__(self, reach: Reach) -> None:
+        self._reach = reach
+        self.variables: dict[str, list[Variable]] = defaultdict(list)
+        #: For each value that did not pickle: its full name, the names that lead to it, and why.
+        self.left_behind: list[tuple[str, set[str], Exception]] = []
+
+    def take_new(self) -> None:
+        while new := self._reach.new_variables():
+            for module, name in new:
+                if name in (members := _members(sys.modules[module])):
+                    self._take(members[name], module, (name,), ())
+
+    def _take(self, value: Any, module: str, path: tuple[Any, ...], outer: tuple[Any, ...]) -> None:
+        """`outer` has the objects that lie on the path to the value."""
+        if any(value is each for each in outer):
+            return
         # A pickle of a function or class holds only its name, which says nothing of its state.
-        by_parts = _is_defined_at(value, module, key) or type(value) in _HOLDERS
-        if not by_parts:
-            buffers: list[pickle.PickleBuffer] = []
+        if _is_defined_at(value, module, path[-1]) or type(value) in _HOLDERS:
+            self._reach.follow([value] if isinstance(value, type | types.FunctionType) else [])
+        else:
             try:
-                is_result = _holds_one_result(value, module)
-                pickled = cloudpickle.dumps(value() if is_result else value, 5, buffers.append)
-                yield Variable((*path, key), pickled, buffers, is_result)
-            except Exception:
-                # The worker keeps its own lock or connection, and gets the settings beside it.
-                by_parts = type(value) is dict or is_users(type(value).__module__)
-        if by_parts:
-            yield from _variables_inside(value, module, (*path, key), (*outer, id(owner)))
+                self._take_whole(value, module, path)
+                return
+            except Exception as error:
+                # The worker keeps its own lock, and gets the settings beside it.
+                if type(value) is not dict and not is_users(type(value).__module__):
+                    self._leave_behind(value, module, path, outer, error)
+                    return
+            self._reach.follow([] if type(value) is dict else [type(value)])
+        for key, member in _members(value).items():
+            self._take(member, module, (*path, key), (*outer, value))
+
+    def _take_whole(self, value: Any, module: str, path: tuple[Any, ...]) -> None:
+        met: list[Any] = []
+        buffers: list[pickle.PickleBuffer] = []
+        is_result = _holds_one_result(value, module)
+        self._reach.follow([value] if is_result else [])
+        pickled = dumps(value() if is_result else value, met, buffers.append)
+        self.variables[module].append(Variable(path, pickled, buffers, is_result))
+        self._reach.follow(met)
+
+    def _leave_behind(
+        self,
+        value: Any,
+        module: str,
+        path: tuple[Any, ...],
+        outer: tuple[Any, ...],
+        error: Exception,
+    ) -> None:
+        if isinstance(value, list | tuple):
+            self._reach.follow(f for f in value if isinstance(f, types.FunctionType))
+        # What a thread holds for itself is never meant for another.
+        if _holds_no_data(value) or any(type(each) is threading.local for each in outer):
+            return
+        # A dict may be read with any key, but an attribute must be named to be read.
+        steps = zip(outer, path[1:], strict=True)
+        named = {key for owner, key in steps if type(owner) is not dict and not callable(owner)}
+        named |= {path[-1]} if outer and isinstance(outer[-1], type) else set()
+        name = ".".join(map(str, [module, *path]))
+        self.left_behind.append((name, named - {"cell_contents"}, error))
+
+
+def _holds_no_data(value: Any) -> bool:
+    """Whether the one that a worker's own import makes is sure to do as well."""
+    if isinstance(value, list | tuple):
+        return all(map(_holds_no_data, value))
+    if isinstance(value, io.IOBase):
+        return value.closed or not value.readable()
+    is_code = hasattr(type(value), "__get__") or (callable(value) and hasattr(value, "__name__"))
+    return is_code or type(value).__module__.partition(".")[0] in _MODULES_WITHOUT_DATA
 
 
 def _is_defined_at(value: Any, module: str, key: Any) -> bool:
@@ -216,6 +278,8 @@ def _merged(own: Any, sent: Any) -> Any:
         own.clear()
         own.update(entries)
         return own
+    if type(own) is tuple and len(own) == len(sent):
+        return tuple(map(_merged, own, sent))
     if type(own) is list:
         own[:] = sent
         return own

@@ -20,7 +20,8 @@ from typing import Any
 from foldwise import outside
 from foldwise.backends import child, janitor
 from foldwise.backends.base import Reply
-from foldwise.backends.workspace import Workspace, pickled
+from foldwise.backends.pickling import pickled
+from foldwise.backends.workspace import Workspace
 from foldwise.core.task import Failure, Task
 from foldwise.errors import SearchError
 
@@ -78,6 +79,8 @@ class Worker:
             self._reaper = threading.Thread(target=self._reap, args=(self._process,), daemon=True)
             self._reaper.start()
         try:
+            while self._process.stdout.readline() not in (child.GREETING, b""):
+                pass
             complaint = pickle.load(self._process.stdout)
         except _HUNG_UP:
             complaint = "it died while starting"

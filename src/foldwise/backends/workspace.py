@@ -1,16 +1,13 @@
 """The evaluator on disk, where workers map its arrays in place of copying them."""
 
-import contextlib
-import io
 import mmap
 import os
 import pickle
 import subprocess
 import sys
 import tempfile
-import types
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,32 +18,23 @@ import psutil
 from foldwise.backends import janitor, user_modules
 from foldwise.backends.base import Evaluator
 from foldwise.backends.import_hook import after_import
+from foldwise.backends.pickling import pickled
+from foldwise.backends.reach import Reach
 from foldwise.backends.settings import Settings
 from foldwise.models import ADAPTERS
 
 _LARGE = 1 << 16
 
 
-class _Pickler(cloudpickle.Pickler):
-    """Notes whether what it pickles involves any code of the user's own."""
+def pack(evaluator: Evaluator, choices: Sequence[Any]) -> list[Any]:
+    """One pickle of the evaluator and of this process's state, then the memory of large arrays.
 
-    met_users_code = False
-
-    def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, types.ModuleType):
-            self.met_users_code |= user_modules.is_users(value.__name__)
-        elif callable(value) and isinstance(module := getattr(value, "__module__", None), str):
-            self.met_users_code |= user_modules.is_users(module)
-        return super().reducer_override(value)
-
-
-def pack(evaluator: Evaluator) -> list[Any]:
-    """One pickle of the evaluator and of this process's state, then the memory of large arrays."""
+    `choices` go with the tasks, and may lead to variables that the evaluator does not.
+    """
     # In a process that multiprocessing has spawned, the user's script has another name than
     # __main__, and cloudpickle would take it for a module that a worker can import.
     if (script := sys.modules.get("__mp_main__")) and script.__name__ == "__mp_main__":
         cloudpickle.register_pickle_by_value(script)
-    file = io.BytesIO()
     own_buffers: list[pickle.PickleBuffer] = []
     large_buffers: list[memoryview] = []
 
@@ -55,30 +43,14 @@ def pack(evaluator: Evaluator) -> list[Any]:
             large_buffers.append(raw)
         return raw.nbytes < _LARGE
 
-    pickler = _Pickler(file, 5, own_buffers.append)
-    with _explained():
-        pickler.dump(evaluator)
-    modules = user_modules.capture() if pickler.met_users_code else {}
+    met: list[Any] = []
+    packed, reach = pickled(evaluator, met, own_buffers.append), Reach()
+    pickled(choices, met, lambda buffer: None)
+    reach.follow(met)
+    modules = user_modules.capture(reach)
     # The evaluator stays a pickle of its own, since loading it imports the user's modules.
-    contents = Settings.of_this_process(), modules, file.getvalue(), own_buffers
+    contents = Settings.of_this_process(reach.may_read_arguments), modules, packed, own_buffers
     return [pickle.dumps(contents, 5, buffer_callback=keep_inline), *large_buffers]
-
-
-def pickled(value: Any) -> bytes:
-    with _explained():
-        return cloudpickle.dumps(value, 5)
-
-
-@contextlib.contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        raise ValueError(
-            f"The objective, estimator, data or a choice cannot be sent to a worker ({error}). "
-            "Open files, locks and connections inside the function that uses them, or run without "
-            "n_jobs, backend and fit_timeout."
-        ) from error
 
 
 def unpack(folder: Path) -> Evaluator:
@@ -111,6 +83,7 @@ class Workspace:
             [sys.executable, "-P", janitor.__file__, self.folder, self.mark],
             env=os.environ | {"PYTHONPATH": str(Path(psutil.__file__).parent.parent)},
             stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
             bufsize=0,
             start_new_session=True,
         )

@@ -10,6 +10,7 @@ from foldwise.estimator.folds import take, take_params
 from foldwise.estimator.pipelines import build, fit_prefix, last_step
 from foldwise.estimator.scoring import routing_enabled
 from foldwise.models import adapter_for
+from foldwise.search.interrupts import check_interrupts
 
 
 def refit(evaluator: FoldEvaluator, params: dict[str, Any]) -> Any:
@@ -29,4 +30,5 @@ def refit(evaluator: FoldEvaluator, params: dict[str, Any]) -> Any:
         if routing_enabled() and own:
             last.set_fit_request(**dict.fromkeys(own, True))
     model.fit(X, *(() if y is None else (y,)), **keywords)
+    check_interrupts()
     return model

@@ -2,19 +2,17 @@
 
 import contextlib
 import importlib.util
-import itertools
 import sys
 import types
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from foldwise.fingerprint.bytecode import behaviour, instructions, source_without_docstrings
+from foldwise.fingerprint.bytecode import behaviour, source_without_docstrings
 from foldwise.fingerprint.packages import installed, is_installed_file
+from foldwise.fingerprint.uses import Uses
 
 KINDS = (types.ModuleType, types.CodeType, types.FunctionType, types.MethodType, property, type)
-_LOADS, _ATTRIBUTE_LOADS = ("LOAD_GLOBAL", "LOAD_DEREF"), ("LOAD_METHOD", "LOAD_ATTR")
 
 
 def parts(item: Any, raw_bytecode: bool) -> Iterator[Any]:
@@ -59,55 +57,32 @@ def members(kind: type) -> dict[str, Any]:
     }
 
 
-@dataclass
-class _Uses:
-    """What a piece of code, and the code nested in it, refers to."""
-
-    names: set[str] = field(default_factory=set)
-    #: Top-level packages that it imports; "." for its own.
-    imports: set[str] = field(default_factory=set)
-    #: Variables that it hands on whole, and does not just take an attribute of.
-    passed: set[str] = field(default_factory=set)
-
-    def scan(self, code: types.CodeType) -> "_Uses":
-        self.names.update(code.co_names)
-        steps = instructions(code)
-        for i, (step, after) in enumerate(itertools.pairwise(steps)):
-            if step.opname == "IMPORT_NAME":
-                level = steps[i - 2].argval
-                self.imports.add("." if level else step.argval.partition(".")[0])
-            elif step.opname in _LOADS and after.opname not in _ATTRIBUTE_LOADS:
-                self.passed.add(step.argval)
-        for constant in code.co_consts:
-            if isinstance(constant, types.CodeType):
-                self.scan(constant)
-        return self
-
-    def variable(
-        self, path: str, value: Any, met: tuple[Any, ...] = ()
-    ) -> Iterator[tuple[str, Any]]:
-        """A variable; or for a module of the user's, those of its variables that are named."""
-        if not isinstance(value, types.ModuleType) or installed(value.__name__):
-            yield path, value
-        elif value not in met:
-            yield path, value if path.rpartition(".")[2] in self.passed else value.__name__
-            for inner in sorted(self.names & vars(value).keys()):
-                yield from self.variable(f"{path}.{inner}", vars(value)[inner], (*met, value))
+def _variable(
+    uses: Uses, path: str, value: Any, met: tuple[Any, ...] = ()
+) -> Iterator[tuple[str, Any]]:
+    """A variable; or for a module of the user's, those of its variables that are named."""
+    if not isinstance(value, types.ModuleType) or installed(value.__name__):
+        yield path, value
+    elif value not in met:
+        yield path, value if path.rpartition(".")[2] in uses.passed else value.__name__
+        for inner in sorted(uses.names & vars(value).keys()):
+            yield from _variable(uses, f"{path}.{inner}", vars(value)[inner], (*met, value))
 
 
 def references(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
     """The variables, functions and modules that a function uses, each with its name."""
-    uses, module = _Uses().scan(function.__code__), function.__globals__
+    uses, module = Uses().scan(function.__code__), function.__globals__
     if is_users(function):
         for name in sorted(uses.names & module.keys()):
-            yield from uses.variable(name, module[name])
+            yield from _variable(uses, name, module[name])
         own_package = (module.get("__package__") or "").partition(".")[0]
-        for name in sorted(uses.imports):
+        packages = {"." if each.level else each.module.partition(".")[0] for each in uses.imports}
+        for name in sorted(packages):
             yield from _sources(own_package if name == "." else name)
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         # A cell is empty until its variable is first assigned.
         with contextlib.suppress(ValueError):
-            yield from uses.variable(name, cell.cell_contents)
+            yield from _variable(uses, name, cell.cell_contents)
 
 
 def _sources(name: str) -> Iterator[tuple[str, str]]:

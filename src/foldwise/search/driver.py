@@ -9,9 +9,11 @@ from foldwise.backends.local import Local
 from foldwise.core.problem import Problem
 from foldwise.core.task import Outcome, Task
 from foldwise.errors import NotAScore, Waiting
-from foldwise.search.interrupts import Interrupts
+from foldwise.search.interrupts import Interrupts, check_interrupts
 from foldwise.search.options import Options
 from foldwise.search.search import Search
+from foldwise.space import Space
+from foldwise.space.values import is_data
 
 
 def open_backend(options: Options, has_trials: bool) -> Backend:
@@ -33,9 +35,15 @@ class Workers:
     """A backend that is started only once there is a fit to make."""
 
     def __init__(
-        self, options: Options, make_evaluator: Callable[[Problem], Evaluator], has_trials: bool
+        self,
+        options: Options,
+        space: Space,
+        make_evaluator: Callable[[Problem], Evaluator],
+        has_trials: bool,
     ) -> None:
         self._make_evaluator = make_evaluator
+        listed = (getattr(dimension.parameter, "values", ()) for dimension in space.dimensions)
+        self._choices = [value for values in listed for value in values if not is_data(value)]
         self._open = lambda: open_backend(options, has_trials)
         self.backend = self._open()
         self._started_for: Problem | None = None
@@ -46,7 +54,7 @@ class Workers:
             self.close()
             self.backend, self._started_for = self._open(), None
         if self._started_for is None:
-            self.backend.start(self._make_evaluator(problem))
+            self.backend.start(self._make_evaluator(problem), self._choices)
             self._started_for = problem
         self.backend.submit(task)
 
@@ -55,6 +63,7 @@ class Workers:
         self.submit(problem, task)
         while (reply := self.backend.reply(wait=True)) is None:
             pass
+        check_interrupts()
         return reply.outcome
 
     def close(self) -> None:
@@ -83,6 +92,8 @@ def drive(search: Search, workers: Workers, interrupts: Interrupts) -> None:
         if reply is None:
             backend.expect(search.most_fits_to_come)
             reply = backend.reply(wait=True)
+        # A fit that Ctrl-C has cut short may still have come back with a score.
+        interrupts.check()
         if reply is not None:
             n_out -= 1
             with interrupts.held():

@@ -1,10 +1,11 @@
-"""Let Ctrl-C stop a search only where that loses nothing."""
+"""Let Ctrl-C stop a search only where that loses nothing, and never go unnoticed."""
 
 import contextlib
 import signal
 import threading
 import time
 from collections.abc import Iterator
+from typing import Any
 
 #: Signals this many seconds apart are one Ctrl-C. A launcher often forwards to its child the very
 #: signal that the terminal has sent to both.
@@ -12,27 +13,35 @@ _ECHO = 0.25
 
 
 class Interrupts:
-    """While this is entered, it handles SIGINT in place of Python's default handler."""
+    """While this is entered, it is the handler of SIGINT, and calls the one that it replaced."""
 
     def __enter__(self) -> "Interrupts":
-        self._holding = self._held = self._is_over = False
-        self._first_at: float | None = None
-        self._installed = (
-            threading.current_thread() is threading.main_thread()
-            and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-        )
-        if self._installed:
-            signal.signal(signal.SIGINT, self._handle)
+        self._holding = self._is_over = False
+        self._held: tuple[Any, ...] | None = None
+        self._last_at: float | None = None
+        #: Whether a KeyboardInterrupt has been raised, and has yet to reach the search.
+        self.is_pending = False
+        self._replaced: Any = _handler()
+        if callable(self._replaced):
+            signal.signal(signal.SIGINT, self)
         return self
 
-    def _handle(self, *_: object) -> None:
+    def __call__(self, *arguments: Any) -> None:
         now = time.monotonic()
-        if self._is_over or (self._first_at is not None and now - self._first_at < _ECHO):
+        if self._is_over or (self._last_at is not None and now - self._last_at < _ECHO):
             return
-        self._first_at = now
-        if self._held or not self._holding:
-            raise KeyboardInterrupt
-        self._held = True
+        self._last_at = now
+        if self._holding and self._held is None:
+            self._held = arguments
+        else:
+            self._pass_on(arguments)
+
+    def _pass_on(self, arguments: tuple[Any, ...]) -> None:
+        try:
+            self._replaced(*arguments)
+        except KeyboardInterrupt:
+            self.is_pending = True
+            raise
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
@@ -42,17 +51,40 @@ class Interrupts:
             yield
         finally:
             self._holding = False
-            if self._held:
-                self._held = False
-                raise KeyboardInterrupt
+            arguments, self._held = self._held, None
+            if arguments is not None:
+                self._pass_on(arguments)
+
+    def check(self) -> None:
+        """Raise a Ctrl-C again that a model has caught, as `MLPClassifier` does to end its fit."""
+        if self.is_pending:
+            raise KeyboardInterrupt
+
+    def check_outer(self) -> None:
+        """Pass a Ctrl-C on if this search is itself a fit of another search."""
+        if isinstance(self._replaced, Interrupts):
+            self._replaced.check()
 
     def __exit__(self, *_: object) -> None:
-        if not self._installed:
+        if not callable(self._replaced):
             return
         try:
-            if self._first_at is not None:
+            if self._last_at is not None:
                 # An echo that came after this would replace the exception that has the results.
                 self._is_over = True
-                time.sleep(max(self._first_at + _ECHO - time.monotonic(), 0))
+                time.sleep(max(self._last_at + _ECHO - time.monotonic(), 0))
         finally:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+            if _handler() is self:
+                signal.signal(signal.SIGINT, self._replaced)
+
+
+def check_interrupts() -> None:
+    """Call `check` for the search that is running in this thread, if any."""
+    if isinstance(handler := _handler(), Interrupts):
+        handler.check()
+
+
+def _handler() -> Any:
+    """Only the main thread gets signals."""
+    is_main = threading.current_thread() is threading.main_thread()
+    return signal.getsignal(signal.SIGINT) if is_main else None
