@@ -13,6 +13,8 @@ from helpers import MIXED, ODD, loss, odd_search, python, run_shuffled, wait_for
 from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import foldwise as fw
 
@@ -71,6 +73,9 @@ def test_a_search_is_a_parent_run_with_its_model_and_a_child_for_each_candidate(
     assert list(table["status"]) == list(search.results_.table()["status"])
     logged = mlflow.sklearn.load_model(f"{place}/best_estimator")
     np.testing.assert_array_equal(logged.coef_, search.best_estimator_.coef_)
+    signature = mlflow.models.get_model_info(f"{place}/best_estimator").signature
+    assert signature.inputs.inputs[0].shape == (-1, 4)
+    assert all(child.info.end_time >= child.info.start_time for child in children)
 
     assert {child.data.tags["mlflow.parentRunId"] for child in children} == {parent.info.run_id}
     by_c = {float(child.data.params["C"]): child.data for child in children}
@@ -282,3 +287,31 @@ def test_a_server_that_fails_now_and_then_gets_each_candidate_once(mlflow, monke
 def test_mistakes_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_the_parent_ends_even_if_its_files_cannot_be_written(mlflow, tmp_path):
+    (tmp_path / "file").touch()
+    mlflow.create_experiment("full", artifact_location=str(tmp_path / "file" / "below"))
+    with pytest.warns(fw.FoldwiseWarning, match="not all in MLflow"):
+        fw.minimize(len, {"x": [1]}, callbacks=callback(experiment="full"))
+    (parent,), _ = parents_and_children(mlflow, experiment_names=["full"])
+    assert parent.info.status == "FINISHED"
+
+
+def test_a_search_that_names_its_experiment_nests_under_the_active_run(mlflow):
+    with mlflow.start_run() as outer:
+        fw.minimize(len, {"x": [1]}, callbacks=callback(experiment="tests"))
+    (parent,), _ = parents_and_children(mlflow)
+    assert parent.data.tags["mlflow.parentRunId"] == outer.info.run_id
+
+
+def test_no_cell_is_a_formula_and_no_secret_is_sent(mlflow, tmp_path):
+    embed = FunctionTransformer(lambda X, **_: X, kw_args={"api_key": "DUMMY-KEY"})
+    pipeline = Pipeline([("embed", embed), ("model", LogisticRegression(max_iter=500))])
+    space = {"embed": [embed], "embed__inv_kw_args": [None], "model__C": [1.0]}
+    with pytest.warns(fw.FoldwiseWarning, match="embed__kw_args holds a secret"):
+        fw.SearchCV(pipeline, space, cv=2, callbacks=callback(log_model=True)).fit(X, Y)
+    fw.minimize(lambda p: -1.5, {"x": ["=1+1"], "y": [-2]}, callbacks=callback())
+    assert not any(b"DUMMY" in f.read_bytes() for f in tmp_path.rglob("*") if f.is_file())
+    place = f"runs:/{parents_and_children(mlflow)[0][-1].info.run_id}"
+    assert ",'=1+1,-2,complete,-1.5," in mlflow.artifacts.load_text(f"{place}/cv_results.csv")

@@ -127,7 +127,7 @@ def test_pipeline_steps_are_storable(path):
 
     def run():
         space = {"scale": [StandardScaler(), MinMaxScaler()], "model__C": [0.1, 1]}
-        return fw.SearchCV(pipeline, space, store=path).fit(X, y)
+        return fw.SearchCV(pipeline, space, store=path, baseline=False).fit(X, y)
 
     assert run().score(X, y) == run().score(X, y)
     assert query(path, "SELECT count(*) FROM searches") == [(1,)]

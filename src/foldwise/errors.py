@@ -5,6 +5,7 @@ import sys
 import warnings
 from typing import Any
 
+from foldwise.redaction import redact
 from foldwise.text import printable
 
 _MOST_CHARACTERS = 2000
@@ -54,17 +55,28 @@ def warn(message: str) -> None:
     between = ("foldwise.", "contextlib", "sklearn.")
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(between):
         frame, level = frame.f_back, level + 1
-    warnings.warn(printable(message), FoldwiseWarning, stacklevel=level)
+    warnings.warn(printable(redact(message)), FoldwiseWarning, stacklevel=level)
 
 
 def describe(error: BaseException) -> str:
     """The cause of a failure, as the history records it."""
-    text = str(error).strip()
+    text = redact(_without_arguments(error)).strip()
     name = "TypeError" if isinstance(error, NotAScore) else type(error).__name__
     cause = f"{name}: {text[:_MOST_CHARACTERS]}" if text else name
     if isinstance(error, subprocess.SubprocessError) and (output := getattr(error, "stderr", None)):
         output = output.decode(errors="replace") if isinstance(output, bytes) else output
         # The reason is usually in the last line, and a summary shows only the first of a cause.
-        lines = output.strip()[-_MOST_CHARACTERS:].splitlines() or [""]
+        lines = redact(output[-10 * _MOST_CHARACTERS :]).strip()[
+            -_MOST_CHARACTERS:
+        ].splitlines() or [""]
         cause = "\n".join([f"{name}: {lines[-1]}", text[:_MOST_CHARACTERS], *lines[:-1]])
     return cause
+
+
+def _without_arguments(error: BaseException) -> str:
+    """A command's arguments may be secrets that no name gives away."""
+    text = str(error)[: 10 * _MOST_CHARACTERS]
+    if isinstance(error, subprocess.CalledProcessError | subprocess.TimeoutExpired):
+        words = error.cmd if isinstance(error.cmd, list | tuple) else str(error.cmd).split()
+        return str(error).replace(str(error.cmd), str(next(iter(words), "")))
+    return text

@@ -53,7 +53,7 @@ class _Reporting(Observation):
         if is_news and time.monotonic() >= self._due:
             self._write()
 
-    def close(self, models: Mapping[str, Any]) -> None:
+    def close(self, models: Mapping[str, Any], X: Any) -> None:
         self._write()
 
     def _write(self) -> None:

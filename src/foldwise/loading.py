@@ -9,7 +9,7 @@ from foldwise import checks
 from foldwise.core.record import Record
 from foldwise.errors import EmptyStore, StoreError, warn
 from foldwise.results import Results
-from foldwise.space import as_space
+from foldwise.space import Space, as_space
 from foldwise.store import Header, Store
 
 
@@ -26,7 +26,8 @@ def load(
     was run last is read, among those with the `name` if one is given. Choices that are not plain
     data come back as labels; pass the search's `space` to get the objects.
     """
-    with contextlib.closing(Store(path)) as store, store.transaction():
+    space = None if space is None else as_space(space)
+    with contextlib.closing(Store(path, present=space)) as store, store.transaction():
         headers = _headers(store, name, id)
         record = store.read(headers[0]) if space is None else _with_space(store, headers, space)
     if len({header.name for header in headers}) > 1:
@@ -82,8 +83,7 @@ def _headers(store: Store, name: str | None, id: int | None) -> list[Header]:
     return headers
 
 
-def _with_space(store: Store, headers: list[Header], given: Any) -> Record:
-    space = as_space(given)
+def _with_space(store: Store, headers: list[Header], space: Space) -> Record:
     for header in headers:
         if store.space_of(header).identity() == space.identity():
             return store.read(header, space)

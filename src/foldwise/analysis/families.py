@@ -36,19 +36,17 @@ def _names(space: Space) -> list[str]:
     names = []
     for number, family in enumerate(space.families):
         fixed = {n: p.values[0] for n, p in family.items() if isinstance(p, Listed) and p.size == 1}
-        names.append(_objects(fixed) or plain.show(fixed) or f"family {number}")
+        shown = space.shown(fixed)
+        objects = ", ".join(shown[n] for n, value in fixed.items() if not plain.is_data(value))
+        names.append(objects or plain.show(shown) or f"family {number}")
     return [name if names.count(name) == 1 else f"{name} ({i})" for i, name in enumerate(names)]
 
 
 def _by_objects(space: Space, point: Point) -> str:
     """A choice among estimators may also hold a word, such as "passthrough"."""
-    (family,), params = space.families, space.params(point)
+    (family,), params = space.families, space.shown(space.params(point))
     names = [name for name in params if not plain.is_data(getattr(family[name], "values", ()))]
     return ", ".join(plain.label(params[name]) for name in names) or "all"
-
-
-def _objects(params: dict[str, Any]) -> str:
-    return ", ".join(plain.label(value) for value in params.values() if not plain.is_data(value))
 
 
 def _record(snapshot: Snapshot, rows: list[int]) -> dict[str, Any]:

@@ -62,7 +62,7 @@ def nearest_miss(snapshot: Snapshot) -> str | None:
         return None
     nearest = missed[snapshot.goal.shortfall(snapshot.outcomes[missed]).argmin()]
     scores = describe(snapshot.goal, snapshot.outcomes[nearest])
-    params = plain.show(snapshot.rows[nearest].params)
+    params = plain.show(snapshot.rows[nearest].shown)
     return f"The nearest miss is candidate {nearest}, with {scores} ({params})."
 
 

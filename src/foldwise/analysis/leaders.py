@@ -30,7 +30,7 @@ def leaders_of(snapshot: Snapshot, n: int) -> Leaders:
     metrics, cells = snapshot.goal.metrics, []
     for place, row in zip(places, rows, strict=True):
         means = [_mean(np.array(row.scores(metric))) for metric in metrics]
-        params = [plain.label(row.params[name]) if name in row.params else "" for name in names]
+        params = [plain.label(row.shown[name]) if name in row.params else "" for name in names]
         cells.append([str(row.candidate.iteration), str(place), *means, *params])
     return Leaders(
         title, ["iteration", "candidate", *metrics, *map(snapshot.names.short, names)], cells

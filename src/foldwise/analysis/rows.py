@@ -32,6 +32,8 @@ class Row:
     folds: ByFold
     #: Whether it stands for its candidate, whose other levels come free with it.
     is_own_level: bool
+    #: The params with a label in place of each object or secret.
+    shown: dict[str, Any]
 
     @property
     def can_win(self) -> bool:
@@ -105,7 +107,8 @@ def _row(view: View, candidate: Candidate, level: int, is_own_level: bool) -> Ro
 
     point = view.point_at(candidate, level)
     params = _as_fitted(view, candidate, level, view.space.params(point), folds)
-    return Row(candidate, level, point, params, status, folds, is_own_level)
+    shown = view.space.shown(params)
+    return Row(candidate, level, point, params, status, folds, is_own_level, shown)
 
 
 def _as_fitted(
@@ -145,7 +148,7 @@ def _baseline_row(view: View) -> Row | None:
         return None
     candidate = view.baseline.as_candidate(len(view.space))
     params = _as_fitted(view, candidate, 0, dict(view.baseline.setup.params), folds)
-    return Row(candidate, 0, candidate.point, params, "complete", folds, True)
+    return Row(candidate, 0, candidate.point, params, "complete", folds, True, params)
 
 
 def _is_ahead(baseline: Row, rows: list[Row], goal: Goal) -> bool:

@@ -96,7 +96,7 @@ def summarise(snapshot: Snapshot, name: str | None, n_fits: int, stop: str | Non
         summary.limits, summary.comparison = [miss], _baseline(snapshot)
     if snapshot.winner is not None:
         row = snapshot.rows[snapshot.winner]
-        summary.params = {name: plain.label(value) for name, value in row.params.items()}
+        summary.params = {name: plain.label(value) for name, value in row.shown.items()}
     summary.facts += [*_savings(snapshot), _STOPS[stop]]
     return summary
 
@@ -121,7 +121,7 @@ def _add_winner(summary: Summary, snapshot: Snapshot, winner: int) -> None:
     summary.facts += _families(snapshot)
     summary.blend = _blend(snapshot)
     for i, weight in snapshot.members.items() if len(snapshot.members) > 1 else ():
-        summary.members.append((i, weight, snapshot.names.show(snapshot.rows[i].params)))
+        summary.members.append((i, weight, snapshot.names.show(snapshot.rows[i].shown)))
     summary.hints = hints(snapshot, row)
 
 
@@ -150,7 +150,7 @@ def _add_front(summary: Summary, snapshot: Snapshot) -> None:
         summary.certainty = ["The front is the best of many means, and so is optimistic."]
     for i in fronts.even_sample(snapshot):
         means = fronts.describe(goal, snapshot.outcomes[i])
-        summary.front.append((means, snapshot.names.show(snapshot.rows[i].params)))
+        summary.front.append((means, snapshot.names.show(snapshot.rows[i].shown)))
 
 
 def _baseline(snapshot: Snapshot) -> list[str]:

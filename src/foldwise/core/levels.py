@@ -6,6 +6,7 @@ from typing import Any
 
 from foldwise.core.blobs import Blob
 from foldwise.core.steps import TrainingCurve
+from foldwise.redaction import redacted
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,3 +72,8 @@ class LevelScore:
     output_sum: float | None = None
     #: Whether this size had a fit of its own, because a short cut had failed its check.
     without_short_cut: bool = False
+
+    def __post_init__(self) -> None:
+        if self.error or self.notes:
+            object.__setattr__(self, "error", redacted(self.error))
+            object.__setattr__(self, "notes", redacted(self.notes))

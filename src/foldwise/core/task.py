@@ -11,6 +11,7 @@ from foldwise.core.steps import Reported, Reporter, TrainingCurve
 from foldwise.core.watch import Watch
 from foldwise.errors import NotAScore, describe
 from foldwise.outside import is_from_outside
+from foldwise.redaction import redact
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,9 @@ class Failure:
     from_outside: bool = False
     #: Whether it killed its process. One crash proves nothing, so it is tried once more.
     crashed: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cause", redact(self.cause))
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":

@@ -59,6 +59,8 @@ from foldwise.search.options import Callback, Limits, Metric, Options
 from foldwise.search.search import Search
 from foldwise.space import Space, as_space
 
+_EXAMPLE_ROWS = 100
+
 
 class SearchCV(Delegating):
     """Tune an estimator by cross-validation; a replacement for `GridSearchCV` and its kin.
@@ -476,6 +478,9 @@ class SearchCV(Delegating):
         start = time.perf_counter()
         self.best_estimator_ = refit(levels.evaluator, self.best_params_)
         search.models["best_estimator"] = self.best_estimator_
+        if self.callbacks:
+            rows = levels.evaluator.splits[0][0][:_EXAMPLE_ROWS]
+            search.example_rows = folds.take(levels.evaluator.X, rows)
         if self.blend:
             blend, event = self.best_estimator_, Blended(obstacle=obstacle)
             if blender is not None:

@@ -41,7 +41,8 @@ class Scale:
         else:
             if not all(isinstance(d.parameter, Listed) for d in dimensions):
                 values += [row.params[name] for row in self._rows if name in row.params]
-            self._labels = {plain.token(value): plain.label(value) for value in values}
+            shown = (snapshot.space.shown({name: value})[name] for value in values)
+            self._labels = dict(zip(map(plain.token, values), map(plain.label, shown), strict=True))
             classes = {token: plain.without_arguments(text) for token, text in self._labels.items()}
             if len(set(classes.values())) == len(classes):
                 self._labels = classes

@@ -13,6 +13,7 @@ from foldwise.core.record import Checkpoint, Record, StrategyInfo
 from foldwise.core.view import View
 from foldwise.errors import warn
 from foldwise.fingerprint import fingerprint
+from foldwise.redaction import redact
 from foldwise.schedulers import scheduler_for
 from foldwise.schedulers.pruners import ASHA
 from foldwise.search.evidence import Evidence, Repeat
@@ -43,7 +44,7 @@ def begin(
     if options.store is None:
         record, others = beginning.new(Found())
         return record, None, others
-    store = Store(options.store, write=True)
+    store = Store(options.store, write=True, present=space)
     with contextlib.ExitStack() as on_error:
         on_error.callback(store.close)
         record, others = beginning.in_store(store)
@@ -264,4 +265,4 @@ def _describe(options: Options) -> StrategyInfo:
     strategy = options.proposing_strategy
     given = strategy.get_params(deep=False)
     numbers = {name: native(value) for name, value in given.items() if is_number(value)}
-    return StrategyInfo(type(strategy).__name__, numbers, repr(strategy))
+    return StrategyInfo(type(strategy).__name__, numbers, redact(repr(strategy)))

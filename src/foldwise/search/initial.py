@@ -55,7 +55,7 @@ def read_initial(
     if isinstance(record := getattr(initial, "record", None), Record):
         return _from_lineages([[record]], space, problem, options, plan, evidence)
     if isinstance(initial, str | os.PathLike):
-        lineages = _stored(initial, problem, options, plan, evidence is not None)
+        lineages = _stored(initial, space, problem, options, plan, evidence is not None)
         return _from_lineages(lineages, space, problem, options, plan, evidence)
     table = _as_table(initial, space, problem)
     table.params = [plan.as_candidate(params) for params in table.params]
@@ -96,10 +96,15 @@ def _as_table(initial: Any, space: Space, problem: Problem) -> Table:
 
 
 def _stored(
-    path: str | os.PathLike[str], problem: Problem, options: Options, plan: Plan, can_check: bool
+    path: str | os.PathLike[str],
+    space: Space,
+    problem: Problem,
+    options: Options,
+    plan: Plan,
+    can_check: bool,
 ) -> list[list[Record]]:
     """By lineage, the searches that may be of this problem; or else the last that was run."""
-    with contextlib.closing(Store(path)) as store, store.transaction():
+    with contextlib.closing(Store(path, present=space)) as store, store.transaction():
         headers = store.headers()
         headers = [header for header in headers if header.name == options.name] or headers
         same = [

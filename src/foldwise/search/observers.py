@@ -16,8 +16,8 @@ class Observation(ABC):
         """Hear of an event. The search's view may already hold a few later ones."""
 
     @abstractmethod
-    def close(self, models: Mapping[str, Any]) -> None:
-        """The run is over. `models` has those that were refitted, by name."""
+    def close(self, models: Mapping[str, Any], X: Any) -> None:
+        """The run is over. `models` has those that were refitted, and `X` some of their rows."""
 
 
 class Observer(ABC):

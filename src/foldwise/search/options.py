@@ -124,7 +124,7 @@ class Options:
         if not is_list:
             raise ValueError(
                 "worker_env must be a list with a dict of strings for each worker, such as "
-                f'[{{"CUDA_VISIBLE_DEVICES": "0"}}]; got {given!r}.'
+                f'[{{"CUDA_VISIBLE_DEVICES": "0"}}]; got {_kinds(given)}.'
             )
         if self.n_jobs not in (None, len(given)):
             raise ValueError(
@@ -218,3 +218,12 @@ def _is_environment(given: Any) -> bool:
 
 
 RUNNING_OPTIONS = ("backend", "worker_env", "fit_timeout", "error_score", "on_interrupt", "verbose")
+
+
+def _kinds(given: Any) -> str:
+    """The types in a value, and the keys of its dicts. The values themselves may be secrets."""
+    if isinstance(given, list | tuple):
+        return f"[{', '.join(map(_kinds, given))}]"
+    if isinstance(given, Mapping):
+        return f"{{{', '.join(f'{key!r}: {_kinds(value)}' for key, value in given.items())}}}"
+    return type(given).__name__

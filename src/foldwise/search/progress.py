@@ -89,6 +89,6 @@ class CandidateLines:
         if candidate in view.leaders:
             result += " *"
         notes = {name: note for name, note in candidate.notes.items() if note is not None}
-        params = view.space.params(view.best_point(candidate))
+        params = view.space.shown(view.space.params(view.best_point(candidate)))
         parts = filter(None, [result, plain.show(params), plain.show(notes)])
         print(f"{candidate.iteration:>4} {status:<8}", printable(" | ".join(parts)))

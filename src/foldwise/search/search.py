@@ -63,6 +63,8 @@ class Search:
         ]
         #: By name, the models that have been refitted.
         self.models: dict[str, Any] = {}
+        #: A few rows of the table, which show what those models take.
+        self.example_rows: Any = None
         self._n_delivered = len(self.view.log) - 1
         #: The tasks to hand out again. At first, those that were out when an earlier run broke off.
         self._to_reissue = [id for id in self._ids_out() if id not in self.view.left_out]
@@ -262,7 +264,7 @@ class Search:
         with contextlib.ExitStack() as at_end:
             for callback in self.callbacks:
                 if isinstance(callback, Observation):
-                    at_end.callback(callback.close, self.models)
+                    at_end.callback(callback.close, self.models, self.example_rows)
             try:
                 if not self._in_step:
                     self.save(must=True)

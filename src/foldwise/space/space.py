@@ -1,5 +1,6 @@
 """A search space: families of parameters, flattened into one list of dimensions."""
 
+import functools
 import graphlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import numpy as np
 
 from foldwise import checks
 from foldwise.space import values as plain
-from foldwise.space.parameters import KINDS, Choice, Parameter, is_number
+from foldwise.space.parameters import KINDS, Choice, Listed, Parameter, is_number
 from foldwise.space.shorthand import as_parameter, looks_like_bounds
 
 MAX_DIMENSIONS = 1000
@@ -219,22 +220,61 @@ class Space:
             for d in self.dimensions
         ]
 
+    @functools.cached_property
+    def _stand_ins(self) -> dict[str, dict[str, tuple[Any, plain.Label]]]:
+        """By name and by token, each choice that is an object or a secret, with its label."""
+        found = {}
+        for name in self.names:
+            listed = [p for family in self.families if isinstance(p := family.get(name), Listed)]
+            values = [value for parameter in listed for value in parameter.values]
+            tokens = [parameter.token(code) for parameter in listed for code in parameter.levels(0)]
+            triples = zip(tokens, values, plain.stand_ins(name, values), strict=True)
+            if own := {token: (v, shown) for token, v, shown in triples if shown is not v}:
+                found[name] = own
+        return found
+
+    def shown(self, params: dict[str, Any]) -> dict[str, Any]:
+        """Params with a label in place of each object or secret."""
+        changes = {
+            name: self._stand_in(name, params[name]) for name in self._stand_ins.keys() & params
+        }
+        return params | changes
+
+    def _stand_in(self, name: str, value: Any) -> Any:
+        pairs = self._stand_ins.get(name, {})
+        if not plain.is_data(value):
+            # Finding an object's token is slow, and the object may have changed since.
+            for own, shown in pairs.values():
+                if own is value:
+                    return shown
+        return pairs.get(plain.token(value), (None, value))[1]
+
     def dump(self) -> list[dict[str, Any]]:
         """The space as JSON data, the constraint aside."""
         return [
-            {
-                name: [type(p).__name__, plain.dump(p.arguments() | {"when": p.when})]
-                for name, p in family.items()
-            }
+            {name: [type(p).__name__, self._dump(name, p)] for name, p in family.items()}
             for family in self.families
         ]
 
+    def _dump(self, name: str, parameter: Parameter) -> Any:
+        arguments = parameter.arguments()
+        if "values" in arguments:
+            arguments["values"] = [self._stand_in(name, value) for value in arguments["values"]]
+        when = {n: [self._stand_in(n, v) for v in wanted] for n, wanted in parameter.when.items()}
+        return plain.dump(arguments | {"when": when})
+
     @classmethod
-    def restore(cls, data: list[dict[str, Any]]) -> "Space":
-        """The inverse of `dump`."""
+    def restore(cls, data: list[dict[str, Any]], present: "Space | None" = None) -> "Space":
+        """The inverse of `dump`. A secret is put back if the `present` space has it too."""
+        pairs = [
+            pair
+            for own in (present._stand_ins if present else {}).values()
+            for pair in own.values()
+        ]
+        secrets = {shown.token: value for value, shown in pairs if plain.is_data(value)}
         return cls(
             [
-                {name: KINDS[kind](**plain.restore(given)) for name, (kind, given) in f.items()}
+                {n: KINDS[kind](**plain.restore(given, secrets)) for n, (kind, given) in f.items()}
                 for f in data
             ]
         )

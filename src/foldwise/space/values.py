@@ -1,19 +1,32 @@
 """Parameter values as plain data: how they are compared, saved and shown."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from foldwise.fingerprint import fingerprint
+from foldwise.redaction import redact, redacted
 
 _PLAIN = (type(None), bool, int, float, str)
+#: Text that an object's `repr` gives for a setting, unless it is a plain word such as 'linear'.
+_TEXT_SETTING = re.compile(
+    r"""(?:(?<=\w=)|(?<=': ))b?(?!'[a-z][a-z_-]{,20}\d?')('[^']+'|"[^"]+")"""
+)
+_LONGEST_LABEL = 200
 
 
 class Label(str):
-    """The name of a choice that a store could not hold, such as an estimator or a function."""
+    """The name of a choice that a store could not hold, such as an estimator or a secret."""
 
     token: str
+
+    @classmethod
+    def of(cls, text: str, token: str) -> "Label":
+        made = cls(text)
+        made.token = token
+        return made
 
 
 def native(value: Any) -> Any:
@@ -80,19 +93,17 @@ def dump(value: Any) -> Any:
     return {"label": label(value), "token": token(value)}
 
 
-def restore(data: Any) -> Any:
-    """The inverse of `dump`."""
+def restore(data: Any, secrets: Mapping[str, Any] | None = None) -> Any:
+    """The inverse of `dump`. `secrets` has the values for the tokens of some labels."""
     if isinstance(data, list):
-        return [restore(item) for item in data]
+        return [restore(item, secrets) for item in data]
     if not isinstance(data, dict):
         return data
     if "tuple" in data:
-        return tuple(restore(item) for item in data["tuple"])
+        return tuple(restore(item, secrets) for item in data["tuple"])
     if "dict" in data:
-        return {restore(key): restore(item) for key, item in data["dict"]}
-    restored = Label(data["label"])
-    restored.token = data["token"]
-    return restored
+        return {restore(key): restore(item, secrets) for key, item in data["dict"]}
+    return (secrets or {}).get(data["token"], Label.of(data["label"], data["token"]))
 
 
 def label(value: Any) -> str:
@@ -101,11 +112,38 @@ def label(value: Any) -> str:
         text = f"{value:.4g}"
         # To scikit-learn, max_features=1.0 means all the features, and 1 means one.
         return f"{text}.0" if text == "1" else text
-    if isinstance(value, str):
-        return str(value)
-    name = getattr(value, "__name__", None)
-    text = name if isinstance(name, str) else " ".join(repr(value).split())
-    return text if len(text) <= 200 else text[:197] + "..."
+    return redact(str(value)) if isinstance(value, str) else _labels([value])[0]
+
+
+def stand_ins(name: str, values: list[Any]) -> list[Any]:
+    """A parameter's choices as they are stored and shown: each object or secret is a `Label`."""
+    shown = list(values)
+    by_class: dict[type, list[int]] = {}
+    for i, value in enumerate(values):
+        if not (is_data(value) or isinstance(value, Label)):
+            by_class.setdefault(type(value), []).append(i)
+        elif is_data(value) and token(safe := redacted(value, name)) != token(value):
+            shown[i] = Label.of(str(safe), f"#{fingerprint(token(value))}")
+    for places in by_class.values():
+        for i, text in zip(places, _labels([values[i] for i in places]), strict=True):
+            shown[i] = Label.of(text, token(values[i]))
+    return shown
+
+
+def _labels(values: list[Any]) -> list[str]:
+    """Text that all of these objects hold tells none of them apart, and may be a secret."""
+    names = (getattr(value, "__name__", None) for value in values)
+    texts = [
+        name if isinstance(name, str) else " ".join(repr(value).split())
+        for name, value in zip(names, values, strict=True)
+    ]
+    if not all(map(is_data, values)):
+        shared = set.intersection(*(set(_TEXT_SETTING.findall(text)) for text in texts))
+        texts = [_TEXT_SETTING.sub(lambda m: "..." if m[1] in shared else m[0], t) for t in texts]
+    return [
+        text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 3] + "..."
+        for text in map(redact, texts)
+    ]
 
 
 def without_arguments(label: str) -> str:
@@ -115,4 +153,4 @@ def without_arguments(label: str) -> str:
 
 def show(params: dict[str, Any]) -> str:
     """A candidate on one line."""
-    return ", ".join(f"{name}={label(value)}" for name, value in params.items())
+    return ", ".join(f"{name}={label(redacted(value, name))}" for name, value in params.items())

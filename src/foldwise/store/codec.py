@@ -16,6 +16,7 @@ from foldwise.core.record import Record, StrategyInfo
 from foldwise.core.splits import Splits
 from foldwise.core.steps import Bars, TrainingCurve
 from foldwise.core.watch import Watch
+from foldwise.redaction import redacted
 from foldwise.space import Space, as_point
 from foldwise.space import values as plain
 
@@ -147,7 +148,7 @@ def dump_event(event: Event) -> str:
         # The point and the space say the same, and can hold choices that are not plain data.
         del data["params"]
     elif isinstance(event, events.BaselineSet):
-        data["params"] = {name: plain.dump(value) for name, value in event.params.items()}
+        data["params"] = {n: plain.dump(redacted(value, n)) for n, value in event.params.items()}
     elif isinstance(event, events.Chosen):
         data["changes"] = {name: plain.dump(value) for name, value in event.changes.items()}
     return dumps(data)

@@ -37,14 +37,17 @@ _GIVING_WAY: weakref.WeakValueDictionary[tuple[object, ...], "Store"] = (
 class Store:
     """A connection to a store. A writer claims one search and saves it as it goes."""
 
-    def __init__(self, path: str | os.PathLike[str], write: bool = False) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], write: bool = False, present: Space | None = None
+    ) -> None:
+        """The `present` space has the secrets for which stored spaces have only labels."""
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):
             raise ValueError(
                 f"store must be the path of a file, such as 'search.db'; got {path!r}."
             )
         self.path = Path(path).expanduser().resolve()
         self._db, self._is_copy = database.connect(self.path, write)
-        self._write = write
+        self._write, self._present = write, present
         #: The claimed search, its place in the order of runs, and its events that are written.
         self._search = self._last_run = self._n_written = 0
         self._base: Base | None = None
@@ -68,9 +71,11 @@ class Store:
 
     def space_of(self, header: Header) -> Space:
         with database.decoding(self.path):
-            return tables.read_space(self._db, header.id)
+            return tables.read_space(self._db, header.id, self._present)
 
     def read(self, header: Header, space: Space | None = None) -> Record:
+        """`space` must equal the saved one. It brings the real objects in place of their labels."""
+        space = space or self.space_of(header)
         with database.decoding(self.path):
             record = tables.read_record(self._db, header, space, self._find_blob)
         record.store = self.path

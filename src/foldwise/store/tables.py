@@ -86,16 +86,15 @@ def read_headers(db: sqlite3.Connection, find_blob: FindBlob) -> list[Header]:
     return [codec.restore_header(id, name, text, find_blob) for id, name, _, text in rows]
 
 
-def read_space(db: sqlite3.Connection, id: int) -> Space:
+def read_space(db: sqlite3.Connection, id: int, present: Space | None) -> Space:
     (row,) = db.execute("SELECT * FROM spaces WHERE search = ?", (id,))
-    return Space.restore(json.loads(_checked(row)[1]))
+    return Space.restore(json.loads(_checked(row)[1]), present)
 
 
 def read_record(
-    db: sqlite3.Connection, header: Header, space: Space | None, find_blob: FindBlob
+    db: sqlite3.Connection, header: Header, space: Space, find_blob: FindBlob
 ) -> Record:
-    """`space` must equal the saved one. It brings the real objects in place of their labels."""
-    space, problem = space or read_space(db, header.id), header.problem
+    problem = header.problem
     n_events, checkpoint = read_checkpoint(db, header.id)
     view = View(space, problem.n_folds, problem.goal)
     for kind, text in read_log(db, header.id, n_events):

@@ -1,9 +1,11 @@
 """`MLflow`: the callback, and what it sends at each event."""
 
+import contextlib
 import functools
 import os
 import re
 import tempfile
+import warnings
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +17,9 @@ from foldwise.core import events
 from foldwise.core.candidates import Candidate
 from foldwise.core.record import Record
 from foldwise.errors import describe, warn
+from foldwise.redaction import redact, redacted
 from foldwise.search.observers import Observation, Observer
+from foldwise.space.values import is_data, token
 from foldwise.tracking import layout
 from foldwise.tracking.sender import PATIENCE_AT_EXIT, Sender
 
@@ -54,11 +58,11 @@ class MLflow(Observer):
             if not isinstance(value := getattr(self, name), str | None) or value == "":
                 raise ValueError(f"{name} must be a string, or None; got {value!r}.")
         if "://" in (self.experiment or ""):
-            raise ValueError(f"experiment must be a name. Pass tracking_uri={self.experiment!r}.")
+            raise ValueError("experiment must be a name. Pass tracking_uri= for an address.")
         if self.tracking_uri and not re.match(r"[a-z][\w+-]*:/|databricks", self.tracking_uri):
             raise ValueError(
                 "tracking_uri must start with its scheme, such as http:// or sqlite:///; got "
-                f"{self.tracking_uri!r}."
+                f"{redact(self.tracking_uri)!r}."
             )
         checks.number("wait, in seconds,", self.wait, 0)
         try:
@@ -97,10 +101,10 @@ class _Tracking(Observation):
         content = layout.child_content(self._record, candidate)
         self._sender.send(candidate.id, lambda runs: runs.write_child(candidate.id, content))
 
-    def close(self, models: Mapping[str, Any]) -> None:
+    def close(self, models: Mapping[str, Any], X: Any) -> None:
         content = layout.parent_content(self._record)
         # The job keeps the folder for as long as it waits.
-        folder = _saved(models) if models and self._options.log_model else None
+        folder = _saved(models, X) if models and self._options.log_model else None
         self._sender.send(
             "parent", lambda runs: runs.write_parent(content, folder and Path(folder.name))
         )
@@ -129,23 +133,40 @@ def _connector(options: MLflow, key: str, name: str) -> functools.partial[Any]:
     # `mlflow.set_experiment` puts its id into the environment.
     experiment_id = os.environ.get("MLFLOW_EXPERIMENT_ID") if is_active_server else None
     experiment, outer = options.experiment, None
-    if experiment is None and is_active_server and (active := mlflow.active_run()):
+    if is_active_server and (active := mlflow.active_run()):
         experiment_id, outer = active.info.experiment_id, active.info.run_id
     elif experiment is None and experiment_id is None:
         experiment = os.environ.get("MLFLOW_EXPERIMENT_NAME")
     return functools.partial(Runs, uri, experiment, experiment_id or "0", key, name, outer)
 
 
-def _saved(models: Mapping[str, Any]) -> tempfile.TemporaryDirectory[str] | None:
+def _saved(models: Mapping[str, Any], X: Any) -> tempfile.TemporaryDirectory[str] | None:
     import mlflow.sklearn
 
+    for model in models.values():
+        for name, value in model.get_params().items():
+            if is_data(value) and token(redacted(value, name)) != token(value):
+                warn(
+                    f"The model is not sent to MLflow, because its {name} holds a secret. Have the "
+                    "model read that from the environment, or pass log_model=False."
+                )
+                return None
     folder = tempfile.TemporaryDirectory()
     try:
         for name, model in models.items():
-            path = Path(folder.name, name)
-            mlflow.sklearn.save_model(model, path, serialization_format="cloudpickle")
+            options = {"serialization_format": "cloudpickle", "signature": _signature(model, X)}
+            mlflow.sklearn.save_model(model, Path(folder.name, name), **options)
     except Exception as error:
         warn(f"MLflow could not save the model ({describe(error)}). Pass log_model=False.")
         folder.cleanup()
         return None
     return folder
+
+
+def _signature(model: Any, X: Any) -> Any:
+    """The types of a model's inputs and outputs, or None if MLflow has no names for them."""
+    from mlflow.models import infer_signature
+
+    with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
+        return infer_signature(X, model.predict(X))
+    return None

@@ -8,12 +8,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from foldwise.analysis.origin import subject_of
 from foldwise.analysis.rows import Row, rows_of
+from foldwise.analysis.tables import typed_column
 from foldwise.core import events
 from foldwise.core.candidates import Candidate
 from foldwise.core.record import Record
+from foldwise.redaction import redact
 from foldwise.results import Results
 from foldwise.space import values as plain
 
@@ -53,10 +56,11 @@ def parent_content(record: Record) -> Content:
     params = {}
     if results.has_winner:
         metrics |= {"best_cv_score": results.best_score, "blend_score": results.blend_score}
-        params = _texts({f"best_{name}": value for name, value in results.best_params.items()})
-    files = {"cv_results.csv": results.table().to_csv(index=False)}
+        best = record.view.space.shown(results.best_params)
+        params = _texts({f"best_{name}": value for name, value in best.items()})
+    files = {"cv_results.csv": _csv(results.table(), results.rows)}
     if record.view.goal.other_objectives:
-        files["pareto.csv"] = results.pareto().to_csv(index=False)
+        files["pareto.csv"] = _csv(results.pareto(), results.rows)
     # The description is read as Markdown, in which indented text stays text.
     tags = {"mlflow.note.content": _value(textwrap.indent(repr(results), "    ")), **params}
     is_over = results.stop_reason != "interrupted"
@@ -79,7 +83,7 @@ def child_content(record: Record, candidate: Candidate) -> Content:
     return Content(
         f"iteration {candidate.iteration}" if candidate.iteration else f"initial {candidate.id}",
         "FAILED" if row.status == "failed" else "FINISHED",
-        _texts(row.params),
+        _texts(row.shown),
         _with_valid_keys(_metrics(row, is_whole=len(row.folds) == record.view.n_folds)),
         _texts({name: value for name, value in tags.items() if value is not None}),
     )
@@ -100,12 +104,29 @@ def _metrics(row: Row, is_whole: bool) -> dict[str, float]:
     return metrics | {"mean_fit_time": float(np.mean([fit.fit_time for fit, _ in sound]))}
 
 
+def _csv(table: pd.DataFrame, rows: list[Row]) -> str:
+    # The front's column `params` only repeats the others.
+    table = table.drop(columns="params", errors="ignore").astype(object)
+    for column in table.filter(regex="^param_"):
+        name = column.removeprefix("param_")
+        table[column] = typed_column(
+            rows[i].shown.get(name, np.nan) for i in table.candidate
+        ).values
+    return table.map(_cell).rename(columns=_cell).to_csv(index=False, lineterminator="\n")
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet runs text that starts as a formula does, unless an apostrophe comes first."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value
+
+
 def _texts(values: Mapping[str, Any]) -> dict[str, str]:
     return _with_valid_keys({name: _value(value) for name, value in values.items()})
 
 
 def _value(value: Any) -> str:
-    text = str(value) if plain.is_data(value) else plain.label(value)
+    text = redact(str(value)) if plain.is_data(value) else plain.label(value)
     return text.encode(errors="replace").decode().replace("\0", " ")[:_LONGEST_VALUE]
 
 

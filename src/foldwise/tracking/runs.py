@@ -1,5 +1,6 @@
 """Write one search's runs through MLflow's client. Any call here may fail, or take minutes."""
 
+import contextlib
 import hashlib
 import os
 import time
@@ -13,6 +14,7 @@ from foldwise.tracking.layout import Content
 
 _SEARCH, _CANDIDATE, _DIGEST = "foldwise.search", "foldwise.candidate", "foldwise.digest"
 _PARENT = "mlflow.parentRunId"
+_QUIET = "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"
 #: MLflow never changes a param, so this joins those of a winner that has since been beaten.
 _OUTDATED = {"best": "OUTDATED: the search went on, and the tags best_* have its winner"}
 
@@ -74,8 +76,8 @@ class Runs:
             self._client.delete_run(old)
         tags = {_PARENT: self._parent, _CANDIDATE: str(candidate)}
         id = self._client.create_run(self._experiment, tags=tags, run_name=content.name).info.run_id
-        # `set_terminated` would print two links for each child.
-        self._client.update_run(id, status=content.status)
+        with _without_links():
+            self._client.set_terminated(id, content.status)
         self._log(id, content.params, content.metrics, content.tags | {_DIGEST: digest})
         self._children[str(candidate)] = id, digest
 
@@ -90,11 +92,14 @@ class Runs:
             self._parent, params, content.metrics, content.tags, int(content.metrics["n_fits"])
         )
         self._params |= params
-        for name, text in content.files.items():
-            self._client.log_text(self._parent, text, name)
-        if models is not None:
-            self._client.log_artifacts(self._parent, os.fspath(models))
-        self._client.set_terminated(self._parent, content.status)
+        # Files go to another place than runs do, and that may be down while the server is up.
+        try:
+            for name, text in content.files.items():
+                self._client.log_text(self._parent, text, name)
+            if models is not None:
+                self._client.log_artifacts(self._parent, os.fspath(models))
+        finally:
+            self._client.set_terminated(self._parent, content.status)
 
     def _log(
         self,
@@ -113,3 +118,15 @@ class Runs:
             [RunTag(*item) for item in tags.items()],
             synchronous=True,
         )
+
+
+@contextlib.contextmanager
+def _without_links() -> Iterator[None]:
+    """MLflow prints two links for each run that ends, unless this variable is set."""
+    is_set = _QUIET in os.environ
+    os.environ.setdefault(_QUIET, "true")
+    try:
+        yield
+    finally:
+        if not is_set:
+            os.environ.pop(_QUIET, None)

@@ -1,0 +1,67 @@
+"""Take passwords, keys and tokens out of whatever is stored, shown or sent."""
+
+import functools
+import os
+import re
+from typing import Any
+
+HIDDEN = "***"
+
+_SURE_NAME = re.compile(
+    r"(pass(word|wd|phrase)|_pwd|secret|(api|access|secret|private|account)_?key(_id)?)$"
+)
+#: These also name harmless things, such as a tokenizer's `pad_token` or a `sort_key`.
+_DOUBTFUL_NAME = re.compile(r"(^|_)(token|key|auth|authorization|credentials?|pwd|sig|signature)$")
+_LEAST_LENGTH = 8
+_VALUE = r"""(?P<value>(?<=')[^']*|(?<=")[^"]*|[^\s'",;&(){}\[\]]+)"""
+_NAMED = (
+    # This is `name=value` or `name: value`, with or without quotes.
+    re.compile(rf"""(?<![\w-])(?=(?P<name>[\w-]+)['"]?\s?[=:]\s?b?['"]?{_VALUE})"""),
+    # This is `--name value`, in a line or in a list of arguments.
+    re.compile(rf"""(?<![\w-])--(?P<name>[\w-]+)(?:['"], ['"]| ['"]?){_VALUE}"""),
+)
+_KNOWN_FORMS = re.compile(
+    r"(?<=://)[^\s/@'\"]+:[^\s/'\"]+(?=@)"
+    r"|(?:(?<=[Bb]earer )|(?<=Basic ))(?![a-z]+\b(?![\w.~+/=-]))[\w.~+/=-]{8,}"
+    r"|\b(?:sk-|hf_|gh[opsu]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza)(?=[\w-]*[A-Z\d])[\w-]{16,}"
+    r"|\beyJ[\w-]{8,}\.[\w-]+\.[\w-]+"
+)
+
+
+def redact(text: str) -> str:
+    """The text with stars for each secret that its name, its form or the environment gives away."""
+    for name, value in os.environ.items():
+        is_long = len(value) >= _LEAST_LENGTH
+        if is_long and value in text and name != "PWD" and _is_secret(name, value):
+            text = text.replace(value, HIDDEN)
+    text = _KNOWN_FORMS.sub(HIDDEN, text)
+    for pattern in _NAMED:
+        secrets = [m for m in pattern.finditer(text) if _is_secret(m["name"], m["value"])]
+        for match in reversed(secrets):
+            text = text[: match.start("value")] + HIDDEN + text[match.end("value") :]
+    return text
+
+
+def redacted(data: Any, name: Any = "") -> Any:
+    """The same for plain data of any depth, which is the value of `name`."""
+    if type(data) is str:
+        return HIDDEN if _is_secret(str(name), data) else redact(data)
+    if type(data) in (list, tuple):
+        return type(data)(redacted(item, name) for item in data)
+    if type(data) is dict:
+        return {key: redacted(value, key) for key, value in data.items()}
+    return data
+
+
+def _is_secret(name: str, value: str) -> bool:
+    is_sure, is_doubtful = _kind_of(name)
+    if is_sure:
+        return value not in ("", "None", "...")
+    is_word = re.fullmatch(r"[a-z_]{,20}|[<\[].*[>\]]", value)
+    return is_doubtful and len(value) >= _LEAST_LENGTH and not is_word
+
+
+@functools.lru_cache(maxsize=1024)
+def _kind_of(name: str) -> tuple[bool, bool]:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
+    return bool(_SURE_NAME.search(words)), bool(_DOUBTFUL_NAME.search(words))
