@@ -5,6 +5,7 @@ blend. The test suite runs a few seeds. `python tests/differential.py 0 1000` ru
 seeds, and prints each one that fails.
 """
 
+import functools
 import math
 import sys
 import traceback
@@ -192,10 +193,7 @@ def check(seed):
             # The refit may fail on all the rows, but only as a plain fit does.
             if not hasattr(search, "best_params_") or not fails(case, search.best_params_):
                 raise
-        try:
-            return check_search(case)
-        except Undecided:
-            return Counter(undecided=1)
+        return check_search(case)
 
 
 def fails(case, params):
@@ -207,28 +205,38 @@ def fails(case, params):
 
 
 def check_search(case):
-    search, results = case.search, case.search.results_
-    counts = Counter(searches=1)
-    for place in range(len(results.rows)):
-        counts += check_row(case, place)
+    results, counts = case.search.results_, Counter(searches=1)
+    checks = [functools.partial(check_row, place=place) for place in range(len(results.rows))]
+    for part in (*checks, check_baseline, check_winner):
+        try:
+            counts += part(case)
+        except Undecided:
+            counts["models without trees left out"] += 1
     scores = [score for fit in results.record.view.fits for score in fit.scores]
     counts["with plain fits for a short cut"] = any(score.without_short_cut for score in scores)
-    if not search.early_stopping_rounds:
-        threshold = results.snapshot.baseline_threshold
-        name = results.snapshot.baseline and results.snapshot.baseline.setup.levels.parameter
-        for fold, score in results.record.view.baseline_scores().items():
-            train, test = search.splits_[fold]
-            if not score.error:
-                model = plain_fit(case, {} if threshold is None else {name: threshold}, train)
-                assert_equal(
-                    case, list(score.metrics.values()), plain_scores(case, model, test), ""
-                )
-    if hasattr(search, "best_estimator_"):
-        counts[check_new_rows(case)] += 1
-        assert results.best_params == search.best_params_
-        if search.space is None and search.refit is True and results.baseline_score is not None:
-            assert search.best_score_ >= results.baseline_score
     return counts
+
+
+def check_baseline(case):
+    search, results = case.search, case.search.results_
+    threshold = results.snapshot.baseline_threshold
+    name = results.snapshot.baseline and results.snapshot.baseline.setup.levels.parameter
+    for fold, score in results.record.view.baseline_scores().items():
+        train, test = search.splits_[fold]
+        if not (score.error or search.early_stopping_rounds):
+            model = plain_fit(case, {} if threshold is None else {name: threshold}, train)
+            assert_equal(case, list(score.metrics.values()), plain_scores(case, model, test), "")
+    return Counter()
+
+
+def check_winner(case):
+    search, results = case.search, case.search.results_
+    if not hasattr(search, "best_estimator_"):
+        return Counter()
+    assert results.best_params == search.best_params_
+    if search.space is None and search.refit is True and results.baseline_score is not None:
+        assert search.best_score_ >= results.baseline_score
+    return Counter([check_new_rows(case)])
 
 
 def check_row(case, place):

@@ -19,8 +19,7 @@ NOT_IN_A_POOL |= {"cat_features", "class_names", "class_weights"}
 
 @pytest.mark.parametrize("seed", range(len(ORDER)))
 def test_scores_and_outputs_on_new_rows_are_those_of_plain_fits(seed):
-    # A few cases have no reference, and the next seed of the same model then stands in.
-    assert any(check(seed + k * len(ORDER))["searches"] for k in range(2))
+    assert check(seed)["searches"]
 
 
 @pytest.mark.parametrize("adapter", ADAPTERS, ids=lambda adapter: adapter.library)
