@@ -110,7 +110,7 @@ BY_EVIDENCE = "and now scores"
 EITHER = {
     "nothing": in_main("", "", None),
     "a comment": in_main("import numpy", "# A note.\nimport numpy", None),
-    "a file": Edit("target.txt", "0.0", "2.0", BY_EVIDENCE),
+    "a file": Edit("target.txt", "0.0", "2.0", "the file target.txt"),
     "the environment": Edit("main.py", "", "", BY_EVIDENCE, {"TARGET": "2"}),
     "a package": Edit(
         "site/package.py",
@@ -130,7 +130,7 @@ EDITS = {
         "a docstring in a late import": Edit("lazy.py", ":\n", ':\n    "A docstring."\n', None),
         "a setting that is not read": Edit("config.py", "UNUSED = 1", "UNUSED = 22", None),
         "an argument": Edit("argument", "0.0", "2.0", BY_EVIDENCE),
-        "a script": Edit("script.sh", "0.0", "2.0", BY_EVIDENCE),
+        "a script": Edit("script.sh", "0.0", "2.0", "the file script.sh"),
         "a module's setting": Edit("config.py", "1.0", "3.25", "the variable config.TARGET"),
         "a helper": Edit("helper.py", "0.0", "2.25", "the function offset"),
         "a late import": Edit("lazy.py", "0.0", "2.25", "the file lazy.py"),

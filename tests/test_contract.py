@@ -141,7 +141,7 @@ def test_initial_in_every_form(strategy, tmp_path):
     for trusted in (earlier, tmp_path / "s.db"):
         del objective.calls[6:]
         results = fw.minimize(objective, MIXED, initial=trusted, **options)
-        assert objective.calls.pop(6) == (earlier.best_params,), "the check"
+        assert objective.calls.pop(6) in objective.calls[:6], "the check"
         assert (results.n_fits, len(results), objective.repeats()) == (5, 11, 0)
         assert results.best_score <= earlier.best_score
     for untrusted in (earlier.table(), [earlier.best_params]):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from helpers import MIXED, ROOT, Calls, assert_same, loss, python
 from old_searches import SEARCHES, STOP_AFTER, bowl_search, queue_tuner, search_with_unseeded_splits
+from sequences import COARSE
 from test_store import query
 
 import foldwise as fw
@@ -69,20 +70,22 @@ def test_a_search_of_format_2_resumes_to_the_table_of_one_that_was_never_stopped
         assert_same(resumed, whole, rtol=1e-12)
 
 
-def test_a_function_of_format_2_resumes_by_evidence_since_its_fingerprint_no_longer_compares(
-    tmp_path,
-):
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the store has Python 3.11's bytecode")
+def test_a_function_of_format_2_resumes_only_if_its_old_fingerprint_agrees(tmp_path):
     store = shutil.copy(STORES / "format2_function.db", tmp_path / "s.db")
     before, objective = fw.load(store), Calls(loss)
-    with pytest.warns(fw.FoldwiseWarning, match="and now scores"):
-        assert bowl_search(lambda params: loss(params) + 1, store, 8).id == 2
+    with pytest.warns(fw.FoldwiseWarning, match="its code or data changed.*only guide"):
+        assert bowl_search(lambda params: loss(params) + (params["x"] > 9), store, 8).id == 2
     results = bowl_search(objective, store, 8)
-    if sys.version_info[:2] != (3, 11):
-        # The constraint has other bytecode than in the store, so a new search takes the old scores.
-        assert (results.id, len(results), len(objective.calls)) == (3, before.n_fits + 8, 1 + 8)
-        return
     assert (results.id, len(objective.calls)) == (1, 1 + 8 - before.n_fits)
     assert_same(results, bowl_search(loss, None, 8))
+
+
+def test_a_changed_function_of_format_2_can_still_be_trusted(tmp_path):
+    store = shutil.copy(STORES / "format2_function.db", tmp_path / "s.db")
+    space = fw.Space(COARSE, constraint=lambda params: params["n"] > 1)
+    results = fw.minimize(lambda p: loss(p), space, n_iter=6, store=store, resume="trust")
+    assert results.n_fits < len(results) or results.id == 1
 
 
 def test_a_migrated_annealer_keeps_its_options(old):
@@ -140,6 +143,18 @@ def test_a_task_keeps_the_id_that_format_2_gave_it(tmp_path):
     assert not fw.load(store, id=1).has_winner
 
 
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the store has Python 3.11's bytecode")
 def test_unseeded_splits_of_format_2_resume_beside_a_function_of_the_users(tmp_path):
     store = shutil.copy(STORES / "format2_ids.db", tmp_path)
     assert search_with_unseeded_splits(store).results_.id == 3
+
+
+def test_a_queue_of_format_3_goes_on_with_what_its_other_search_was_told(tmp_path):
+    store = shutil.copy(STORES / "format3_features.db", tmp_path)
+    with queue_tuner(store, 100) as tuner:
+        assert [task.id % 10**9 for task in tuner.pending] == [1]
+        assert sorted(tuner.results.table()["mean"].dropna()) == [1, 2]
+        tuner.tell(2, 3)
+        tuner.tell(0, 9, overwrite=True)
+    for id in (1, 2):
+        assert sorted(fw.load(store, id=id).table()["mean"].dropna()) == [2, 3, 9]

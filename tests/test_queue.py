@@ -7,9 +7,11 @@ import threading
 import time
 
 import pytest
-from helpers import assert_same, run_shuffled
+import queue_histories
+from helpers import assert_same, jitter, run_shuffled
 
 import foldwise as fw
+from foldwise.store import lazy_view
 
 LINE = {"x": fw.Real(0, 1)}
 
@@ -264,3 +266,47 @@ def test_a_point_that_two_searches_have_out_can_be_told_by_both_jobs(store):
         tuner.tell(early, 5)
         tuner.tell(late, 5)
     assert (late.params, tuner.results.best_score) == (early.params, 5)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_random_history_holds_what_it_was_told(seed):
+    assert queue_histories.check(seed).total() == queue_histories.N_STEPS
+
+
+def test_a_queue_in_which_everything_failed_has_one_budget(store):
+    for _ in range(4):
+        with queue(store, n_iter=2) as tuner:
+            if task := tuner.ask():
+                tuner.tell(task, error="bad path")
+    with queue(store, n_iter=2) as tuner:
+        tuner.release(1)
+        assert (tuner.results.id, len(tuner.results), tuner.ask().id) == (1, 2, 1)
+
+
+def test_a_correction_reaches_a_tuner_that_is_open(store):
+    with queue(store) as old:
+        old.tell(task := old.ask(), 0.1)
+        with queue(store, {"x": fw.Real(0, 2)}) as new:
+            new.tell(task, 0.7, overwrite=True)
+            assert old.results.best_score == 0.7
+            old.tell(task, error="contaminated", overwrite=True)
+            assert not new.results.has_winner
+
+
+@pytest.mark.parametrize("strategy", ["bayes", "anneal", "swarm"])
+def test_an_index_changes_no_task_and_spares_most_of_the_log(strategy, tmp_path, monkeypatch):
+    def jobs(store):
+        for _ in range(40):
+            with queue(store, strategy=strategy, folds=3, n_jobs=1, random_state=0) as tuner:
+                tuner.tell(
+                    task := tuner.ask(), jitter(task.params, task.fold) + 3 * task.params["x"]
+                )
+        return tuner.results
+
+    whole = jobs(tmp_path / "whole.db")
+    monkeypatch.setattr(lazy_view, "_LEAST_EVENTS", 10)
+    monkeypatch.setattr(lazy_view, "_RENEWAL", 10)
+    indexed = jobs(tmp_path / "indexed.db")
+    events = indexed.record.view.log.items
+    assert events.count(None) > len(events) / 2
+    assert_same(indexed, whole)

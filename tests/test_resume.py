@@ -22,6 +22,7 @@ from sklearn.tree import ExtraTreeClassifier
 
 import foldwise as fw
 from foldwise.cli import main
+from foldwise.store import Reader
 
 X, y = load_iris(return_X_y=True)
 LINE = {"x": fw.Real(-9, 9)}
@@ -45,21 +46,91 @@ class Hidden:
         return (params["x"] - self.target) ** 2 + fold
 
 
-def test_the_check_is_the_leaders_cheapest_fit_and_counts_nowhere(store):
+def test_the_check_is_one_fit_that_is_not_the_winners_and_counts_nowhere(store):
     objective, options = Hidden(), {"folds": 3, "max_fits": 30, "store": store}
     first = fw.minimize(objective, LINE, **options)
-    objective.calls.clear()
     again = fw.minimize(objective, LINE, **options)
-    times = first.folds().query("candidate == @first.best_index").set_index("fold")["fit_time"]
-    assert objective.calls == [(first.best_params, times.idxmin())]
+    (check,) = objective.calls[first.n_fits :]
+    assert check in objective.calls[: first.n_fits] and check[0] != first.best_params
     assert again.n_fits == first.n_fits and again.folds().equals(first.folds())
+
+
+def test_a_long_search_is_checked_on_other_choices_and_folds(store):
+    objective, space = Hidden(), {"x": range(20), "kind": ["a", "b", "c"]}
+    for _ in range(2):
+        fw.minimize(objective, space, folds=2, strategy="grid", store=store)
+    checks = objective.calls[120:]
+    assert sorted(params["kind"] for params, _ in checks) == ["a", "b", "c"]
+    assert {fold for _, fold in checks} == {0, 1}
+
+
+class Network:
+    """A training run that is not bit-exact, and that takes its seed from its trial."""
+
+    fingerprint = "network"
+
+    def __init__(self):
+        self.shift, self.steps, self.rng = 0, [], np.random.default_rng(0)
+
+    def __call__(self, params, trial):
+        start = np.random.default_rng(trial.id).random() + self.shift
+        for step in range(1, 31):
+            self.steps.append(trial.id)
+            trial.report(loss := params["x"] ** 2 + start / step + self.rng.normal(0, 1e-3))
+        return loss
+
+
+def test_a_training_run_is_checked_by_its_first_steps(store):
+    network, options = Network(), {"n_iter": 9, "store": store, "random_state": 0}
+    first = fw.minimize(network, LINE, **options)
+    network.steps.clear()
+    assert fw.minimize(network, LINE, **options).id == 1
+    assert 3 <= len(network.steps) <= 24 and first.best_index not in network.steps
+    network.shift = 1
+    with pytest.warns(fw.FoldwiseWarning, match="at step 3 and now scores"):
+        assert fw.minimize(network, LINE, **options).id == 2
+
+
+def test_a_limit_that_is_added_is_checked_too(store, monkeypatch):
+    def objective(params):
+        return {"loss": -params["x"], "cost": float(os.environ["PRICE"]) * params["x"]}
+
+    options = {"metric": "loss", "strategy": "grid", "store": store}
+    monkeypatch.setenv("PRICE", "1")
+    fw.minimize(objective, {"x": [1, 2, 3]}, **options)
+    monkeypatch.setenv("PRICE", "2")
+    with pytest.warns(fw.FoldwiseWarning, match="in cost and now scores"):
+        results = fw.minimize(
+            objective, {"x": [1, 2, 3]}, subject_to={"cost": (None, 3)}, **options
+        )
+    assert results.best_params == {"x": 1}
+
+
+class ByEnvironment:
+    """A splitter that changes behind its fingerprint's back; or that shuffles without a seed."""
+
+    def get_n_splits(self, *_, **__):
+        return 3
+
+    def split(self, X, y=None, groups=None):
+        seed = int(os.environ["SPLITS"]) if os.environ["SPLITS"] else None
+        return KFold(3, shuffle=True, random_state=seed).split(X)
+
+
+@pytest.mark.filterwarnings("ignore:Search 1 .* the splits changed")
+@pytest.mark.parametrize(("seeds", "id"), [(["0", "1"], 2), (["", ""], 1)])
+def test_only_a_random_splitter_takes_the_stored_splits(seeds, id, store, monkeypatch):
+    for seed in seeds:
+        monkeypatch.setenv("SPLITS", seed)
+        search = fw.SearchCV(SVC(), {"C": [1]}, cv=ByEnvironment(), store=store).fit(X, y)
+    assert search.results_.id == id
 
 
 def test_a_score_that_most_candidates_share_is_not_taken_as_evidence(store):
     objective = Calls(lambda params, fold: time.sleep(0.002 * fold) or fold * params["x"])
     for _ in range(2):
         fw.maximize(objective, {"x": range(5)}, folds=2, strategy="grid", store=store)
-    assert objective.calls[10:] == [({"x": 4}, 1)]
+    assert [fold for _, fold in objective.calls[10:]] == [1]
 
 
 def test_trust_skips_every_check_even_after_an_edit(store):
@@ -149,7 +220,7 @@ def test_a_check_that_fails_twice_is_a_change_and_once_is_not(store):
 def test_a_noisy_objective_resumes_unless_it_has_changed_by_far_more(noise):
     runs = [resumes(noise, (0, 20 * noise), seed, "random") for seed in range(100)]
     unchanged, changed = np.mean(runs, axis=0)[:, 0]
-    assert unchanged >= 0.95 and changed <= 0.02
+    assert unchanged >= 0.97 and changed <= 0.02
 
 
 @pytest.mark.parametrize(
@@ -172,12 +243,14 @@ def test_an_estimator_without_a_seed_resumes(model, space, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:Search .* is not resumed")
-@pytest.mark.parametrize("how", ["cross_validate", "scaled", "by hand"])
+@pytest.mark.parametrize("how", ["cross_validate", "scaled", "by hand", "scaled by hand"])
 def test_the_outer_folds_of_nested_cross_validation_do_not_guide_each_other(how, store):
     search, outer = fw.SearchCV(SVC(), n_iter=3, cv=2, store=store), KFold(3, shuffle=True)
-    if how == "by hand":
+    if "by hand" in how:
         for train, _ in outer.split(X):
-            search.fit(X[train], y[train])
+            search.fit(
+                StandardScaler().fit_transform(X[train]) if "scaled" in how else X[train], y[train]
+            )
     else:
         cross_validate(
             make_pipeline(StandardScaler(), search) if how == "scaled" else search, X, y, cv=outer
@@ -334,3 +407,18 @@ def test_a_run_in_which_every_fit_fails_does_not_hide_the_search(store, error, m
         fw.minimize(broken, LINE, n_iter=6, store=store)
     assert fw.minimize(objective, LINE, n_iter=6, store=store).id == first.id
     assert len(objective.calls) == 7
+
+
+def test_a_search_that_another_has_taken_over_is_not_read_again(store, monkeypatch):
+    def search(high):
+        return fw.minimize(abs_x, {"x": fw.Real(0, high)}, n_iter=3, strategy="random", store=store)
+
+    def abs_x(params):
+        return abs(params["x"])
+
+    for high in (1, 2, 3):
+        search(high)
+    read = Calls(Reader.read)
+    monkeypatch.setattr(Reader, "read", lambda *arguments: read(*arguments))
+    assert len(search(4)) == 12
+    assert [header.id for _, header in read.calls] == [3]

@@ -3,7 +3,6 @@ import os
 import sqlite3
 import subprocess
 from pathlib import PureWindowsPath
-from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -40,7 +39,7 @@ def test_a_finished_search_only_makes_its_check_even_without_a_seed(path):
     objective = Calls(loss)
     first = fw.minimize(objective, MIXED, folds=3, n_iter=10, store=path)
     assert_same(fw.minimize(objective, MIXED, folds=3, n_iter=10, store=path), first)
-    assert objective.calls[first.n_fits :] == [(first.best_params, ANY)]
+    assert (len(objective.calls), objective.repeats()) == (first.n_fits + 1, 1)
     assert os.listdir(path.parent) == [path.name]
 
 
@@ -335,3 +334,53 @@ def test_a_full_disk_keeps_the_results_and_the_search_resumes(path):
     in_memory = int(printed.split()[0])
     assert 1 < in_memory - 1 <= fw.load(path).n_fits
     assert fw.minimize(loss, MIXED, strategy="random", n_iter=99, store=path).n_fits == 99
+
+
+BACKED_UP = """
+import os, shutil, subprocess, foldwise as fw
+def search(**options):
+    fw.minimize(len, {"x": fw.Real(0, 1)}, strategy="random", store=sys.argv[1], **options)
+def on_result(results):
+    if len(results) == 3:
+        shutil.copytree(os.path.dirname(sys.argv[1]), sys.argv[2])
+        print("copied", flush=True)
+        input()
+    if len(results) == 9:
+        os.kill(os.getpid(), 9)
+search(on_result=on_result)
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
+def test_a_backup_from_a_callback_costs_neither_results_nor_the_lock(
+    path, tmp_path_factory, monkeypatch
+):
+    monkeypatch.setattr("foldwise.store.store.TURN_PATIENCE", 0.05)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    process = python(BACKED_UP, path, tmp_path_factory.mktemp("backup") / "copy", **pipes)
+    process.stdout.readline()
+    assert fw.load(path).n_fits == 3
+    with pytest.raises(fw.StoreError, match="already running"):
+        fw.minimize(len, {"x": fw.Real(0, 1)}, strategy="random", store=path)
+    process.communicate(b"\n")
+    assert fw.load(path).n_fits == 9
+
+
+def test_a_resumed_search_no_longer_needs_its_file(path):
+    for _ in range(2):
+        search = fw.SearchCV(DecisionTreeClassifier(random_state=0), {"max_depth": [1]})
+        search.set_params(save_predictions=True, store=path, baseline=False).fit(X, y)
+    path.unlink()
+    assert len(search.results_.predictions()) == len(y) == sum(len(s[1]) for s in search.splits_)
+
+
+def test_the_store_of_a_pruned_front_grows_in_proportion(tmp_path):
+    def train(params, trial):
+        for step in range(1, 10):
+            trial.report(scores := {"a": params["x"] + 1 / step, "b": -params["x"]})
+        return scores
+
+    options = {"metric": ["a", "b"], "strategy": "random", "random_state": 0}
+    for n in (40, 160):
+        fw.minimize(train, {"x": fw.Real(0, 1)}, n_iter=n, store=tmp_path / str(n), **options)
+    assert (tmp_path / "160").stat().st_size < 4 * (tmp_path / "40").stat().st_size

@@ -71,6 +71,17 @@ def test_nothing_is_overwritten_by_a_check_a_new_search_or_a_new_store(tmp_path)
     assert len(list(tmp_path.rglob("model"))) == 2 + 1 + 2 + 2
 
 
+@pytest.mark.parametrize("place", ["archive/a.db", "b.db"])
+def test_an_archived_store_keeps_its_own_folders_after_a_new_run(place, tmp_path):
+    (tmp_path / "archive").mkdir()
+    first = fw.minimize(saving, NETWORK, n_iter=1, store="a.db")
+    shutil.move("a.db", place), shutil.move("a.db-trials", f"{place}-trials")
+    fw.minimize(saving, NETWORK, n_iter=1, store="a.db")
+    archived = fw.load(place)
+    assert (archived.best_dir / "model").read_text() == repr(first.best_params)
+    assert archived.folds().dir.tolist() == [str(archived.best_dir)]
+
+
 def test_the_folders_move_with_their_store(tmp_path):
     (tmp_path / "old").mkdir()
     results = fw.minimize(saving, NETWORK, n_iter=2, store="old/a.db")

@@ -73,7 +73,7 @@ def test_no_task_waits_in_line_under_a_deadline(clock, monkeypatch):
 
         def reply(self, wait):
             lengths.append(len(self.tasks))
-            return fw.backends.base.perform(self._evaluator, self.tasks.pop(0)) if wait else None
+            return self._work.perform(self.tasks.pop(0)) if wait else None
 
     monkeypatch.setattr("foldwise.search.driver.Local", lambda *_: Line())
     for max_time, longest in ((None, 4), (99, 2)):
@@ -311,6 +311,11 @@ def test_bad_options_are_refused_before_any_fit_or_file(options, message, tmp_pa
     with pytest.raises((ValueError, TypeError), match=message):
         fw.minimize(objective, LINE, **{"folds": 5, "store": tmp_path / "s.db"} | options)
     assert not objective.calls and not os.listdir(tmp_path)
+
+
+def test_a_vast_grid_is_refused_under_a_vast_budget_too():
+    with pytest.raises(ValueError, match="allow 1,000,000,000 candidates"):
+        fw.minimize(len, dict.fromkeys("abcdef", range(100)), strategy="grid", n_iter=10**9)
 
 
 def test_a_vast_budget_is_allowed_where_something_else_ends_the_search():

@@ -10,7 +10,7 @@ from foldwise.core.record import Record
 from foldwise.errors import EmptyStore, StoreError, warn
 from foldwise.results import Results
 from foldwise.space import Space, as_space
-from foldwise.store import Header, Store
+from foldwise.store import Header, Reader
 
 
 def load(
@@ -27,7 +27,7 @@ def load(
     data come back as labels; pass the search's `space` to get the objects.
     """
     space = None if space is None else as_space(space)
-    with contextlib.closing(Store(path, present=space)) as store, store.transaction():
+    with contextlib.closing(Reader(path)) as store, store.transaction():
         headers = _headers(store, name, id)
         record = store.read(headers[0]) if space is None else _with_space(store, headers, space)
     if len({header.name for header in headers}) > 1:
@@ -40,13 +40,13 @@ def load_all(
     path: str | os.PathLike[str], name: str | None = None, id: int | None = None
 ) -> list[Results]:
     """The searches of a store that have this name and id, the one that was run last first."""
-    with contextlib.closing(Store(path)) as store, store.transaction():
+    with contextlib.closing(Reader(path)) as store, store.transaction():
         return [Results(store.read(header)) for header in _headers(store, name, id)]
 
 
 def load_latest(path: str | os.PathLike[str], name: str | None, id: int | None) -> Results:
     """The first of those, without reading the others."""
-    with contextlib.closing(Store(path)) as store, store.transaction():
+    with contextlib.closing(Reader(path)) as store, store.transaction():
         return Results(store.read(_headers(store, name, id)[0]))
 
 
@@ -55,13 +55,13 @@ def has_search(path: str | os.PathLike[str], name: str | None, id: int | None) -
     if not Path(path).expanduser().exists():
         return False
     try:
-        with contextlib.closing(Store(path)) as store, store.transaction():
+        with contextlib.closing(Reader(path)) as store, store.transaction():
             return any(name in (None, h.name or "") and id in (None, h.id) for h in store.headers())
     except EmptyStore:
         return False
 
 
-def _headers(store: Store, name: str | None, id: int | None) -> list[Header]:
+def _headers(store: Reader, name: str | None, id: int | None) -> list[Header]:
     headers = store.headers()
     if not headers:
         raise EmptyStore(f"The store {store.path} holds no search yet.")
@@ -83,8 +83,8 @@ def _headers(store: Store, name: str | None, id: int | None) -> list[Header]:
     return headers
 
 
-def _with_space(store: Store, headers: list[Header], space: Space) -> Record:
+def _with_space(store: Reader, headers: list[Header], space: Space) -> Record:
     for header in headers:
-        if store.space_of(header).identity() == space.identity():
+        if store.space_of(header, space).identity() == space.identity():
             return store.read(header, space)
     raise ValueError(f"No search in {store.path} has this space. Pass the one searched, or none.")

@@ -125,7 +125,10 @@ def _search(
     )
     is_logged = any(isinstance(c, Observer) and c.replaces_autolog for c in options.callbacks or [])
     call = _Call(objective, folds is not None, problem.goal, root, is_logged)
-    space, plan = as_space(space), Plan(has_trials=has_trials)
+    space = as_space(space)
+    plan = Plan(
+        has_trials=has_trials, identity=lambda: [identity()], outputs=(root,) if root else ()
+    )
     with finished_search(problem, space, options, plan, lambda _: call, identify) as search:
         results = Results(search.record)
     review(results, options)

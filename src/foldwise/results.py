@@ -224,7 +224,7 @@ class Results:
 
     def folds(self) -> pd.DataFrame:
         """A row per candidate and fold: its `score`, `fit_time` and `error`, and other metrics."""
-        return tables.fold_table(self.rows, self.metric)
+        return tables.fold_table(self.rows, self.metric, self.record.store)
 
     def curves(self) -> pd.DataFrame:
         """A row per `candidate`, `fold` and `step`, with the `value` that was reported.

@@ -71,7 +71,7 @@ def finished_search(
     check_length(options, space, problem.n_folds)
     with (
         Interrupts() as interrupts,
-        contextlib.closing(Workers(options, space, make_evaluator, plan.has_trials)) as workers,
+        contextlib.closing(Workers(options, space, make_evaluator, plan)) as workers,
     ):
         search = start_search(problem, space, options, plan, workers.repeat)
         with results_on_errors(lambda: Results(search.record)), contextlib.ExitStack() as at_end:

@@ -1,8 +1,8 @@
 """What an objective is told of its fit, and how what it returns becomes a result."""
 
-import itertools
 import json
 import os
+import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ class Trial:
     Attributes
     ----------
     id
-        The candidate's number, as the events have it. It is -1 in the fit that checks a store.
+        The candidate's number, as the events have it.
     fold
         The fold's number, or 0 without `folds`.
     worker
@@ -49,8 +49,10 @@ class Trial:
             name = f"candidate-{self.id}"
             if self._has_folds:
                 name += f"-fold-{self.fold}"
-            path = self._root / "check" if self._task.is_check else self._root / search / name
-            self._dir = new_folder(path)
+            # No other fit's folder has this name, in any store, so it is found again after a move.
+            name += f"-{uuid.uuid4().hex[:8]}"
+            self._dir = self._root / ("check" if self._task.is_check else search) / name
+            self._dir.mkdir(parents=True)
         return self._dir
 
     def __repr__(self) -> str:
@@ -60,20 +62,6 @@ class Trial:
 def folder_of(trial: Trial) -> str | None:
     """The folder, if the objective has asked for one."""
     return None if trial._dir is None else str(trial._dir)
-
-
-def new_folder(path: Path) -> Path:
-    """One that did not exist, so that a fit which is made again overwrites nothing."""
-    for attempt in itertools.count(1):
-        folder = path if attempt == 1 else path.with_name(f"{path.name}-attempt-{attempt}")
-        try:
-            folder.mkdir(parents=True)
-        except FileExistsError:
-            if not folder.exists():
-                raise
-        else:
-            break
-    return folder
 
 
 def outcome_of(

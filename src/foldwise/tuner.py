@@ -16,14 +16,13 @@ from foldwise.core.task import Failure, Outcome, Task
 from foldwise.errors import Pruned, Waiting
 from foldwise.results import Results
 from foldwise.running import results_on_errors, start_search
-from foldwise.search import amend
 from foldwise.search.initial import required_point
-from foldwise.search.late import tell_earlier_search
 from foldwise.search.options import MAX_FOLDS, RUNNING_OPTIONS, Options
 from foldwise.search.plan import Plan
-from foldwise.search.search import IDS_PER_SEARCH, Search
-from foldwise.space import Point, as_space
-from foldwise.space.values import is_data, show, token
+from foldwise.search.queue import Queue
+from foldwise.search.search import Search
+from foldwise.space import as_space
+from foldwise.space.values import is_data, token
 from foldwise.trial import outcome_of
 
 Score = float | Mapping[str, Any] | tuple[float, ...]
@@ -72,9 +71,11 @@ class Tuner:
     def _open(self) -> None:
         plan = Plan(is_queue=True)
         self._search: Search = start_search(self._problem, self._space, self._options, plan)
+        self._queue = Queue(self._search)
         self._search.give_way_to_newer()
         # A tuner that is dropped without being closed must not keep its search locked.
         weakref.finalize(self, self._search.close)
+        self._queue.catch_up()
 
     @contextlib.contextmanager
     def _changing(self) -> Iterator[Search]:
@@ -83,7 +84,8 @@ class Tuner:
             self._options = self._options.changed(resume="check", initial=None)
             self._open()
             self._has_ended = False
-        with results_on_errors(lambda: self.results):
+        with results_on_errors(lambda: Results(self._search.record)):
+            self._queue.catch_up()
             yield self._search
 
     def ask(self) -> Task | None:
@@ -123,24 +125,9 @@ class Tuner:
         asked, asked_at = self._asked.get(id, (None, math.nan))
         ran = task if isinstance(task, Task) else asked
         outcome = self._outcome(score, error, None if overwrite and score is not None else ran)
-        with self._changing() as search:
-            if not 0 <= id - search.first_id < IDS_PER_SEARCH and search.options.store is not None:
-                self._tell_earlier_search(id, outcome, overwrite)
-                return
-            fit = search.fit_of(id)
-            if overwrite and fit.result is not None:
-                events = amend.correction(search.view, fit, search.checked(outcome))
-                search.record_events(events, out_of_turn=True)
-            elif not search.retry(id, outcome):
-                search.tell(id, outcome, time.perf_counter() - asked_at)
+        with self._changing():
+            self._queue.tell(id, outcome, time.perf_counter() - asked_at, overwrite)
         self._asked.pop(id, None)
-
-    def _tell_earlier_search(self, id: int, outcome: Outcome, overwrite: bool) -> None:
-        """A task from before the space was changed is filed where it came from, and here too."""
-        if counts_here := tell_earlier_search(self._search, id, outcome, overwrite):
-            params, fold = counts_here
-            if (point := self._space.locate_same(params)) and isinstance(outcome, Sequence):
-                self._add(point, {fold: outcome}, "overwrite" if overwrite else "keep")
 
     def add(
         self,
@@ -171,31 +158,12 @@ class Tuner:
             k: self._outcome(each, None, None) for k, each in zip(folds, scores, strict=True)
         }
         with self._changing():
-            self._add(point, outcomes, "overwrite" if overwrite else "refuse")
-
-    def _add(self, point: Point, outcomes: dict[int, Outcome], if_known: str) -> None:
-        search, known = self._search, self._search.view.find(point)
-        outcomes = {fold: search.checked(outcome) for fold, outcome in outcomes.items()}
-        fits = {fit.fold: fit for fit in (known.fits if known else []) if fit.fold in outcomes}
-        if if_known == "refuse" and any(fit.result for fit in fits.values()):
-            raise ValueError(
-                f"The candidate ({show(self._space.params(point))}) has this result already. To "
-                "correct it, pass overwrite=True."
-            )
-        for fold, fit in fits.items():
-            # This search may have handed the same point to another job, which will tell it itself.
-            if fit.result is None and if_known != "keep":
-                search.tell(search.first_id + fit.id, outcomes[fold], math.nan)
-            elif fit.result is not None and if_known == "overwrite":
-                events = amend.correction(search.view, fit, outcomes[fold])
-                search.record_events(events, out_of_turn=True)
-        if new := {fold: outcome for fold, outcome in outcomes.items() if fold not in fits}:
-            events = amend.addition(search.view, point, new, search.first_folds)
-            search.record_events(events, out_of_turn=True)
+            self._queue.add(point, outcomes, overwrite)
 
     @property
     def pending(self) -> list[Task]:
         """The tasks that are out: handed out by any run of this search, and not yet told."""
+        self._queue.catch_up()
         return self._search.tasks_out
 
     def release(self, task: Task | int) -> None:
@@ -205,9 +173,10 @@ class Tuner:
             search.release(id)
 
     def _id_of(self, task: Task | int) -> int:
-        if not isinstance(task, Task):
-            return self._search.present_id(checks.whole("task, unless a Task,", task, 0))
         search = self._search
+        if not isinstance(task, Task):
+            id = checks.whole("task, unless a Task,", task, 0)
+            return search.first_id + id if search.store and search.store.is_own_task(id) else id
         if 0 <= (number := task.id - search.first_id) < len(search.view.fits):
             fit = search.view.fits[number]
             own = self._space.params(search.view.candidates[fit.candidate].point)
@@ -248,6 +217,7 @@ class Tuner:
     @property
     def results(self) -> Results:
         """The results so far."""
+        self._queue.catch_up()
         return Results(self._search.record)
 
     def close(self) -> None:

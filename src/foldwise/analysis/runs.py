@@ -1,5 +1,6 @@
 """The training runs of a search: their curves and their folders."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -33,8 +34,12 @@ def curve_table(rows: list[Row], goal: Goal) -> pd.DataFrame:
 def located(folder: str, store: Path | None) -> Path:
     """A fit's folder. It may have been moved or copied, together with its store."""
     path = Path(folder)
-    if store is None or not path.parent.parent.name.endswith(TRIALS_SUFFIX):
+    if store is None:
         return path
-    beside = store.with_name(store.name + TRIALS_SUFFIX).joinpath(*path.parts[-2:])
-    is_same_store = path.parent.parent.name == beside.parent.parent.name
-    return beside if beside.exists() and is_same_store and not path.exists() else path
+    root, own_root = path.parents[1], store.with_name(store.name + TRIALS_SUFFIX)
+    roots = [own_root, store.with_name(root.name), root]
+    if not re.search(r"-[0-9a-f]{8}$", path.name):
+        # Without its random ending, another store's folder may have the same name.
+        roots = [own_root] if root.name == own_root.name else []
+        roots += [root, own_root] if root.name.endswith(TRIALS_SUFFIX) else []
+    return next(filter(Path.exists, (each.joinpath(*path.parts[-2:]) for each in roots)), path)

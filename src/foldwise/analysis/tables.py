@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from foldwise.analysis.rows import Row
+from foldwise.analysis.runs import located
 from foldwise.core.events import Pruned
 from foldwise.core.steps import TrainingCurve
 from foldwise.space import Space
@@ -63,7 +65,7 @@ def standard_error(scores: np.ndarray) -> float:
     return math.hypot(*(scores - scores.mean())) / math.sqrt(k * (k - 1))
 
 
-def fold_table(rows: list[Row], metric: str | None) -> pd.DataFrame:
+def fold_table(rows: list[Row], metric: str | None, store: Path | None) -> pd.DataFrame:
     metrics = names if len(names := metric_names(rows)) > 1 else []
     records, notes = [], []
     for number, row in enumerate(rows):
@@ -72,7 +74,7 @@ def fold_table(rows: list[Row], metric: str | None) -> pd.DataFrame:
             others = [score.metrics.get(name, math.nan) for name in metrics]
             records.append((number, fold, steering, fit.fit_time, score.error, *others))
             rounds = score.rounds if score.metrics else None
-            own = _of_run(rounds, score.curve, score.folder)
+            own = _of_run(rounds, score.curve, score.folder, store)
             notes.append(
                 own | {f"note_{n}" if n in own else n: v for n, v in (score.notes or {}).items()}
             )
@@ -80,7 +82,7 @@ def fold_table(rows: list[Row], metric: str | None) -> pd.DataFrame:
             if isinstance(result := fit.result, Pruned):
                 others = [math.nan] * len(metrics)
                 records.append((number, fit.fold, math.nan, fit.fit_time, None, *others))
-                notes.append(_of_run(None, result.curve, result.folder))
+                notes.append(_of_run(None, result.curve, result.folder, store))
     further = [f"metric_{name}" if name in _FOLD_COLUMNS else name for name in metrics]
     frame = pd.DataFrame(records, columns=_FOLD_COLUMNS + further)
     for name in dict.fromkeys(name for own in notes for name in own):
@@ -88,7 +90,10 @@ def fold_table(rows: list[Row], metric: str | None) -> pd.DataFrame:
     return frame
 
 
-def _of_run(rounds: int | None, curve: TrainingCurve | None, folder: str | None) -> dict[str, Any]:
+def _of_run(
+    rounds: int | None, curve: TrainingCurve | None, folder: str | None, store: Path | None
+) -> dict[str, Any]:
+    folder = folder and str(located(folder, store))
     known = {"rounds": rounds, "steps": curve and curve.steps[-1], "dir": folder}
     return {name: value for name, value in known.items() if value is not None}
 

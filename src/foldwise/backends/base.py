@@ -4,9 +4,10 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from foldwise.backends.inputs import Inputs
 from foldwise.backends.time_limit import TimeIsUp, time_limit
 from foldwise.core.levels import LevelScore
 from foldwise.core.task import EndedEarly, Failure, Outcome, Task
@@ -25,14 +26,32 @@ class Reply:
     fit_time: float = math.nan
     #: What `error_score="raise"` raises.
     exception: BaseException | None = None
+    #: A stamp for each file that is newly known to be an input, and None for one that is not.
+    files: dict[str, str | None] = field(default_factory=dict)
 
     @classmethod
     def failure(cls, task: Task, failure: Failure, seconds: float = math.nan) -> "Reply":
         return cls(task.id, failure, seconds, SearchError(failure.cause))
 
 
+@dataclass
+class Work:
+    """What a process needs to run tasks."""
+
+    evaluator: Evaluator
+    #: None if nobody will ask which files the fits have read.
+    inputs: Inputs | None = None
+
+    def perform(self, task: Task) -> Reply:
+        """Run a task. Its failure is a result like any other."""
+        if self.inputs is None or task.is_check:
+            return perform(self.evaluator, task)
+        with self.inputs.of_fit() as files:
+            reply = perform(self.evaluator, task)
+        return replace(reply, files=files)
+
+
 def perform(evaluator: Evaluator, task: Task) -> Reply:
-    """Run a task. Its failure is a result like any other."""
     start = time.perf_counter()
     try:
         with time_limit(task.time_limit):
@@ -60,7 +79,7 @@ class Backend(ABC):
         return 2 * self.n_workers
 
     @abstractmethod
-    def start(self, evaluator: Evaluator, choices: Sequence[Any]) -> None:
+    def start(self, work: Work, choices: Sequence[Any]) -> None:
         """Get ready to run tasks, whose params may hold these objects."""
 
     @abstractmethod
@@ -85,8 +104,8 @@ class Serial(Backend):
 
     n_workers = capacity = 1
 
-    def start(self, evaluator: Evaluator, choices: Sequence[Any]) -> None:
-        self._evaluator = evaluator
+    def start(self, work: Work, choices: Sequence[Any]) -> None:
+        self._work = work
         self._task: Task | None = None
 
     def submit(self, task: Task) -> None:
@@ -96,4 +115,4 @@ class Serial(Backend):
         if not wait or self._task is None:
             return None
         task, self._task = self._task, None
-        return perform(self._evaluator, task)
+        return self._work.perform(task)

@@ -46,14 +46,14 @@ def main() -> None:
         replies.flush()
 
     try:
-        evaluator = unpack(Path(folder))
+        work = unpack(Path(folder))
     except Exception as error:
         send(describe(error))
         return
     with contextlib.suppress(EOFError, BrokenPipeError):
         send(None)
         while True:
-            send(_answer(evaluator, pickle.load(tasks)))
+            send(_answer(work, pickle.load(tasks)))
 
 
 def _disconnect(*pipes: Any) -> None:
@@ -62,14 +62,14 @@ def _disconnect(*pipes: Any) -> None:
             os.dup2(nothing.fileno(), pipe.fileno(), inheritable=False)
 
 
-def _answer(evaluator: Any, task: Any) -> Any:
-    from foldwise.backends.base import Reply, perform
+def _answer(work: Any, task: Any) -> Any:
+    from foldwise.backends.base import Reply
     from foldwise.backends.pickling import pickled
     from foldwise.core.task import Failure
     from foldwise.errors import SearchError, describe
 
     try:
-        reply = perform(evaluator, task)
+        reply = work.perform(task)
     except SystemExit as error:
         reply = Reply.failure(task, Failure(describe(error)))
     if reply.exception is not None:

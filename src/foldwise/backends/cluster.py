@@ -17,7 +17,7 @@ from typing import Any
 
 import distributed
 
-from foldwise.backends.base import Backend, Evaluator, Reply
+from foldwise.backends.base import Backend, Reply, Work
 from foldwise.backends.demand import Demand
 from foldwise.backends.worker import CRASHED, Worker
 from foldwise.backends.workspace import Workspace, pack
@@ -92,8 +92,8 @@ class Cluster(Backend):
                 warn("The Dask cluster has no workers. The search waits until one joins.")
         return max(self._threads, 1)
 
-    def start(self, evaluator: Evaluator, choices: Sequence[Any]) -> None:
-        parts = [memoryview(part) for part in pack(evaluator, choices)]
+    def start(self, work: Work, choices: Sequence[Any]) -> None:
+        parts = [memoryview(part) for part in pack(work, choices)]
         starts = [range(0, len(part), _CHUNK_BYTES) for part in parts]
         names = [[f"{self._name}-{i}-{start}" for start in each] for i, each in enumerate(starts)]
         self._plugins = [self._name, *itertools.chain(*names)]

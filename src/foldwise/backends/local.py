@@ -9,7 +9,7 @@ from typing import Any
 
 import joblib
 
-from foldwise.backends.base import Backend, Evaluator, Reply
+from foldwise.backends.base import Backend, Reply, Work
 from foldwise.backends.worker import Worker
 from foldwise.backends.workspace import Workspace, pack
 from foldwise.core.task import Task
@@ -31,8 +31,8 @@ class Local(Backend):
     def n_workers(self) -> int:
         return len(self._envs)
 
-    def start(self, evaluator: Evaluator, choices: Sequence[Any]) -> None:
-        workspace = Workspace([part] for part in pack(evaluator, choices))
+    def start(self, work: Work, choices: Sequence[Any]) -> None:
+        workspace = Workspace([part] for part in pack(work, choices))
         self._cleanup.callback(workspace.close)
         n_threads = max(joblib.cpu_count() // self.n_workers, 1)
         for number, env in enumerate(self._envs):

@@ -16,7 +16,7 @@ import joblib
 import psutil
 
 from foldwise.backends import janitor, user_modules
-from foldwise.backends.base import Evaluator
+from foldwise.backends.base import Work
 from foldwise.backends.import_hook import after_import
 from foldwise.backends.pickling import pickled
 from foldwise.backends.reach import Reach
@@ -26,7 +26,7 @@ from foldwise.models import ADAPTERS
 _LARGE = 1 << 16
 
 
-def pack(evaluator: Evaluator, choices: Sequence[Any]) -> list[Any]:
+def pack(work: Work, choices: Sequence[Any]) -> list[Any]:
     """One pickle of the evaluator and of this process's state, then the memory of large arrays.
 
     `choices` go with the tasks, and may lead to variables that the evaluator does not.
@@ -44,7 +44,7 @@ def pack(evaluator: Evaluator, choices: Sequence[Any]) -> list[Any]:
         return raw.nbytes < _LARGE
 
     met: list[Any] = []
-    packed, reach = pickled(evaluator, met, own_buffers.append), Reach()
+    packed, reach = pickled(work, met, own_buffers.append), Reach()
     pickled(choices, met, lambda buffer: None)
     reach.follow(met)
     modules = user_modules.capture(reach)
@@ -53,7 +53,7 @@ def pack(evaluator: Evaluator, choices: Sequence[Any]) -> list[Any]:
     return [pickle.dumps(contents, 5, buffer_callback=keep_inline), *large_buffers]
 
 
-def unpack(folder: Path) -> Evaluator:
+def unpack(folder: Path) -> Work:
     """In a worker: the evaluator, with the owner's settings and module variables in force."""
     head, *paths = sorted(folder.glob("part*"))
     buffers = []
@@ -66,9 +66,9 @@ def unpack(folder: Path) -> Evaluator:
     after_import(set(modules), user_modules.Restorer(modules).restore)
     adapters = {adapter.library: adapter for adapter in ADAPTERS}
     after_import(adapters, lambda module: adapters[module.__name__].cap_threads(joblib.cpu_count()))
-    evaluator = pickle.loads(packed, buffers=own_buffers)
+    work = pickle.loads(packed, buffers=own_buffers)
     settings.apply()
-    return evaluator
+    return work
 
 
 class Workspace:

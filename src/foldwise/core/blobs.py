@@ -24,6 +24,11 @@ class Blob:
     def read(self) -> bytes:
         return self._source() if callable(self._source) else self._source
 
+    def keep(self, find: Callable[[str], bytes]) -> None:
+        """Hold its bytes in memory from now on. Given a digest, `find` reads them."""
+        if callable(self._source):
+            self._source = find(self.digest)
+
     def __reduce__(self) -> tuple[type, tuple[str, bytes]]:
         # A pickle may be opened where the store is not.
         return Blob, (self.digest, self.read())

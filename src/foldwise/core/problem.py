@@ -1,11 +1,13 @@
 """What the scores of a search are scores of."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from foldwise.core.blobs import Blob
 from foldwise.core.goal import Goal
 from foldwise.core.splits import Splits
+from foldwise.fingerprint.files import EDITED
 
 
 @dataclass(frozen=True)
@@ -20,12 +22,28 @@ class Problem:
     splits: Splits | None = None
     #: The labels, groups and weights, if predictions are saved.
     truth: Blob | None = None
-    #: A fingerprint for each named piece of the problem. None in a store of format 1 or 2.
-    parts: dict[str, str] | None = field(default_factory=dict)
+    #: A fingerprint for each named piece of the problem. Only a stored search has them.
+    parts: dict[str, str] = field(default_factory=dict)
     #: Facts for a reader: the model or function, the table's size, the splitter and the versions.
     provenance: dict[str, Any] = field(default_factory=dict)
     #: The hashes of some rows, which tell whether a later table still has them.
     row_sample: tuple[int, ...] = ()
+    #: The hashes of some columns, which tell whether a later table has the same rows.
+    column_sample: tuple[int, ...] = ()
+    #: By path, a stamp of each file that its fits have read.
+    files: dict[str, str] = field(default_factory=dict)
+
+    def with_files(self, news: Mapping[str, str | None]) -> "Problem":
+        """With these stamps too. None takes a file out, and a second stamp shows an edit."""
+        files = dict(self.files)
+        for path, stamp in news.items():
+            old = files.pop(path, None)
+            if stamp is not None:
+                is_edit = (
+                    old is not None and old != stamp and old.split(":")[0] == stamp.split(":")[0]
+                )
+                files[path] = EDITED if is_edit else old or stamp
+        return replace(self, files=files)
 
     def has_fingerprint_of(self, other: "Problem") -> bool:
         return not set(self.fingerprints).isdisjoint(other.fingerprints)
@@ -43,8 +61,5 @@ class Problem:
         """Whether this splitter could give the other's splits on these rows, with another seed."""
         if self.splitter != other.splitter or not (self.splits and other.splits):
             return False
-        if "n_rows" in other.provenance:
-            return bool(other.provenance["n_rows"] == self.provenance.get("n_rows"))
-        # A store of format 1 or 2 did not record the number of rows.
-        sizes = [sum(map(len, splits[0])) for splits in (self.splits, other.splits)]
-        return sizes[0] == sizes[1] or self.has_fingerprint_of(other)
+        same_count = other.provenance.get("n_rows") == self.provenance.get("n_rows")
+        return same_count or self.has_fingerprint_of(other)

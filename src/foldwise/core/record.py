@@ -42,6 +42,8 @@ class Checkpoint:
     #: True when nothing can be issued until one more result has been used.
     blocked: bool = False
     seconds: float = 0.0
+    #: For a queue, the number of the last result in its store's table `told` that it has taken in.
+    n_told: int = 0
     #: When it was last saved, in seconds since the epoch.
     saved_at: float | None = None
 

@@ -75,8 +75,17 @@ def oriented(value: float, sign: float) -> float:
 class Reporter:
     """Keeps a run's curve, and ends the run when it misses a bar. Without bars it never does."""
 
-    def __init__(self, bars: Bars | None = None, signs: Mapping[str, float] | None = None) -> None:
-        """`signs` has the factor that makes higher better, for each objective by name."""
+    def __init__(
+        self,
+        bars: Bars | None = None,
+        signs: Mapping[str, float] | None = None,
+        last_step: int | None = None,
+    ) -> None:
+        """`signs` has the factor that makes higher better, for each objective by name.
+
+        The run ends at `last_step` in any case.
+        """
+        self._last_step = last_step
         self._bars, self._signs = bars, signs or {"": 1.0}
         self._sign = next(iter(self._signs.values()))
         self._places = {step: i for i, step in enumerate(bars.steps)} if bars else {}
@@ -129,6 +138,7 @@ class Reporter:
         self._step, self._latest = self._step + 1, values
         if last_kept(self._step) == self._step:
             self._kept[self._step] = values
+        self.is_pruned = self._step == self._last_step
         if (bars := self._bars) is None:
             return
         score = oriented(values[0], self._sign)

@@ -39,8 +39,13 @@ class View:
         self.arrived: dict[int, Fit] = {}
         #: The tasks that stay out although the run that issued them has ended.
         self.left_out: set[int] = set()
-        #: The tasks that have had their one retry.
+        #: The tasks that have had their one retry, and those that ever lost a result.
         self.retried: set[int] = set()
+        self.retracted: set[int] = set()
+        #: The tasks whose result is a failure from outside.
+        self.failed_from_outside: set[int] = set()
+        #: The tasks that have come back within the present budget, reused ones aside.
+        self.spent: set[int] = set()
         #: The best complete candidate that meets the limits, by the first objective.
         self.leader: Candidate | None = None
         #: None for a plain goal, of which `scores` says all.
@@ -56,8 +61,9 @@ class View:
         self.chosen: events.Chosen | None = None
         self.blended: events.Blended | None = None
         self.stop_reason: str | None = None
-        #: The number of candidates that have failed, and of levels over all candidates.
-        self.n_failed = self.n_levels = 0
+        #: The candidates that have failed, and the number of levels over all candidates.
+        self.failed: set[int] = set()
+        self.n_levels = 0
         self.has_many_levels = self.has_previews = self.has_shares = False
         #: For each share of the rows, the best score of each candidate that was screened on it.
         self.share_scores: dict[float, dict[int, float]] = {}
@@ -69,7 +75,6 @@ class View:
         self.iteration = self.iterations_before = 0
         #: The tasks of the present budget that went to candidates which had been dropped.
         self.n_extra_fits = 0
-        self._spent: set[int] = set()
         self._by_key: dict[tuple[str, ...], Candidate] = {}
         self._scores = np.full((16, n_folds), np.nan)
         self._unit = np.empty((16, len(space)))
@@ -81,7 +86,7 @@ class View:
         # A constraint is often a lambda, which would not pickle, and a reader has no use for it.
         space = copy.copy(self.space)
         space.constraint = None
-        return View, (space, self.n_folds, self.goal, self.log)
+        return View, (space, self.n_folds, self.goal, list(self.log))
 
     @property
     def scores(self) -> np.ndarray:
@@ -99,7 +104,7 @@ class View:
     @property
     def n_fits(self) -> int:
         """The fits that have come back within the present budget, reused ones aside."""
-        return len(self._spent) + self.n_baseline_fits
+        return len(self.spent) + self.n_baseline_fits
 
     @property
     def n_baseline_fits(self) -> int:
@@ -268,7 +273,7 @@ class View:
     def _start(self, event: events.Started) -> None:
         self.stop_reason = self.chosen = self.blended = None
         if event.new_budget:
-            self.iterations_before, self._spent, self.n_extra_fits = self.iteration, set(), 0
+            self.iterations_before, self.spent, self.n_extra_fits = self.iteration, set(), 0
         if self.baseline is not None:
             self.baseline.start_run(event.new_budget)
 
@@ -340,8 +345,10 @@ class View:
         fit = self.arrived[result.task] = self.awaited[result.task]
         fit.result = result
         self.left_out.discard(fit.id)
+        if fit.failed_from_outside:
+            self.failed_from_outside.add(fit.id)
         if not result.reused:
-            self._spent.add(fit.id)
+            self.spent.add(fit.id)
         if self.goal.metric is None and isinstance(result, events.Scored):
             first = next(score for score in result.scores if score.error is None)
             self.goal = replace(self.goal, metric=self.goal.unlimited(list(first.metrics))[0])
@@ -393,13 +400,15 @@ class View:
     def _retract(self, fit: Fit) -> None:
         candidate = self.candidates[fit.candidate]
         fit.result = None
-        self._spent.discard(fit.id)
+        self.spent.discard(fit.id)
         self.retried.discard(fit.id)
+        self.failed_from_outside.discard(fit.id)
+        self.retracted.add(fit.id)
         if self.arrived.pop(fit.id, None):
             return
         self.awaited[fit.id] = fit
         candidate.n_awaited += 1
-        self.n_failed -= candidate.status == "failed"
+        self.failed.discard(candidate.id)
         # What the result had done to its candidate is undone by taking the others in afresh.
         candidate.live_levels, self._scores[candidate.id] = candidate.levels.values, np.nan
         candidate.pruned_fit = None
@@ -434,7 +443,7 @@ class View:
     def _finish(self, candidate: Candidate, event: events.Finished) -> None:
         self._update(candidate, status=event.status)
         if event.status == "failed":
-            self.n_failed += 1
+            self.failed.add(candidate.id)
         else:
             self._consider_as_leader(candidate)
 

@@ -88,7 +88,7 @@ def draw(
     identity = fingerprint(splitter, params)
     is_sklearns = type(splitter).__module__.startswith("sklearn.")
     words = label(splitter) if is_sklearns else type(splitter).__name__
-    if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
+    if _lacks_seed(splitter):
         splitter = copy.copy(splitter)
         splitter.random_state = seed % 2**32
     if _announced_count(splitter, X, y, params) > MAX_FOLDS:
@@ -139,3 +139,17 @@ def _check_groups(splitter: Any, splits: Splits, groups: Any) -> None:
             "groups were given, but cv ignores them and puts a group on both sides of a split. "
             "Use a splitter such as cv=GroupKFold(5), or leave groups out."
         )
+
+
+def is_random(cv: Any, X: Any, y: Any, params: dict[str, Any], splits: Splits) -> bool:
+    """Whether a splitter has no seed of its own, or gives other splits when it is asked again."""
+    if not hasattr(cv, "split"):
+        return False
+    if _lacks_seed(cv):
+        return True
+    again = copy.deepcopy(cv).split(X, y, **params)
+    return Splits.of(_checked(again, np.arange(n_rows(X) or 0))) != splits
+
+
+def _lacks_seed(splitter: Any) -> bool:
+    return getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True)

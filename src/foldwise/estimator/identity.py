@@ -1,5 +1,7 @@
 """What identifies the problem of a `SearchCV`, and what is recorded of it for a later reader."""
 
+import contextlib
+import zlib
 from typing import Any
 
 import numpy as np
@@ -18,10 +20,14 @@ from foldwise.fingerprint import fingerprint
 from foldwise.fingerprint.naming import named_parts
 from foldwise.fingerprint.packages import installed
 
-_SAMPLED_ROWS = 100
+_SAMPLED_ROWS, _SAMPLED_COLUMNS = 100, 20
 
 
 def fingerprint_of(e: FoldEvaluator) -> str:
+    return fingerprint(*identity_of(e))
+
+
+def identity_of(e: FoldEvaluator) -> list[Any]:
     identity: list[Any] = [
         (essence(e.estimator), e.X, e.y, e.params.fit, e.params.score),
         (e.scoring.identity, e.train_scores, get_config()["transform_output"]),
@@ -34,7 +40,7 @@ def fingerprint_of(e: FoldEvaluator) -> str:
         identity.append("predictions")
     elif e.blends:
         identity.append("outputs to blend")
-    return fingerprint(*identity)
+    return identity
 
 
 def problem_of(e: FoldEvaluator, cv: str, splitter: str) -> Problem:
@@ -66,6 +72,7 @@ def problem_of(e: FoldEvaluator, cv: str, splitter: str) -> Problem:
         _parts(e, splitter) if e.is_stored else {},
         facts,
         tuple(_row_hashes(e.X)[:_SAMPLED_ROWS].tolist()) if e.is_stored else (),
+        _column_hashes(e.X, _SAMPLED_COLUMNS) if e.is_stored else (),
     )
 
 
@@ -121,17 +128,26 @@ def _row_hashes(X: Any) -> np.ndarray:
         return np.array([], dtype=np.uint64)
 
 
+def _column_hashes(X: Any, most: int | None = None) -> tuple[int, ...]:
+    """Of the first columns that vary. A constant one would be the same for any rows."""
+    found: list[int] = []
+    with contextlib.suppress(TypeError, ValueError):
+        for _, column in pd.DataFrame(X).iloc[:, :most].items():
+            hashes = pd.util.hash_pandas_object(column, index=False).to_numpy()
+            found += [zlib.crc32(hashes.tobytes())] if np.ptp(hashes) else []
+    return tuple(found)
+
+
 def may_guide(X: Any, problem: Problem, old: Problem, is_clone: bool) -> bool:
-    """Whether a stored search has seen no rows that this one may be tested on.
+    """Whether a stored search is known to have seen no rows that this one may be tested on.
 
     In nested cross-validation, each outer fold's search would otherwise learn from its test rows
     through the scores of the others. Such searches are clones, or have lost some of the old rows.
     """
-    if (old.parts or {}).get("the data X") == (problem.parts or {}).get("the data X"):
+    if old.parts.get("the data X") == problem.parts.get("the data X"):
         return True
     if is_clone or not old.row_sample:
         return False
-    kept = np.isin(np.array(old.row_sample, dtype=np.uint64), _row_hashes(X))
-    same_count = old.provenance.get("n_rows") == problem.provenance["n_rows"]
-    # If no row is as it was and their number is, the columns have been changed.
-    return bool(kept.mean() > 0.98 or (same_count and not kept.any()))
+    if problem.provenance["n_rows"] > old.provenance["n_rows"]:
+        return bool(np.isin(np.array(old.row_sample, dtype=np.uint64), _row_hashes(X)).all())
+    return bool(old.column_sample) and np.isin(old.column_sample, _column_hashes(X)).mean() >= 0.5

@@ -8,6 +8,7 @@ from foldwise.analysis.selection import Selection
 from foldwise.core.events import BaselineSet
 from foldwise.core.problem import Problem
 from foldwise.core.view import View
+from foldwise.estimator.identity import identity_of
 from foldwise.estimator.levels import ModelLevels
 from foldwise.estimator.own_values import family_defaults
 from foldwise.estimator.priors import priors_for
@@ -54,5 +55,6 @@ def plan_for(
         ),
         family_defaults=lambda: family_defaults(estimator, space, levels.samples),
         baseline=baseline,
+        identity=lambda: identity_of(levels.evaluator),
         worth_finishing=None if blender is None else worth_finishing,
     )

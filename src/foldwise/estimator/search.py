@@ -294,7 +294,8 @@ class SearchCV(Delegating):
         routed, cv = routing.route(self, scoring, params), self.cv
         if queries is not None:
             cv, routed.split = queries.for_splitter(cv, routed.split)
-        cv, splitter, splits = folds.draw(cv, self.estimator, X, y, routed.split, options.seed)
+        words, splitter, splits = folds.draw(cv, self.estimator, X, y, routed.split, options.seed)
+        is_random = functools.partial(folds.is_random, cv, X, y, routed.split, splits)
         goal = self._checked_on_folds(goal, scoring, samples, y, routed, splits)
 
         preflight.check_threshold_counts(space, samples, scoring, self._choosing(goal, scoring))
@@ -321,14 +322,14 @@ class SearchCV(Delegating):
         if patience:
             preflight.check_stopping_rows(evaluator)
         levels = ModelLevels(evaluator, space, samples)
-        problem = problem_of(evaluator, cv, splitter)
+        problem = problem_of(evaluator, words, splitter)
         guides = functools.partial(may_guide, X, problem, is_clone=self._is_clone)
         has_baseline = bool(self.baseline) and not options.proposing_strategy.finite
         blender = blender_for(evaluator) if evaluator.blends else None
         variance = functools.partial(table.variance_for, self.estimator, may_fit=self.space is None)
         baseline = baseline_setup(levels, can_win=self.space is None) if has_baseline else None
         plan = plan_for(levels, self.refit, any_metric, guides, baseline, variance, blender)
-        job = Job(evaluator, problem, space, options, plan)
+        job = Job(evaluator, problem, space, options, replace(plan, has_random_splits=is_random))
         with job.run() as search:
             # Only the correction goes back to the data.
             self._job = job if self.save_predictions else None

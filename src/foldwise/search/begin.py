@@ -12,7 +12,7 @@ from foldwise.core.problem import Problem
 from foldwise.core.record import Checkpoint, Record, StrategyInfo
 from foldwise.core.view import View
 from foldwise.errors import warn
-from foldwise.fingerprint import fingerprint
+from foldwise.fingerprint.files import restamped
 from foldwise.redaction import redact
 from foldwise.schedulers import scheduler_for
 from foldwise.schedulers.pruners import ASHA
@@ -21,12 +21,13 @@ from foldwise.search.initial import guides_from, read_initial
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
 from foldwise.search.proposer import Proposer
-from foldwise.search.reuse import Importer, baseline_results_for
+from foldwise.search.reuse import Importer, baseline_results_for, holds_all_of
 from foldwise.search.stored import Finder, Found
+from foldwise.search.trust import may_trust
 from foldwise.space import Space
 from foldwise.space.parameters import is_number
 from foldwise.space.values import native
-from foldwise.store import Store
+from foldwise.store import Present, Store
 from foldwise.strategies import Run
 
 
@@ -44,7 +45,7 @@ def begin(
     if options.store is None:
         record, others = beginning.new(Found())
         return record, None, others
-    store = Store(options.store, write=True, present=space)
+    store = Store(options.store, beginning.present)
     with contextlib.ExitStack() as on_error:
         on_error.callback(store.close)
         record, others = beginning.in_store(store)
@@ -78,7 +79,6 @@ class _Beginning:
     ) -> None:
         self.problem, self.space, self.options, self.plan = problem, space, options, plan
         self.evidence = evidence
-        self.earlier = read_initial(space, problem, options, plan, evidence)
         methods = [m for m in (options.proposing_strategy, options.rule) if m is not None]
         settings: list[Any] = [_settings(method) for method in methods]
         pruning = options.pruner and _settings(options.pruner)
@@ -88,25 +88,29 @@ class _Beginning:
         if problem.goal.limits:
             settings.append(list(map(tuple, problem.goal.limits)))
         setup = space.identity(), space.constraint, settings
-        #: This setup's fingerprint, and the one that a store of format 1 or 2 has for it.
-        self.setups = fingerprint(*setup), fingerprint(*setup, raw_bytecode=True)
+        self.present = Present(space, problem, plan.identity, setup, plan.is_queue)
+        self.setup = self.present.setup
+        self.earlier = read_initial(self.present, options, plan, evidence)
 
     def in_store(self, store: Store) -> tuple[Record, list[View]]:
         finder = Finder(
-            store, self.problem, self.space, self.options, self.plan, self.setups, self.evidence
+            store, self.problem, self.space, self.options, self.plan, self.setup, self.evidence
         )
         while True:
             found, considered = finder.find()
             with store.transaction():
-                if found.own and not self._has_doubtful_failures(found.own):
-                    self._resume(found.own, found.others)
+                # A queue is opened for every job, and must not get a new budget each time.
+                if found.own and (self.plan.is_queue or not self._has_doubtful_failures(found.own)):
+                    self._resume(found.own)
                     store.resume(found.own)
                     return found.own, [record.view for record in found.others]
                 store.release()
                 # Another process may have begun this very search in the meantime.
                 if {header.id for header in finder.matches()} <= set(considered):
                     record, views = self.new(found)
-                    store.create(record, base=next(iter(self._sources(found)), None))
+                    sources = self._sources(found)
+                    superseded = [s for s in sources if holds_all_of(record.view, s.view)]
+                    store.create(record, next(iter(sources), None), superseded)
                     return record, views
 
     def _has_doubtful_failures(self, record: Record) -> bool:
@@ -119,7 +123,7 @@ class _Beginning:
         doubtful = other_terms or record.view.stop_reason == "failed"
         return doubtful and any(score.error for fit in record.view.fits for score in fit.scores)
 
-    def _resume(self, record: Record, others: list[Record]) -> None:
+    def _resume(self, record: Record) -> None:
         """Go on with a stored search, and take in whatever `initial` holds that is new to it."""
         stored, own = record.problem, self.problem
         record.problem = replace(
@@ -129,11 +133,19 @@ class _Beginning:
             splits=own.splits if own.splits == stored.splits else stored.splits,
             provenance=stored.provenance or own.provenance,
         )
-        record.setup = self.setups[0]
-        # Jobs that began before a queue's space was changed go on telling the earlier search.
-        sources = [*self.earlier.records, *(others if self.plan.is_queue else [])]
-        self._import(record, [r for r in sources if r.problem.splits == stored.splits])
+        sources = [r for r in self.earlier.records if r.problem.splits == stored.splits]
+        record.problem = self._with_files_of(
+            record.problem, [stored, *(s.problem for s in sources)]
+        )
+        self._import(record, sources)
         self._start_run(record, new_budget=False)
+
+    def _with_files_of(self, problem: Problem, sources: list[Problem]) -> Problem:
+        """Scores bring along the files that they depend on. Trust takes those as they are now."""
+        for source in sources:
+            is_trusted = self.options.resume == "trust"
+            problem = problem.with_files(restamped(source.files) if is_trusted else source.files)
+        return problem
 
     def _sources(self, found: Found) -> list[Record]:
         """The searches whose scores count, all on the splits of the first."""
@@ -147,8 +159,8 @@ class _Beginning:
             problem = replace(problem, splits=sources[0].problem.splits)
         record = Record(
             options.name,
-            problem,
-            self.setups[0],
+            self._with_files_of(problem, [source.problem for source in sources]),
+            self.setup,
             _describe(options),
             View(self.space, problem.n_folds, problem.goal),
             Checkpoint(options.seed),
@@ -158,7 +170,7 @@ class _Beginning:
         if found.changed:
             self._explain_change(record, found.changed, found.difference)
         given = self.earlier.records[0] if self.earlier.records else None
-        if given and given.setup in self.setups and not self._has_doubtful_failures(given):
+        if given and given.setup == self.setup and not self._has_doubtful_failures(given):
             self._continue(record, given)
         else:
             self._start_afresh(record, sources)
@@ -178,7 +190,7 @@ class _Beginning:
             self.earlier = replace(guides_from(old, self.space, self.problem), left_out=0)
             message += ", which its scores only guide"
         message += f"; fw.load(path, id={old.id}) reads the old one."
-        can_trust = is_related and self.problem.is_comparable(old.problem)
+        can_trust = may_trust(old.problem, self.plan) and self.problem.is_comparable(old.problem)
         if can_trust and self.options.resume != "trust":
             message += ' If its scores still hold, pass resume="trust".'
         warn(message)
@@ -189,7 +201,7 @@ class _Beginning:
             record.view.apply(event)
         for task in sorted(record.view.left_out):
             record.view.apply(events.Released(task))
-        record.checkpoint = replace(copy.deepcopy(source.checkpoint), seconds=0.0)
+        record.checkpoint = replace(copy.deepcopy(source.checkpoint), seconds=0.0, n_told=0)
         if self.options.random_state is not None:
             record.checkpoint.seed = self.options.seed
 
@@ -234,14 +246,13 @@ class _Beginning:
 
     def _start_run(self, record: Record, new_budget: bool) -> None:
         view = record.view
-        named = {candidate.id for point in self.earlier.named if (candidate := view.find(point))}
+        named = filter(None, map(view.find, self.earlier.named))
+        fits = (fit for candidate in named for fit in (*candidate.fits, *candidate.screenings))
+        failed = {fit.id for fit in fits if isinstance(fit.result, events.Failed)}
         # A queue is resumed for every job, and a task that always fails would take them all.
-        retractions = (event for event in view.log if isinstance(event, events.Retracted))
-        given_up = {event.task for event in retractions} if self.plan.is_queue else set()
-        for fit in view.fits:
-            failed = isinstance(fit.result, events.Failed) and fit.id not in given_up
-            if failed and (fit.failed_from_outside or fit.candidate in named):
-                view.apply(events.Retracted(fit.id))
+        given_up = view.retracted if self.plan.is_queue else set()
+        for task in sorted((failed | view.failed_from_outside) - given_up):
+            view.apply(events.Retracted(task))
         # The same search may once have been given its default space as the user's own.
         old, new = view.baseline and view.baseline.setup, self.plan.baseline
         if old and new and self.earlier.names_baseline and not old.is_named:

@@ -115,7 +115,7 @@ class Budget:
 
     def reason_to_stop_proposing(self, view: View) -> str | None:
         options = self._options
-        all_failed = view.best_complete is None and view.n_failed >= MOST_EARLY_FAILURES
+        all_failed = view.best_complete is None and len(view.failed) >= MOST_EARLY_FAILURES
         if all_failed and not options.proposing_strategy.finite:
             return "failed"
         if options.n_iter and view.iteration - view.iterations_before >= options.n_iter:
@@ -130,10 +130,12 @@ class Budget:
 
 def check_length(options: Options, space: Space, n_folds: int) -> None:
     """Refuse a budget that would run out of memory first, if nothing else can end the run."""
+    strategy = options.proposing_strategy
     ends_otherwise = options.max_time or options.n_iter_no_change or options.on_result
-    if ends_otherwise or options.proposing_strategy.finite:
+    if ends_otherwise or (strategy.finite and not isinstance(strategy, Grid)):
         return
-    size = most_points(space, [d.parameter.size or math.inf for d in space.dimensions])
+    sizes = [dimension.parameter.size or math.inf for dimension in space.dimensions]
+    size = strategy.size(space) if isinstance(strategy, Grid) else most_points(space, sizes)
     allowed = min(options.n_iter or math.inf, _most_fits(options, space, n_folds) / n_folds)
     if min(size, allowed) > MAX_CANDIDATES:
         raise ValueError(

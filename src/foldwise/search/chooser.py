@@ -239,7 +239,7 @@ class Chooser:
         view, deadline = self._view, self._reason_to_wind_up()
         if view.pending:
             return deadline or "max_fits"
-        if view.best_complete is None and view.n_failed:
+        if view.best_complete is None and view.failed:
             return "failed"
         if self._checkpoint.ended and not self.halted:
             return self._checkpoint.ended

@@ -3,14 +3,17 @@
 import contextlib
 import math
 from collections.abc import Callable
+from pathlib import Path
 
-from foldwise.backends.base import Backend, Evaluator, Serial
+from foldwise.backends.base import Backend, Evaluator, Serial, Work
+from foldwise.backends.inputs import Inputs
 from foldwise.backends.local import Local
 from foldwise.core.problem import Problem
 from foldwise.core.task import Outcome, Task
 from foldwise.errors import NotAScore, Waiting
 from foldwise.search.interrupts import Interrupts, check_interrupts
 from foldwise.search.options import Options
+from foldwise.search.plan import Plan
 from foldwise.search.search import Search
 from foldwise.space import Space
 from foldwise.space.values import is_data
@@ -39,12 +42,16 @@ class Workers:
         options: Options,
         space: Space,
         make_evaluator: Callable[[Problem], Evaluator],
-        has_trials: bool,
+        plan: Plan,
     ) -> None:
-        self._make_evaluator = make_evaluator
+        self._make_evaluator, self._store, self._outputs = (
+            make_evaluator,
+            options.store,
+            plan.outputs,
+        )
         listed = (getattr(dimension.parameter, "values", ()) for dimension in space.dimensions)
         self._choices = [value for values in listed for value in values if not is_data(value)]
-        self._open = lambda: open_backend(options, has_trials)
+        self._open = lambda: open_backend(options, plan.has_trials)
         self.backend = self._open()
         self._started_for: Problem | None = None
 
@@ -54,9 +61,14 @@ class Workers:
             self.close()
             self.backend, self._started_for = self._open(), None
         if self._started_for is None:
-            self.backend.start(self._make_evaluator(problem), self._choices)
+            self.backend.start(Work(self._make_evaluator(problem), self._inputs()), self._choices)
             self._started_for = problem
         self.backend.submit(task)
+
+    def _inputs(self) -> Inputs | None:
+        if self._store is None:
+            return None
+        return Inputs([Path(self._store).expanduser().resolve(), *self._outputs])
 
     def repeat(self, problem: Problem, task: Task) -> Outcome:
         """Make one fit, outside any search, and wait for it."""
@@ -97,6 +109,7 @@ def drive(search: Search, workers: Workers, interrupts: Interrupts) -> None:
         if reply is not None:
             n_out -= 1
             with interrupts.held():
+                search.note_files(reply.files)
                 if search.is_baselines(reply.task):
                     search.tell_baseline(reply.task, reply.outcome, reply.fit_time)
                     continue

@@ -1,20 +1,17 @@
-"""Decide whether stored scores still hold, by making one of their fits again."""
+"""Decide whether stored scores still hold, by making some of their fits again."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from foldwise.core.candidates import Candidate
 from foldwise.core.levels import LevelScore
 from foldwise.core.problem import Problem
-from foldwise.core.record import Record
 from foldwise.core.steps import Reporter
 from foldwise.core.task import EndedEarly, Failure, Outcome, Task
 from foldwise.errors import SearchError
-from foldwise.space import Point, Space
+from foldwise.search.stored_fits import StoredFit, score_at
+from foldwise.space import Space
 from foldwise.space.values import show
 
 #: Makes a fit on the splits of a problem.
@@ -22,58 +19,29 @@ Repeat = Callable[[Problem, Task], Outcome]
 
 MOST_REPEATS = 8
 #: A stored score is noise if it lies within this many standard deviations of the repeats' mean.
-#: The leader was chosen for its luck, which is why the last limit is so wide.
-#: `benchmarks/resume_check.py` shows how often these resume a search, changed or not.
-_EARLY_LIMIT, _LAST_LIMIT = 3.0, 5.0
-
-
-@dataclass(frozen=True)
-class StoredFit:
-    record: Record
-    point: Point
-    fold: int
-    level: float
-    score: LevelScore
+#: The limit is wide once the repeats have had their share of the search, because a few of them say
+#: little of the noise. `benchmarks/resume_check.py` shows how often these resume a search.
+_EARLY_LIMIT, _THRIFTY_LIMIT, _LAST_LIMIT = 3.0, 10.0, 5.0
+_SHARE_OF_SEARCH = 0.1
 
 
 class Evidence:
     """Makes each fit only as often as it must, however many searches it is compared with."""
 
     def __init__(self, space: Space, repeat: Repeat) -> None:
-        self._space, self._repeat = space, repeat
+        self.space, self._repeat = space, repeat
         self._repeats: dict[tuple[object, ...], list[LevelScore]] = {}
-
-    def fits_to_check(self, records: list[Record]) -> list[StoredFit]:
-        """The fits of the best candidate that lies in the space, the most suitable first."""
-        for record, candidate, level, point in _best_first(records, self._space):
-            view = record.view
-            fits = [pair for pair in candidate.scores_at(level).values() if not pair[1].error]
-            if not fits:
-                continue
-            # A score that many candidates share could be met again by chance.
-            counts = Counter(
-                (fit.fold, view.goal.value(score)) for fit in view.fits for score in fit.scores
-            )
-            fits.sort(
-                key=lambda pair: (
-                    pair[1].output_sum is None,
-                    counts[pair[0].fold, view.goal.value(pair[1])] > view.n_levels / 2 > 1,
-                    np.nan_to_num(pair[0].fit_time, nan=math.inf),
-                )
-            )
-            size = candidate.levels.values[level]
-            return [StoredFit(record, point, fit.fold, size, score) for fit, score in fits]
-        return []
+        #: Whether a score has been found to differ from its repeats by noise.
+        self.has_met_noise = False
 
     def difference(self, stored: StoredFit) -> str | None:
         """What has changed, in words; None if each stored metric agrees with its repeats."""
-        goal = stored.record.view.goal
-        # Where there is nothing but a time, that is compared as any noisy score is.
-        metrics = goal.repeatable_metrics(stored.score) or goal.times
-        return next(filter(None, (self._difference_in(name, stored) for name in metrics)), None)
+        differences = (self._difference_in(name, stored) for name in stored.metrics)
+        return next(filter(None, differences), None)
 
     def _difference_in(self, metric: str, stored: StoredFit) -> str | None:
-        others, then = _stored_values(stored.record, metric), self._describe(stored, metric)
+        others, then = _stored_values(stored, metric), self._describe(stored, metric)
+        n_spare = _SHARE_OF_SEARCH * len(stored.record.view.fits) / _share_of_run(stored)
         values, output_sums, failures = [], [], []
         for n in range(MOST_REPEATS):
             score = self._nth_repeat(stored, n)
@@ -82,7 +50,8 @@ class Evidence:
             if math.isfinite(value := _value(score, metric)):
                 values.append(value)
                 output_sums.append(score.output_sum)
-                verdict = agrees(stored.score.metrics[metric], values, others, _varies(output_sums))
+                is_noisy, own = _varies(output_sums), stored.score.metrics[metric]
+                verdict = agrees(own, values, others, is_noisy, n_spare)
                 if verdict and _is_other_model(stored.score.output_sum, output_sums):
                     if len(values) == MOST_REPEATS:
                         return f"{then} and does so now, but with other outputs"
@@ -93,6 +62,7 @@ class Evidence:
             if verdict is not None:
                 break
         if verdict or (verdict is None and len(values) > 1):
+            self.has_met_noise |= len(values) > 1
             return None
         if not values:
             return f"{then} and now fails ({failures[0]})"
@@ -101,11 +71,19 @@ class Evidence:
 
     def _nth_repeat(self, stored: StoredFit, n: int) -> LevelScore:
         problem = stored.record.problem
-        made = self._repeats.setdefault((problem.splits, stored.point, stored.fold), [])
+        fold, last_step = stored.fit.fold, stored.last_step
+        made = self._repeats.setdefault((problem.splits, stored.point, fold, last_step), [])
         if n == len(made):
-            params = self._space.params(stored.point)
-            reporter = Reporter(signs=stored.record.view.goal.signs)
-            task = Task(-1, params, stored.fold, (stored.level,), is_check=True, reporter=reporter)
+            params = self.space.params(stored.point)
+            task = Task(
+                -1,
+                params,
+                fold,
+                (stored.level,),
+                is_check=True,
+                candidate=stored.candidate.id,
+                reporter=Reporter(signs=stored.goal.signs, last_step=last_step),
+            )
             outcome = self._repeat(problem, task)
             if isinstance(outcome, Failure) and outcome.from_outside:
                 outcome = self._repeat(problem, task)
@@ -115,28 +93,43 @@ class Evidence:
                     f"twice with {outcome.cause}. Nothing is lost. Run again once that has passed, "
                     'or pass resume="trust" or resume="new".'
                 )
-            if isinstance(outcome, EndedEarly):
-                outcome = Failure("the objective pruned it")
-            made.append(
-                LevelScore(error=outcome.cause) if isinstance(outcome, Failure) else outcome[-1]
-            )
+            made.append(_as_score(outcome, stored))
         return made[n]
 
     def _describe(self, stored: StoredFit, metric: str) -> str:
-        view = stored.record.view
-        fold = f" on fold {stored.fold}" if view.n_folds > 1 else ""
-        params = show(self._space.params(stored.point))
+        params = show(self.space.shown(self.space.params(stored.point)))
         value = f"{stored.score.metrics[metric]:.8g}"
-        if not view.goal.is_plain:
-            value += f" in {metric}"
-        return f"its best candidate ({params}) scored {value}{fold}"
+        value += "" if stored.goal.is_plain else f" in {metric}"
+        value += f" at step {stored.last_step}" if stored.last_step else ""
+        value += f" on fold {stored.fit.fold}" if stored.record.view.n_folds > 1 else ""
+        return f"its candidate ({params}) scored {value}"
 
 
-def agrees(stored: float, repeats: list[float], others: np.ndarray, is_noisy: bool) -> bool | None:
+def _as_score(outcome: Outcome, stored: StoredFit) -> LevelScore:
+    if isinstance(outcome, Failure):
+        return LevelScore(error=outcome.cause)
+    if stored.last_step is None and isinstance(outcome, EndedEarly):
+        return LevelScore(error="the objective pruned it")
+    score = LevelScore(curve=outcome.curve) if isinstance(outcome, EndedEarly) else outcome[-1]
+    if stored.last_step is None:
+        return score
+    if score.curve is None:
+        return LevelScore(error="it reported no step")
+    return score_at(score.curve, stored.last_step, stored.goal)
+
+
+def _share_of_run(stored: StoredFit) -> float:
+    curve = stored.fit.curve
+    return stored.last_step / curve.steps[-1] if curve and stored.last_step else 1.0
+
+
+def agrees(
+    stored: float, repeats: list[float], others: np.ndarray, is_noisy: bool, n_spare: float
+) -> bool | None:
     """Whether a stored score differs from its repeats by rounding or noise. None asks for another.
 
     `others` holds all the scores of its search. `is_noisy` says that the repeats gave different
-    models, whatever their scores.
+    models, whatever their scores. `n_spare` is how many repeats are a small share of the search.
     """
     # Another computer or number of threads changes the last digits of a sum.
     rounding = min(1e-6 * abs(stored), 1e-4 * np.ptp(others)) + 1e-12 * abs(stored)
@@ -150,7 +143,10 @@ def agrees(stored: float, repeats: list[float], others: np.ndarray, is_noisy: bo
         # A metric with few values, such as accuracy, can repeat itself by chance.
         return None if step and not is_last else False
     deviation = max(float(np.std(repeats, ddof=1)), step / 2)
-    if distance <= (_LAST_LIMIT if is_last else _EARLY_LIMIT) * deviation:
+    limit = _LAST_LIMIT if is_last else _EARLY_LIMIT
+    if n_spare - 1 < len(repeats) <= 3:
+        limit = _THRIFTY_LIMIT
+    if distance <= limit * deviation:
         return True
     is_far = len(repeats) > 2 and distance > 100 * deviation
     return False if is_last or is_far else None
@@ -167,10 +163,6 @@ def _is_other_model(stored: float | None, repeats: Sequence[float | None]) -> bo
     return not _varies(repeats) and _varies([stored, repeats[-1]])
 
 
-def has_few_values(record: Record) -> bool:
-    return _step(_stored_values(record, record.view.goal.metric or "")) > 0
-
-
 def _step(values: np.ndarray) -> float:
     """The distance between the values of a metric that has given ties; 0 for any other."""
     distinct = np.unique(values.round(12))
@@ -181,26 +173,12 @@ def _value(score: LevelScore, metric: str) -> float:
     return math.nan if score.error else score.metrics.get(metric, math.nan)
 
 
-def _stored_values(record: Record, metric: str) -> np.ndarray:
-    values = np.array([_value(score, metric) for fit in record.view.fits for score in fit.scores])
+def _stored_values(stored: StoredFit, metric: str) -> np.ndarray:
+    """Those of all the fits of its search that compare with its own."""
+    fits, step = stored.record.view.fits, stored.last_step
+    if step is None:
+        scores = [score for fit in fits for score in fit.scores]
+    else:
+        scores = [score_at(fit.curve, step, stored.goal) for fit in fits if fit.curve]
+    values = np.array([_value(score, metric) for score in scores])
     return values[np.isfinite(values)]
-
-
-def _best_first(
-    records: list[Record], space: Space
-) -> Iterator[tuple[Record, Candidate, int, Point]]:
-    """Each level that has a score and lies in the space: complete ones first, then by mean."""
-    ranked = []
-    for record in records:
-        view = record.view
-        for candidate in view.candidates:
-            for level in range(len(candidate.levels.values)):
-                values = [view.goal.value(s) for _, s in candidate.scores_at(level).values()]
-                if values and all(map(math.isfinite, values)):
-                    is_leader = candidate is view.leader and not view.goal.is_plain
-                    merit = len(values) == view.n_folds, is_leader, sum(values) / len(values)
-                    ranked.append((merit, record, candidate, level))
-    for _, record, candidate, level in sorted(ranked, key=lambda entry: entry[0], reverse=True):
-        params = record.view.space.params(record.view.point_at(candidate, level))
-        if point := space.locate_same(params):
-            yield record, candidate, level, point

@@ -22,7 +22,7 @@ from foldwise.search.plan import Plan
 from foldwise.space import Point, Space
 from foldwise.space.parameters import is_number
 from foldwise.space.values import native, show, token
-from foldwise.store import Store
+from foldwise.store import Present, Reader
 
 _FEW_CANDIDATES = 10
 
@@ -46,16 +46,17 @@ class Earlier:
 
 
 def read_initial(
-    space: Space, problem: Problem, options: Options, plan: Plan, evidence: Evidence | None
+    present: Present, options: Options, plan: Plan, evidence: Evidence | None
 ) -> Earlier:
     """Sort what `initial` holds."""
+    space, problem = present.space, present.problem
     initial = getattr(options.initial, "results_", options.initial)
     if initial is None:
         return Earlier()
     if isinstance(record := getattr(initial, "record", None), Record):
         return _from_lineages([[record]], space, problem, options, plan, evidence)
     if isinstance(initial, str | os.PathLike):
-        lineages = _stored(initial, space, problem, options, plan, evidence is not None)
+        lineages = _stored(initial, present, options, plan)
         return _from_lineages(lineages, space, problem, options, plan, evidence)
     table = _as_table(initial, space, problem)
     table.params = [plan.as_candidate(params) for params in table.params]
@@ -96,20 +97,14 @@ def _as_table(initial: Any, space: Space, problem: Problem) -> Table:
 
 
 def _stored(
-    path: str | os.PathLike[str],
-    space: Space,
-    problem: Problem,
-    options: Options,
-    plan: Plan,
-    can_check: bool,
+    path: str | os.PathLike[str], present: Present, options: Options, plan: Plan
 ) -> list[list[Record]]:
     """By lineage, the searches that may be of this problem; or else the last that was run."""
-    with contextlib.closing(Store(path, present=space)) as store, store.transaction():
+    problem = present.problem
+    with contextlib.closing(Reader(path, present=present)) as store, store.transaction():
         headers = store.headers()
         headers = [header for header in headers if header.name == options.name] or headers
-        same = [
-            h for h in headers if trust.may_be_same(problem, h.problem, options, plan, can_check)
-        ]
+        same = [h for h in headers if trust.may_be_same(problem, h.problem, options, plan)]
         same.sort(key=lambda header: not problem.has_fingerprint_of(header.problem))
         lineages = trust.by_lineage(same or headers[:1])[: trust.MOST_CHECKED]
         return [[store.read(h) for h in store.not_superseded(group)] for group in lineages]
@@ -125,7 +120,7 @@ def _from_lineages(
 ) -> Earlier:
     difference = ""
     for records in lineages:
-        if trust.may_be_same(problem, records[0].problem, options, plan, evidence is not None):
+        if trust.may_be_same(problem, records[0].problem, options, plan):
             verdict = trust.judge(records, None, problem, evidence)
             # With no score to check there is none to doubt either, and none that could guide.
             if not verdict.difference:
@@ -133,6 +128,8 @@ def _from_lineages(
             difference = difference or verdict.difference
     if not lineages:
         return Earlier()
+    if not difference and trust.changed_files(last := lineages[0][0].problem, options):
+        difference = trust.what_changed(last, problem, options)
     if difference and problem.has_fingerprint_of(lineages[0][0].problem):
         warn(
             f"The scores in initial only guide this search: {difference}. If they still hold, "

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from foldwise.core.events import BaselineSet
@@ -52,6 +53,12 @@ class Plan:
     has_budget: bool = True
     #: Whether the objective takes a `Trial`, and so may report its steps and read its worker.
     has_trials: bool = False
+    #: Gives what the problem's fingerprint was made from.
+    identity: Callable[[], Sequence[Any]] = tuple
+    #: The folders that fits are given to write in.
+    outputs: tuple[Path, ...] = ()
+    #: Whether the splitter gives other splits each time, so that those of a store may stand in.
+    has_random_splits: Callable[[], bool] = bool
     #: Whether the search is opened anew for each task, by many processes in turn.
     is_queue: bool = False
 

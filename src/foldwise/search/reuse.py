@@ -54,6 +54,23 @@ def contradicts(view: View, source: View) -> bool:
     return False
 
 
+def holds_all_of(view: View, source: View) -> bool:
+    """Whether a search has taken over every result of another, which then need not be read."""
+    for candidate in source.candidates:
+        for level in candidate.shown_levels(source.goal)[0]:
+            folds = _lasting_results(candidate, level).keys()
+            if not (folds or candidate.pruned_fit):
+                continue
+            point = view.space.locate_same(source.space.params(source.point_at(candidate, level)))
+            if not (
+                point
+                and view.find(point)
+                and folds <= view.results_at(view.space.key(point)).keys()
+            ):
+                return False
+    return True
+
+
 def _results_of(source: View, key: Key) -> dict[int, tuple[Fit, LevelScore]]:
     return _lasting(source.results_at(key))
 

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -51,7 +51,7 @@ class Search:
     ) -> None:
         self.options, self._plan = options, plan
         self.budget = Budget(options, space, problem.n_folds, plan)
-        self.record, self._store, self._other_views = begin(problem, space, options, plan, repeat)
+        self.record, self.store, self._other_views = begin(problem, space, options, plan, repeat)
         self.budget.start_clock()
         self.view = self.record.view
         self._chooser = Chooser(self.record, options, plan, self.budget)
@@ -103,7 +103,7 @@ class Search:
         view = self.view
         self._call_callbacks()
         if self._to_reissue:
-            self._check_open()
+            self.check_open()
             return self._task(view.fits[self._to_reissue.pop(0)])
         while view.stop_reason is None:
             self._use_results()
@@ -136,18 +136,6 @@ class Search:
                 )
         return None
 
-    def present_id(self, id: int) -> int:
-        """The id that a task has now. In formats 1 and 2, each search numbered its tasks from 0."""
-        if not 0 <= id < min(self.first_id, len(self.view.fits)):
-            return id
-        # A migration knows no times, so its events end where the first run with a time starts.
-        for event in self.view.log:
-            if isinstance(event, events.Started) and event.time is not None:
-                break
-            if isinstance(event, events.Issued) and event.task == id:
-                return self.first_id + id
-        return id
-
     def fit_of(self, id: int) -> Fit:
         if 0 <= id < self.first_id:
             raise ValueError(
@@ -177,6 +165,11 @@ class Search:
 
     def tell(self, id: int, outcome: Outcome, fit_time: float, reused: bool = False) -> None:
         """Record what became of a task. Commit that, and act on it."""
+        self.record_events([self.result_of(id, outcome, fit_time, reused)])
+
+    def result_of(
+        self, id: int, outcome: Outcome, fit_time: float, reused: bool = False
+    ) -> events.Event:
         if (fit := self.fit_of(id)).result is not None:
             raise ValueError(
                 f"Task {id} has been told already. To correct its result, pass overwrite=True."
@@ -185,11 +178,16 @@ class Search:
         result = events.result_of(fit.id, fit.candidate, fit.fold, outcome, fit_time, reused)
         if fit.share < 1 and not isinstance(result, events.Pruned):
             result = replace(result, share=fit.share)
-        self.record_events([result])
+        return result
 
     @property
     def has_score(self) -> bool:
         return any(isinstance(fit.result, events.Scored) for fit in self.view.fits)
+
+    def note_files(self, news: Mapping[str, str | None]) -> None:
+        """Take in what a fit has shown of the files that are inputs. The next commit keeps it."""
+        if news:
+            self.record.problem = self.record.problem.with_files(news)
 
     def is_baselines(self, id: int) -> bool:
         return id in self._baseline.out
@@ -236,8 +234,8 @@ class Search:
 
     def give_way_to_newer(self) -> None:
         """Close this search if the same thread asks its store for it again."""
-        if self._store is not None:
-            self._store.give_way(self.close)
+        if self.store is not None:
+            self.store.give_way(self.close)
 
     def conclude(self, event: events.Chosen | events.Blended) -> None:
         """Record what was made of a search that has ended."""
@@ -255,7 +253,7 @@ class Search:
         """Save, and let go of the store. A run that has not ended counts as interrupted."""
         if self._closed:
             return
-        if leave_tasks_out and self._store is not None:
+        if leave_tasks_out and self.store is not None:
             stay_out = set(self._ids_out()) - set(self._to_reissue) - self.view.left_out
             if stay_out:
                 self.view.apply(events.LeftOut(tuple(sorted(stay_out))))
@@ -268,22 +266,28 @@ class Search:
             try:
                 if not self._in_step:
                     self.save(must=True)
+                if self.store is not None and not self._plan.is_queue:
+                    self.store.load_blobs(self.record)
             finally:
                 self._closed = True
-                if self._store is not None:
-                    self._store.close()
+                if self.store is not None:
+                    self.store.close()
             self._call_callbacks()
 
     @contextlib.contextmanager
     def _step(self) -> Iterator[None]:
         """A group of changes. One that an error cuts short must never reach the store."""
-        self._check_open()
+        self.check_open()
         self._in_step = True
         yield
         self._in_step = False
 
-    def _check_open(self) -> None:
-        if self._closed or self._in_step:
+    @property
+    def is_open(self) -> bool:
+        return not (self._closed or self._in_step)
+
+    def check_open(self) -> None:
+        if not self.is_open:
             raise SearchError(
                 "This search has been closed, by close(), by an error, or by a newer Tuner for the "
                 "same search. Make another Tuner to go on."
@@ -293,9 +297,9 @@ class Search:
         """Commit the log. Unless it `must`, that waits while another program holds the file."""
         self.record.checkpoint.saved_at = time.time()
         self.record.checkpoint.seconds = self._chooser.seconds
-        if self._store is not None:
+        if self.store is not None:
             with self._step():
-                self._store.save(self.record, must)
+                self.store.save(self.record, must)
 
     def _call_callbacks(self) -> None:
         log = self.view.log

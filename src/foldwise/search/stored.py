@@ -32,8 +32,8 @@ class Finder:
     space: Space
     options: Options
     plan: Plan
-    #: The fingerprints by which a search with this space, strategy and racing rule is known.
-    setups: tuple[str, ...]
+    #: The fingerprint of this space, strategy and racing rule.
+    setup: str
     evidence: Evidence | None
 
     def matches(self) -> list[Header]:
@@ -56,8 +56,7 @@ class Finder:
         # A new seed draws new splits from a splitter that has no seed of its own.
         if header.problem.splits != self.problem.splits and not self._has_seed_of(header):
             return False
-        can_check = self.evidence is not None
-        return trust.may_be_same(self.problem, header.problem, self.options, self.plan, can_check)
+        return trust.may_be_same(self.problem, header.problem, self.options, self.plan)
 
     def _has_seed_of(self, header: Header) -> bool:
         return self.options.random_state is None or header.seed == self.options.seed
@@ -81,7 +80,7 @@ class Finder:
         return not any(isinstance(event, events.Scored) for log in logs for event in log)
 
     def _is_own(self, header: Header) -> bool:
-        return header.setup in self.setups and self._has_seed_of(header)
+        return header.setup == self.setup and self._has_seed_of(header)
 
     def find(self) -> tuple[Found, list[int]]:
         """What the store holds, and the ids of the searches that were considered.
@@ -117,18 +116,16 @@ class Finder:
             # Whoever held the search before may have changed it.
             current = {header.id: header for header in self.store.headers()}
             first = own or lineage[0]
-            others = [
-                current[header.id]
-                for header in lineage
-                if header is not own and header.problem.splits == first.problem.splits
-            ]
-            records = [self.store.read(header) for header in self.store.not_superseded(others)]
-            record = self.store.read(current[own.id], self.space) if own else None
+            alike = [current[h.id] for h in lineage if h.problem.splits == first.problem.splits]
+            others = [h for h in self.store.not_superseded(alike) if not own or h.id != own.id]
+            # A queue hears of the others' results as they are told.
+            records = [] if own and self.plan.is_queue else list(map(self.store.read, others))
+            record = self.store.read_claimed(current[own.id], self.space) if own else None
         return record, [record, *records] if record else records
 
     def _last_of_this_name(self) -> Found:
         with self.store.transaction():
             if not (named := self._named()):
                 return Found()
-            difference = trust.what_changed(named[0].problem, self.problem)
+            difference = trust.what_changed(named[0].problem, self.problem, self.options)
             return Found(changed=self.store.read(named[0]), difference=difference)

@@ -1,17 +1,19 @@
 """Which earlier searches are of this very problem, so that their scores count.
 
-Fingerprints are a first filter, and then a repeated fit decides. The scores of a search that
-fails either test can only guide.
+Fingerprints and the files that fits have read are a first filter, and then repeated fits decide.
+The scores of a search that fails either test can only guide.
 """
 
 from dataclasses import dataclass
 
 from foldwise.core.problem import Problem
 from foldwise.core.record import Record
+from foldwise.fingerprint.files import restamped
 from foldwise.fingerprint.naming import changed_parts
-from foldwise.search.evidence import Evidence, has_few_values
+from foldwise.search.evidence import Evidence
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
+from foldwise.search.stored_fits import fits_to_check
 from foldwise.store import Header
 
 #: One name may have been used for many problems that look alike. Each costs a fit to rule out.
@@ -26,21 +28,33 @@ class Verdict:
     difference: str = ""
 
 
-def may_be_same(
-    problem: Problem, stored: Problem, options: Options, plan: Plan, can_check: bool
-) -> bool:
-    """The first filter. A store of format 1 or 2 has fingerprints that may no longer compare."""
+def may_be_same(problem: Problem, stored: Problem, options: Options, plan: Plan) -> bool:
+    """The first filter."""
     if not problem.is_comparable(stored):
         return False
+    if options.resume != "trust":
+        if not problem.has_fingerprint_of(stored) or changed_files(stored, options):
+            return False
+        return problem.splits == stored.splits or plan.has_random_splits()
     if problem.has_fingerprint_of(stored):
         return True
-    is_tuners = any(f.startswith("tuner:") for f in (*stored.fingerprints, *problem.fingerprints))
-    if is_tuners:
-        return False
-    if stored.parts is None:
-        return can_check or options.resume == "trust"
-    # Not even trust gives one outer fold of a nested cross-validation the scores of another.
-    return options.resume == "trust" and plan.may_guide(stored)
+    return not plan.is_queue and may_trust(stored, plan)
+
+
+def may_trust(stored: Problem, plan: Plan) -> bool:
+    """Not even trust gives one outer fold of a nested cross-validation the scores of another."""
+    is_tuners = any(f.startswith("tuner:") for f in stored.fingerprints)
+    return not is_tuners and (not stored.parts or plan.may_guide(stored))
+
+
+def changed_files(stored: Problem, options: Options) -> list[str]:
+    """On a cluster, a file that is not here may be on the workers' own disks."""
+    now = restamped(stored.files)
+    return [
+        path
+        for path, stamp in stored.files.items()
+        if now[path] != stamp and not (now[path] is None and options.backend)
+    ]
 
 
 def by_lineage(headers: list[Header]) -> list[list[Header]]:
@@ -56,22 +70,24 @@ def judge(
     """Check searches that have shared their scores, of which one may be about to be resumed."""
     if evidence is None:
         return Verdict(True)
-    fits = evidence.fits_to_check([resumed] if resumed else []) or evidence.fits_to_check(records)
+    fits = fits_to_check(records, evidence.space, problem.goal)
     if not fits:
         # A search with no score has none that could be wrong, and none to give to another.
         return Verdict(resumed is not None)
-    first = fits[0].record
-    # Where a repeated score is the only evidence, it must not be one that chance could repeat.
-    is_weak = not problem.has_fingerprint_of(first.problem) and has_few_values(first)
-    for fit in fits[: 3 if is_weak else 1]:
+    for fit in fits:
         if difference := evidence.difference(fit):
-            return Verdict(False, difference + _upgrades(first.problem, problem))
+            return Verdict(False, difference + _upgrades(fit.record.problem, problem))
+        # A noisy fit takes several repeats, which is all that the check may cost.
+        if evidence.has_met_noise:
+            break
     return Verdict(True)
 
 
-def what_changed(stored: Problem, problem: Problem) -> str:
+def what_changed(stored: Problem, problem: Problem, options: Options) -> str:
     """Why a search did not pass the first filter, in words."""
-    changes = changed_parts(stored.parts or {}, problem.parts or {}) if stored.parts else []
+    changes = changed_parts(stored.parts, problem.parts) if stored.parts and problem.parts else []
+    files = (f"the file {path}" for path in changed_files(stored, options))
+    changes = list(dict.fromkeys([*changes, *files]))
     if stored.goal.direction != problem.goal.direction:
         changes.append("the direction")
     if stored.goal.metric != problem.goal.metric:

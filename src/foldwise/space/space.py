@@ -263,15 +263,15 @@ class Space:
         when = {n: [self._stand_in(n, v) for v in wanted] for n, wanted in parameter.when.items()}
         return plain.dump(arguments | {"when": when})
 
+    @property
+    def secrets(self) -> dict[str, Any]:
+        """By the token of its label, each plain choice that is never stored."""
+        pairs = (pair for own in self._stand_ins.values() for pair in own.values())
+        return {shown.token: value for value, shown in pairs if plain.is_data(value)}
+
     @classmethod
-    def restore(cls, data: list[dict[str, Any]], present: "Space | None" = None) -> "Space":
-        """The inverse of `dump`. A secret is put back if the `present` space has it too."""
-        pairs = [
-            pair
-            for own in (present._stand_ins if present else {}).values()
-            for pair in own.values()
-        ]
-        secrets = {shown.token: value for value, shown in pairs if plain.is_data(value)}
+    def restore(cls, data: list[dict[str, Any]], secrets: dict[str, Any] | None = None) -> "Space":
+        """The inverse of `dump`, with those `secrets` put back that it had."""
         return cls(
             [
                 {n: KINDS[kind](**plain.restore(given, secrets)) for n, (kind, given) in f.items()}

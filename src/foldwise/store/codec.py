@@ -2,19 +2,21 @@
 
 import dataclasses
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from foldwise.core import events
+from foldwise.core.amend import Told
 from foldwise.core.blobs import Blob
 from foldwise.core.events import Event
 from foldwise.core.goal import Goal, Limit, Objective
 from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
 from foldwise.core.problem import Problem
-from foldwise.core.record import Record, StrategyInfo
+from foldwise.core.record import Checkpoint, Record, StrategyInfo
 from foldwise.core.splits import Splits
 from foldwise.core.steps import Bars, TrainingCurve
+from foldwise.core.view import View
 from foldwise.core.watch import Watch
 from foldwise.redaction import redacted
 from foldwise.space import Space, as_point
@@ -58,13 +60,16 @@ def _fields_of(value: Any) -> dict[str, Any]:
 dumps = json.JSONEncoder(separators=(",", ":"), default=_as_json).encode
 
 
-class Base(NamedTuple):
-    """The earlier search whose first events are also the first of this one, and are kept once."""
+class Ancestry(NamedTuple):
+    """What a search has from earlier ones in its file."""
 
-    id: int
-    n_shared: int
-    #: If this search took over all that the earlier one had: the length of its log at the time.
-    n_superseded: int | None
+    #: The search whose first events are also this one's, and how many. They are kept once.
+    base: int | None = None
+    n_shared: int = 0
+    #: Each search of which it took over every result, with the length of that one's log then.
+    superseded: Sequence[Sequence[int]] = ()
+    #: How many tasks it handed out under format 1 or 2, where each search numbered them from 0.
+    n_old_tasks: int = 0
 
 
 @dataclass(eq=False)
@@ -79,10 +84,11 @@ class Header:
     seed: int
     lineage: str
     after_change: bool
-    base: Base | None
+    ancestry: Ancestry
+    has_old_fingerprints: bool
 
 
-def dump_header(record: Record, base: Base | None) -> str:
+def dump_header(record: Record, ancestry: Ancestry) -> str:
     problem, splits = record.problem, record.problem.splits
     return dumps(
         {
@@ -98,9 +104,11 @@ def dump_header(record: Record, base: Base | None) -> str:
             "parts": problem.parts,
             "provenance": problem.provenance,
             "row_sample": problem.row_sample,
+            "column_sample": problem.column_sample,
+            "files": problem.files,
             "lineage": record.lineage,
             "after_change": record.after_change,
-            "base": base and base._asdict(),
+            "ancestry": ancestry._asdict(),
         }
     )
 
@@ -118,10 +126,21 @@ def restore_header(id: int, name: str | None, text: str, find_blob: FindBlob) ->
         data["parts"],
         data["provenance"],
         tuple(data["row_sample"]),
+        tuple(data["column_sample"]),
+        data["files"],
     )
-    strategy, base = StrategyInfo(**data["strategy"]), data["base"] and Base(**data["base"])
-    ancestry = data["lineage"], data["after_change"], base
-    return Header(id, name, problem, data["setup"], strategy, data["seed"], *ancestry)
+    return Header(
+        id,
+        name,
+        problem,
+        data["setup"],
+        StrategyInfo(**data["strategy"]),
+        data["seed"],
+        data["lineage"],
+        data["after_change"],
+        Ancestry(**data["ancestry"]),
+        data.get("has_old_fingerprints", False),
+    )
 
 
 def _goal(data: dict[str, Any]) -> Goal:
@@ -147,6 +166,9 @@ def dump_event(event: Event) -> str:
     if isinstance(event, events.Proposed):
         # The point and the space say the same, and can hold choices that are not plain data.
         del data["params"]
+    elif isinstance(event, events.Issued):
+        # Bars may hold whole fronts, so only the checkpoint keeps them, while their task is out.
+        data.pop("bars", None)
     elif isinstance(event, events.BaselineSet):
         data["params"] = {n: plain.dump(redacted(value, n)) for n, value in event.params.items()}
     elif isinstance(event, events.Chosen):
@@ -189,6 +211,34 @@ def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Ev
     elif kind == "Chosen":
         data["changes"] = {name: plain.restore(value) for name, value in data["changes"].items()}
     return _EVENTS[kind](**data)
+
+
+def dump_checkpoint(record: Record) -> str:
+    out = (fit for fit in record.view.awaited.values() if fit.result is None)
+    return dumps(vars(record.checkpoint) | {"bars": {fit.id: fit.bars for fit in out if fit.bars}})
+
+
+def restore_checkpoint(text: str, view: View) -> Checkpoint:
+    """It also gives the view's tasks that are out their bars."""
+    data = json.loads(text)
+    for task, bars in data.pop("bars", {}).items():
+        view.fits[int(task)].bars = Bars(**_with_tuples(bars))
+    return Checkpoint(**data)
+
+
+def dump_told(told: Told) -> str:
+    results = [[type(e).__name__, _fields_of(e)] for e in (told.result, told.replaces) if e]
+    data = {"params": plain.dump(told.params), "owner": told.owner, "is_filed": told.is_filed}
+    return dumps(data | {"results": results})
+
+
+def restore_told(text: str, space: Space, find_blob: FindBlob) -> Told:
+    data = json.loads(text)
+    results: list[Any] = [
+        restore_event(kind, dumps(e), space, find_blob) for kind, e in data["results"]
+    ]
+    params, replaces = plain.restore(data["params"], space.secrets), next(iter(results[1:]), None)
+    return Told(params, results[0], data["owner"], replaces, data["is_filed"])
 
 
 def _score(data: dict[str, Any], find_blob: FindBlob) -> LevelScore:

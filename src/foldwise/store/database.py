@@ -1,6 +1,7 @@
 """Open a store's file safely, and turn SQLite's errors into advice."""
 
 import contextlib
+import math
 import os
 import sqlite3
 import urllib.parse
@@ -78,11 +79,14 @@ def file_uri(path: PurePath) -> str:
     )
 
 
-def connect(path: Path, write: bool) -> tuple[sqlite3.Connection, bool]:
+def connect(
+    path: Path, write: bool, most_checked: float = math.inf
+) -> tuple[sqlite3.Connection, bool]:
     """Open a store in the present format, and say whether that is only a copy in memory.
 
     A writer migrates a file of an older format, and a reader a copy of it. Nothing is written to a
-    file that is not a sound store of a known format.
+    file that is not a sound store of a known format. Only a file of up to `most_checked` bytes is
+    read whole to see that.
     """
     if path.is_dir() or not (write or path.exists()):
         raise StoreError(f"There is no store at {path}. Give the path of a file.")
@@ -98,7 +102,8 @@ def connect(path: Path, write: bool) -> tuple[sqlite3.Connection, bool]:
         with transaction(connection, "DEFERRED"):
             empty = _is_empty(connection, path)
             (version,) = connection.execute("PRAGMA user_version").fetchone()
-            if write and connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            is_checked = write and path.stat().st_size <= most_checked
+            if is_checked and connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 raise StoreError(f"The store {path} {_ADVICE['CORRUPT']}.")
         if empty and not write:
             raise EmptyStore(f"The store {path} holds no search yet.")
@@ -118,7 +123,11 @@ def connect(path: Path, write: bool) -> tuple[sqlite3.Connection, bool]:
 def _bring_up_to_date(connection: sqlite3.Connection, path: Path, is_copy: bool) -> None:
     # Another process may have done this while we waited for the lock.
     if _is_empty(connection, path):
-        for statement in (*tables.SCHEMA, f"PRAGMA application_id = {APPLICATION_ID}"):
+        for statement in (
+            *tables.SCHEMA,
+            *tables.QUEUE_SCHEMA,
+            f"PRAGMA application_id = {APPLICATION_ID}",
+        ):
             connection.execute(statement)
     elif (version := connection.execute("PRAGMA user_version").fetchone()[0]) != FORMAT:
         searches = connection.execute("SELECT id FROM searches").fetchall()
@@ -179,3 +188,11 @@ def disconnect(connection: sqlite3.Connection) -> None:
     """Close a writer's connection, leaving one file that opens anywhere, read-only too."""
     with contextlib.closing(connection), contextlib.suppress(sqlite3.Error):
         flush(connection, local=False)
+
+
+def file_number(path: Path | str) -> int | None:
+    """What tells a file from another that takes its name later. None if there is none."""
+    try:
+        return os.stat(path).st_ino
+    except OSError:
+        return None

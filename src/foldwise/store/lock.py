@@ -1,47 +1,95 @@
 """Keep a second process out of a running search, with a lock that dies with its owner."""
 
+import os
 import sqlite3
+import sys
+import weakref
 from pathlib import Path
 
 
-class Lock:
-    """An exclusive SQLite transaction on an empty file beside the store.
+class _SqliteLock:
+    """An exclusive transaction on an empty file, which Windows and earlier releases use."""
 
-    The operating system ends it when the process does, however that happens, and it holds over
-    a network wherever the store's own locks do. Take and release it inside a write transaction
-    on the store, so that nobody opens the file while it is being removed.
-    """
-
-    def __init__(self, store: Path, search: int) -> None:
-        self._path = _lock_path(store, search)
-        self._connection = sqlite3.connect(
-            self._path, timeout=0, isolation_level=None, check_same_thread=False
-        )
+    def __init__(self, path: Path) -> None:
+        self._db = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
 
     def take(self) -> bool:
         try:
-            self._connection.execute("PRAGMA journal_mode = OFF")
-            self._connection.execute("BEGIN EXCLUSIVE")
+            self._db.execute("PRAGMA journal_mode = OFF")
+            self._db.execute("BEGIN EXCLUSIVE")
         except sqlite3.OperationalError as error:
-            self._connection.close()
             if error.sqlite_errorname.startswith("SQLITE_BUSY"):
                 return False
             raise
         return True
 
+    def close(self) -> None:
+        self._db.close()
+
+
+if sys.platform == "win32":
+    _SystemLock = _SqliteLock
+else:
+    import fcntl
+
+    class _SystemLock:
+        """SQLite's locks end when the process closes any handle on the file, as a backup does."""
+
+        def __init__(self, path: Path) -> None:
+            self._file = path.open("ab", buffering=0)
+            _OPEN.add(self)
+
+        def take(self) -> bool:
+            try:
+                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return False
+            return True
+
+        def close(self) -> None:
+            self._file.close()
+
+    _OPEN: weakref.WeakSet[_SystemLock] = weakref.WeakSet()
+
+    def _close_all() -> None:
+        """A fork that kept a file open would hold its lock after the owner's death."""
+        for lock in list(_OPEN):
+            lock.close()
+
+    os.register_at_fork(after_in_child=_close_all)
+
+
+class Lock:
+    """A lock on an empty file beside the store. The operating system ends it with the process.
+
+    Take and release it inside a write transaction on the store, so that nobody opens the file while
+    it is being removed.
+    """
+
+    def __init__(self, store: Path, search: int, kind: type = _SystemLock) -> None:
+        self._path = _lock_path(store, search)
+        self._lock = kind(self._path)
+
+    def take(self) -> bool:
+        if not (is_free := self._lock.take()):
+            self._lock.close()
+        return is_free
+
     def release(self, remove: bool) -> None:
-        self._connection.close()
+        self._lock.close()
         if remove:
             self._path.unlink(missing_ok=True)
 
 
 def is_taken(store: Path, search: int) -> bool:
+    """By this release or by an earlier one."""
     if not _lock_path(store, search).exists():
         return False
-    lock = Lock(store, search)
-    if free := lock.take():
-        lock.release(remove=True)
-    return not free
+    for kind in (_SystemLock, _SqliteLock):
+        if not (lock := Lock(store, search, kind)).take():
+            return True
+        lock.release(remove=kind is _SqliteLock)
+    return False
 
 
 def _lock_path(store: Path, search: int) -> Path:

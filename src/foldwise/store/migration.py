@@ -29,7 +29,8 @@ from foldwise.core.task import Failure, Outcome
 from foldwise.core.view import View
 from foldwise.outside import reads_as_outside
 from foldwise.space import Space, as_point
-from foldwise.store import tables
+from foldwise.store import format_3, tables
+from foldwise.store.codec import Ancestry
 
 _OLD_TABLES = ("searches", "progress", "candidates", "fits")
 
@@ -67,17 +68,16 @@ class _Outcome(NamedTuple):
 
 def migrate(db: sqlite3.Connection, version: int) -> None:
     """Call this inside one transaction, so that a kill leaves either the old file or the new."""
-    if version == 3:
-        # Format 4 only adds fields that have defaults.
-        return
-    for name in _OLD_TABLES:
-        db.execute(f"ALTER TABLE {name} RENAME TO old_{name}")
-    for statement in tables.SCHEMA:
-        db.execute(statement)
-    for id, last_run in db.execute("SELECT id, last_run FROM old_searches").fetchall():
-        tables.write_search(db, id, _read(db, id), last_run, None)
-    for name in _OLD_TABLES:
-        db.execute(f"DROP TABLE old_{name}")
+    if version < 3:
+        for name in _OLD_TABLES:
+            db.execute(f"ALTER TABLE {name} RENAME TO old_{name}")
+        for statement in tables.SCHEMA:
+            db.execute(statement)
+        for id, last_run in db.execute("SELECT id, last_run FROM old_searches").fetchall():
+            tables.write_search(db, id, _read(db, id), last_run, Ancestry())
+        for name in _OLD_TABLES:
+            db.execute(f"DROP TABLE old_{name}")
+    format_3.migrate(db, is_older=version < 3)
 
 
 def _read(db: sqlite3.Connection, id: int) -> Record:
@@ -119,7 +119,7 @@ def _problem(old: dict[str, Any], packed_splits: bytes) -> Problem:
         splits = Splits.of(zip(arrays[::2], arrays[1::2], strict=True))
     goal, truth = Goal(old["direction"], old["metric"]), _blob(old.get("truth", ""))
     fingerprints = tuple(old["fingerprints"])
-    return Problem(fingerprints, goal, old["n_folds"], old["splitter"], splits, truth, parts=None)
+    return Problem(fingerprints, goal, old["n_folds"], old["splitter"], splits, truth)
 
 
 def _blob(text: str) -> Blob | None:

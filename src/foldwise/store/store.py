@@ -1,24 +1,28 @@
-"""Find, read and write the searches in one file."""
+"""Claim one search of a file, and write it as it goes."""
 
 import contextlib
-import functools
+import itertools
 import math
+import operator
 import os
 import random
 import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 
-from foldwise.core.blobs import Blob
+from foldwise.core.amend import Told
+from foldwise.core.problem import Problem
 from foldwise.core.record import Record
 from foldwise.errors import StoreError
 from foldwise.space import Space
 from foldwise.store import codec, database, tables
-from foldwise.store.codec import Base, Header
+from foldwise.store.codec import Ancestry, Header
+from foldwise.store.lazy_view import LazyView, index_of, is_due_an_index
 from foldwise.store.lock import Lock
+from foldwise.store.present import Present
+from foldwise.store.reader import Reader
 
 #: Seconds between flushes of SQLite's log. A power cut may lose what has not been flushed.
 _FLUSH_INTERVAL = 5.0
@@ -34,70 +38,36 @@ _GIVING_WAY: weakref.WeakValueDictionary[tuple[object, ...], "Store"] = (
 )
 
 
-class Store:
-    """A connection to a store. A writer claims one search and saves it as it goes."""
+class Store(Reader):
+    """A connection for writing. It claims one search, and saves that."""
 
-    def __init__(
-        self, path: str | os.PathLike[str], write: bool = False, present: Space | None = None
-    ) -> None:
-        """The `present` space has the secrets for which stored spaces have only labels."""
-        if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-            raise ValueError(
-                f"store must be the path of a file, such as 'search.db'; got {path!r}."
-            )
-        self.path = Path(path).expanduser().resolve()
-        self._db, self._is_copy = database.connect(self.path, write)
-        self._write, self._present = write, present
+    def __init__(self, path: str | os.PathLike[str], present: Present) -> None:
+        super().__init__(path, write=True, present=present)
         #: The claimed search, its place in the order of runs, and its events that are written.
-        self._search = self._last_run = self._n_written = 0
-        self._base: Base | None = None
+        self._search = self._last_run = self._n_written = self._n_indexed = 0
+        self._ancestry = Ancestry()
+        #: The claimed search's problem, as the file has it.
+        self._problem: Problem | None = None
+        self._to_share: list[Told] = []
         self._close_holder: Callable[[], None] = self.close
         self._lock: Lock | None = None
-        self._local = write and database.is_local(self.path)
+        self._local = database.is_local(self.path)
         self._flushed_at = -math.inf
+        self._file = database.file_number(self.path)
+        self._log_file: int | None = None
         self._behind = False
 
-    @contextlib.contextmanager
-    def transaction(self) -> Iterator[None]:
-        """See the file at one moment. For a writer, also keep other writers waiting."""
-        mode = "IMMEDIATE" if self._write else "DEFERRED"
-        with database.explained(self.path), database.transaction(self._db, mode):
-            yield
-
-    def headers(self) -> list[Header]:
-        """Every search, the one that was run last first."""
-        with database.decoding(self.path):
-            return tables.read_headers(self._db, self._find_blob)
-
-    def space_of(self, header: Header) -> Space:
-        with database.decoding(self.path):
-            return tables.read_space(self._db, header.id, self._present)
-
-    def read(self, header: Header, space: Space | None = None) -> Record:
-        """`space` must equal the saved one. It brings the real objects in place of their labels."""
-        space = space or self.space_of(header)
-        with database.decoding(self.path):
-            record = tables.read_record(self._db, header, space, self._find_blob)
-        record.store = self.path
-        if header.id == self._search:
-            self._n_written, self._base = len(record.view.log), header.base
+    def read_claimed(self, header: Header, space: Space) -> Record:
+        """The claimed search, which has yet to take in what `told_since` gives."""
+        record = self._read_as_saved(header, space)
+        self._n_written, self._ancestry = len(record.view.log), header.ancestry
+        if isinstance(record.view, LazyView):
+            self._n_indexed = len(record.view.index["event_owners"])
         return record
 
-    def not_superseded(self, headers: list[Header]) -> list[Header]:
-        """Less the searches of which another one among them has taken over every result."""
-        with database.decoding(self.path):
-            superseded = {
-                base.id
-                for base in (header.base for header in headers)
-                if base and base.n_superseded == tables.read_checkpoint(self._db, base.id)[0]
-            }
-        return [header for header in headers if header.id not in superseded]
-
-    def _find_blob(self, digest: str) -> Blob:
-        if self._is_copy:
-            # The copy of a store of an older format is gone once this connection is closed.
-            return Blob(digest, tables.read_blob(self._db, digest))
-        return Blob(digest, functools.partial(_read_blob, self.path, digest))
+    def is_own_task(self, id: int) -> bool:
+        """Whether the claimed search handed out this id, from before ids were unique in a file."""
+        return id < self._ancestry.n_old_tasks
 
     def wait_and_claim(self, search: int) -> None:
         """Become the one writer of a search. Call this outside any transaction.
@@ -135,9 +105,15 @@ class Store:
         return os.getpid(), threading.current_thread(), self.path, search
 
     def _claim(self, search: int) -> bool:
-        lock = Lock(self.path, search)
-        if not lock.take():
-            return False
+        try:
+            lock = Lock(self.path, search)
+            if not lock.take():
+                return False
+        except OSError as error:
+            raise StoreError(
+                f"The store {self.path} cannot be locked. Give a path in a folder where you may "
+                f"write, on a disk that has file locks. ({error})"
+            ) from error
         self._search, self._lock = search, lock
         return True
 
@@ -151,49 +127,74 @@ class Store:
             self._lock.release(remove=True)
             self._search, self._lock = 0, None
 
-    def create(self, record: Record, base: Record | None) -> None:
-        """Add a search and claim it. `base` is the search that it took its first results from."""
+    def create(self, record: Record, base: Record | None, superseded: list[Record]) -> None:
+        """Add a search and claim it.
+
+        It took its first results from `base`, and every result of the searches `superseded`.
+        """
+        own = {(header.id, header.lineage) for header in self.headers()}
+        lengths = [
+            (id, tables.read_checkpoint(self._db, id)[0])
+            for source in superseded
+            if (id := source.id) and (id, source.lineage) in own and source.store == self.path
+        ]
+        self._ancestry, self._n_indexed = Ancestry(superseded=lengths), 0
+        if base is not None and base.id is not None and (base.id, base.lineage) in own:
+            n_shared = self._count_shared(base.id, record)
+            self._ancestry = self._ancestry._replace(base=base.id, n_shared=n_shared)
         (latest,) = self._db.execute("SELECT max(id) FROM searches").fetchone()
         record.id, record.store = (latest or 0) + 1, self.path
         if not self._claim(record.id):
             raise StoreError(f"Another program holds a lock file beside the store {self.path}.")
-        self._base = None if base is None else self._shared_with(base, record)
         self._take_turn()
-        tables.write_search(self._db, record.id, record, self._last_run, self._base)
-        self._n_written = len(record.view.log)
+        tables.write_search(self._db, record.id, record, self._last_run, self._ancestry)
+        self._n_written, self._problem = len(record.view.log), record.problem
 
-    def _shared_with(self, base: Record, record: Record) -> Base | None:
+    def _count_shared(self, base: int, record: Record) -> int:
         """Without this, each new search of a problem would copy all the results before it."""
-        if not any(h.id == base.id and h.lineage == base.lineage for h in self.headers()):
-            return None
-        assert base.id is not None
-        n_events, n_shared = tables.read_checkpoint(self._db, base.id)[0], 0
-        stored = tables.read_log(self._db, base.id, n_events)
-        for row, event in zip(stored, record.view.log, strict=False):
-            if row != (type(event).__name__, codec.dump_event(event)):
-                break
-            n_shared += 1
-        n_results = [sum(len(fit.scores) for fit in r.view.fits) for r in (base, record)]
-        same_space = base.view.space.identity() == record.view.space.identity()
-        supersedes = (
-            same_space and not record.view.space.constraint and n_results[0] <= n_results[1]
-        )
-        return Base(base.id, n_shared, len(base.view.log) if supersedes else None)
+        stored = tables.read_log(self._db, base, range(tables.read_checkpoint(self._db, base)[0]))
+        own = ((type(event).__name__, codec.dump_event(event)) for event in record.view.log)
+        return sum(itertools.takewhile(bool, map(operator.eq, stored, own)))
 
     def resume(self, record: Record) -> None:
         """Note that the claimed search is now the one that was run last."""
         self._take_turn()
-        self._write_changes(record, with_header=True)
-        self._n_written = len(record.view.log)
+        self._write_changes(record)
+        self._n_written, self._problem = len(record.view.log), record.problem
 
-    def append(self, record: Record) -> None:
-        """Write the claimed search's new events, without making it the one that was run last."""
-        self._write_changes(record, with_header=False)
+    def told_since(self, record: Record) -> list[tuple[int, Told]]:
+        """What a queue's lineage has been told since it last looked, each with its number."""
+        with database.explained(self.path), database.decoding(self.path):
+            self._keep_in_touch()
+            with database.unless_busy(self._db, 0):
+                return self._told_since(record)
+        return []
 
-    def _write_changes(self, record: Record, with_header: bool) -> None:
+    def share(self, lineage: str, told: Told) -> None:
+        """Call this inside a transaction."""
+        tables.write_told(self._db, lineage, told)
+
+    def share_at_next_commit(self, told: Told) -> None:
+        self._to_share.append(told)
+
+    def _write_changes(self, record: Record) -> None:
         tables.write_progress(self._db, self._search, record, self._n_written)
-        if with_header:
-            tables.write_header(self._db, self._search, record, self._last_run, self._base)
+        for told in self._to_share:
+            self.share(record.lineage, told)
+        if record.problem is not self._problem:
+            tables.write_header(self._db, self._search, record, self._last_run, self._ancestry)
+
+    def _keep_in_touch(self) -> None:
+        """Connect anew if another process has removed the write-ahead log from under this one.
+
+        That can happen after any code here has opened and closed the file, as a backup does, for
+        the system then drops SQLite's locks. The other process has saved what the log held.
+        """
+        is_gone = self._log_file not in (None, database.file_number(f"{self.path}-wal"))
+        if is_gone and database.file_number(self.path) == self._file:
+            self._db.close()
+            self._connect()
+            self._flushed_at, self._log_file = -math.inf, None
 
     def save(self, record: Record, must: bool = False) -> None:
         """Commit what has changed, together with the state that it led to.
@@ -203,14 +204,19 @@ class Store:
         """
         patience = 0 if self._behind else _COMMIT_PATIENCE
         with database.explained(self.path):
+            self._keep_in_touch()
             if not must and time.monotonic() - self._flushed_at > _FLUSH_INTERVAL:
                 self._flushed_at = time.monotonic()
                 database.flush(self._db, self._local)
             self._behind = True
             with contextlib.nullcontext() if must else database.unless_busy(self._db, patience):
                 with database.transaction(self._db, "IMMEDIATE"):
-                    self._write_changes(record, with_header=must)
+                    self._write_changes(record)
+                    if must and self._is_queue and is_due_an_index(record.view, self._n_indexed):
+                        tables.write_index(self._db, self._search, index_of(record.view))
                 self._behind, self._n_written = False, len(record.view.log)
+                self._problem, self._to_share = record.problem, []
+            self._log_file = self._log_file or database.file_number(f"{self.path}-wal")
 
     def close(self) -> None:
         if self._lock is not None:
@@ -222,13 +228,5 @@ class Store:
         if self._lock is not None:
             self._lock.release(remove=False)
             self._lock = None
-        if self._write:
-            database.disconnect(self._db)
-        else:
-            self._db.close()
-
-
-def _read_blob(path: Path, digest: str) -> bytes:
-    connection, _ = database.connect(path, write=False)
-    with contextlib.closing(connection), database.explained(path), database.decoding(path):
-        return tables.read_blob(connection, digest)
+        self._is_connected = False
+        database.disconnect(self._db)

@@ -3,18 +3,19 @@
 Every row ends in a checksum of its other columns, so that damage is never read as a result.
 """
 
+import itertools
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from foldwise.core.amend import Told
 from foldwise.core.blobs import Blob
-from foldwise.core.record import Checkpoint, Record
-from foldwise.core.view import View
+from foldwise.core.record import Record
 from foldwise.space import Space
 from foldwise.store import codec
-from foldwise.store.codec import Base, FindBlob, Header
+from foldwise.store.codec import Ancestry, FindBlob, Header
 
 SCHEMA = (
     """CREATE TABLE searches (
@@ -30,33 +31,40 @@ SCHEMA = (
         checksum INTEGER NOT NULL)""",
     "CREATE TABLE blobs (digest TEXT PRIMARY KEY, data BLOB NOT NULL)",
 )
+QUEUE_SCHEMA = (
+    """CREATE TABLE told (
+        number INTEGER PRIMARY KEY, lineage TEXT NOT NULL, data TEXT NOT NULL,
+        checksum INTEGER NOT NULL)""",
+    """CREATE TABLE indexes (
+        search INTEGER PRIMARY KEY, data BLOB NOT NULL, checksum INTEGER NOT NULL)""",
+)
 
 
-def _with_checksum(*columns: Any) -> tuple[Any, ...]:
+def with_checksum(*columns: Any) -> tuple[Any, ...]:
     return *columns, zlib.crc32(ascii(columns).encode())
 
 
-def _checked(row: tuple[Any, ...]) -> tuple[Any, ...]:
-    if _with_checksum(*row[:-1]) != row:
+def checked(row: tuple[Any, ...]) -> tuple[Any, ...]:
+    if with_checksum(*row[:-1]) != row:
         raise ValueError("A row does not match its checksum.")
     return row[:-1]
 
 
 def write_header(
-    db: sqlite3.Connection, id: int, record: Record, last_run: int, base: Base | None
+    db: sqlite3.Connection, id: int, record: Record, last_run: int, ancestry: Ancestry
 ) -> None:
     _write_blobs(db, codec.blobs_of_problem(record.problem))
-    row = _with_checksum(id, record.name, last_run, codec.dump_header(record, base))
+    row = with_checksum(id, record.name, last_run, codec.dump_header(record, ancestry))
     db.execute("REPLACE INTO searches VALUES (?, ?, ?, ?, ?)", row)
 
 
 def write_search(
-    db: sqlite3.Connection, id: int, record: Record, last_run: int, base: Base | None
+    db: sqlite3.Connection, id: int, record: Record, last_run: int, ancestry: Ancestry
 ) -> None:
-    write_header(db, id, record, last_run, base)
+    write_header(db, id, record, last_run, ancestry)
     space = codec.dumps(record.view.space.dump())
-    db.execute("INSERT INTO spaces VALUES (?, ?, ?)", _with_checksum(id, space))
-    write_progress(db, id, record, base.n_shared if base else 0)
+    db.execute("INSERT INTO spaces VALUES (?, ?, ?)", with_checksum(id, space))
+    write_progress(db, id, record, ancestry.n_shared)
 
 
 def write_progress(db: sqlite3.Connection, id: int, record: Record, n_written: int) -> None:
@@ -65,9 +73,9 @@ def write_progress(db: sqlite3.Connection, id: int, record: Record, n_written: i
     for number in range(n_written, len(log)):
         event = log[number]
         _write_blobs(db, codec.blobs_of_event(event))
-        rows.append(_with_checksum(id, number, type(event).__name__, codec.dump_event(event)))
+        rows.append(with_checksum(id, number, type(event).__name__, codec.dump_event(event)))
     db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows)
-    checkpoint = _with_checksum(id, len(log), codec.dumps(vars(record.checkpoint)))
+    checkpoint = with_checksum(id, len(log), codec.dump_checkpoint(record))
     db.execute("REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", checkpoint)
 
 
@@ -79,61 +87,70 @@ def _write_blobs(db: sqlite3.Connection, blobs: Iterable[Blob]) -> None:
 
 def read_headers(db: sqlite3.Connection, find_blob: FindBlob) -> list[Header]:
     """Every search, the one that was run last first."""
-    rows = list(map(_checked, db.execute("SELECT * FROM searches ORDER BY last_run DESC")))
+    rows = list(map(checked, db.execute("SELECT * FROM searches ORDER BY last_run DESC")))
     checkpoints = [search for (search,) in db.execute("SELECT search FROM checkpoints")]
     if sorted(id for id, *_ in rows) != sorted(checkpoints):
         raise ValueError("A search is missing.")
     return [codec.restore_header(id, name, text, find_blob) for id, name, _, text in rows]
 
 
-def read_space(db: sqlite3.Connection, id: int, present: Space | None) -> Space:
+def read_space(db: sqlite3.Connection, id: int, secrets: dict[str, Any] | None) -> Space:
     (row,) = db.execute("SELECT * FROM spaces WHERE search = ?", (id,))
-    return Space.restore(json.loads(_checked(row)[1]), present)
-
-
-def read_record(
-    db: sqlite3.Connection, header: Header, space: Space, find_blob: FindBlob
-) -> Record:
-    problem = header.problem
-    n_events, checkpoint = read_checkpoint(db, header.id)
-    view = View(space, problem.n_folds, problem.goal)
-    for kind, text in read_log(db, header.id, n_events):
-        view.apply(codec.restore_event(kind, text, space, find_blob))
-    return Record(
-        header.name,
-        problem,
-        header.setup,
-        header.strategy,
-        view,
-        Checkpoint(**json.loads(checkpoint)),
-        header.lineage,
-        header.id,
-        header.after_change,
-    )
+    return Space.restore(json.loads(checked(row)[1]), secrets)
 
 
 def read_checkpoint(db: sqlite3.Connection, id: int) -> tuple[int, str]:
     """The length of a search's log, and its checkpoint as text."""
     (row,) = db.execute("SELECT * FROM checkpoints WHERE search = ?", (id,))
-    _, n_events, checkpoint = _checked(row)
+    _, n_events, checkpoint = checked(row)
     return n_events, checkpoint
 
 
-def read_log(db: sqlite3.Connection, id: int, n_events: int) -> list[tuple[str, str]]:
-    """The kind and text of a search's first events. The earliest may be kept under its base."""
+def read_log(
+    db: sqlite3.Connection, id: int, numbers: range | Sequence[int]
+) -> list[tuple[str, str]]:
+    """The kind and text of a search's events with these ascending numbers.
+
+    The earliest may be kept under its base.
+    """
     rows: list[tuple[Any, ...]] = []
-    end = n_events
+    query = "SELECT * FROM events WHERE search = ? AND number >= ? AND number < ? ORDER BY number"
+    spans = [numbers] if isinstance(numbers, range) else [range(n, n + 1) for n in numbers]
+    end = max((span.stop for span in spans), default=0)
     while True:
-        query = "SELECT * FROM events WHERE search = ? AND number < ? ORDER BY number DESC"
-        rows += map(_checked, db.execute(query, (id, end)))
-        (header,) = db.execute("SELECT * FROM searches WHERE id = ?", (id,))
-        if not (base := json.loads(_checked(header)[3])["base"]):
+        found = (db.execute(query, (id, span.start, min(span.stop, end))) for span in spans)
+        rows[:0] = map(checked, itertools.chain.from_iterable(found))
+        if len(rows) >= len(numbers):
             break
-        id, end = base["id"], min(end, base["n_shared"])
-    rows.reverse()
-    if [number for _, number, _, _ in rows] != list(range(n_events)):
+        (header,) = db.execute("SELECT * FROM searches WHERE id = ?", (id,))
+        if (ancestry := Ancestry(**json.loads(checked(header)[3])["ancestry"])).base is None:
+            break
+        id, end = ancestry.base, min(end, ancestry.n_shared)
+    if [number for _, number, _, _ in rows] != list(numbers):
         raise ValueError("An event is missing.")
     return [(kind, text) for _, _, kind, text in rows]
+
+
+def write_told(db: sqlite3.Connection, lineage: str, told: Told) -> None:
+    (latest,) = db.execute("SELECT max(number) FROM told").fetchone()
+    row = with_checksum((latest or 0) + 1, lineage, codec.dump_told(told))
+    db.execute("INSERT INTO told VALUES (?, ?, ?, ?)", row)
+
+
+def read_told(db: sqlite3.Connection, lineage: str, after: int) -> list[tuple[int, str]]:
+    """The number and text of each later result of a lineage."""
+    rows = map(checked, db.execute("SELECT * FROM told WHERE number > ? ORDER BY number", (after,)))
+    return [(number, text) for number, own, text in rows if own == lineage]
+
+
+def write_index(db: sqlite3.Connection, id: int, data: bytes) -> None:
+    db.execute("REPLACE INTO indexes VALUES (?, ?, ?)", (id, data, zlib.crc32(data, id)))
+
+
+def read_index(db: sqlite3.Connection, id: int) -> bytes | None:
+    """The log can stand in for an index, so a damaged one is as good as none."""
+    rows = db.execute("SELECT data, checksum FROM indexes WHERE search = ?", (id,)).fetchall()
+    return next((data for data, checksum in rows if zlib.crc32(data, id) == checksum), None)
 
 
 def read_blob(db: sqlite3.Connection, digest: str) -> bytes:

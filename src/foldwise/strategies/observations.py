@@ -45,9 +45,8 @@ class Observations:
     def of(cls, view: View) -> "Observations":
         outcomes, unit = view.outcomes_of(slice(None)), view.unit
         scores = outcomes[:, 0]
-        status = np.array([candidate.status for candidate in view.candidates], dtype="U8")
-        awaited = unit[(status == "pending") & np.isnan(scores)]
-        outcomes[status == "failed", : len(view.goal.objectives)] = -np.inf
+        awaited = unit[[id for id in sorted(view.pending) if np.isnan(scores[id])]]
+        outcomes[list(view.failed), : len(view.goal.objectives)] = -np.inf
         noise_scale = missing_folds_noise(view.scores)
         noise_scale[list(view.pruned)] = 1
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Hashable
 from typing import Any
 
+from foldwise.backends.file_use import OWN_THREAD
 from foldwise.errors import describe
 
 Job = Callable[[Any], None]
@@ -31,7 +32,9 @@ class Sender:
         self._busy_since = time.monotonic()
         #: The latest failure, unless a job has succeeded since.
         self.error: str | None = None
-        self._thread = threading.Thread(target=self._run, args=[after], daemon=True)
+        self._thread = threading.Thread(
+            target=self._run, name=OWN_THREAD, args=[after], daemon=True
+        )
         self._thread.start()
         atexit.register(self._finish)
 

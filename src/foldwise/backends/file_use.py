@@ -1,0 +1,105 @@
+"""Hear which files a fit opens, lists or names to another program."""
+
+import contextlib
+import functools
+import importlib.util
+import itertools
+import os
+import shlex
+import sys
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from foldwise.fingerprint.files import files_of_module
+
+#: These read a program's own source, to show it in a warning or a traceback.
+_SOURCE_READERS = ("linecache", "tokenize", "inspect", "traceback")
+_EVENTS = frozenset(
+    ("open", "os.listdir", "os.scandir", "os.rename", "os.remove", "sqlite3.connect")
+) | {"os.system", "subprocess.Popen"}
+#: The name of a thread that is foldwise's own, and so is part of no fit.
+OWN_THREAD = "foldwise"
+
+
+@dataclass(eq=False)
+class FileUse:
+    """What one fit has touched. A path that was given as relative is relative to `folder`."""
+
+    folder: str
+    #: The threads that are no part of the fit.
+    other_threads: set[int | None]
+    read: set[str] = field(default_factory=set)
+    listed: set[str] = field(default_factory=set)
+    written: set[str] = field(default_factory=set)
+    #: Words that may be paths, of files that may be read or written.
+    named: set[str] = field(default_factory=set)
+
+    @contextlib.contextmanager
+    def listening(self) -> Iterator[None]:
+        _install_hook()
+        _LISTENERS.append(self)
+        try:
+            yield
+        finally:
+            _LISTENERS.remove(self)
+
+    def hear(self, event: str, arguments: tuple[Any, ...], caller: str) -> None:
+        first = arguments[0]
+        if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            self.written.add(self._path(first))
+        elif event == "open" and caller not in _SOURCE_READERS:
+            is_compiled = (path := self._path(first)).endswith(".pyc")
+            self.read.add(importlib.util.source_from_cache(path) if is_compiled else path)
+        elif event in ("os.listdir", "os.scandir") and not caller.startswith("importlib"):
+            self.listed.add(self._path(first))
+        elif event in ("os.rename", "os.remove"):
+            self.written.update(map(self._path, arguments[: 1 + (event == "os.rename")]))
+        elif event == "sqlite3.connect":
+            self.named.add(self._path(first))
+        elif event == "os.system":
+            self._hear_command([first], "")
+        elif event == "subprocess.Popen":
+            _, words, folder, _ = arguments
+            self._hear_command(words if isinstance(words, list | tuple) else [words], folder or "")
+
+    def _hear_command(self, given: Any, folder: Any) -> None:
+        whole = list(map(os.fsdecode, given))
+        words = list(whole)
+        for line in whole:
+            # A word may be a whole line for a shell.
+            with contextlib.suppress(ValueError):
+                words += shlex.shlex(line, posix=os.name == "posix", punctuation_chars=True)
+        modules = [name for flag, name in itertools.pairwise(words) if flag == "-m"]
+        words += [file for name in modules for file in files_of_module(name, "")]
+        for word in {*words, *(word.rpartition("=")[2] for word in words)}:
+            self.named.add(self._path(os.path.join(os.fsdecode(folder), word)))
+
+    def _path(self, given: Any) -> str:
+        path = os.fsdecode(given)
+        return (
+            os.path.normpath(path)
+            if os.path.isabs(path)
+            else os.path.relpath(path or ".", self.folder)
+        )
+
+
+_LISTENERS: list[FileUse] = []
+
+
+@functools.cache
+def _install_hook() -> None:
+    """Python cannot remove such a hook, so there is only one, which is idle between fits."""
+    sys.addaudithook(_hook)
+
+
+def _hook(event: str, arguments: tuple[Any, ...]) -> None:
+    if not _LISTENERS or event not in _EVENTS:
+        return
+    thread = threading.current_thread()
+    for use in list(_LISTENERS):
+        if thread.ident not in use.other_threads and thread.name != OWN_THREAD:
+            # An error here would fail the user's call. A file descriptor is no path, for one.
+            with contextlib.suppress(TypeError, ValueError, OSError):
+                use.hear(event, arguments, sys._getframe(1).f_globals.get("__name__", ""))

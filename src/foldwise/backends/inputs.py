@@ -1,0 +1,111 @@
+"""Which of the files that fits touch are their inputs, and so part of the problem."""
+
+import contextlib
+import os
+import stat
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from foldwise.backends.file_use import FileUse
+from foldwise.fingerprint import files
+
+#: Beyond these, a file is known by its size and time, and then only together with its folder.
+_MOST_BYTES_OF_ONE, _MOST_BYTES, _MOST_FILES = 256 << 20, 1 << 30, 1000
+#: A file's time comes from a clock that may lag by this many seconds.
+_TICK = 0.016
+_SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/run", "/sbin", "/sys", "/usr")
+_INSTALLED = (sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]), *_SYSTEM)
+_SCRIPTS = (".py", ".sh")
+
+
+class Inputs:
+    """Follows the fits of one process. What they write themselves is no input."""
+
+    def __init__(self, left_out: Sequence[Path]) -> None:
+        """Nothing that starts with one of the paths `left_out` is an input either."""
+        self._left_out = tuple(map(str, left_out))
+        self._started = time.time()
+        time.sleep(_TICK)
+        self._other_threads: set[int | None] | None = None
+        #: By path, the size and time that each input had when it was stamped.
+        self._known: dict[str, str | None] = {}
+        self._opened: set[str] = set()
+        self._settled: set[str] = set()
+        self._n_bytes = 0
+
+    @contextlib.contextmanager
+    def of_fit(self) -> Iterator[dict[str, str | None]]:
+        """After the block, the dict has a stamp for each new input, and None for a former one."""
+        if self._other_threads is None:
+            own = threading.current_thread()
+            self._other_threads = {t.ident for t in threading.enumerate() if t is not own}
+        use = FileUse(os.getcwd(), self._other_threads)
+        news: dict[str, str | None] = {}
+        with use.listening():
+            yield news
+        for path in use.written - self._settled:
+            self._settled.add(path)
+            if path in self._known:
+                news[path] = None
+        self._opened |= use.read
+        waiting = [(path, path in use.named) for path in sorted(use.read | use.named | use.listed)]
+        for path, is_named in waiting:
+            is_new = path not in self._known and path not in self._settled
+            if path not in self._settled:
+                self._look_at(path, use, news)
+            if is_new and is_named and path.endswith(".py") and path in self._known:
+                waiting += [(os.path.normpath(p), True) for p in files.named_in_script(path)]
+
+    def _look_at(self, path: str, use: FileUse, news: dict[str, str | None]) -> None:
+        full = os.path.join(use.folder, path)
+        try:
+            status = os.stat(full)
+        except (OSError, ValueError):
+            return
+        is_file = stat.S_ISREG(status.st_mode)
+        if path in self._known:
+            if files.stamp(full, "time") != self._known[path]:
+                # Another program may write a file that it is given, but not its own script.
+                is_input = is_file and (path in self._opened or path.endswith(_SCRIPTS))
+                news[path] = files.EDITED if is_input else None
+                self._settled.add(path)
+            return
+        is_output = self._started < status.st_mtime <= time.time() + 1
+        if is_output or not (is_file or path in use.listed) or self._is_left_out(full, use.folder):
+            self._settled.add(path)
+        elif len(self._known) < _MOST_FILES:
+            self._add(path, full, self._kind(status.st_size) if is_file else "names", news)
+        else:
+            self._settled.add(path)
+            folder = os.path.dirname(path) or os.curdir
+            if folder not in self._settled and len(self._known) < 2 * _MOST_FILES:
+                self._settled.add(folder)
+                if not self._is_left_out(full := os.path.dirname(full), use.folder):
+                    self._add(os.path.join(folder, "*"), full, "times", news)
+
+    def _kind(self, size: int) -> files.Kind:
+        if size > _MOST_BYTES_OF_ONE or self._n_bytes + size > _MOST_BYTES:
+            return "time"
+        self._n_bytes += size
+        return "content"
+
+    def _add(self, path: str, full: str, kind: files.Kind, news: dict[str, str | None]) -> None:
+        self._known[path] = files.stamp(full, "time")
+        news[path] = files.stamp(full, kind)
+
+    def _is_left_out(self, path: str, working_folder: str) -> bool:
+        """Packages, caches, settings and the folders that change with any search are."""
+        full, near = Path(os.path.normpath(path)), Path(working_folder)
+        parts = full.relative_to(near).parts if full.is_relative_to(near) else full.parts
+        # A project may itself lie in one of these, as under /usr/src in a container.
+        is_in_project = full.is_relative_to(near)
+        system = (f for f in _INSTALLED if not (is_in_project and near.is_relative_to(f)))
+        return (
+            str(full).startswith(self._left_out)
+            or full in (near, *(Path(each).parent for each in self._left_out))
+            or any(p.startswith((".", "__pycache__")) or p.endswith("-packages") for p in parts)
+            or any(map(full.is_relative_to, system))
+        )

@@ -1,0 +1,80 @@
+"""Stamps of files and folders, which tell later whether they have changed."""
+
+import ast
+import contextlib
+import functools
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Literal
+
+from foldwise.fingerprint.bytecode import source_without_docstrings
+
+#: A file is known by its content or by its size and time. A folder is known by the names in it, or
+#: by their sizes and times too.
+Kind = Literal["content", "time", "names", "times"]
+#: The stamp of a file that was edited while a search was reading it. No file ever has it.
+EDITED = "content:edited"
+#: A file of more bytes is hashed only once for as long as the system says that it is untouched.
+_LARGE = 1 << 20
+
+
+def stamp(path: str, kind: str) -> str | None:
+    """None if there is no such file, or it cannot be read."""
+    try:
+        if kind in ("names", "times"):
+            path = path.removesuffix("*") or os.curdir
+            names = sorted(name for name in os.listdir(path) if not name.startswith("."))
+            times = [stamp(os.path.join(path, name), "time") for name in names if kind == "times"]
+            return f"{kind}:{_digest(ascii((names, times)).encode())}"
+        status = os.stat(path)
+        if kind == "time":
+            return f"time:{status.st_size} {status.st_mtime_ns}"
+        if status.st_size > _LARGE:
+            version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            return f"content:{_digest_of_large(os.path.abspath(path), version)}"
+        data = Path(path).read_bytes()
+    except OSError:
+        return None
+    is_code = path.endswith(".py")
+    return (
+        f"content:{_digest(ascii(source_without_docstrings(data)).encode() if is_code else data)}"
+    )
+
+
+def restamped(stamps: Mapping[str, str]) -> dict[str, str | None]:
+    """The same kind of stamp for each path, as it is now."""
+    return {path: stamp(path, old.partition(":")[0]) for path, old in stamps.items()}
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+@functools.lru_cache(maxsize=1024)
+def _digest_of_large(path: str, version: tuple[int, ...]) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def named_in_script(script: str) -> Iterator[str]:
+    """The paths that a Python script may use: its modules beside it, and its constant strings."""
+    with contextlib.suppress(OSError, SyntaxError, ValueError):
+        for node in ast.walk(ast.parse(Path(script).read_bytes())):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                yield node.value
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                package = f"{getattr(node, 'module', None) or ''}."
+                up = [os.pardir] * (getattr(node, "level", 0) - 1)
+                for alias in node.names:
+                    for folder in (os.path.join(os.path.dirname(script), *up), ""):
+                        yield from files_of_module(package + alias.name, folder)
+
+
+def files_of_module(name: str, folder: str) -> Iterator[str]:
+    """Each file in a folder that importing a dotted name might run."""
+    for part in filter(None, name.split(".")):
+        folder = os.path.join(folder, part)
+        yield f"{folder}.py"
+        yield from (os.path.join(folder, file) for file in ("__init__.py", "__main__.py"))

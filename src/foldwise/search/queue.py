@@ -1,0 +1,112 @@
+"""Take the results that a `Tuner` is told, and share them with the other searches of its store."""
+
+import math
+
+from foldwise.core import amend, events
+from foldwise.core.amend import Told
+from foldwise.core.candidates import Fit
+from foldwise.core.task import Outcome
+from foldwise.core.view import View
+from foldwise.search.search import IDS_PER_SEARCH, Search
+from foldwise.space import Point
+from foldwise.space.values import show
+
+
+class Queue:
+    """An edit of the space starts a new search, while jobs go on telling the earlier one.
+
+    So each result also goes into one table of the store, which every search of the lineage reads.
+    """
+
+    def __init__(self, search: Search) -> None:
+        self._search, self._store, self._view = search, search.store, search.view
+
+    def catch_up(self) -> None:
+        """Take in what the other searches have been told since this one last looked."""
+        search, record = self._search, self._search.record
+        if self._store is None or not search.is_open:
+            return
+        assert record.id is not None
+        for number, told in self._store.told_since(record):
+            record.checkpoint.n_told = number
+            if new := amend.hearing(self._view, record.id, told, search.first_folds):
+                is_in_turn = told.owner == record.id and told.replaces is None
+                search.record_events(new, out_of_turn=not is_in_turn)
+
+    def tell(self, id: int, outcome: Outcome, seconds: float, overwrite: bool) -> None:
+        search = self._search
+        if self._store is not None and not 0 <= id - search.first_id < IDS_PER_SEARCH:
+            self._tell_other_search(id, search.checked(outcome), overwrite)
+        elif overwrite and (fit := search.fit_of(id)).result is not None:
+            self._correct(fit, search.checked(outcome))
+        elif not search.retry(id, outcome):
+            self._file([search.result_of(id, outcome, seconds)], out_of_turn=False)
+
+    def add(self, point: Point, outcomes: dict[int, Outcome], overwrite: bool) -> None:
+        search, view, known = self._search, self._view, self._view.find(point)
+        outcomes = {fold: search.checked(outcome) for fold, outcome in outcomes.items()}
+        fits = {fit.fold: fit for fit in (known.fits if known else []) if fit.fold in outcomes}
+        if not overwrite and any(fit.result for fit in fits.values()):
+            raise ValueError(
+                f"The candidate ({show(view.space.params(point))}) has this result already. To "
+                "correct it, pass overwrite=True."
+            )
+        for fold, fit in fits.items():
+            if fit.result is None:
+                result = search.result_of(search.first_id + fit.id, outcomes[fold], math.nan)
+                self._file([result], out_of_turn=False)
+            else:
+                self._correct(fit, outcomes[fold])
+        if new := {fold: outcome for fold, outcome in outcomes.items() if fold not in fits}:
+            self._file(amend.addition(view, point, new, search.first_folds), point=point)
+
+    def _correct(self, fit: Fit, outcome: Outcome) -> None:
+        self._file(amend.correction(self._view, fit, outcome), replaces=fit.result)
+
+    def _file(
+        self,
+        new: list[events.Event],
+        out_of_turn: bool = True,
+        replaces: events.Result | None = None,
+        point: Point | None = None,
+    ) -> None:
+        """`point` is that of a candidate which may be new."""
+        view, record = self._view, self._search.record
+        for result in (event for event in new if isinstance(event, events.Result)):
+            if self._store is not None and record.id is not None:
+                params = _params(view, point or view.candidates[result.candidate].point)
+                self._store.share_at_next_commit(Told(params, result, record.id, replaces))
+        self._search.record_events(new, out_of_turn)
+
+    def _tell_other_search(self, id: int, outcome: Outcome, overwrite: bool) -> None:
+        (place, number), own, store = divmod(id, IDS_PER_SEARCH), self._search.record, self._store
+        assert store is not None
+        self._search.check_open()
+        with store.transaction():
+            header = next((h for h in store.headers() if h.id == place + 1), None)
+            goal = header and header.problem.goal
+            if (
+                header
+                and goal
+                and not (header.name == own.name and goal.shares_scores_with(own.problem.goal))
+            ):
+                raise ValueError(
+                    f"Task {id} belongs to search {header.id} of the store, which has the name "
+                    f"{header.name!r} or another goal. Tell it to a Tuner for that search."
+                )
+            if header is None or number >= len((view := store.read(header).view).fits):
+                raise ValueError(f"There is no task {id}. Tell only the tasks that ask() gave.")
+            if (fit := view.fits[number]).result is not None and not overwrite:
+                raise ValueError(
+                    f"Task {id} has been told already. To correct its result, pass overwrite=True."
+                )
+            if isinstance(outcome, list):
+                outcome = [view.goal.checked(score) for score in outcome]
+            result = events.result_of(number, fit.candidate, fit.fold, outcome, math.nan, False)
+            params = _params(view, view.candidates[fit.candidate].point)
+            store.share(header.lineage, Told(params, result, header.id, fit.result, is_filed=False))
+        self.catch_up()
+
+
+def _params(view: View, point: Point) -> dict[str, object]:
+    return view.space.shown(view.space.params(point))
