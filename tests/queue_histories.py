@@ -38,7 +38,8 @@ class History:
             "racing": rng.choice([None, "paired"]),
             "n_iter": rng.choice([3, 8, 99]),
             "n_jobs": rng.choice([2, 8]),
-            "random_state": rng.choice([None, seed]),
+            "random_state": seed,
+            "repeatable": rng.choice([True, False]),
         }
         #: By id, each task with the range of the search that gave it.
         self.tasks = {}

@@ -310,3 +310,11 @@ def test_an_index_changes_no_task_and_spares_most_of_the_log(strategy, tmp_path,
     events = indexed.record.view.log.items
     assert events.count(None) > len(events) / 2
     assert_same(indexed, whole)
+
+
+def test_a_candidate_gets_no_new_fold_while_one_of_its_two_failures_stands():
+    with queue(None, {"x": [1, 2]}, folds=9, strategy="grid", n_jobs=1) as tuner:
+        first, second = tuner.ask(), tuner.ask()
+        tuner.tell(first, error="spilt"), tuner.tell(second, error="spilt")
+        tuner.release(first)
+        assert tuner.ask() == first and tuner.ask().params == {"x": 2}

@@ -281,7 +281,8 @@ class View:
         for name, value in changes.items():
             setattr(candidate, name, value)
         pending = candidate.status == "pending"
-        due = pending and len(candidate.folds) < candidate.n_promised
+        # One of its failures may have been retracted while another stands.
+        due = pending and candidate.live_levels and len(candidate.folds) < candidate.n_promised
         for ids, belongs in ((self.pending, pending), (self.due, due)):
             if belongs:
                 ids.add(candidate.id)
@@ -290,8 +291,9 @@ class View:
 
     def _add(self, event: events.Proposed) -> None:
         if len(self.candidates) == len(self._scores):
-            self._scores = np.vstack([self._scores, np.full_like(self._scores, np.nan)])
-            self._unit = np.vstack([self._unit, np.empty_like(self._unit)])
+            more_rows = (0, len(self._scores) + 1), (0, 0)
+            self._scores = np.pad(self._scores, more_rows, constant_values=np.nan)
+            self._unit = np.pad(self._unit, more_rows)
         candidate = Candidate(
             event.candidate,
             event.point,
