@@ -8,7 +8,7 @@ from unittest import mock
 import numpy as np
 
 from foldwise.core.levels import ONE_LEVEL
-from foldwise.estimator import cache, plan, row_samples
+from foldwise.estimator import cache, plan
 from foldwise.estimator.levels import ModelLevels
 from foldwise.schedulers.racing import Racing
 from foldwise.strategies import priors
@@ -40,9 +40,6 @@ CACHE = mock.patch.object(cache, "CACHE_BYTES", 0)
 CURVES = _levels(is_curve=False)
 PREVIEWS = _levels(is_forest=False)
 TARGET = mock.patch.object(Racing, "score_to_survive", lambda *arguments: None)
-SHARES = mock.patch.object(plan, "shares_to_screen", lambda n_training_rows: ())
-#: Tables from 40,000 training rows are then screened.
-LARGE_SAMPLES = mock.patch.object(row_samples, "_LEAST_ROWS", 10_000)
 PRIOR = mock.patch.object(plan, "priors_for", lambda *arguments: [])
 #: The prior then favours what is worst.
 TRUE_PRIOR = mock.patch.object(plan, "priors_for", _upside_down)

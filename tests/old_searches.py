@@ -14,6 +14,7 @@ from sklearn.datasets import load_diabetes, load_iris
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
+from sklearn.tree import DecisionTreeRegressor
 
 import foldwise as fw
 
@@ -90,3 +91,14 @@ def bowl_search(objective, store, n_iter):
     """`stores/format2_function.db` has this search of `loss`, with 5 candidates."""
     space = fw.Space(COARSE, constraint=lambda params: params["n"] > 1)
     return fw.minimize(objective, space, n_iter=n_iter, store=store, random_state=0)
+
+
+def screened_search(store, name, **options):
+    """`stores/format3_screened.db` has this search, with its least sample lowered to 20 rows.
+
+    "whole" ran to its end, and "cut" was interrupted in a screening.
+    """
+    space = {"max_depth": fw.Int(1, 9), "min_samples_leaf": fw.Int(1, 30)}
+    options |= {"cv": 3, "n_iter": 12, "store": store, "name": name, "random_state": 0}
+    search = fw.SearchCV(DecisionTreeRegressor(random_state=0), space, **options)
+    return search.fit(*load_diabetes(return_X_y=True)).results_

@@ -7,7 +7,14 @@ import sys
 import pandas as pd
 import pytest
 from helpers import MIXED, ROOT, Calls, assert_same, loss, python
-from old_searches import SEARCHES, STOP_AFTER, bowl_search, queue_tuner, search_with_unseeded_splits
+from old_searches import (
+    SEARCHES,
+    STOP_AFTER,
+    bowl_search,
+    queue_tuner,
+    screened_search,
+    search_with_unseeded_splits,
+)
 from sequences import COARSE
 from test_store import query
 
@@ -158,3 +165,14 @@ def test_a_queue_of_format_3_goes_on_with_what_its_other_search_was_told(tmp_pat
         tuner.tell(0, 9, overwrite=True)
     for id in (1, 2):
         assert sorted(fw.load(store, id=id).table()["mean"].dropna()) == [2, 3, 9]
+
+
+@pytest.mark.filterwarnings("ignore:The winner scores")
+def test_a_search_with_screenings_keeps_its_count_of_fits_and_goes_on(tmp_path):
+    store = shutil.copy(STORES / "format3_screened.db", tmp_path)
+    before = fw.load(store, "whole")
+    assert before.n_fits == 22
+    assert_same(screened_search(store, "whole"), before)
+    resumed = screened_search(store, "cut")
+    assert (resumed.id, len(resumed), resumed.stop_reason) == (2, 12, "n_iter")
+    assert_same(fw.load(store, "cut"), resumed)

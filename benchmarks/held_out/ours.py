@@ -3,7 +3,7 @@
 import without
 from headline.ours import patched_search
 
-from held_out.tasks import BOOSTED, DEVELOPMENT, LARGE
+from held_out.tasks import BOOSTED, DEVELOPMENT
 
 
 def _row(name, *patches, **options):
@@ -31,5 +31,4 @@ ABLATIONS = {
     _row("foldwise_no_cost", without.COST, without.CHEAP_START): _WITH_PRIORS,
     _row("foldwise_no_early_answer", without.EARLY_ANSWER): ("titles", "chemistry"),
     _row("foldwise_no_previews", without.PREVIEWS): ("crashes",),
-    _row("foldwise_with_shares", without.LARGE_SAMPLES): tuple(LARGE),
 }

@@ -51,7 +51,7 @@ def _by_objects(space: Space, point: Point) -> str:
 
 def _record(snapshot: Snapshot, rows: list[int]) -> dict[str, Any]:
     candidates = {snapshot.rows[i].candidate for i in rows}
-    fits = [fit for c in candidates for fit in (*c.fits, *c.screenings) if fit.result]
+    fits = [fit for c in candidates for fit in c.fits if fit.result]
     record: dict[str, Any] = {
         "status": "failed" if "failed" in snapshot.status[rows] else "untried",
         "n_candidates": len(candidates),

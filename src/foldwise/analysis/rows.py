@@ -65,8 +65,6 @@ class Row:
         notes = self.candidate.notes if asked_for else {}
         if self.candidate.pruned_fit and (curve := self.candidate.pruned_fit.curve):
             return notes | {"pruned_at": curve.steps[-1], "last_value": curve.values[-1]}
-        if self.candidate.is_only_screened:
-            return notes | {"share_of_rows": self.candidate.screenings[-1].share}
         return notes | {"preview": True} if self.candidate.levels.is_preview else notes
 
     @property

@@ -133,12 +133,10 @@ class Snapshot:
         means = estimates(self.scores, self.best)
         if not self.goal.is_plain:
             means = np.where(np.isinf(self.outcomes[:, 0]), np.nan, self.outcomes[:, 0])
-        elif self._view.share_scores or self._view.pruned:
+        elif self._view.pruned:
             ids = [row.candidate.id for row in self.rows]
-            # Without those that were screened out or pruned, the poor regions would go unseen.
-            were_cut = [
-                bool(r.candidate.is_only_screened or r.candidate.pruned_fit) for r in self.rows
-            ]
+            # Without those that were pruned, the poor regions would go unseen.
+            were_cut = [row.candidate.pruned_fit is not None for row in self.rows]
             means = np.where(were_cut, self._view.estimates(ids), means)
             means[np.isinf(means)] = np.nan
         return np.where(self.status == "failed", np.nan, self.sign * means)

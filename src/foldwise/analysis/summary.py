@@ -237,20 +237,14 @@ def _savings(snapshot: Snapshot) -> list[str]:
     folds = np.array([len(row.folds) for row in snapshot.rows], dtype=int)
     dropped = snapshot.fitted & (snapshot.status == "dropped")
     candidates = [row.candidate for row in snapshot.rows]
-    screened_out = np.array([c.is_only_screened for c in candidates], dtype=bool)
     pruned = np.array([c.pruned_fit is not None for c in candidates], dtype=bool)
-    raced = int((snapshot.n_folds - folds[dropped & ~screened_out & ~pruned]).sum())
+    raced = int((snapshot.n_folds - folds[dropped & ~pruned]).sum())
     savings = [f"Racing saved {count(raced, 'fit')}."] if raced else []
     if pruned.any():
         n_steps = sum(curve.steps[-1] for *_, curve in curves_of(snapshot.rows))
         savings.append(
             f"Pruning ended {count(int(pruned.sum()), 'run')} early, and all runs together took "
             f"{count(n_steps, 'step')}."
-        )
-    if n_screenings := sum(len(candidate.screenings) for candidate in set(candidates)):
-        savings.append(
-            f"Screening on samples of the rows took {count(n_screenings, 'fit')}, and dropped "
-            f"{count(int((dropped & screened_out).sum()), 'candidate')}."
         )
     if shared := int(folds[~snapshot.fitted].sum()):
         are_thresholds = any(candidate.levels.are_thresholds for candidate in candidates)

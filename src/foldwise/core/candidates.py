@@ -25,7 +25,6 @@ class Fit:
     fold: int
     levels: tuple[float, ...]
     watch: Watch | None = None
-    share: float = 1.0
     bars: Bars | None = None
     result: Result | None = None
 
@@ -72,8 +71,6 @@ class Candidate:
     status: Status = "pending"
     tied_rounds: int = 0
     fits: list[Fit] = field(default_factory=list)
-    #: Its fits on shares of the rows, which are not among `fits`.
-    screenings: list[Fit] = field(default_factory=list)
     #: The folds that need no further task.
     folds: set[int] = field(default_factory=set)
     #: The number of its fits whose results have not been used yet.
@@ -87,11 +84,6 @@ class Candidate:
     def curves(self) -> dict[int, TrainingCurve]:
         """By fold, those that have arrived."""
         return {fit.fold: curve for fit in self.fits if (curve := fit.curve)}
-
-    @property
-    def is_only_screened(self) -> bool:
-        """Whether all its fits were on shares of the rows."""
-        return bool(self.screenings) and not self.fits
 
     def order(self, level: int) -> tuple[tuple[int, ...], int, int]:
         """Where one of its levels, given by its place, stands in the table and in a tie."""

@@ -25,22 +25,6 @@ def _mean(values: np.ndarray, axis: int) -> np.ndarray:
     return np.where(known, values, 0).sum(axis=axis) / np.where(count, count, np.nan)
 
 
-def fill_from_shares(
-    means: np.ndarray, share_scores: dict[float, dict[int, float]], ceiling: float
-) -> None:
-    """Estimate the means of the candidates that have been scored only on a share of the rows.
-
-    Those with both kinds of score show how much the other rows add. No estimate reaches `ceiling`.
-    """
-    known = np.isfinite(means)
-    for share in sorted(share_scores, reverse=True):
-        ids, scores = map(np.array, zip(*share_scores[share].items(), strict=True))
-        if known[ids].any():
-            gain = np.median((means[ids] - scores)[known[ids]])
-            lacking = np.isnan(means[ids])
-            means[ids[lacking]] = np.minimum(scores[lacking] + gain, ceiling)
-
-
 def estimate_of_pruned(value: float, leaders_value: float, leaders_mean: float) -> float:
     """The leader's mean plus the difference between the two at the step where the run ended.
 

@@ -6,7 +6,7 @@ events and of their fields are part of the store's format.
 
 import copy
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
 from foldwise.core.steps import Bars, TrainingCurve
@@ -23,18 +23,22 @@ Origin = Literal["proposed", "initial", "baseline", "free"]
 class Event:
     """The base of every event."""
 
+    #: The share of its fold's training rows that a task is fitted on, which is all of them.
+    share: ClassVar[float] = 1.0
+
 
 @dataclass(frozen=True, slots=True)
 class Started(Event):
     """A run of the search has begun, at `time` in seconds since the epoch.
 
     `after` is the reason for which the run before it stopped. With `new_budget`, what was spent
-    so far no longer counts.
+    so far no longer counts, and `n_unlisted` fits do that have no event in the log.
     """
 
     time: float | None
     after: str | None = None
     new_budget: bool = False
+    n_unlisted: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,9 +161,8 @@ class MadeFinalist(Event):
 class Issued(Event):
     """A task has been handed out: score a candidate on a fold, at these levels.
 
-    With a `watch`, the fit may end below the last level. With a `share` below 1, it is a screening
-    on that share of the training rows, and gives no score for the fold. A training run is pruned if
-    it misses one of its `bars`.
+    With a `watch`, the fit may end below the last level. A training run is pruned if it misses one
+    of its `bars`.
     """
 
     task: int
@@ -167,7 +170,6 @@ class Issued(Event):
     fold: int
     levels: tuple[float, ...] = ONE_LEVEL.values
     watch: Watch | None = None
-    share: float = 1.0
     bars: Bars | None = None
 
 
@@ -175,8 +177,7 @@ class Issued(Event):
 class Scored(Event):
     """A task has come back with a score for each level that it reached.
 
-    A `reused` result was taken from an earlier search, and cost nothing. `share` is that of
-    the task.
+    A `reused` result was taken from an earlier search, and cost nothing.
     """
 
     task: int
@@ -185,7 +186,6 @@ class Scored(Event):
     scores: tuple[LevelScore, ...]
     fit_time: float
     reused: bool = False
-    share: float = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -203,7 +203,6 @@ class Failed(Event):
     scores: tuple[LevelScore, ...] = ()
     reused: bool = False
     from_outside: bool = False
-    share: float = 1.0
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,8 +33,6 @@ class Levels:
     is_preview: bool = False
     #: Whether they are decision thresholds, so that any fit can score them all.
     are_thresholds: bool = False
-    #: The shares of one fold's rows that it is screened on first, smallest first. None can win.
-    shares: tuple[float, ...] = ()
 
     @property
     def are_many(self) -> bool:

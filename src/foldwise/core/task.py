@@ -28,8 +28,6 @@ class Task:
     #: Whether the levels are to be scored while the fit passes them, and what may end it sooner.
     is_curve: bool = False
     watch: Watch | None = None
-    #: Below 1, it is a screening on this share of the fold's training rows.
-    share: float = 1.0
     #: The seconds after which it is given up.
     time_limit: float | None = None
     #: The number of its candidate, or -1 if it has none; and that of the worker that runs it.

@@ -10,7 +10,7 @@ import numpy as np
 from foldwise.core import events
 from foldwise.core.baseline import Baseline, ByFold
 from foldwise.core.candidates import Candidate, Fit
-from foldwise.core.estimates import estimate_of_pruned, estimates, fill_from_shares
+from foldwise.core.estimates import estimate_of_pruned, estimates
 from foldwise.core.events import Event
 from foldwise.core.goal import Goal
 from foldwise.core.levels import Levels, LevelScore
@@ -64,9 +64,7 @@ class View:
         #: The candidates that have failed, and the number of levels over all candidates.
         self.failed: set[int] = set()
         self.n_levels = 0
-        self.has_many_levels = self.has_previews = self.has_shares = False
-        #: For each share of the rows, the best score of each candidate that was screened on it.
-        self.share_scores: dict[float, dict[int, float]] = {}
+        self.has_many_levels = self.has_previews = False
         #: For each candidate, the first training curve that was used, with its fold.
         self.first_curves: dict[int, tuple[int, TrainingCurve]] = {}
         #: For each candidate that was pruned, the mean that it is expected to have had.
@@ -78,7 +76,7 @@ class View:
         self._by_key: dict[tuple[str, ...], Candidate] = {}
         self._scores = np.full((16, n_folds), np.nan)
         self._unit = np.empty((16, len(space)))
-        self._n_encoded = 0
+        self._n_encoded = self._n_unlisted = 0
         for event in log:
             self.apply(event)
 
@@ -104,7 +102,7 @@ class View:
     @property
     def n_fits(self) -> int:
         """The fits that have come back within the present budget, reused ones aside."""
-        return len(self.spent) + self.n_baseline_fits
+        return len(self.spent) + self._n_unlisted + self.n_baseline_fits
 
     @property
     def n_baseline_fits(self) -> int:
@@ -154,10 +152,9 @@ class View:
         if self.outcomes is not None:
             return self.outcomes_of(ids)[..., 0]
         leader = self.leader.id if self.leader else None
-        if not (self.share_scores or self.pruned) or leader is None:
+        if not self.pruned or leader is None:
             return estimates(self.scores, leader, ids)
         means = estimates(self.scores, leader)
-        fill_from_shares(means, self.share_scores, means[leader])
         means[list(self.pruned)] = list(self.pruned.values())
         return means[ids]
 
@@ -274,6 +271,7 @@ class View:
         self.stop_reason = self.chosen = self.blended = None
         if event.new_budget:
             self.iterations_before, self.spent, self.n_extra_fits = self.iteration, set(), 0
+            self._n_unlisted = event.n_unlisted
         if self.baseline is not None:
             self.baseline.start_run(event.new_budget)
 
@@ -314,7 +312,6 @@ class View:
         self.n_levels += n_levels
         self.has_many_levels |= event.levels.are_many
         self.has_previews |= event.levels.is_preview
-        self.has_shares |= bool(event.levels.shares)
         self.iteration = max(self.iteration, event.iteration)
         self._update(candidate)
 
@@ -326,16 +323,12 @@ class View:
             event.fold,
             event.levels,
             event.watch,
-            event.share,
             event.bars,
         )
         self.fits.append(fit)
         self.awaited[fit.id] = fit
-        if fit.share < 1:
-            candidate.screenings.append(fit)
-        else:
-            candidate.fits.append(fit)
-            candidate.folds.add(fit.fold)
+        candidate.fits.append(fit)
+        candidate.folds.add(fit.fold)
         candidate.n_awaited += 1
         self.n_extra_fits += candidate.status == "dropped"
         self._update(candidate, n_promised=max(candidate.n_promised, len(candidate.folds)))
@@ -359,10 +352,7 @@ class View:
         candidate = self.candidates[fit.candidate]
         del self.awaited[fit.id]
         candidate.n_awaited -= 1
-        if fit.share == 1:
-            self._take_scores(candidate, fit)
-        elif values := [self.goal.value(score) for score in fit.scores if not score.error]:
-            self.share_scores.setdefault(fit.share, {})[candidate.id] = max(values)
+        self._take_scores(candidate, fit)
 
     def _take_scores(self, candidate: Candidate, fit: Fit) -> None:
         assert fit.result is not None

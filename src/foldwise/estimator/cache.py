@@ -14,8 +14,7 @@ CACHE_BYTES = 512 * 2**20
 
 
 class Key(NamedTuple):
-    #: The fold, and the share of its rows.
-    rows: tuple[int, float]
+    fold: int
     #: How many steps have been fitted, and the candidate's parameters that they depend on.
     depth: int
     setting: tuple[str, ...]

@@ -113,28 +113,19 @@ class FoldEvaluator:
         return CheckedShortCuts(uses_own_score=self.scoring.by_estimator)
 
     @cached_property
-    def _for_screening(self) -> "FoldEvaluator":
+    def _for_rough_scores(self) -> "FoldEvaluator":
         """The same, with the same cache, but giving nothing beyond the validation scores."""
         return replace(self, train_scores=False, predicts=False, blends=False, is_stored=False)
 
     def __call__(self, task: Task) -> list[LevelScore]:
         with without_autolog():
-            return self._evaluate(task) if task.share == 1 else self._screen(task)
-
-    def _screen(self, task: Task) -> list[LevelScore]:
-        try:
-            return self._for_screening._evaluate(task)
-        except Exception as error:
-            if is_from_outside(error):
-                raise
-            # What fails on a sample may well work on all the rows, so this must end no search.
-            return [LevelScore(task.levels[-1], error=describe(error))]
+            return self._evaluate(task)
 
     def _evaluate(self, task: Task) -> list[LevelScore]:
         model = build(self.estimator, task.params)
         steps = unroll(model, self.params.fit)
         last = steps[-1].estimator
-        train, test = self.rows.split(task.fold, task.share)
+        train, test = self.splits[task.fold]
         scored = {"test": test} | ({"train": train} if self.train_scores else {})
         # A cached step would hide its time from the goal, and its noise from a check.
         own_cache = Cache(0) if task.is_check or self.goal.times else self._cache
@@ -158,7 +149,7 @@ class FoldEvaluator:
             is_quick = is_transformed and (has_thresholds or task.is_curve) and not offsets
             scorer = self._quick_scorer if is_quick else self.scoring
             if is_rough:
-                return self._for_screening._score(
+                return self._for_rough_scores._score(
                     whole, {"test": parts["test"]}, blank, task, scorer
                 )
             return self._score(whole, parts, blank, task, scorer)
@@ -214,7 +205,7 @@ class FoldEvaluator:
         """The rows to fit, and any to stop on."""
         rows = {"fit": train}
         if self.patience and adapter_for(last).can_stop(last):
-            rows["fit"], rows["stop"] = self.rows.stopping_split(task.fold, task.share)
+            rows["fit"], rows["stop"] = self.rows.stopping_split(task.fold)
         if self.queries is None:
             return rows
         return {part: self.queries.in_order(index) for part, index in rows.items()}
@@ -238,7 +229,7 @@ class FoldEvaluator:
             lambda: {part: self._X(model, fitted_on["fit"], i) for part, i in wanted.items()},
             targets,
             own_cache,
-            cache_keys(task.params, (task.fold, task.share), steps, list(wanted)),
+            cache_keys(task.params, task.fold, steps, list(wanted)),
         )
         targets, for_last = targets | prepared.targets, {}
         for part, rows in fitted_on.items():

@@ -12,7 +12,6 @@ from foldwise.estimator.identity import identity_of
 from foldwise.estimator.levels import ModelLevels
 from foldwise.estimator.own_values import family_defaults
 from foldwise.estimator.priors import priors_for
-from foldwise.estimator.row_samples import shares_to_screen
 from foldwise.search.plan import Plan
 
 #: On fewer training rows than this, nobody waits long for a first answer.
@@ -48,7 +47,6 @@ def plan_for(
         refit.needs_folds if is_rule else None,
         prefers_simpler=is_rule or callable(refit),
         may_guide=may_guide,
-        shares=shares_to_screen(n_training_rows),
         has_slow_fits=n_training_rows >= _SLOW_FROM_ROWS,
         priors=lambda: priors_for(
             levels.space, levels.samples, X, y, n_training_rows, feature_variance

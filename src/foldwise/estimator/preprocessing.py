@@ -15,7 +15,7 @@ Keywords = dict[str, dict[str, Any]]
 
 
 def cache_keys(
-    params: Mapping[str, Any], rows: tuple[int, float], steps: list[Step], parts: list[str]
+    params: Mapping[str, Any], fold: int, steps: list[Step], parts: list[str]
 ) -> dict[int, Key]:
     """A key before each tuned step and before the last, by the number of steps that precede it."""
     keys = {}
@@ -26,7 +26,7 @@ def cache_keys(
         if depth == len(steps) - 1 or any(map(steps[depth].owns, params)):
             upstream = [n for n in params if not any(step.owns(n) for step in steps[depth:])]
             setting = [f"{name}={token(params[name])}" for name in sorted(upstream)]
-            keys[depth] = Key(rows, depth, (*parts, *setting))
+            keys[depth] = Key(fold, depth, (*parts, *setting))
     return keys
 
 

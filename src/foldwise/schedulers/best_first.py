@@ -12,16 +12,10 @@ from foldwise.schedulers.scheduler import (
     first_missing,
     pending,
 )
-from foldwise.schedulers.screening import screen
 
 
 class BestFirst(Racing):
-    screens = True
-
     def _next_round(self, view: View, situation: Situation) -> list[Decision]:
-        # All are screened on one fold, so that their scores can be ranked.
-        if decisions := screen(view, self.fold_order[0], self.first_folds):
-            return decisions
         if view.best_complete is None:
             return self._find_first_leader(view, situation)
         ready = [candidate for candidate in pending(view) if is_ready(candidate, situation)]

@@ -20,9 +20,6 @@ class ByOutcomes(BestFirst):
     That is the paired rule's test on each outcome, at the `alpha` of whichever rule was given.
     """
 
-    # A model's size and speed on a sample of the rows are not those on all of them.
-    screens = False
-
     def _losers(self, view: View, candidates: list[Candidate]) -> set[int]:
         assert view.outcomes is not None
         n_errors, least_freedom = -special.ndtri(self.rule.alpha), 1

@@ -18,7 +18,6 @@ from foldwise.schedulers.scheduler import (
     folds_lacking,
     pending,
 )
-from foldwise.schedulers.screening import score_to_pass
 
 #: How many of the latest candidates show a rule how scores vary between folds.
 _RECENT = 40
@@ -98,8 +97,6 @@ class Racing(Scheduler):
 
     def score_to_survive(self, view: View, run: RunFold) -> float | None:
         candidate = view.candidates[run.candidate]
-        if run.share < 1:
-            return score_to_pass(view, run.share, candidate)
         if view.leader is None or candidate.n_promised > 1 or candidate.folds:
             return None
         leader = view.scores[view.leader.id]

@@ -14,11 +14,10 @@ from foldwise.core.view import View
 
 @dataclass(frozen=True, slots=True)
 class RunFold:
-    """Issue a task for this candidate on this fold, or on a share of its training rows."""
+    """Issue a task for this candidate on this fold."""
 
     candidate: int
     fold: int
-    share: float = 1.0
 
 
 #: The other decisions are the events that record them. A list without a `RunFold` means "wait".
@@ -42,8 +41,6 @@ class Situation:
 class Scheduler(ABC):
     #: Whether it ever drops a candidate.
     races: bool
-    #: Whether it screens candidates on shares of the rows.
-    screens = False
     #: The number of folds that a candidate gets before it is first judged.
     first_folds: int
     #: The order in which a candidate gets its folds.

@@ -247,7 +247,7 @@ class _Beginning:
     def _start_run(self, record: Record, new_budget: bool) -> None:
         view = record.view
         named = filter(None, map(view.find, self.earlier.named))
-        fits = (fit for candidate in named for fit in (*candidate.fits, *candidate.screenings))
+        fits = (fit for candidate in named for fit in candidate.fits)
         failed = {fit.id for fit in fits if isinstance(fit.result, events.Failed)}
         # A queue is resumed for every job, and a task that always fails would take them all.
         given_up = view.retracted if self.plan.is_queue else set()

@@ -205,7 +205,7 @@ class Chooser:
         # Racing judges a candidate that has had a whole run, and the user wants a named one whole.
         if pruner and view.first_curves and candidate.origin == "proposed":
             bars = None if has_been_scored(view, candidate) else pruner.bars(view, run.fold)
-        return events.Issued(len(view.fits), candidate.id, run.fold, levels, watch, run.share, bars)
+        return events.Issued(len(view.fits), candidate.id, run.fold, levels, watch, bars)
 
     def _record(self, event: Event) -> None:
         """Apply an event, and tell the strategy if it has ended a candidate's race."""

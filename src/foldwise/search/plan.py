@@ -37,8 +37,6 @@ class Plan:
     prefers_simpler: bool = False
     #: Whether the scores of a stored search of another problem may guide this one, or be trusted.
     may_guide: Callable[[Problem], bool] = lambda problem: True
-    #: The shares of the rows that candidates are worth screening on, smallest first.
-    shares: tuple[float, ...] = ()
     #: Whether fits are slow enough for the wait for a first complete candidate to matter.
     has_slow_fits: bool = False
     #: Gives the learnt priors of the models in the space.

@@ -80,8 +80,6 @@ class CandidateLines:
             result = ", ".join(f"{name} {about}{mean:.6g}" for name, mean in means.items())
             if candidate.pruned_fit and (curve := candidate.pruned_fit.curve):
                 result = f"{curve.values[-1]:.6g} when pruned at step {curve.steps[-1]}"
-            elif candidate.is_only_screened:
-                result += f" (on {candidate.screenings[-1].share:.1%} of the rows)"
             elif view.n_folds > 1:
                 result += (
                     f" ({len(candidate.scores_at(candidate.best_level))}/{view.n_folds} folds)"

@@ -193,12 +193,7 @@ class Proposer:
         if levels.are_thresholds and len(levels.values) > 1:
             # A candidate's point is that of its highest level, whichever one was proposed.
             point = view.space.with_value(point, str(levels.parameter), levels.values[-1])
-        # A forest's preview is a screening already, and the forest that it grows to needs none.
-        may_screen = self._scheduler.screens and self._strategy.allows_screening
         n_folds = view.n_folds if proposal["origin"] == "baseline" else self._scheduler.first_folds
-        is_proposed = proposal["origin"] == "proposed"
-        if may_screen and is_proposed and self._plan.shares and not self._can_preview(point):
-            levels, n_folds = replace(levels, shares=self._plan.shares), 0
         return Proposed(
             len(view.candidates),
             point,

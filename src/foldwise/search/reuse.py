@@ -148,9 +148,7 @@ class Importer:
         view, top = self._view, points[max(points)]
         values = tuple(old.levels.values[level] for level in points)
         is_preview = old.levels.is_preview and self._proposer.stays_preview(top)
-        levels = replace(
-            old.levels, values=values, is_curve=False, is_preview=is_preview, shares=()
-        )
+        levels = replace(old.levels, values=values, is_curve=False, is_preview=is_preview)
         if len(points) > 1 and not self._differ_in_size_alone(list(points.values()), levels):
             # Families of the new space divide these sizes among them.
             for level, point in points.items():

@@ -175,10 +175,7 @@ class Search:
                 f"Task {id} has been told already. To correct its result, pass overwrite=True."
             )
         outcome = self.checked(outcome)
-        result = events.result_of(fit.id, fit.candidate, fit.fold, outcome, fit_time, reused)
-        if fit.share < 1 and not isinstance(result, events.Pruned):
-            result = replace(result, share=fit.share)
-        return result
+        return events.result_of(fit.id, fit.candidate, fit.fold, outcome, fit_time, reused)
 
     @property
     def has_score(self) -> bool:
@@ -335,14 +332,13 @@ class Search:
             fit.levels,
             is_curve=candidate.levels.is_curve,
             watch=fit.watch,
-            share=fit.share,
             candidate=candidate.id,
             reporter=Reporter(fit.bars, self.view.goal.signs),
         )
 
     def _answer_from_earlier_work(self, fit: Fit) -> bool:
         """Tell a fit, at no cost, what another search of the problem has scored already."""
-        if not self._other_views or fit.share < 1:
+        if not self._other_views:
             return False
         found = earlier_scores(self._other_views, self.view, fit)
         candidate = self.view.candidates[fit.candidate]

@@ -36,6 +36,7 @@ def migrate(db: sqlite3.Connection, is_older: bool) -> None:
         data |= {"ancestry": ancestry._asdict(), "column_sample": [], "files": {}}
         row = tables.with_checksum(id, name, last_run, codec.dumps(data))
         db.execute("REPLACE INTO searches VALUES (?, ?, ?, ?, ?)", row)
+    _remove_screenings(db)
     headers = tables.read_headers(db, find_blob)
     n_searches = Counter(header.lineage for header in headers)
     for header in reversed(headers):
@@ -58,6 +59,58 @@ def _count_old_tasks(db: sqlite3.Connection, id: int) -> int:
         is_old |= kind == "Started"
         count += is_old and kind == "Issued"
     return count
+
+
+def _remove_screenings(db: sqlite3.Connection) -> None:
+    """Format 3 had fits on shares of the rows, whose scores were in no table."""
+    query = """SELECT 1 FROM events WHERE kind = 'Proposed' AND data LIKE '%"shares":%'"""
+    if not db.execute(query).fetchone():
+        return
+    rows = list(map(tables.checked, db.execute("SELECT * FROM searches")))
+    checkpoints = {id: tables.read_checkpoint(db, id) for id, *_ in rows}
+    # Logs share their first events, so all are read before any is written.
+    logs = {id: tables.read_log(db, id, range(n)) for id, (n, _) in checkpoints.items()}
+    for id, name, last_run, text in rows:
+        old = [(kind, json.loads(data)) for kind, data in logs[id]]
+        if not any("shares" in data.get("levels", ()) for kind, data in old if kind == "Proposed"):
+            continue
+        new = _without_screenings(old)
+        header, checkpoint = json.loads(text), json.loads(checkpoints[id][1]) | {"blocked": False}
+        header["ancestry"] |= {"base": None, "n_shared": 0}
+        db.execute("DELETE FROM events WHERE search = ?", (id,))
+        for table, row in [
+            ("searches", (id, name, last_run, codec.dumps(header))),
+            ("checkpoints", (id, len(new), codec.dumps(checkpoint))),
+            *(("events", (id, n, kind, codec.dumps(data))) for n, (kind, data) in enumerate(new)),
+        ]:
+            marks = ", ".join("?" * (len(row) + 1))
+            db.execute(f"REPLACE INTO {table} VALUES ({marks})", tables.with_checksum(*row))
+
+
+def _without_screenings(log: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """They still count as fits, and a candidate that got no further keeps its share as a note."""
+    new: list[tuple[str, Any]] = []
+    tasks: dict[int, int] = {}
+    shares: dict[int, float] = {}
+    start: dict[str, Any] = {}
+    for kind, data in log:
+        if kind == "Started" and data.get("new_budget"):
+            start = data
+        elif kind == "Proposed" and data.get("levels", {}).pop("shares", None):
+            data["n_folds"] = 1
+        elif kind == "Issued" and "share" in data:
+            shares[data["candidate"]] = data["share"]
+        elif kind == "Issued":
+            tasks[data["task"]] = len(tasks)
+            shares.pop(data["candidate"], None)
+        elif "share" in data:
+            start["n_unlisted"] = start.get("n_unlisted", 0) + 1
+        if "task" not in data:
+            new.append((kind, data))
+        elif data["task"] in tasks:
+            new.append((kind, data | {"task": tasks[data["task"]]}))
+    notes = ({"candidate": id, "notes": {"share_of_rows": share}} for id, share in shares.items())
+    return [*new, *(("Noted", data) for data in notes)]
 
 
 def _share_results(db: sqlite3.Connection, header: Header, find_blob: codec.FindBlob) -> None:

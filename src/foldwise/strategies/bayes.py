@@ -43,7 +43,7 @@ class Bayes(Strategy):
         parameters, from 5 to 10. A prior adds its portfolio, and on a large table needs fewer.
     """
 
-    uses_priors = allows_screening = seeks_fronts = True
+    uses_priors = seeks_fronts = True
 
     def __init__(
         self,

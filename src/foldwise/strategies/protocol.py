@@ -159,8 +159,6 @@ class Strategy(BaseEstimator, ABC):
     finite: bool = False
     #: True if it reads `history.priors`, which is otherwise left empty.
     uses_priors: bool = False
-    #: True if its candidates may be dropped on a share of the rows, with no score on any fold.
-    allows_screening: bool = False
     #: True if it is adaptive, and can follow several objectives at once.
     seeks_fronts: bool = False
 

@@ -16,7 +16,6 @@ class Random(Strategy):
     """Independent draws from the space, on each parameter's own scale, without repeats."""
 
     adaptive = False
-    allows_screening = True
 
     def propose(self, state: State, run: Run) -> list[Proposal] | None:
         point = run.relocate()
@@ -27,7 +26,6 @@ class SpaceFilling(Strategy):
     """The centre of the space, then a scrambled Sobol sequence: even cover at any budget."""
 
     adaptive = False
-    allows_screening = True
 
     def propose(self, state: State, run: Run) -> list[Proposal] | None:
         return [Proposal(point) for point in spread(state, run, 1)] or None
