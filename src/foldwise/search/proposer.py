@@ -70,6 +70,7 @@ class Proposer:
     def observe(self, candidate: Candidate) -> None:
         """Tell the strategy that one of its candidates is complete, dropped or failed."""
         if candidate.origin == "proposed":
+            # A strategy that ignores scores must draw the same numbers whenever its results come.
             run = self._next_step() if self._strategy.adaptive else self.run
             self._strategy.observe(self._checkpoint.strategy_state, run, candidate)
 
@@ -187,8 +188,6 @@ class Proposer:
         if not view.space.feasible(point):
             return None
         iteration = 0 if proposal["origin"] == "initial" else view.iteration + 1
-        if iteration and not self._strategy.adaptive:
-            self._skip_steps_of_results(iteration)
         levels = self._levels(point, proposal)
         if levels.are_thresholds and len(levels.values) > 1:
             # A candidate's point is that of its highest level, whichever one was proposed.
@@ -212,15 +211,6 @@ class Proposer:
             self._checkpoint.batch += 1
         self._checkpoint.open_batch_size += 1
         return self._checkpoint.batch
-
-    def _skip_steps_of_results(self, iteration: int) -> None:
-        """Count the steps that observing its results would take if there were one worker.
-
-        A strategy that reads no scores then draws the same numbers whenever its results come.
-        """
-        in_flight = int(self._most_in_batch) if self._scheduler.races else 1
-        if iteration % in_flight == 0:
-            self._checkpoint.step += in_flight
 
     def _levels(self, point: Point, proposal: dict[str, Any]) -> Levels:
         allowed, space, asked = self._own_level(point), self._view.space, proposal["levels"]
