@@ -2,7 +2,6 @@
 
 from foldwise.analysis.bootstrap import CorrectedScore
 from foldwise.analysis.selection import select_one_std_err, select_pct_loss
-from foldwise.annealers import Anneal, DiscreteAnneal
 from foldwise.core import events
 from foldwise.core.task import Task
 from foldwise.errors import FoldwiseWarning, NoWinnerError, Pruned, SearchError, StoreError, Waiting
@@ -16,7 +15,9 @@ from foldwise.schedulers.rules import Anova, Paired, WinLoss
 from foldwise.space import Choice, Int, Ordinal, Real, Space
 from foldwise.strategies import (
     AdaptiveSwarm,
+    Anneal,
     Bayes,
+    DiscreteAnneal,
     Grid,
     Proposal,
     Random,

@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from foldwise.report.canvas import Canvas
@@ -22,3 +23,10 @@ def draw_acceptance(canvas: Canvas, rates: np.ndarray, unit: str) -> Axes:
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     ax.figure.colorbar(mesh, ax=ax, label="probability of acceptance")
     return ax
+
+
+def plot_acceptance(rates: np.ndarray, drop_unit: str, ax: Axes | None) -> Figure:
+    """Return the same as a figure, for an annealer that has not run yet."""
+    canvas = Canvas(ax)
+    draw_acceptance(canvas, rates, drop_unit)
+    return canvas.figure

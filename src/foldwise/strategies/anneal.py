@@ -19,7 +19,24 @@ _MOST_DISCRETE_VALUES = 30
 
 
 class Anneal(Walk):
-    """A random walk that accepts worse steps less and less often. See `foldwise.Anneal`."""
+    """A random walk that accepts worse steps less and less often.
+
+    Parameters
+    ----------
+    radius
+        The shortest and longest step of the real parameters, in the unit cube.
+    flip
+        The probability that each integer, ordinal or choice changes in a step. None means one over
+        the number of active parameters, and moves those with over 30 ordered values along with the
+        real ones.
+    cooling_coef
+        c in the acceptance probability exp(c * D * i), where D is the percentage change of the
+        score and i the step.
+    restart
+        Return to the best candidate after this many steps without a new one; None never.
+    n_initial
+        How many space-filling candidates the start is chosen from.
+    """
 
     def __init__(
         self,

@@ -22,7 +22,26 @@ _RESTART_CANDIDATES = 3
 
 
 class DiscreteAnneal(Walk):
-    """A walk over adjacent values with no revisits. See `foldwise.DiscreteAnneal`."""
+    """A walk over adjacent values that never revisits a candidate.
+
+    A step that lowers the score by `drop` is taken with probability exp(-beta * drop / T).
+
+    Parameters
+    ----------
+    t0
+        The first temperature. "auto" sets it so that the mean of the first drops would be accepted
+        98% of the time.
+    alpha, update_every
+        T is multiplied by `alpha` after every `update_every` steps.
+    beta
+        Scales drops; only its ratio to a numeric `t0` matters.
+    levels
+        How many values a range is cut into; a dict sets the number per parameter.
+    momentum
+        Whether an improving step is tried again in the same direction.
+    n_initial
+        How many random candidates the start is chosen from.
+    """
 
     def __init__(
         self,

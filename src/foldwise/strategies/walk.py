@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -10,6 +11,10 @@ from foldwise.core.candidates import Candidate
 from foldwise.space import Point
 from foldwise.strategies.protocol import Proposal, Run, State, Strategy
 from foldwise.strategies.sampling import spread
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 class Walk(Strategy):
@@ -20,6 +25,23 @@ class Walk(Strategy):
     def start(self, run: Run) -> State:
         checks.whole("n_initial", self.n_initial, 1, 1000)
         return {"current": None, "best": None, "step": 0, "since_best": 0}
+
+    def plot(
+        self,
+        kind: Literal["acceptance"] = "acceptance",
+        *,
+        n_iter: int = 50,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """Draw the probability of taking a worse step, to choose the cooling before any search.
+
+        The plot of this `kind` covers `n_iter` steps, and goes on the axes `ax` if they are given.
+        """
+        from foldwise.report.acceptance import plot_acceptance
+
+        checks.one_of("kind of plot", kind, ["acceptance"])
+        rates = self.rates(checks.whole("n_iter", n_iter, 1, 10**5))
+        return plot_acceptance(rates, self.drop_unit, ax)
 
     @property
     @abstractmethod
