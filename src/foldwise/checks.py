@@ -1,10 +1,15 @@
 """Checks of arguments, with errors that name the argument and the remedy."""
 
 import difflib
+import functools
+import inspect
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def whole(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
@@ -47,3 +52,17 @@ def suggest(value: Any, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(str(value), known, n=1)
     listing = ", ".join(map(repr, known[:40])) + (", ..." if len(known) > 40 else "")
     return (f"Did you mean {close[0]!r}? " if close else "") + f"Use one of: {listing}."
+
+
+def suggesting_keywords(function: Callable[P, T]) -> Callable[P, T]:
+    """Make the error for a misspelt keyword name the nearest one that the function takes."""
+    known = [name for name in inspect.signature(function).parameters if name != "self"]
+
+    @functools.wraps(function)
+    def checked(*arguments: P.args, **keywords: P.kwargs) -> T:
+        for name in keywords.keys() - known:
+            caller = function.__qualname__.removesuffix(".__init__")
+            raise TypeError(f"{caller} has no keyword {name!r}. {suggest(name, known)}")
+        return function(*arguments, **keywords)
+
+    return checked

@@ -2,14 +2,15 @@
 
 import contextlib
 import inspect
+import math
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from foldwise import provenance
+from foldwise import checks, provenance
 from foldwise.analysis.runs import TRIALS_SUFFIX
 from foldwise.autolog import without_autolog
 from foldwise.core.goal import Goal
@@ -21,54 +22,168 @@ from foldwise.fingerprint.naming import named_parts
 from foldwise.results import Results
 from foldwise.running import finished_search, review
 from foldwise.search.observers import Observer
-from foldwise.search.options import Options
+from foldwise.search.options import (
+    Callback,
+    Limits,
+    Metric,
+    OnInterrupt,
+    Options,
+    Pruning,
+    Racing,
+    Resume,
+    Seed,
+    StrategyName,
+)
 from foldwise.search.plan import Plan
 from foldwise.space import as_space
+from foldwise.strategies import Strategy
 from foldwise.trial import Trial, folder_of, outcome_of
 from foldwise.tuner import function_problem
 
 Objective = Callable[..., float | Sequence[float] | Mapping[str, Any]]
 
 
+@checks.suggesting_keywords
 def minimize(
     objective: Objective,
     space: Any,
     *,
     folds: int | None = None,
     trials_dir: str | os.PathLike[str] | None = None,
-    **options: Any,
+    strategy: StrategyName | Strategy = "bayes",
+    racing: Racing = "auto",
+    pruning: Pruning = "asha",
+    n_iter: int | None = None,
+    max_fits: int | None = None,
+    max_time: float | None = None,
+    n_iter_no_change: int | None = None,
+    metric: Metric = None,
+    subject_to: Limits = None,
+    initial: Any = None,
+    store: str | os.PathLike[str] | None = None,
+    name: str | None = None,
+    resume: Resume = "check",
+    n_jobs: int | None = None,
+    repeatable: bool | None = None,
+    on_result: Callable[[Results], Any] | None = None,
+    callbacks: Sequence[Callback | Observer] | None = None,
+    random_state: Seed = None,
+    backend: Literal["dask"] | str | None = None,
+    worker_env: Sequence[Mapping[str, str]] | None = None,
+    fit_timeout: float | None = None,
+    error_score: Literal["raise"] | float = math.nan,
+    on_interrupt: OnInterrupt = "return",
+    verbose: int | None = None,
 ) -> Results:
-    """Find the params for which `objective(params)` is lowest.
+    """Return the results of a search for the params at which `objective(params)` is lowest.
 
-    The objective returns a number, or a dict in which `metric` names the number that
-    steers. With `folds=k` it is called as `objective(params, fold)` for `fold` in `range(k)`,
-    the mean is minimised, and poor candidates are dropped before they have had every fold.
+    Parameters
+    ----------
+    objective
+        A function of a dict of params. It returns a number, or a dict of metrics and notes. If it
+        has a parameter named `trial`, that gets a `Trial`, for reporting steps and for a folder.
+    space
+        A dict of parameters, a list of such dicts, or a `Space`.
+    folds
+        The number of scores for each candidate. The objective is then called as
+        `objective(params, fold)`, and the mean counts.
+    trials_dir
+        Where the folders of trials go. By default beside the store, or else in the working folder.
+    strategy
+        What proposes candidates: a name, or a strategy object.
+    racing
+        The rule that drops poor candidates before they have every fold. "auto" is the strategy's
+        default, and None drops none.
+    pruning
+        The rule that ends poor runs by the steps that they report. None ends none.
+    n_iter, max_fits, max_time
+        Budgets in candidates, calls and seconds. The first one reached stops the search. With none,
+        a grid runs whole, and any other strategy gets 50 calls per fold.
+    n_iter_no_change
+        Stop after this many candidates without a new best.
+    metric
+        The key of the objective's dict that is optimised. A list names several objectives, and a
+        dict gives each "minimize" or "maximize".
+    subject_to
+        For some metrics, the (low, high) limits on their means, with None for no limit.
+    initial
+        Earlier work: a `Results`, a store's path, an Optuna study, a DataFrame, or a list of
+        parameter dicts to try first.
+    store, name
+        A SQLite file that keeps every result, and this search's name in it.
+    resume
+        "check" repeats a stored call before earlier scores count. "trust" takes them unchecked.
+        "new" starts again, and keeps the stored searches.
+    n_jobs
+        The number of worker processes; -1 for every core.
+    repeatable
+        True uses results in a fixed order, and False as they arrive. None means True with a
+        `random_state` and no `max_time`.
+    on_result
+        Called with the results after each candidate; returning True stops the search.
+    callbacks
+        Functions that are each called with every event, or `MLflow()` and `LiveReport(path)`.
+    random_state
+        Seeds the search.
+    backend
+        "dask" for the current Dask client, or a scheduler's address.
+    worker_env
+        For each worker, the environment variables that it starts with, such as its GPU.
+    fit_timeout
+        The seconds after which a call is killed and counts as failed.
+    error_score
+        "raise" raises a failed call's error. With NaN, the search goes on.
+    on_interrupt
+        After Ctrl-C, "return" gives the results so far, with a warning. "raise" raises the
+        `KeyboardInterrupt`, which has them as `results`.
+    verbose
+        0 is silent, 1 a bar, 2 a line per candidate, None a bar if interactive.
 
-    A list or a dict as `metric` names several objectives, and `subject_to` sets limits on metrics.
-
-    If the objective has a parameter named `trial`, that gets a `Trial`, to report its steps to and
-    to ask for a folder. `pruning` is then "asha" (the default), "median", a rule object, or None.
-    The folders lie in `trials_dir`: by default beside the store, or else in the working folder.
-
-    The other `options` are those of `SearchCV` that need no estimator. Ctrl-C returns what is done,
-    with a warning; `on_interrupt="raise"` raises the `KeyboardInterrupt`, which has the `results`.
-
+    Examples
+    --------
     >>> minimize(lambda p: (p["x"] - 2) ** 2, {"x": [1, 2, 3]}).best_params
     {'x': 2}
     """
-    return _search(objective, space, "minimize", folds, trials_dir, options)
+    return _search(objective, space, "minimize", folds, trials_dir, Options.among(locals()))
 
 
+@checks.suggesting_keywords
 def maximize(
     objective: Objective,
     space: Any,
     *,
     folds: int | None = None,
     trials_dir: str | os.PathLike[str] | None = None,
-    **options: Any,
+    strategy: StrategyName | Strategy = "bayes",
+    racing: Racing = "auto",
+    pruning: Pruning = "asha",
+    n_iter: int | None = None,
+    max_fits: int | None = None,
+    max_time: float | None = None,
+    n_iter_no_change: int | None = None,
+    metric: Metric = None,
+    subject_to: Limits = None,
+    initial: Any = None,
+    store: str | os.PathLike[str] | None = None,
+    name: str | None = None,
+    resume: Resume = "check",
+    n_jobs: int | None = None,
+    repeatable: bool | None = None,
+    on_result: Callable[[Results], Any] | None = None,
+    callbacks: Sequence[Callback | Observer] | None = None,
+    random_state: Seed = None,
+    backend: Literal["dask"] | str | None = None,
+    worker_env: Sequence[Mapping[str, str]] | None = None,
+    fit_timeout: float | None = None,
+    error_score: Literal["raise"] | float = math.nan,
+    on_interrupt: OnInterrupt = "return",
+    verbose: int | None = None,
 ) -> Results:
-    """Find the params for which `objective(params)` is highest. See `minimize`."""
-    return _search(objective, space, "maximize", folds, trials_dir, options)
+    """Return the results of a search for the params at which `objective(params)` is highest.
+
+    Its parameters are those of `minimize`.
+    """
+    return _search(objective, space, "maximize", folds, trials_dir, Options.among(locals()))
 
 
 @dataclass
@@ -106,9 +221,8 @@ def _search(
     direction: str,
     folds: int | None,
     trials_dir: Any,
-    keywords: dict[str, Any],
+    options: Options,
 ) -> Results:
-    options = Options.of(direction, keywords, Options.names())
     has_trials = _takes_trial(objective, folds)
     root = _trials_root(trials_dir, options.store) if has_trials else None
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,11 @@ from foldwise.text import count, printable
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+PlotKind = Literal[
+    "performance", "parameters", "marginals", "surrogate", "path",
+    "race", "curves", "importance", "pareto", "acceptance",
+]  # fmt: skip
 
 
 class Results:
@@ -289,7 +294,7 @@ class Results:
         return shares
 
     def plot(
-        self, kind: str = "performance", params: Names = None, *, ax: "Axes | None" = None
+        self, kind: PlotKind = "performance", params: Names = None, *, ax: "Axes | None" = None
     ) -> "Figure":
         """Draw the search, and return the matplotlib figure.
 
@@ -308,10 +313,16 @@ class Results:
 
         return plot(self.snapshot, kind, params, ax)
 
-    def animate(self, path: Destination, kind: str | None = None, params: Names = None) -> Path:
+    def animate(
+        self,
+        path: Destination,
+        kind: Literal["path", "surrogate"] | None = None,
+        params: Names = None,
+    ) -> Path:
         """Write a GIF of the search by iteration, and return its path.
 
-        `kind` is "path" (the default for annealers and swarms) or "surrogate".
+        `kind` is "path" (the default for annealers and swarms) or "surrogate". `params` names
+        the one or two parameters to show.
         """
         from foldwise.report.animation import animate
 

@@ -2,9 +2,10 @@
 
 import contextlib
 import math
+import os
 import time
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -17,12 +18,26 @@ from foldwise.errors import Pruned, Waiting
 from foldwise.results import Results
 from foldwise.running import results_on_errors, start_search
 from foldwise.search.initial import required_point
-from foldwise.search.options import MAX_FOLDS, RUNNING_OPTIONS, Options
+from foldwise.search.observers import Observer
+from foldwise.search.options import (
+    MAX_FOLDS,
+    Callback,
+    Direction,
+    Limits,
+    Metric,
+    Options,
+    Pruning,
+    Racing,
+    Resume,
+    Seed,
+    StrategyName,
+)
 from foldwise.search.plan import Plan
 from foldwise.search.queue import Queue
 from foldwise.search.search import Search
 from foldwise.space import as_space
 from foldwise.space.values import is_data, token
+from foldwise.strategies import Strategy
 from foldwise.trial import outcome_of
 
 Score = float | Mapping[str, Any] | tuple[float, ...]
@@ -31,27 +46,66 @@ Score = float | Mapping[str, Any] | tuple[float, ...]
 class Tuner:
     """Hands out one candidate on one fold at a time, and takes back the scores.
 
+    Parameters
+    ----------
+    space
+        A dict of parameters, a list of such dicts, or a `Space`.
+    direction
+        Whether low or high scores are good. It can be left out if `metric` gives each direction.
+    folds
+        The number of scores for each candidate.
+    n_jobs
+        The number of tasks that you mean to have out at once. Without it, `ask` runs ahead of your
+        results only as far as it has no choice to make, as in a grid or a swarm's generation.
+    store, name
+        A SQLite file that keeps every result, and this search's name in it. A tuner cannot see your
+        code, so it needs the name: the same name, `direction`, `folds` and `metric` mean the same
+        problem.
+    resume
+        "new" starts again, and keeps the stored searches. Otherwise a stored search goes on.
+    pruning
+        The rule that ends poor runs, for tasks that `report` their steps.
+    strategy, racing, n_iter, max_fits, max_time, n_iter_no_change, metric, subject_to
+        As for `minimize`.
+    initial, repeatable, on_result, callbacks, random_state
+        As for `minimize`.
+
+    Examples
+    --------
     >>> with Tuner({"x": [1, 2, 3]}, direction="minimize") as tuner:
     ...     while (task := tuner.ask()) is not None:
     ...         tuner.tell(task, (task.params["x"] - 2) ** 2)
     >>> tuner.results.best_params
     {'x': 2}
-
-    `direction` is "minimize" or "maximize". It can be left out if `metric` gives each direction.
-    `folds` is the number of scores per candidate, and `n_jobs` the number of tasks that you
-    mean to have out at once. Without it, `ask` runs ahead of your results only as far as it has
-    no choice to make, as in a grid or a swarm's generation. The other `options` are those of
-    `SearchCV`, less those that say how fits are run; and `pruning`, for tasks that `report`.
-
-    A tuner cannot see or run your code, so a `store` needs a `name`. The same name, `direction`,
-    `folds` and `metric` mean the same problem: change the name when it is not.
     """
 
+    @checks.suggesting_keywords
     def __init__(
-        self, space: Any, *, direction: str | None = None, folds: int | None = None, **options: Any
+        self,
+        space: Any,
+        *,
+        direction: Direction | None = None,
+        folds: int | None = None,
+        strategy: StrategyName | Strategy = "bayes",
+        racing: Racing = "auto",
+        pruning: Pruning = "asha",
+        n_iter: int | None = None,
+        max_fits: int | None = None,
+        max_time: float | None = None,
+        n_iter_no_change: int | None = None,
+        metric: Metric = None,
+        subject_to: Limits = None,
+        initial: Any = None,
+        store: str | os.PathLike[str] | None = None,
+        name: str | None = None,
+        resume: Resume = "check",
+        n_jobs: int | None = None,
+        repeatable: bool | None = None,
+        on_result: Callable[[Results], Any] | None = None,
+        callbacks: Sequence[Callback | Observer] | None = None,
+        random_state: Seed = None,
     ) -> None:
-        known = [name for name in Options.names() if name not in RUNNING_OPTIONS]
-        given = Options.of("Tuner", options, known)
+        given = Options.among(locals())
         if given.store is not None and given.name is None:
             raise ValueError(
                 "A Tuner with a store needs a name, since nothing else tells its problem from "
@@ -140,6 +194,7 @@ class Tuner:
         """Record a result that no task asked for. It can win, and costs no budget.
 
         With `folds`, give a list with a score for each fold, or one score and its `fold`.
+        `overwrite` corrects a result that these params have already.
         """
         point, n_folds = required_point(self._space, dict(params), "params"), self._problem.n_folds
         scores: Any = by_name(score)

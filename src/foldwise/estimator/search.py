@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.utils import indexable
@@ -55,9 +55,20 @@ from foldwise.estimator.winner import winner_index
 from foldwise.results import Results
 from foldwise.running import results_on_errors, review
 from foldwise.search.observers import Observer
-from foldwise.search.options import Callback, Limits, Metric, Options
+from foldwise.search.options import (
+    Callback,
+    Limits,
+    Metric,
+    OnInterrupt,
+    Options,
+    Racing,
+    Resume,
+    Seed,
+    StrategyName,
+)
 from foldwise.search.search import Search
 from foldwise.space import Space, as_space
+from foldwise.strategies import Strategy
 
 _EXAMPLE_ROWS = 100
 
@@ -172,8 +183,8 @@ class SearchCV(Delegating):
         estimator: Any,
         space: Any = None,
         *,
-        strategy: Any = "bayes",
-        racing: Any = "auto",
+        strategy: StrategyName | Strategy = "bayes",
+        racing: Racing = "auto",
         n_iter: int | None = None,
         max_fits: int | None = None,
         max_time: float | None = None,
@@ -185,14 +196,14 @@ class SearchCV(Delegating):
         refit: bool | str | Selection | Callable[[dict[str, Any]], int] = True,
         baseline: bool = True,
         blend: bool = False,
-        error_score: float | str = math.nan,
+        error_score: Literal["raise"] | float = math.nan,
         initial: Any = None,
         store: str | os.PathLike[str] | None = None,
         name: str | None = None,
-        resume: str = "check",
+        resume: Resume = "check",
         n_jobs: int | None = None,
         repeatable: bool | None = None,
-        backend: str | None = None,
+        backend: Literal["dask"] | str | None = None,
         worker_env: Sequence[Mapping[str, str]] | None = None,
         fit_timeout: float | None = None,
         early_stopping_rounds: int | None = None,
@@ -201,9 +212,9 @@ class SearchCV(Delegating):
         return_train_score: bool = False,
         on_result: Callable[[Results], Any] | None = None,
         callbacks: Sequence[Callback | Observer] | None = None,
-        on_interrupt: str = "raise",
+        on_interrupt: OnInterrupt = "raise",
         verbose: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
         self.space = space

@@ -3,10 +3,10 @@
 import math
 import os
 import secrets
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import joblib
 import numpy as np
@@ -22,9 +22,19 @@ from foldwise.strategies import Strategy, as_strategy
 MAX_FOLDS = 10_000
 MAX_WORKERS = 10_000
 
+Direction = Literal["minimize", "maximize"]
 Callback = Callable[[Event], Any]
-Metric = str | Sequence[str] | Mapping[str, str] | None
+Metric = str | Sequence[str] | Mapping[str, Direction] | None
 Limits = Mapping[str, tuple[float | None, float | None]] | None
+StrategyName = Literal[
+    "bayes", "anneal", "discrete_anneal", "swarm", "adaptive_swarm",
+    "grid", "sequential_grid", "random", "space_filling",
+]  # fmt: skip
+Racing = Literal["auto", "paired", "anova", "win_loss"] | Rule | None
+Pruning = Literal["asha", "median"] | Pruner | None
+Resume = Literal["check", "trust", "new"]
+OnInterrupt = Literal["raise", "return"]
+Seed = int | np.random.Generator | np.random.RandomState | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,13 +72,9 @@ class Options:
         return [field.name for field in fields(cls)]
 
     @classmethod
-    def of(cls, caller: str, keywords: Mapping[str, Any], known: Iterable[str]) -> "Options":
-        """The options among a caller's keywords, all of which must be `known`."""
-        known = list(known)
-        for name in keywords:
-            if name not in known:
-                raise TypeError(f"{caller} has no keyword {name!r}. {checks.suggest(name, known)}")
-        return cls(**keywords)
+    def among(cls, arguments: Mapping[str, Any]) -> "Options":
+        """Return the options that are among the arguments of an entry point."""
+        return cls(**{name: arguments[name] for name in cls.names() if name in arguments})
 
     def changed(self, **changes: Any) -> "Options":
         """A copy with other values, and with the same seed if that was drawn from a generator."""
@@ -215,9 +221,6 @@ def _is_environment(given: Any) -> bool:
     texts = [*given, *given.values()] if isinstance(given, Mapping) else [None]
     are_texts = all(isinstance(text, str) and "\0" not in text for text in texts)
     return are_texts and all(name and "=" not in name for name in given)
-
-
-RUNNING_OPTIONS = ("backend", "worker_env", "fit_timeout", "error_score", "on_interrupt", "verbose")
 
 
 def _kinds(given: Any) -> str:

@@ -217,7 +217,10 @@ class Real(Range):
 
 
 class Int(Range):
-    """Whole numbers from `low` to `high`, ends included. The options are those of `Real`."""
+    """Whole numbers from `low` to `high`, ends included.
+
+    `log`, `step` and `when` are as for `Real`.
+    """
 
     def __init__(
         self, low: int, high: int, *, log: bool = False, step: int = 1, when: When = None
@@ -288,11 +291,14 @@ class Listed(Parameter):
 
 
 class Ordinal(Listed):
-    """Values in a meaningful order: neighbours in the list are expected to score alike."""
+    """Values in a meaningful order: neighbours in the list are expected to score alike.
+
+    `when` is as for `Real`.
+    """
 
 
 class Choice(Listed):
-    """Any objects, in no order. A plain list in a space means this."""
+    """Any objects, in no order. A plain list in a space means this. `when` is as for `Real`."""
 
     nominal = True
 

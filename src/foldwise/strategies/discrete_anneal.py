@@ -4,6 +4,7 @@ import bisect
 import itertools
 import math
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class DiscreteAnneal(Walk):
 
     def __init__(
         self,
-        t0: float | str = "auto",
+        t0: float | Literal["auto"] = "auto",
         alpha: float = 0.2,
         beta: float = 1.3,
         update_every: int = 1,

@@ -69,6 +69,7 @@ class SequentialGrid(Strategy):
     `stages` lists names or groups of names, as in `[["max_depth", "gamma"], "subsample"]`. By
     default each parameter is a stage. Parameters wait for their stage at the best earlier
     candidate, or else at the centre of the space. Interactions between stages go unseen.
+    `levels` is as for `Grid`.
     """
 
     default_racing = None
