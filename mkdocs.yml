@@ -54,6 +54,7 @@ nav:
       - grids.md
       - racing.md
       - writing-a-strategy.md
+      - writing-an-adapter.md
   - Reference:
       - api.md
       - benchmarks.md

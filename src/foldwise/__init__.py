@@ -8,6 +8,7 @@ from foldwise.errors import FoldwiseWarning, NoWinnerError, Pruned, SearchError,
 from foldwise.estimator import SearchCV, default_space
 from foldwise.live_report import LiveReport
 from foldwise.loading import load
+from foldwise.models import Adapter, register_adapter
 from foldwise.optimize import maximize, minimize
 from foldwise.results import Results
 from foldwise.schedulers.pruners import ASHA, Median
@@ -40,6 +41,7 @@ __version__ = "0.3.0"
 
 __all__ = [
     "ASHA",
+    "Adapter",
     "AdaptiveSwarm",
     "Anneal",
     "Anova",
@@ -83,6 +85,7 @@ __all__ = [
     "load",
     "maximize",
     "minimize",
+    "register_adapter",
     "select_one_std_err",
     "select_pct_loss",
 ]

@@ -21,7 +21,7 @@ from foldwise.backends.import_hook import after_import
 from foldwise.backends.pickling import pickled
 from foldwise.backends.reach import Reach
 from foldwise.backends.settings import Settings
-from foldwise.models import ADAPTERS
+from foldwise.models import ADAPTERS, REGISTERED
 
 _LARGE = 1 << 16
 
@@ -44,7 +44,7 @@ def pack(work: Work, choices: Sequence[Any]) -> list[Any]:
         return raw.nbytes < _LARGE
 
     met: list[Any] = []
-    packed, reach = pickled(work, met, own_buffers.append), Reach()
+    packed, reach = pickled((work, REGISTERED), met, own_buffers.append), Reach()
     pickled(choices, met, lambda buffer: None)
     reach.follow(met)
     modules = user_modules.capture(reach)
@@ -66,7 +66,9 @@ def unpack(folder: Path) -> Work:
     after_import(set(modules), user_modules.Restorer(modules).restore)
     adapters = {adapter.library: adapter for adapter in ADAPTERS}
     after_import(adapters, lambda module: adapters[module.__name__].cap_threads(joblib.cpu_count()))
-    work = pickle.loads(packed, buffers=own_buffers)
+    work, REGISTERED[:] = pickle.loads(packed, buffers=own_buffers)
+    for adapter in REGISTERED:
+        adapter.cap_threads(joblib.cpu_count())
     settings.apply()
     return work
 

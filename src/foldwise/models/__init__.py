@@ -1,4 +1,4 @@
-"""What foldwise knows of each library of models. To support another, add one adapter here."""
+"""What foldwise knows of each library of models. An adapter holds that for one library."""
 
 from typing import Any
 
@@ -8,16 +8,41 @@ from foldwise.models.lightgbm import LightGBM
 from foldwise.models.scikit_learn import ScikitLearn
 from foldwise.models.xgboost import XGBoost
 
-__all__ = ["ADAPTERS", "Adapter", "Rows", "Stop", "adapter_for"]
+__all__ = ["ADAPTERS", "REGISTERED", "Adapter", "Rows", "Stop", "adapter_for", "register_adapter"]
 
 ADAPTERS = (ScikitLearn(), XGBoost(), LightGBM(), CatBoost())
+#: The user's adapters, the latest first.
+REGISTERED: list[Adapter] = []
 _UNKNOWN_LIBRARY = Adapter()
 
 
+def register_adapter(adapter: Adapter) -> None:
+    """Use an adapter for its library's models in every later search, also in its workers.
+
+    It takes precedence over the built-in adapters, and over any that was registered before it.
+    """
+    if not isinstance(adapter, Adapter):
+        raise ValueError(
+            "adapter must be an object of a subclass of fw.Adapter, with the brackets; got "
+            f"{adapter!r}."
+        )
+    if not (adapter.library and adapter.spaces):
+        raise ValueError(
+            "adapter needs a library, the name of the package that defines its models, and spaces, "
+            "a dict with each model's class name."
+        )
+    for attribute in ("sharing", "forests", "stopping", "rankers"):
+        if isinstance(names := getattr(adapter, attribute), str) or set(names) - {*adapter.spaces}:
+            raise ValueError(f"The adapter's {attribute} must be a list of keys of its spaces.")
+    REGISTERED.insert(0, adapter)
+
+
 def adapter_for(model: Any) -> Adapter:
-    """The adapter that knows a model's class or its nearest base class, or one that knows none."""
+    """Return the adapter for a model's class or its nearest base class, or one that knows none."""
     for kind in type(model).__mro__:
-        for adapter in ADAPTERS:
+        # Libraries borrow each other's class names, so a user's adapter covers only its own.
+        own = (each for each in REGISTERED if each.library == kind.__module__.partition(".")[0])
+        for adapter in (*own, *ADAPTERS):
             if kind.__name__ in adapter.spaces:
                 return adapter
     return _UNKNOWN_LIBRARY

@@ -40,8 +40,13 @@ class Stop(NamedTuple):
 
 
 class Adapter:
-    """All that is known of one library. An adapter imports its library only when it is used."""
+    """All that foldwise knows of one library of models. Subclass it, and `register_adapter`.
 
+    Only `library` and `spaces` are required. Every other member has a default that is safe for any
+    model. Import the library inside the methods, so that it is loaded only when it is used.
+    """
+
+    #: The top-level package or module that defines the models.
     library = ""
     #: For each class name, the function that gives a model's default space. None marks a class
     #: that inherits from one with a space, but sets those parameters itself.
@@ -151,7 +156,10 @@ class Adapter:
         return []
 
     def fit_shared(self, model: Any, rows: Rows, sizes: Sequence[int]) -> Predict:
-        """Fit a model that can share, and return the way to predict at these smaller sizes."""
+        """Fit a model on `rows.X` and `rows.y`, and return `predict(method, X, size)`.
+
+        That gives the output of a method, such as "predict_proba", for any of the smaller `sizes`.
+        """
         raise NotImplementedError
 
     def learning_rate(self, model: Any) -> float | None:
@@ -208,7 +216,11 @@ def changed_params(model: Any) -> dict[str, Any]:
 
 @functools.cache
 def _default_params(kind: type) -> dict[str, str]:
-    return {name: token(value) for name, value in kind().get_params(deep=False).items()}
+    try:
+        return {name: token(value) for name, value in kind().get_params(deep=False).items()}
+    except TypeError:
+        # The class has a required argument, so every param counts as changed.
+        return {}
 
 
 def log_range(low: float, high: float) -> Real:
