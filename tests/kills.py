@@ -96,6 +96,8 @@ def finished(name):
 
 
 if __name__ == "__main__":
+    # A shell starts a background job with SIGINT ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     n_kills, total, rng = int(sys.argv[1]), Counter(), random.Random(0)
     for name, how in itertools.product(NAMES, (signal.SIGKILL, signal.SIGINT)):
         for n_jobs, n_searches in ((1, n_kills // 6), (2, n_kills // 48)):

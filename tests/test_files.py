@@ -8,6 +8,8 @@ import warnings
 from contextlib import closing
 from pathlib import Path
 
+import joblib
+import pyarrow
 import pytest
 from resume_check import has_stale_winner
 
@@ -20,6 +22,7 @@ FILES = {
     "data/1.txt": "1",
     "code/train.py": "import helper\nprint(helper.VALUE + len(open('data/1.txt').read()))",
     "code/helper.py": "VALUE = 1",
+    "run.sh": "cat data/0.txt > /dev/null",
 }
 
 
@@ -48,7 +51,8 @@ def search(use, **options):
 
 
 def read():
-    Path("data/1.txt").read_text()
+    # The path is no constant, so only the call can give it away.
+    Path("data", os.extsep.join(["1", "txt"])).read_text()
 
 
 def run_script():
@@ -85,6 +89,10 @@ def append(name, text):
         ),
         (lambda: list(Path("data").glob("*.txt")), "data/2.txt", "data changed"),
         (query, "rows.db", "rows.db"),
+        (lambda: os.system("sh run" + os.extsep + "sh"), "data/0.txt", "data/0.txt"),
+        (lambda: os.system("cd code && cat helper.py > /dev/null"), "code/helper.py", "helper.py"),
+        (lambda: subprocess.run([*PYTHON, "-c", "", "--in=data"]), "data/1.txt", "data/1.txt"),
+        (lambda: pyarrow.OSFile("data/1.txt").close(), "data/1.txt", "data/1.txt"),
     ],
 )
 def test_an_edit_is_named(use, edited, named):
@@ -168,3 +176,33 @@ def test_large_files_and_many_files_are_known_by_size_and_time(limit, monkeypatc
 @pytest.mark.parametrize("seed", range(5))
 def test_a_small_edit_that_accuracy_hides_leaves_no_stale_winner(seed):
     assert not has_stale_winner(seed)
+
+
+def test_a_change_that_is_still_in_a_databases_log_is_noticed():
+    with closing(sqlite3.connect("rows.db", isolation_level=None)) as writer:
+        writer.execute("PRAGMA journal_mode = WAL")
+        assert search(query) == search(query) == (1, "")
+        writer.execute("INSERT INTO t VALUES (1)")
+        assert search(query)[0] == 2
+
+
+def test_a_cache_that_was_warm_can_be_cleared():
+    memory = joblib.Memory("cache", verbose=0)
+
+    def objective(params):
+        return cached(params["x"])
+
+    objective.fingerprint, cached = "same", memory.cache(os.path.getsize)
+    cached("data/0.txt")
+    for _ in range(2):
+        assert fw.minimize(objective, {"x": ["data/0.txt"]}, store="s.db").id == 1
+        memory.clear(warn=False)
+
+
+def test_older_files_in_a_folder_for_outputs_can_be_removed():
+    def save():
+        Path("data/", "model").write_text("weights")
+
+    search(save)
+    os.remove("data/0.txt")
+    assert search(save) == (1, "")

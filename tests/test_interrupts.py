@@ -101,3 +101,16 @@ def test_a_worker_that_is_interrupted_gives_no_score(tmp_path):
             (tmp_path / "second").touch()
 
     assert fw.minimize(objective, {"x": [1]}, fit_timeout=60, callbacks=[on_retry]).best_score == 2
+
+
+def test_a_fit_that_handles_the_signal_itself_is_discarded_too():
+    def objective(params):
+        old = signal.signal(signal.SIGINT, lambda *_: None)
+        if params["x"] == 2:
+            signal.raise_signal(signal.SIGINT)
+        signal.signal(signal.SIGINT, old)
+        return -params["x"]
+
+    results = fw.minimize(objective, {"x": [1, 2, 3]}, strategy="grid")
+    assert (results.stop_reason, results.best_params) == ("interrupted", {"x": 1})
+    assert signal.set_wakeup_fd(-1) == -1

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 import subprocess
 import sys
 
@@ -43,13 +44,16 @@ def everything_shown(results, folder, capsys):
         "Authorization: Bearer {}",
         "ValueError: token: {}",
         "sk-{}",
+        "redis://:{}@localhost/db",
+        "[('api_keys', '{}')]",
+        "DB_PASS={}",
     ],
 )
 def test_a_secret_is_known_by_its_name_or_its_form(form):
     assert redact(form.format(SECRET)) in (
         form.format("***"),
         "***",
-        "postgresql://***@localhost/db",
+        re.sub(r"\w*:{}", "***", form),
     )
 
 
@@ -58,6 +62,8 @@ def test_a_secret_is_known_by_its_name_or_its_form(form):
     [
         "max_tokens=100000000, tokenizer='bert-base-uncased', pad_token='<|endoftext|>'",
         "sort_key='learning_rate', token_pattern='(?u)[A-Z0-9]+', api_key=None",
+        "hf_bert_base_uncased_finetuned_sst2_english or sk-learn-random-forest-v2",
+        "Reset your password: click the link",
         "KeyError: 'Column_12345'",
         "Basic configuration at http://localhost:5000/runs/a@b",
     ],
@@ -69,6 +75,8 @@ def test_harmless_text_stays(text):
 def test_a_secret_of_the_environment_is_known_anywhere(monkeypatch):
     monkeypatch.setenv("SERVICE_TOKEN", SECRET)
     assert redact(f"401 for {SECRET}.") == "401 for ***."
+    monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
+    assert redact("postgres-replica") == "postgres-replica"
 
 
 @pytest.mark.filterwarnings("ignore:.*candidates failed")

@@ -272,3 +272,26 @@ def test_what_a_worker_prints_cannot_fail_it(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
     assert fw.minimize(objective, {"x": [1]}, fit_timeout=60).best_score == 1
+
+
+INDIRECT = """
+import functools
+A = B = C = 0
+class Base:
+    @functools.cached_property
+    def a(self): return A
+class Child(Base):
+    def b(): return B
+def __getattr__(name):
+    if name == "c": return C
+    raise AttributeError(name)
+def loss(p):
+    import indirect
+    return Base().a + Base.__subclasses__()[0].b() + indirect.c
+"""
+
+
+def test_a_variable_is_reached_through_descriptors_subclasses_and_lazy_modules(tmp_path):
+    script = "import indirect as m\nm.A, m.B, m.C = 1, 10, 100\n"
+    script += "print(fw.minimize(m.loss, {'x': [1]}, **options).best_score)"
+    assert float(payload(tmp_path, {"indirect": INDIRECT}, script)[1]) == 111

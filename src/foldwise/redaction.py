@@ -8,22 +8,28 @@ from typing import Any
 HIDDEN = "***"
 
 _SURE_NAME = re.compile(
-    r"(pass(word|wd|phrase)|_pwd|secret|(api|access|secret|private|account)_?key(_id)?)$"
+    r"(pass(word|wd|phrase)|(^|_)pwd|secret|credentials?|(db|user|smtp)_pass"
+    r"|(api|access|secret|private|account)_?key(_id)?"
+    r"|(api|access|auth|bearer|refresh|session|hf|hub|github)_?token)s?$"
 )
 #: These also name harmless things, such as a tokenizer's `pad_token` or a `sort_key`.
-_DOUBTFUL_NAME = re.compile(r"(^|_)(token|key|auth|authorization|credentials?|pwd|sig|signature)$")
+_DOUBTFUL_NAME = re.compile(r"(^|_)(token|key|auth|authorization|pass|sig|signature)$")
+_WORD = re.compile(r"[a-z]{,12}(_[a-z]{,12})*|[<\[].*[>\]]")
 _LEAST_LENGTH = 8
 _VALUE = r"""(?P<value>(?<=')[^']*|(?<=")[^"]*|[^\s'",;&(){}\[\]]+)"""
 _NAMED = (
     # This is `name=value` or `name: value`, with or without quotes.
     re.compile(rf"""(?<![\w-])(?=(?P<name>[\w-]+)['"]?\s?[=:]\s?b?['"]?{_VALUE})"""),
+    # This is the pair `('name', 'value')`.
+    re.compile(rf"""\(['"](?P<name>[\w-]+)['"], ['"]{_VALUE}"""),
     # This is `--name value`, in a line or in a list of arguments.
     re.compile(rf"""(?<![\w-])--(?P<name>[\w-]+)(?:['"], ['"]| ['"]?){_VALUE}"""),
 )
 _KNOWN_FORMS = re.compile(
-    r"(?<=://)[^\s/@'\"]+:[^\s/'\"]+(?=@)"
+    r"(?<=://)[^\s/@'\"]*:[^\s/'\"]+(?=@)"
     r"|(?:(?<=[Bb]earer )|(?<=Basic ))(?![a-z]+\b(?![\w.~+/=-]))[\w.~+/=-]{8,}"
-    r"|\b(?:sk-|hf_|gh[opsu]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza)(?=[\w-]*[A-Z\d])[\w-]{16,}"
+    r"|\b(?:sk-|hf_|gh[opsu]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza)"
+    r"(?=[\w-]*(?:[A-Z]|\d{3}|[a-z\d]{20}))[\w-]{16,}"
     r"|\beyJ[\w-]{8,}\.[\w-]+\.[\w-]+"
 )
 
@@ -32,12 +38,14 @@ def redact(text: str) -> str:
     """The text with stars for each secret that its name, its form or the environment gives away."""
     for name, value in os.environ.items():
         is_long = len(value) >= _LEAST_LENGTH
-        if is_long and value in text and name != "PWD" and _is_secret(name, value):
-            text = text.replace(value, HIDDEN)
+        if is_long and value in text and _is_secret(name, value):
+            # A password such as "postgres" is also an ordinary word.
+            is_harmless = name == "PWD" or _WORD.fullmatch(value)
+            text = text if is_harmless else text.replace(value, HIDDEN)
     text = _KNOWN_FORMS.sub(HIDDEN, text)
     for pattern in _NAMED:
         secrets = [m for m in pattern.finditer(text) if _is_secret(m["name"], m["value"])]
-        for match in reversed(secrets):
+        for match in (m for m in reversed(secrets) if not _is_prose(m)):
             text = text[: match.start("value")] + HIDDEN + text[match.end("value") :]
     return text
 
@@ -53,12 +61,18 @@ def redacted(data: Any, name: Any = "") -> Any:
     return data
 
 
+def _is_prose(match: re.Match[str]) -> bool:
+    """Whether a plain word follows a colon, as in "Reset your password: click the link"."""
+    return match.string[: match.start("value")].endswith(": ") and bool(
+        _WORD.fullmatch(match["value"])
+    )
+
+
 def _is_secret(name: str, value: str) -> bool:
     is_sure, is_doubtful = _kind_of(name)
     if is_sure:
         return value not in ("", "None", "...")
-    is_word = re.fullmatch(r"[a-z_]{,20}|[<\[].*[>\]]", value)
-    return is_doubtful and len(value) >= _LEAST_LENGTH and not is_word
+    return is_doubtful and len(value) >= _LEAST_LENGTH and not _WORD.fullmatch(value)
 
 
 @functools.lru_cache(maxsize=1024)

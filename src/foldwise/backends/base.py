@@ -46,7 +46,7 @@ class Work:
         """Run a task. Its failure is a result like any other."""
         if self.inputs is None or task.is_check:
             return perform(self.evaluator, task)
-        with self.inputs.of_fit() as files:
+        with self.inputs.of_fit(task.params) as files:
             reply = perform(self.evaluator, task)
         return replace(reply, files=files)
 

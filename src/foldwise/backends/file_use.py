@@ -14,8 +14,8 @@ from typing import Any
 
 from foldwise.fingerprint.files import files_of_module
 
-#: These read a program's own source, to show it in a warning or a traceback.
-_SOURCE_READERS = ("linecache", "tokenize", "inspect", "traceback")
+#: These read a program's own source, to show it in a warning or a traceback; or joblib's cache.
+_IGNORED_READERS = ("linecache", "tokenize", "inspect", "traceback", "joblib._store_backends")
 _EVENTS = frozenset(
     ("open", "os.listdir", "os.scandir", "os.rename", "os.remove", "sqlite3.connect")
 ) | {"os.system", "subprocess.Popen"}
@@ -47,9 +47,11 @@ class FileUse:
 
     def hear(self, event: str, arguments: tuple[Any, ...], caller: str) -> None:
         first = arguments[0]
-        if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+        if event == "open" and arguments[2] & (os.O_WRONLY | os.O_CREAT):
             self.written.add(self._path(first))
-        elif event == "open" and caller not in _SOURCE_READERS:
+        elif event == "open" and arguments[2] & os.O_RDWR:
+            self.named.add(self._path(first))
+        elif event == "open" and caller not in _IGNORED_READERS:
             is_compiled = (path := self._path(first)).endswith(".pyc")
             self.read.add(importlib.util.source_from_cache(path) if is_compiled else path)
         elif event in ("os.listdir", "os.scandir") and not caller.startswith("importlib"):
@@ -73,8 +75,10 @@ class FileUse:
                 words += shlex.shlex(line, posix=os.name == "posix", punctuation_chars=True)
         modules = [name for flag, name in itertools.pairwise(words) if flag == "-m"]
         words += [file for name in modules for file in files_of_module(name, "")]
-        for word in {*words, *(word.rpartition("=")[2] for word in words)}:
-            self.named.add(self._path(os.path.join(os.fsdecode(folder), word)))
+        folders = ["", *(name for command, name in itertools.pairwise(words) if command == "cd")]
+        words += [word.rpartition("=")[2] for word in words]
+        for inner, word in itertools.product(folders, set(words) - set(folders)):
+            self.named.add(self._path(os.path.join(os.fsdecode(folder), inner, word)))
 
     def _path(self, given: Any) -> str:
         path = os.fsdecode(given)

@@ -1,13 +1,15 @@
 """Which of the files that fits touch are their inputs, and so part of the problem."""
 
 import contextlib
+import itertools
 import os
 import stat
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from foldwise.backends.file_use import FileUse
 from foldwise.fingerprint import files
@@ -24,9 +26,12 @@ _SCRIPTS = (".py", ".sh")
 class Inputs:
     """Follows the fits of one process. What they write themselves is no input."""
 
-    def __init__(self, left_out: Sequence[Path]) -> None:
-        """Nothing that starts with one of the paths `left_out` is an input either."""
-        self._left_out = tuple(map(str, left_out))
+    def __init__(self, left_out: Sequence[Path], named: Iterable[str]) -> None:
+        """Nothing that starts with one of the paths `left_out` is an input either.
+
+        The code of the fits holds the paths `named`, which compiled code may open unheard.
+        """
+        self._left_out, self._named = tuple(map(str, left_out)), set(map(os.path.normpath, named))
         self._started = time.time()
         time.sleep(_TICK)
         self._other_threads: set[int | None] | None = None
@@ -34,30 +39,63 @@ class Inputs:
         self._known: dict[str, str | None] = {}
         self._opened: set[str] = set()
         self._settled: set[str] = set()
+        self._inside: dict[str, list[str]] = {}
         self._n_bytes = 0
 
     @contextlib.contextmanager
-    def of_fit(self) -> Iterator[dict[str, str | None]]:
+    def of_fit(self, params: Mapping[str, Any]) -> Iterator[dict[str, str | None]]:
         """After the block, the dict has a stamp for each new input, and None for a former one."""
         if self._other_threads is None:
             own = threading.current_thread()
             self._other_threads = {t.ident for t in threading.enumerate() if t is not own}
         use = FileUse(os.getcwd(), self._other_threads)
+        use.named |= self._named
+        use.named |= {os.path.normpath(v) for v in params.values() if files.looks_like_path(v)}
         news: dict[str, str | None] = {}
         with use.listening():
             yield news
         for path in use.written - self._settled:
-            self._settled.add(path)
-            if path in self._known:
-                news[path] = None
+            self._settle_as_output(path, news)
         self._opened |= use.read
-        waiting = [(path, path in use.named) for path in sorted(use.read | use.named | use.listed)]
-        for path, is_named in waiting:
-            is_new = path not in self._known and path not in self._settled
+        waiting = sorted(use.read | use.named | use.listed)
+        for path in waiting:
+            if path in use.named and path not in self._inside:
+                self._inside[path] = self._paths_inside(path, use.folder)
+            if self._inside.get(path) and self._is_written_in(path, use):
+                for inside in set(self._inside[path]) - self._opened:
+                    self._settle_as_output(inside, news)
+                self._inside[path] = []
+            # A script and a folder stand for other files, which are then named too.
+            further = set(self._inside[path]) - use.named if path in use.named else set()
+            use.named |= further
+            waiting += sorted(further)
             if path not in self._settled:
                 self._look_at(path, use, news)
-            if is_new and is_named and path.endswith(".py") and path in self._known:
-                waiting += [(os.path.normpath(p), True) for p in files.named_in_script(path)]
+
+    def _settle_as_output(self, path: str, news: dict[str, str | None]) -> None:
+        self._settled.add(path)
+        if path in self._known:
+            news[path] = None
+
+    def _is_written_in(self, path: str, use: FileUse) -> bool:
+        """Whether a path is a folder for outputs, whose older files are then no inputs either."""
+        if not os.path.isdir(full := os.path.join(use.folder, path)):
+            return False
+        has_new_file = os.path.getmtime(full) > self._started
+        return has_new_file or any(Path(each).is_relative_to(path) for each in use.written)
+
+    def _paths_inside(self, path: str, folder: str) -> list[str]:
+        full = os.path.join(folder, path)
+        if not os.path.exists(full) or self._is_left_out(full, folder):
+            return []
+        if path.endswith(_SCRIPTS):
+            return list(map(os.path.normpath, files.named_in_script(path)))
+        # A folder above the working one, or a large one, is too wide to stand for a fit's data.
+        if Path(folder).is_relative_to(os.path.normpath(full)):
+            return []
+        found = (os.path.join(at, name) for at, _, names in os.walk(path) for name in names)
+        inside = list(itertools.islice(found, _MOST_FILES + 1))
+        return inside if len(inside) <= _MOST_FILES else []
 
     def _look_at(self, path: str, use: FileUse, news: dict[str, str | None]) -> None:
         full = os.path.join(use.folder, path)

@@ -25,7 +25,7 @@ class Reach:
 
     def __init__(self) -> None:
         #: The names of the attributes that are read in all the code that has been followed.
-        self.names: set[str] = set()
+        self.names = {"__getattr__"}
         #: The modules that a worker will import, or that the code holds.
         self.modules: set[str] = set()
         self._held: set[str] = set()
@@ -62,6 +62,8 @@ class Reach:
 
     def new_variables(self) -> list[tuple[str, str]]:
         """Each module and name that has come within reach since the last call."""
+        for kind in list(self._followed.values()) if "__subclasses__" in self.names else ():
+            self.follow(type.__subclasses__(kind) if isinstance(kind, type) else ())
         reached = set(self._globals)
         for module in self._held | (self._read_whole if self._is_wide else set()):
             names = _variables_of(module).keys()

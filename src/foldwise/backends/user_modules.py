@@ -128,8 +128,9 @@ class _Taker:
         outer: tuple[Any, ...],
         error: Exception,
     ) -> None:
-        if isinstance(value, list | tuple):
-            self._reach.follow(f for f in value if isinstance(f, types.FunctionType))
+        # The worker's own copy holds the same code, as a `cached_property` does.
+        parts = value if isinstance(value, list | tuple) else _members(value).values()
+        self._reach.follow(part for part in parts if isinstance(part, types.FunctionType))
         # What a thread holds for itself is never meant for another.
         if _holds_no_data(value) or any(type(each) is threading.local for each in outer):
             return

@@ -5,11 +5,15 @@ import contextlib
 import functools
 import hashlib
 import os
+import re
+import types
 from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Literal
+from pathlib import Path, PurePath
+from typing import Any, Literal
 
 from foldwise.fingerprint.bytecode import source_without_docstrings
+from foldwise.fingerprint.code import is_users, references
+from foldwise.fingerprint.uses import Uses
 
 #: A file is known by its content or by its size and time. A folder is known by the names in it, or
 #: by their sizes and times too.
@@ -28,6 +32,8 @@ def stamp(path: str, kind: str) -> str | None:
             names = sorted(name for name in os.listdir(path) if not name.startswith("."))
             times = [stamp(os.path.join(path, name), "time") for name in names if kind == "times"]
             return f"{kind}:{_digest(ascii((names, times)).encode())}"
+        if kind == "content" and (log := _log_of_database(path)):
+            return f"content:{_digest(ascii([stamp(path, 'time'), stamp(log, kind)]).encode())}"
         status = os.stat(path)
         if kind == "time":
             return f"time:{status.st_size} {status.st_mtime_ns}"
@@ -58,12 +64,37 @@ def _digest_of_large(path: str, version: tuple[int, ...]) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
+def _log_of_database(path: str) -> str | None:
+    """SQLite keeps its latest changes beside a database while some program has that open."""
+    log = f"{path}-wal"
+    return log if os.path.isfile(log) and os.path.getsize(log) else None
+
+
+def looks_like_path(value: Any) -> bool:
+    """A bare word is more likely a key than a folder."""
+    is_text = isinstance(value, str) and len(value) < 1000 and re.search(r"\w[./\\]", value)
+    return bool(is_text) or isinstance(value, PurePath)
+
+
+def named_in_function(function: Any, met: set[Any]) -> Iterator[str]:
+    """The paths among the constants and variables of a function, and of those that it calls."""
+    if not isinstance(function, types.FunctionType) or function in met or not is_users(function):
+        return
+    met.add(function)
+    for value in [*Uses().scan(function.__code__).strings, *dict(references(function)).values()]:
+        yield from [str(value)] if looks_like_path(value) else named_in_function(value, met)
+
+
 def named_in_script(script: str) -> Iterator[str]:
-    """The paths that a Python script may use: its modules beside it, and its constant strings."""
+    """The paths that a script may use: its words, or for Python its modules and its constants."""
     with contextlib.suppress(OSError, SyntaxError, ValueError):
-        for node in ast.walk(ast.parse(Path(script).read_bytes())):
-            if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                yield node.value
+        source = Path(script).read_bytes()
+        if not script.endswith(".py"):
+            yield from filter(looks_like_path, re.findall(r"[\w./-]+", os.fsdecode(source)))
+            return
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Constant) and looks_like_path(node.value):
+                yield str(node.value)
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 package = f"{getattr(node, 'module', None) or ''}."
                 up = [os.pardir] * (getattr(node, "level", 0) - 1)

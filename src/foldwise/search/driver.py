@@ -4,6 +4,7 @@ import contextlib
 import math
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from foldwise.backends.base import Backend, Evaluator, Serial, Work
 from foldwise.backends.inputs import Inputs
@@ -11,6 +12,7 @@ from foldwise.backends.local import Local
 from foldwise.core.problem import Problem
 from foldwise.core.task import Outcome, Task
 from foldwise.errors import NotAScore, Waiting
+from foldwise.fingerprint.files import named_in_function
 from foldwise.search.interrupts import Interrupts, check_interrupts
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
@@ -44,10 +46,10 @@ class Workers:
         make_evaluator: Callable[[Problem], Evaluator],
         plan: Plan,
     ) -> None:
-        self._make_evaluator, self._store, self._outputs = (
+        self._make_evaluator, self._store, self._plan = (
             make_evaluator,
             options.store,
-            plan.outputs,
+            plan,
         )
         listed = (getattr(dimension.parameter, "values", ()) for dimension in space.dimensions)
         self._choices = [value for values in listed for value in values if not is_data(value)]
@@ -68,7 +70,9 @@ class Workers:
     def _inputs(self) -> Inputs | None:
         if self._store is None:
             return None
-        return Inputs([Path(self._store).expanduser().resolve(), *self._outputs])
+        met: set[Any] = set()
+        named = [path for part in self._plan.identity() for path in named_in_function(part, met)]
+        return Inputs([Path(self._store).expanduser().resolve(), *self._plan.outputs], named)
 
     def repeat(self, problem: Problem, task: Task) -> Outcome:
         """Make one fit, outside any search, and wait for it."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import socket
 import threading
 import time
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ class Interrupts:
     """While this is entered, it is the handler of SIGINT, and calls the one that it replaced."""
 
     def __enter__(self) -> "Interrupts":
-        self._holding = self._is_over = False
+        self._holding = self._is_over = self._was_called = False
         self._held: tuple[Any, ...] | None = None
         self._last_at: float | None = None
         #: Whether a KeyboardInterrupt has been raised, and has yet to reach the search.
@@ -24,10 +25,20 @@ class Interrupts:
         self._replaced: Any = _handler()
         if callable(self._replaced):
             signal.signal(signal.SIGINT, self)
+            self._listen()
         return self
 
+    def _listen(self) -> None:
+        """Python writes each signal to this socket, even if a fit has set its own handler."""
+        self._sockets = socket.socketpair()
+        for end in self._sockets:
+            end.setblocking(False)
+        # An event loop or an outer search may be listening already.
+        if (other := signal.set_wakeup_fd(self._sockets[1].fileno())) != -1:
+            signal.set_wakeup_fd(other)
+
     def __call__(self, *arguments: Any) -> None:
-        now = time.monotonic()
+        now, self._was_called = time.monotonic(), True
         if self._is_over or (self._last_at is not None and now - self._last_at < _ECHO):
             return
         self._last_at = now
@@ -57,6 +68,11 @@ class Interrupts:
 
     def check(self) -> None:
         """Raise a Ctrl-C again that a model has caught, as `MLPClassifier` does to end its fit."""
+        if callable(self._replaced):
+            with contextlib.suppress(BlockingIOError):
+                if signal.SIGINT in self._sockets[0].recv(1024):
+                    self.is_pending |= not self._was_called
+                    self._was_called = False
         if self.is_pending:
             raise KeyboardInterrupt
 
@@ -74,6 +90,10 @@ class Interrupts:
                 self._is_over = True
                 time.sleep(max(self._last_at + _ECHO - time.monotonic(), 0))
         finally:
+            if (other := signal.set_wakeup_fd(-1)) != self._sockets[1].fileno():
+                signal.set_wakeup_fd(other)
+            for end in self._sockets:
+                end.close()
             if _handler() is self:
                 signal.signal(signal.SIGINT, self._replaced)
 
