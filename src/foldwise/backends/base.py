@@ -4,7 +4,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from foldwise.backends.inputs import Inputs
@@ -48,7 +48,8 @@ class Work:
             return perform(self.evaluator, task)
         with self.inputs.of_fit(task.params) as files:
             reply = perform(self.evaluator, task)
-        return replace(reply, files=files)
+        reply.files = files
+        return reply
 
 
 def perform(evaluator: Evaluator, task: Task) -> Reply:

@@ -72,8 +72,9 @@ def _log_of_database(path: str) -> str | None:
 
 def looks_like_path(value: Any) -> bool:
     """A bare word is more likely a key than a folder."""
-    is_text = isinstance(value, str) and len(value) < 1000 and re.search(r"\w[./\\]", value)
-    return bool(is_text) or isinstance(value, PurePath)
+    if isinstance(value, str):
+        return len(value) < 1000 and bool(re.search(r"\w[./\\]", value))
+    return isinstance(value, PurePath)
 
 
 def named_in_function(function: Any, met: set[Any]) -> Iterator[str]:

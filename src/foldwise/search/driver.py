@@ -108,9 +108,9 @@ def drive(search: Search, workers: Workers, interrupts: Interrupts) -> None:
         if reply is None:
             backend.expect(search.most_fits_to_come)
             reply = backend.reply(wait=True)
-        # A fit that Ctrl-C has cut short may still have come back with a score.
-        interrupts.check()
         if reply is not None:
+            # A fit that Ctrl-C has cut short may still have come back with a score.
+            interrupts.check()
             n_out -= 1
             with interrupts.held():
                 search.note_files(reply.files)

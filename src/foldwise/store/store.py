@@ -164,10 +164,10 @@ class Store(Reader):
 
     def told_since(self, record: Record) -> list[tuple[int, Told]]:
         """What a queue's lineage has been told since it last looked, each with its number."""
-        with database.explained(self.path), database.decoding(self.path):
-            self._keep_in_touch()
-            with database.unless_busy(self._db, 0):
-                return self._told_since(record)
+        # With a write-ahead log, a reader never has to wait.
+        at_once = contextlib.nullcontext() if self._log_file else database.unless_busy(self._db, 0)
+        with database.explained(self.path), database.decoding(self.path), at_once:
+            return self._told_since(record)
         return []
 
     def share(self, lineage: str, told: Told) -> None:
@@ -178,9 +178,11 @@ class Store(Reader):
         self._to_share.append(told)
 
     def _write_changes(self, record: Record) -> None:
-        tables.write_progress(self._db, self._search, record, self._n_written)
         for told in self._to_share:
-            self.share(record.lineage, told)
+            number = tables.write_told(self._db, record.lineage, told)
+            # A search that had heard everything need not read its own result back.
+            record.checkpoint.n_told += record.checkpoint.n_told == number - 1
+        tables.write_progress(self._db, self._search, record, self._n_written)
         if record.problem is not self._problem:
             tables.write_header(self._db, self._search, record, self._last_run, self._ancestry)
 

@@ -131,16 +131,18 @@ def read_log(
     return [(kind, text) for _, _, kind, text in rows]
 
 
-def write_told(db: sqlite3.Connection, lineage: str, told: Told) -> None:
+def write_told(db: sqlite3.Connection, lineage: str, told: Told) -> int:
+    """Append a result, and return its number."""
     (latest,) = db.execute("SELECT max(number) FROM told").fetchone()
     row = with_checksum((latest or 0) + 1, lineage, codec.dump_told(told))
     db.execute("INSERT INTO told VALUES (?, ?, ?, ?)", row)
+    return row[0]
 
 
 def read_told(db: sqlite3.Connection, lineage: str, after: int) -> list[tuple[int, str]]:
     """The number and text of each later result of a lineage."""
-    rows = map(checked, db.execute("SELECT * FROM told WHERE number > ? ORDER BY number", (after,)))
-    return [(number, text) for number, own, text in rows if own == lineage]
+    query = "SELECT * FROM told WHERE number > ? AND lineage = ? ORDER BY number"
+    return [(n, text) for n, _, text in map(checked, db.execute(query, (after, lineage)))]
 
 
 def write_index(db: sqlite3.Connection, id: int, data: bytes) -> None:
