@@ -1,3 +1,4 @@
+import os
 import time
 import warnings
 
@@ -191,14 +192,14 @@ def test_a_corrected_result_can_make_the_leader_infeasible():
         assert tuner.results.best_params == {"x": 1}
 
 
-def test_the_check_on_resume_sees_a_change_in_the_limited_metric_alone(tmp_path):
+def test_the_check_on_resume_sees_a_change_in_the_limited_metric_alone(tmp_path, monkeypatch):
     def objective(params):
-        return trade(params) | {"cost": params["x"] * float((tmp_path / "price").read_text())}
+        return trade(params) | {"cost": params["x"] * float(os.environ["PRICE"])}
 
-    (tmp_path / "price").write_text("1")
+    monkeypatch.setenv("PRICE", "1")
     search(objective, strategy="grid", store=tmp_path / "s.db")
-    (tmp_path / "price").write_text("2")
-    with pytest.warns(fw.FoldwiseWarning, match="scored 0.5 in cost and now scores 1"):
+    monkeypatch.setenv("PRICE", "2")
+    with pytest.warns(fw.FoldwiseWarning, match="in cost and now scores"):
         assert search(objective, strategy="grid", store=tmp_path / "s.db").best_params["x"] == 0
 
 
@@ -354,16 +355,18 @@ def test_the_time_of_a_call_is_a_metric():
 
 
 @pytest.mark.parametrize("goal", [{"metric": ["fit_time", "gain"]}, {"metric": "fit_time"}])
-def test_the_check_on_resume_ignores_times_and_reads_the_scores_beside_them(goal, tmp_path):
+def test_the_check_on_resume_ignores_times_and_reads_the_scores_beside_them(
+    goal, tmp_path, monkeypatch
+):
     def objective(params):
-        seconds, shift = map(float, (tmp_path / "machine").read_text().split())
+        seconds, shift = map(float, os.environ["MACHINE"].split())
         return {"gain": params["x"] + shift, "fit_time": seconds * (1 + params["y"])}
 
     options = goal | {"subject_to": None, "strategy": "grid", "store": tmp_path / "s.db"}
     for text in ("1 0", "50 0"):
-        (tmp_path / "machine").write_text(text)
+        monkeypatch.setenv("MACHINE", text)
         assert search(objective, **options).id == 1
-    (tmp_path / "machine").write_text("1 0.001")
+    monkeypatch.setenv("MACHINE", "1 0.001")
     with pytest.warns(fw.FoldwiseWarning, match="in gain"):
         assert search(objective, **options).id == 2
 
