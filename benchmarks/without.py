@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -10,16 +9,19 @@ import numpy as np
 from foldwise.core.levels import ONE_LEVEL
 from foldwise.estimator import cache, plan
 from foldwise.estimator.levels import ModelLevels
+from foldwise.levels import Forest, Rounds, Sizes
 from foldwise.schedulers.racing import Racing
 from foldwise.strategies import priors
 
 _own_level, _priors_for = ModelLevels.own_level, plan.priors_for
 
 
-def _levels(**changes):
-    return mock.patch.object(
-        ModelLevels, "own_level", lambda self, params: replace(_own_level(self, params), **changes)
-    )
+def _as_plain_sizes(kind):
+    def own_level(self, params):
+        levels = _own_level(self, params)
+        return levels.as_kind(Sizes) if isinstance(levels, kind) else levels
+
+    return mock.patch.object(ModelLevels, "own_level", own_level)
 
 
 @contextlib.contextmanager
@@ -37,8 +39,8 @@ def _upside_down(*arguments):
 
 SHARING = mock.patch.object(ModelLevels, "own_level", lambda self, params: ONE_LEVEL)
 CACHE = mock.patch.object(cache, "CACHE_BYTES", 0)
-CURVES = _levels(is_curve=False)
-PREVIEWS = _levels(is_forest=False)
+CURVES = _as_plain_sizes(Rounds)
+PREVIEWS = _as_plain_sizes(Forest)
 TARGET = mock.patch.object(Racing, "score_to_survive", lambda *arguments: None)
 PRIOR = mock.patch.object(plan, "priors_for", lambda *arguments: [])
 #: The prior then favours what is worst.

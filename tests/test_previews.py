@@ -35,9 +35,9 @@ def test_only_the_best_preview_is_grown_and_its_score_is_a_plain_fits():
 
 def test_a_preview_races_against_previews_and_not_against_a_grown_forest():
     view = search().results_.record.view
-    grown = next(c for c in view.candidates if not c.levels.is_preview)
-    assert view.rival(grown) is view.winner
-    assert view.rival(view.candidates[0]).levels.is_preview
+    grown = next(c for c in view.candidates if c.levels.can_win)
+    assert grown.levels.rival(view) is view.winner
+    assert not view.candidates[0].levels.rival(view).levels.can_win
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_once_every_setting_has_raced_the_best_is_grown_and_the_search_ends():
 def test_however_a_search_ends_a_preview_does_not_win(budget):
     found = search(baseline=False, **budget)
     results = found.results_
-    assert not results.rows[found.best_index_].candidate.levels.is_preview
+    assert results.rows[found.best_index_].candidate.levels.can_win
     assert found.best_estimator_.n_estimators == 120 or "refit" in budget
     assert results.n_fits <= budget.get("max_fits", 99)
     assert found.cv_results_["rank_test_score"][found.best_index_] == 1
@@ -103,7 +103,7 @@ def test_a_preview_that_outscores_its_grown_forest_still_does_not_win(tmp_path):
     for other in ({"strategy": "anneal"}, {"racing": None}):
         later = fw.SearchCV(model, SPACE, n_iter=1, initial=found, **options, **other).fit(X, noise)
         assert later.results_.table().preview.sum() >= 2
-        assert not later.results_.rows[later.best_index_].candidate.levels.is_preview
+        assert later.results_.rows[later.best_index_].candidate.levels.can_win
 
     # A grid that lists the preview's size has asked for it.
     view = found.results_.record.view

@@ -78,7 +78,7 @@ def test_a_pipeline_is_tuned_on_scattered_rows_with_curves(model, routing):
     search = fw.SearchCV(make_pipeline(StandardScaler(), model), scoring="ndcg@3", cv=3, n_iter=2)
     with sklearn.config_context(enable_metadata_routing=routing):
         search.fit(X[rows], y[rows], qid=QID[rows])
-    assert search.results_.record.view.leader.levels.is_curve
+    assert search.results_.record.view.leader.levels.scored_during_fit
     scores, numbers = [], pd.factorize(QID[rows])[0]
     for train, test in search.splits_:
         train = train[np.argsort(numbers[train], kind="stable")]

@@ -138,7 +138,7 @@ def test_a_wrapped_booster_has_a_curve_and_a_prior():
     model = TransformedTargetRegressor(LGBMRegressor(**LIGHTGBM), **LOGARITHM)
     search = fw.SearchCV(model, n_iter=1, cv=3, random_state=0).fit(X_numbers, y_numbers)
     (candidate,) = search.results_.record.view.candidates
-    assert candidate.levels.is_curve
+    assert candidate.levels.scored_during_fit
     assert candidate.notes["source"] == "prior"
     plain = clone(model).set_params(**search.best_params_)
     assert search.best_score_ == cross_val_score(plain, X_numbers, y_numbers, cv=3).mean()

@@ -16,10 +16,11 @@ from threadpoolctl import threadpool_limits
 
 import foldwise as fw
 from foldwise.core.goal import Goal
-from foldwise.core.levels import Levels, LevelScore
+from foldwise.core.levels import LevelScore
 from foldwise.core.problem import Problem
 from foldwise.estimator import priors as placing
 from foldwise.estimator.samples import Samples
+from foldwise.levels import Rounds
 from foldwise.models.priors import position
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
@@ -110,7 +111,7 @@ def cases(name):
 def run(emulator, prior, seed):
     """The true loss of the pick at each budget, and the cost of the first answer."""
     plan = Plan(
-        lambda params: Levels((params["n_estimators"],), "n_estimators", is_curve=True),
+        lambda params: Rounds((params["n_estimators"],), "n_estimators"),
         priors=lambda: prior,
     )
     problem = Problem(("emulated",), Goal("maximize", "score"), N_FOLDS)

@@ -95,7 +95,7 @@ def _edges(space: Space, row: Row) -> list[str]:
     hints, levels = [], row.candidate.levels
     for dimension, code in zip(space.dimensions, row.point, strict=True):
         # A forest is always grown to the top of its range, where its score has long been flat.
-        if dimension.name in (levels.rounds_parameter, levels.is_forest and levels.parameter):
+        if dimension.name in (levels.rounds_parameter, levels.prefers_top and levels.parameter):
             continue
         if dimension.name is None or code is None:
             continue

@@ -37,7 +37,7 @@ class Row:
 
     @property
     def can_win(self) -> bool:
-        return self.status == "complete" and not self.candidate.levels.is_preview
+        return self.status == "complete" and self.candidate.levels.can_win
 
     @property
     def is_in_space(self) -> bool:
@@ -65,7 +65,7 @@ class Row:
         notes = self.candidate.notes if asked_for else {}
         if self.candidate.pruned_fit and (curve := self.candidate.pruned_fit.curve):
             return notes | {"pruned_at": curve.steps[-1], "last_value": curve.values[-1]}
-        return notes | {"preview": True} if self.candidate.levels.is_preview else notes
+        return {**notes, **self.candidate.levels.notes}
 
     @property
     def rounds(self) -> int | None:

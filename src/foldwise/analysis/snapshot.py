@@ -10,6 +10,7 @@ from foldwise.analysis.rows import Row, all_rows, mean_outcomes
 from foldwise.analysis.tables import standard_error
 from foldwise.core.dominance import front_of
 from foldwise.core.estimates import estimates
+from foldwise.core.levels import ONE_LEVEL
 from foldwise.core.record import StrategyInfo
 from foldwise.core.view import View
 
@@ -34,7 +35,7 @@ class Snapshot:
         for i, row in enumerate(self.rows):
             for fold, (_, score) in row.folds.items():
                 self.scores[i, fold] = view.goal.value(score)
-        self.is_preview = np.array([r.candidate.levels.is_preview for r in self.rows], dtype=bool)
+        self.is_preview = np.array([not r.candidate.levels.can_win for r in self.rows], dtype=bool)
         #: A mask of the complete rows, less the previews of forests.
         self.can_win = np.array([row.can_win for row in self.rows], dtype=bool)
         means = np.where(self.can_win, self.scores.mean(axis=1), np.nan)
@@ -43,7 +44,7 @@ class Snapshot:
         self.baseline_error: str | None = None
         self.baseline_threshold: float | None = None
         for fold, score in view.baseline_scores().items():
-            if view.baseline and view.baseline.setup.levels.are_thresholds:
+            if view.baseline and view.baseline.setup.levels.parameter:
                 self.baseline_threshold = score.level
             self.baseline_scores[fold] = view.goal.value(score)
             self.baseline_error = self.baseline_error or score.error
@@ -72,6 +73,12 @@ class Snapshot:
         for i in complete[np.argsort(-self.scores[complete].mean(axis=1), kind="stable")].tolist():
             best.setdefault(self.rows[i].owner, i)
         return list(best.values())[:n]
+
+    @property
+    def other_level(self) -> str:
+        """What the rows are called that another row's fits have scored."""
+        free = (row.candidate.levels for row in self.rows if row.origin == "free")
+        return next(free, ONE_LEVEL).other_level
 
     @cached_property
     def names(self) -> Names:

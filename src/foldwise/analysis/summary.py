@@ -247,8 +247,7 @@ def _savings(snapshot: Snapshot) -> list[str]:
             f"{count(n_steps, 'step')}."
         )
     if shared := int(folds[~snapshot.fitted].sum()):
-        are_thresholds = any(candidate.levels.are_thresholds for candidate in candidates)
-        others = "other thresholds" if are_thresholds else "smaller ensembles"
+        others = f"{snapshot.other_level}s"
         savings.append(f"Shared fits gave {count(shared, 'score')} of {others} for free.")
     return [" ".join(savings)] if savings else []
 

@@ -108,7 +108,7 @@ class Candidate:
         complete or has failed.
         """
         places = range(len(self.levels.values))
-        if not self.levels.are_many:
+        if not self.levels.cover_range:
             return list(places), places[-1]
         values: dict[int, list[float]] = {}
         for fit in self.fits:

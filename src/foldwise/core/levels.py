@@ -1,21 +1,47 @@
-"""The levels at which one fit can be scored, and the score at one of them."""
+"""The levels at which one fit can be scored, and the score at one of them.
+
+`Levels` is also the interface of a level policy. Its subclasses in `foldwise.levels` are the other
+kinds, and the rest of the search knows them only through these methods.
+"""
 
 import bisect
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from foldwise.core.blobs import Blob
 from foldwise.core.steps import TrainingCurve
+from foldwise.core.watch import Watch
 from foldwise.redaction import redacted
+from foldwise.space import Point, Space
+
+if TYPE_CHECKING:
+    from foldwise.core.candidates import Candidate
+    from foldwise.core.goal import Goal
+    from foldwise.core.view import View
+
+Kind = TypeVar("Kind", bound="Levels")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
+class LevelContext:
+    """What a policy may know of the search when it chooses a candidate's levels."""
+
+    space: Space
+    goal: "Goal"
+    #: Returns whether a point is feasible, and has not been tried.
+    is_new: Callable[[Point], bool] = bool
+    #: Whether a scheduler may drop a candidate before it has every fold.
+    races: bool = False
+    #: Whether the winner may be a simpler model than the best, such as a smaller ensemble.
+    prefers_simpler: bool = False
+    #: Whether the budget has the fits for a second complete candidate.
+    affords_two: bool = True
+
+
+@dataclass(frozen=True)
 class Levels:
-    """How far a candidate's fits go, and where they are scored on the way.
-
-    The sizes of an ensemble are levels, and so are decision thresholds. Any of them may win. A
-    plain fit has one level.
-    """
+    """The values of one param that a candidate's fits score. This class itself has only one."""
 
     #: In ascending order. The last is the candidate's own.
     values: tuple[float, ...] = (1,)
@@ -26,22 +52,97 @@ class Levels:
     #: Whether early stopping chooses each fit's rounds, and the param that holds their number.
     stops_early: bool = False
     rounds_parameter: str | None = None
-    #: Whether they are the sizes of a boosted model, of which each fit scores only a stretch.
-    is_curve: bool = False
-    #: Whether this is a forest; and one of few trees, which is grown if it does well.
-    is_forest: bool = False
-    is_preview: bool = False
-    #: Whether they are decision thresholds, so that any fit can score them all.
-    are_thresholds: bool = False
+    #: The least value that can share a fit with the candidate's own. None is no limit.
+    least: float | None = None
 
-    @property
-    def are_many(self) -> bool:
-        """Whether they stand for every value of their param, so that no other is worth a fit."""
-        return self.is_curve or (self.are_thresholds and not self.required and len(self.values) > 1)
+    #: Every kind of levels, by the name that a store keeps it under.
+    kinds: ClassVar[dict[str, type["Levels"]]] = {}
+    can_win: ClassVar[bool] = True
+    #: Whether each level is scored as the fit passes it, so that the fit can end sooner.
+    scored_during_fit: ClassVar[bool] = False
+    #: Whether the top of its param's range is the normal choice, and no sign of too narrow a range.
+    prefers_top: ClassVar[bool] = False
+    #: What a summary calls one of the other levels, and the columns that the table gets.
+    other_level: ClassVar[str] = "smaller ensemble"
+    notes: ClassVar[Mapping[str, Any]] = {}
+
+    def __init_subclass__(cls) -> None:
+        Levels.kinds[cls.__name__] = cls
+
+    def as_kind(self, kind: type[Kind]) -> Kind:
+        return kind(**{each.name: getattr(self, each.name) for each in fields(Levels)})
 
     def index(self, reached: float) -> int:
-        """The place of the level that a fit was on its way to."""
+        """Return the place of the level that a fit was on its way to."""
         return min(bisect.bisect_left(self.values, reached), len(self.values) - 1)
+
+    def axis(self, space: Space, point: Point) -> int | None:
+        """Return the dimension along which one fit of a point scores other values too, if any."""
+        return None
+
+    def preferred(self, point: Point, context: LevelContext) -> tuple[int, float] | None:
+        """Return that dimension, and the code to fit at if the strategy has no preference."""
+        return None
+
+    def planned(
+        self, point: Point, asked: Sequence[float] | None, is_preferred: bool, context: LevelContext
+    ) -> "Levels":
+        """Return a new candidate's levels, given its own level as `self`.
+
+        `asked` has those that the strategy wants, or is None to leave that to the policy.
+        """
+        return self
+
+    def next_fit(
+        self,
+        view: "View",
+        candidate: "Candidate",
+        score_to_survive: Callable[[], float | None],
+        context: LevelContext,
+    ) -> tuple[tuple[float, ...], Watch | None]:
+        """Return the levels for a candidate's next fit, and the rule that may end it sooner."""
+        return candidate.live_levels, None
+
+    @property
+    def cover_range(self) -> bool:
+        """Whether they stand for every value of their param, so that no other is worth a fit."""
+        return False
+
+    @property
+    def covered_up_to(self) -> float | None:
+        """The value up to which the same point with another level is not worth proposing."""
+        return None
+
+    def rival(self, view: "View") -> "Candidate | None":
+        """Return the complete candidate that one with these levels races against."""
+        return view.leader
+
+    def copied(
+        self, values: tuple[float, ...], space: Space, point: Point, is_asked: bool
+    ) -> "Levels":
+        """Return some of these levels for another search, which `is_asked` if a grid holds it."""
+        return replace(self, values=values)
+
+
+class Provisional(Levels):
+    """Levels that cannot win. Their best candidate gets a successor at a level that can."""
+
+    can_win = False
+
+    def successor(self, view: "View") -> Point | None:
+        """Return the point that is now worth trying, if any. It may have been tried."""
+        raise NotImplementedError
+
+    def is_successor(self, candidate: "Candidate") -> bool:
+        raise NotImplementedError
+
+    def is_due(self, view: "View", n_fits_at_last: int | None) -> bool:
+        """Return whether it is time for a successor, given the count of fits at the last one."""
+        raise NotImplementedError
+
+    def cost_of_successor(self, space: Space, point: Point) -> float:
+        """Return about how many times as long the successor's fits take."""
+        raise NotImplementedError
 
 
 ONE_LEVEL = Levels()

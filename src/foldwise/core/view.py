@@ -13,7 +13,7 @@ from foldwise.core.candidates import Candidate, Fit
 from foldwise.core.estimates import estimate_of_pruned, estimates
 from foldwise.core.events import Event
 from foldwise.core.goal import Goal
-from foldwise.core.levels import Levels, LevelScore
+from foldwise.core.levels import Levels, LevelScore, Provisional
 from foldwise.core.outcomes import Outcomes
 from foldwise.core.steps import TrainingCurve, oriented
 from foldwise.space import Point, Space
@@ -50,9 +50,10 @@ class View:
         self.leader: Candidate | None = None
         #: None for a plain goal, of which `scores` says all.
         self.outcomes = None if goal.is_plain else Outcomes(goal, n_folds)
-        #: The best complete one among the forests of few trees.
-        self.best_preview: Candidate | None = None
-        self._best_of_full_size: Candidate | None = None
+        #: The policy of any candidates that cannot win, and the best complete one of them.
+        self.provisional: Provisional | None = None
+        self.best_provisional: Candidate | None = None
+        self._best_that_can_win: Candidate | None = None
         self.finalist: int | None = None
         self.guides = events.Guided((), ())
         self.priors: tuple[dict[str, Any], ...] = ()
@@ -64,7 +65,7 @@ class View:
         #: The candidates that have failed, and the number of levels over all candidates.
         self.failed: set[int] = set()
         self.n_levels = 0
-        self.has_many_levels = self.has_previews = False
+        self.has_many_levels = False
         #: For each candidate, the first training curve that was used, with its fold.
         self.first_curves: dict[int, tuple[int, TrainingCurve]] = {}
         #: For each candidate that was pruned, the mean that it is expected to have had.
@@ -120,9 +121,9 @@ class View:
 
     @property
     def winner(self) -> Candidate | None:
-        """The leader; or if that is a preview, which cannot win, the best of the others."""
-        is_preview = self.leader and self.leader.levels.is_preview
-        return self._best_of_full_size if is_preview else self.leader
+        """The leader; or if that cannot win, the best of those that can."""
+        can_win = self.leader is None or self.leader.levels.can_win
+        return self.leader if can_win else self._best_that_can_win
 
     @property
     def leaders(self) -> list[Candidate]:
@@ -158,14 +159,6 @@ class View:
         means[list(self.pruned)] = list(self.pruned.values())
         return means[ids]
 
-    def rival(self, candidate: Candidate) -> Candidate | None:
-        """The complete candidate that one must beat. Few trees are no match for a grown forest."""
-        if candidate.levels.is_preview:
-            is_among_forests = self.leader is None or self.leader.levels.is_forest
-            return self.best_preview if is_among_forests else self.leader
-        # A grown forest must not lose to a preview's luck, or there might be no winner.
-        return self.winner if candidate.levels.is_forest else self.leader
-
     def find(self, point: Point) -> Candidate | None:
         """The candidate that has this point as one of its levels."""
         return self._by_key.get(self.space.key(point))
@@ -190,7 +183,7 @@ class View:
         if (baseline := self.baseline) is None:
             return {}
         by_level, levels = baseline.by_level(), baseline.setup.levels
-        if (point := baseline.point) and levels.are_thresholds and (candidate := self.find(point)):
+        if (point := baseline.point) and levels.parameter and (candidate := self.find(point)):
             for place, level in enumerate(candidate.levels.values):
                 by_level[level] = by_level.get(level, {}) | candidate.scores_at(place)
         elif point:
@@ -310,8 +303,9 @@ class View:
         for level in range(n_levels):
             self._by_key[self.space.key(self.point_at(candidate, level))] = candidate
         self.n_levels += n_levels
-        self.has_many_levels |= event.levels.are_many
-        self.has_previews |= event.levels.is_preview
+        self.has_many_levels |= event.levels.cover_range
+        if isinstance(event.levels, Provisional):
+            self.provisional = event.levels
         self.iteration = max(self.iteration, event.iteration)
         self._update(candidate)
 
@@ -374,7 +368,7 @@ class View:
             if score.error:
                 failed = levels.values[level]
                 candidate.live_levels = tuple(v for v in candidate.live_levels if v != failed)
-        if levels.is_curve:
+        if levels.scored_during_fit:
             reached = {score.level for score in fit.scores}
             candidate.live_levels = tuple(v for v in candidate.live_levels if v in reached)
         if not fit.result.scores and candidate.live_levels:
@@ -416,8 +410,8 @@ class View:
             if other.id not in self.awaited:
                 self._take_scores(candidate, other)
         self._update(candidate, status="pending")
-        if self.outcomes or candidate in (self.best_preview, self._best_of_full_size):
-            self.leader = self.best_preview = self._best_of_full_size = None
+        if self.outcomes or candidate in (self.best_provisional, self._best_that_can_win):
+            self.leader = self.best_provisional = self._best_that_can_win = None
             for other_candidate in self.candidates:
                 if other_candidate.status == "complete":
                     self._consider_as_leader(other_candidate)
@@ -446,10 +440,10 @@ class View:
         if self._beats(candidate, self.leader):
             self.leader = candidate
             self._estimate_pruned(list(self.pruned))
-        if candidate.levels.is_preview and self._beats(candidate, self.best_preview):
-            self.best_preview = candidate
-        elif not candidate.levels.is_preview and self._beats(candidate, self._best_of_full_size):
-            self._best_of_full_size = candidate
+        if not candidate.levels.can_win and self._beats(candidate, self.best_provisional):
+            self.best_provisional = candidate
+        elif candidate.levels.can_win and self._beats(candidate, self._best_that_can_win):
+            self._best_that_can_win = candidate
 
     def _consider_for_front(self, candidate: Candidate, outcomes: Outcomes) -> None:
         is_first = outcomes.best_complete is None

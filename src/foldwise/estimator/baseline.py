@@ -6,13 +6,14 @@ from typing import Any
 from foldwise.analysis.baseline import compare
 from foldwise.analysis.fronts import at_threshold
 from foldwise.core.events import BaselineSet
+from foldwise.core.levels import LevelContext
 from foldwise.errors import warn
 from foldwise.estimator.levels import ModelLevels
 from foldwise.estimator.own_values import baseline_point
 from foldwise.estimator.pipelines import threshold_name, threshold_wrapper, unroll
 from foldwise.estimator.wrappers import is_on_probabilities
+from foldwise.levels import Thresholds
 from foldwise.results import Results
-from foldwise.search.sizes import thresholds
 from foldwise.space.parameters import is_number
 
 
@@ -29,9 +30,9 @@ def baseline_setup(levels: ModelLevels, can_win: bool) -> BaselineSet:
     # If the threshold is all that is tuned, the question is whether that beats the model's own.
     if name is None or name not in space.names or space.names == [name]:
         return setup
-    own_threshold, has_limits = _threshold_of(estimator), bool(levels.evaluator.goal.limits)
+    own_threshold, context = _threshold_of(estimator), LevelContext(space, levels.evaluator.goal)
     axes = [axis for axis, dimension in enumerate(space.dimensions) if dimension.name == name]
-    tuned = [value for axis in axes for value in thresholds(space, axis, has_limits)]
+    tuned = [value for axis in axes for value in Thresholds().wanted((), axis, context)]
     values = tuple(sorted({own_threshold, *filter(is_number, tuned)}))
     own_level = levels.own_level({name: own_threshold})
     # Its fits score every threshold, so any of the space's gives it a place there.

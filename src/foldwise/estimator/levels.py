@@ -1,6 +1,5 @@
 """The levels of a candidate's model: the sizes or thresholds that share its fits."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +10,7 @@ from foldwise.core.levels import ONE_LEVEL, Levels
 from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.pipelines import Step, build, threshold_name, tuned_threshold, unroll
 from foldwise.estimator.samples import Samples
+from foldwise.levels import Forest, Rounds, Sizes, Thresholds
 from foldwise.models import adapter_for
 from foldwise.space import Space
 from foldwise.space.parameters import is_number
@@ -52,20 +52,15 @@ class ModelLevels:
         if self.evaluator.patience and adapter.can_stop(model):
             levels = Levels(stops_early=True, rounds_parameter=size_name)
         if name := tuned_threshold(steps, params):
-            return replace(levels, values=(params[name],), parameter=name, are_thresholds=True)
+            return replace(levels, values=(params[name],), parameter=name).as_kind(Thresholds)
         if levels.stops_early or type(params.get(size_name)) is not int:
             return levels
         if not self.evaluator.can_share(steps):
             return levels
-        is_boosted = is_number(adapter.learning_rate(model))
-        is_forest = type(model).__name__ in adapter.forests
-        return Levels((params[size_name],), size_name, is_curve=is_boosted, is_forest=is_forest)
-
-    def least_level(self, params: Params) -> float:
-        steps = self._steps(params)
-        if steps is None or tuned_threshold(steps, params):
-            return -math.inf
-        return adapter_for(steps[-1].estimator).least_shared_size(steps[-1].estimator)
+        kind: type[Levels] = Forest if type(model).__name__ in adapter.forests else Sizes
+        if is_number(adapter.learning_rate(model)):
+            kind = Rounds
+        return kind((params[size_name],), size_name, least=adapter.least_shared_size(model))
 
     def changes_for_refit(self, row: Row) -> Params:
         """The params that make a row's model run for just its rounds, with no rows to stop on."""

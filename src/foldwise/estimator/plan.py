@@ -41,7 +41,6 @@ def plan_for(
 
     return Plan(
         levels.own_level,
-        levels.least_level,
         levels.as_candidate,
         any_metric,
         refit.needs_folds if is_rule else None,

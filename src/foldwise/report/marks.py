@@ -48,8 +48,7 @@ def mark(
     shown, style = np.isfinite(x) & np.isfinite(y), dot(int(snapshot.fitted.sum()))
     if (free := shown & ~snapshot.fitted).any():
         small: dict[str, Any] = style | {"s": style["s"] / 3, "zorder": 2}
-        are_thresholds = any(row.candidate.levels.are_thresholds for row in snapshot.rows)
-        label = "other threshold" if are_thresholds else "smaller size"
+        label = snapshot.other_level
         ax.scatter(x[free], y[free], color="0.75", lw=0, label=label, **small)
     for kind, (colour, marker) in styles.items():
         if (these := shown & snapshot.fitted & (kinds == kind)).any():

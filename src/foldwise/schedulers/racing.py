@@ -89,8 +89,8 @@ class Racing(Scheduler):
     def _losers(self, view: View, candidates: list[Candidate]) -> set[int]:
         """Those that the rule drops when they are judged together, beside the leader."""
         lost: set[int] = set()
-        for rival in {view.rival(candidate) for candidate in candidates}:
-            ids = np.array([c.id for c in candidates if view.rival(c) is rival])
+        for rival in {candidate.levels.rival(view) for candidate in candidates}:
+            ids = np.array([c.id for c in candidates if c.levels.rival(view) is rival])
             leader = view.scores[rival.id] if rival else None
             lost.update(ids[self.rule.losers(view.scores[ids], leader, _recent(view))].tolist())
         return lost

@@ -41,7 +41,7 @@ class BaselineFits:
         )
         assert view.baseline is not None
         levels = view.baseline.setup.levels
-        params = {str(levels.parameter): levels.values[-1]} if levels.are_thresholds else {}
+        params = {levels.parameter: levels.values[-1]} if levels.parameter else {}
         task = self.out[-2 - fold] = Task(-2 - fold, params, fold, levels.values, time_limit=limit)
         return task
 

@@ -4,6 +4,7 @@ import math
 import time
 
 from foldwise.core.candidates import Candidate
+from foldwise.core.levels import Provisional
 from foldwise.core.view import View
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
@@ -50,8 +51,8 @@ class Budget:
     def remaining_fits(self, view: View) -> float:
         """The baseline's count in full however they end, so that their timing decides nothing."""
         left = self.fits_for_growth(view)
-        # A preview cannot win, so the last fits are kept to give the best one all its trees.
-        return left - min(max(left, 0), view.n_folds) if view.has_previews else left
+        # Provisional candidates cannot win, so the last fits are kept for the best one's successor.
+        return left - min(max(left, 0), view.n_folds) if view.provisional else left
 
     def fits_for_growth(self, view: View) -> float:
         return self.most_fits - view.n_fits - view.n_out - self._kept_for_baseline(view)
@@ -99,17 +100,15 @@ class Budget:
         return math.ceil((view.n_folds - 1) / n_workers) * sum(known) / max(len(known), 1)
 
     def seconds_to_grow(self, view: View, n_workers: int) -> float:
-        """About how long a leading preview takes with all its trees. 0 with no time limit."""
+        """Return about how long a provisional leader's successor takes. 0 with no time limit."""
         leader = view.leader
-        if self._options.max_time is None or not (leader and leader.levels.is_preview):
-            return 0.0
-        if any(
-            c.levels.is_forest and not c.levels.is_preview for c in view.candidates[leader.id :]
+        if self._options.max_time is None or not (
+            leader and isinstance(leader.levels, Provisional)
         ):
             return 0.0
-        axis = view.space.index(leader.point)[str(leader.levels.parameter)]
-        sizes = view.space.dimensions[axis].parameter
-        times_larger = max(map(sizes.value, sizes.levels(2))) / leader.levels.values[-1]
+        if any(map(leader.levels.is_successor, view.candidates[leader.id :])):
+            return 0.0
+        times_larger = leader.levels.cost_of_successor(view.space, leader.point)
         seconds = sum(fit.fit_time for fit in leader.fits if not math.isnan(fit.fit_time))
         return times_larger * seconds / min(n_workers, view.n_folds)
 

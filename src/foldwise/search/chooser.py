@@ -6,11 +6,9 @@ from foldwise.core import events
 from foldwise.core.candidates import Fit
 from foldwise.core.events import Event
 from foldwise.core.record import Record
-from foldwise.core.watch import Watch
 from foldwise.schedulers import Decision, RunFold, Situation, scheduler_for
 from foldwise.schedulers.scheduler import first_missing, folds_lacking, pending
 from foldwise.search.budget import Budget
-from foldwise.search.curves import has_been_scored, sizes_to_score
 from foldwise.search.options import Options
 from foldwise.search.ordering import ordering_for
 from foldwise.search.plan import Plan
@@ -116,11 +114,15 @@ class Chooser:
         return self._carry_out(self._scheduler.wind_up(self._view, self._situation()))
 
     def _last_growth(self) -> Fit | None:
-        """With nothing else to do and a preview in the lead, a fit of it with all its trees."""
+        """With nothing else to do and a leader that cannot win, return a fit of its successor."""
         view, n_left = self._view, self._budget.fits_for_growth(self._view)
-        if view.leader is view.winner or (view.winner and self._must_end):
+        if (
+            view.provisional is None
+            or view.leader is view.winner
+            or (view.winner and self._must_end)
+        ):
             return None
-        grown = [c for c in pending(view) if c.levels.is_forest and not c.levels.is_preview]
+        grown = list(filter(view.provisional.is_successor, pending(view)))
         if not (grown or view.awaited) and n_left >= view.n_folds:
             if (event := self._proposer.grown_leader()) is None:
                 return None
@@ -196,15 +198,17 @@ class Chooser:
 
     def _issue(self, run: RunFold) -> events.Issued:
         view, candidate = self._view, self._view.candidates[run.candidate]
-        levels, watch = candidate.live_levels, None
-        if candidate.levels.is_curve and has_been_scored(view, candidate):
-            levels = sizes_to_score(view, candidate, self._plan.prefers_simpler)
-        elif candidate.levels.is_curve:
-            watch = Watch(self._scheduler.score_to_survive(view, run))
+        levels, watch = candidate.levels.next_fit(
+            view,
+            candidate,
+            lambda: self._scheduler.score_to_survive(view, run),
+            self._proposer.level_context,
+        )
         pruner, bars = self._options.pruner, None
         # Racing judges a candidate that has had a whole run, and the user wants a named one whole.
         if pruner and view.first_curves and candidate.origin == "proposed":
-            bars = None if has_been_scored(view, candidate) else pruner.bars(view, run.fold)
+            has_score = any(fit.id not in view.awaited for fit in candidate.fits)
+            bars = None if has_score else pruner.bars(view, run.fold)
         return events.Issued(len(view.fits), candidate.id, run.fold, levels, watch, bars)
 
     def _record(self, event: Event) -> None:

@@ -154,8 +154,8 @@ def guides_from(record: Record, space: Space, problem: Problem) -> Earlier:
         direction_known=same_direction,
     )
     earlier = _as_guides(table, space)
-    if view.has_previews and view.winner:
-        # The best score may be a preview's, and its few trees must not win here either.
+    if view.provisional and view.winner:
+        # The best score may be that of a candidate that cannot win, and must not win here either.
         winner = space.locate(view.space.params(view.best_point(view.winner)))
         earlier.first = [winner] if winner else earlier.first
     if view.outcomes and view.outcomes.front:

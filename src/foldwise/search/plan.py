@@ -1,6 +1,5 @@
 """What an entry point knows of its model, and of what the results will be used for."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,11 +21,8 @@ def _one_level(params: Params) -> Levels:
 
 @dataclass(frozen=True)
 class Plan:
-    #: Given a candidate's params, its own level. If that names a parameter, a fit can also score
-    #: smaller values of the parameter. `is_curve` says what the model allows.
+    #: Given a candidate's params, its own level, as an object of its model's level policy.
     own_level: Callable[[Params], Levels] = _one_level
-    #: Given the same, the least such value. A library may fit smaller ensembles in another way.
-    least_level: Callable[[Params], float] = lambda params: -math.inf
     #: Given the params of a model that an earlier search reported, those of its candidate.
     as_candidate: Callable[[Params], Params] = lambda params: params
     #: Whether the first of several metrics may steer when none is named.

@@ -3,22 +3,20 @@
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from foldwise.core.candidates import Candidate
 from foldwise.core.events import Noted, Origin, Proposed, Reopened
-from foldwise.core.levels import Levels
+from foldwise.core.levels import LevelContext, Levels
 from foldwise.core.record import Checkpoint
 from foldwise.core.view import View, point_at
 from foldwise.schedulers import Scheduler
 from foldwise.search.budget import LEAST_CANDIDATES_FOR_BASELINE
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
-from foldwise.search.sizes import shared_dimension, sizes_on_curve, smaller_sizes, thresholds
 from foldwise.space import Point, as_point
 from foldwise.strategies import Bayes, Proposal, Run
-from foldwise.strategies.ensembles import can_be_grown, growth
+from foldwise.strategies.sizes import growth
 
 #: After this many useless proposals in a row, a point is drawn at random instead.
 _MOST_REPEATS = 1000
@@ -36,20 +34,22 @@ class Proposer:
         self._view, self._checkpoint, self._plan = view, checkpoint, plan
         self._strategy, self._scheduler = options.proposing_strategy, scheduler
         self._prunes = plan.prunes(options)
-        self._can_afford_growth = (options.max_fits or math.inf) >= 2 * view.n_folds
+        self.level_context = LevelContext(
+            view.space,
+            view.goal,
+            lambda point: self.run.first_new([point]) is not None,
+            scheduler.races,
+            plan.prefers_simpler,
+            affords_two=(options.max_fits or math.inf) >= 2 * view.n_folds,
+        )
         # Finding a level builds a model, and a strategy asks about the same points many times.
         self._own_level = functools.lru_cache(maxsize=8)(
             lambda point: plan.own_level(view.space.params(point))
         )
         self.run = Run(
-            view,
-            checkpoint.seed,
-            options.n_workers,
-            self._size_dimension,
-            self._can_preview,
+            view, checkpoint.seed, options.n_workers, self._own_level, self.level_context
         )
         self.run.has_slow_fits = plan.has_slow_fits
-        self.run.least_size = lambda point: plan.least_level(view.space.params(point))
         # No candidate of a racing batch can lead before the batch is closed. A batch longer than
         # n_iter_no_change would therefore overrun that limit.
         self._most_in_batch = min(
@@ -111,20 +111,19 @@ class Proposer:
         return None
 
     def grown_leader(self) -> Proposed | Reopened | None:
-        """The leading preview with all its trees, whatever the budget of candidates."""
+        """Return the successor of a leader that cannot win, whatever the budget of candidates."""
         if (proposal := growth(self._checkpoint.strategy_state, self.run, at_once=True)) is None:
             return None
         # A search that is continued then draws the numbers of one that grew it in its turn.
         self._next_step()
-        # Other strategies only inherit previews, and must not hear of a point that is not theirs.
+        # Other strategies only inherit such a leader, and must hear only of their own points.
         is_own = isinstance(self._strategy, Bayes)
         event = self._admit(_queued(proposal, "proposed" if is_own else "initial"))
         self.close_batch()
         return event
 
-    def stays_preview(self, point: Point) -> bool:
-        """Whether an earlier search's preview is one here. A grid may ask for that very size."""
-        return can_be_grown(self.run, point) and not self._strategy.position(self.run, point)
+    def is_on_grid(self, point: Point) -> bool:
+        return bool(self._strategy.position(self.run, point))
 
     def positions(self, point: Point, levels: Levels) -> tuple[tuple[int, ...], ...]:
         """The place in the strategy's grid of each of a point's levels; empty if it has no grid."""
@@ -140,22 +139,8 @@ class Proposer:
         if point is None or view.iteration + 1 < LEAST_CANDIDATES_FOR_BASELINE or view.find(point):
             return None
         assert view.baseline is not None
-        has_thresholds = view.baseline.setup.levels.are_thresholds
-        return self._admit(
-            _queued(Proposal(point, levels=None if has_thresholds else []), "baseline")
-        )
-
-    def _size_dimension(self, point: Point) -> int | None:
-        return shared_dimension(self._view.space, self._own_level(point), point)
-
-    def _can_preview(self, point: Point) -> bool:
-        may_preview = self._races_on_one_score and self._can_afford_growth
-        return may_preview and self._own_level(point).is_forest
-
-    @property
-    def _races_on_one_score(self) -> bool:
-        """Previews and watched curves judge a size by one score, where more trees seldom hurt."""
-        return self._scheduler.races and self._view.goal.is_plain
+        has_levels = view.baseline.setup.levels.parameter is not None
+        return self._admit(_queued(Proposal(point, levels=None if has_levels else []), "baseline"))
 
     def _next_step(self) -> Run:
         self._checkpoint.step += 1
@@ -188,8 +173,9 @@ class Proposer:
         if not view.space.feasible(point):
             return None
         iteration = 0 if proposal["origin"] == "initial" else view.iteration + 1
-        levels = self._levels(point, proposal)
-        if levels.are_thresholds and len(levels.values) > 1:
+        asked, is_preferred = proposal["levels"], proposal.get("is_preferred", False)
+        levels = self._own_level(point).planned(point, asked, is_preferred, self.level_context)
+        if len(levels.values) > 1:
             # A candidate's point is that of its highest level, whichever one was proposed.
             point = view.space.with_value(point, str(levels.parameter), levels.values[-1])
         n_folds = view.n_folds if proposal["origin"] == "baseline" else self._scheduler.first_folds
@@ -212,39 +198,9 @@ class Proposer:
         self._checkpoint.open_batch_size += 1
         return self._checkpoint.batch
 
-    def _levels(self, point: Point, proposal: dict[str, Any]) -> Levels:
-        allowed, space, asked = self._own_level(point), self._view.space, proposal["levels"]
-        own = replace(allowed, is_curve=False, is_preview=proposal.get("is_preview", False))
-        if asked == [] or (axis := shared_dimension(space, own, point)) is None:
-            return own
-        wants_small = self._plan.prefers_simpler or not self._view.goal.is_plain
-        if own.is_forest and asked is None and not wants_small:
-            # More trees do not hurt a forest, so fewer could only win by luck.
-            return own
-        assert own.parameter is not None
-        is_curve = allowed.is_curve and asked is None and self._races_on_one_score
-        if asked is not None:
-            wanted = asked
-        elif own.are_thresholds:
-            wanted = thresholds(space, axis, bool(self._view.goal.limits))
-        else:
-            wanted = (sizes_on_curve if is_curve else smaller_sizes)(space, point, axis)
-        least, most = self.run.least_size(point), math.inf if own.are_thresholds else own.values[-1]
-        new = {
-            value
-            for value in wanted
-            if least <= value < most
-            and space.dimensions[axis].parameter.code(value) is not None
-            and self.run.first_new([space.with_value(point, own.parameter, value)])
-        }
-        values = tuple(sorted({*own.values, *new}))
-        return replace(
-            own, values=values, required=asked is not None, is_curve=is_curve and bool(new)
-        )
-
 
 def _queued(proposal: Proposal, origin: Origin) -> dict[str, Any]:
     """A proposal as the plain data that waits in the queue."""
     levels = None if proposal.levels is None else list(proposal.levels)
     plain = {"point": proposal.point, "notes": proposal.notes, "levels": levels, "origin": origin}
-    return plain | {"is_preview": True} if proposal.is_preview else plain
+    return plain | {"is_preferred": True} if proposal.is_preferred else plain

@@ -32,7 +32,7 @@ def baseline_results_for(setup: events.BaselineSet, source: View) -> list[events
     if source.baseline is None:
         return []
     theirs = source.baseline.setup.levels
-    if not (setup.levels.are_thresholds or theirs.are_thresholds):
+    if not (setup.levels.parameter or theirs.parameter):
         scores = source.baseline_scores().items()
         return [events.BaselineScored(fold, s, math.nan, reused=True) for fold, s in scores]
     results = source.baseline.results.values() if theirs == setup.levels else ()
@@ -147,8 +147,7 @@ class Importer:
     def _add(self, old: Candidate, points: dict[int, Point]) -> None:
         view, top = self._view, points[max(points)]
         values = tuple(old.levels.values[level] for level in points)
-        is_preview = old.levels.is_preview and self._proposer.stays_preview(top)
-        levels = replace(old.levels, values=values, is_curve=False, is_preview=is_preview)
+        levels = old.levels.copied(values, view.space, top, self._proposer.is_on_grid(top))
         if len(points) > 1 and not self._differ_in_size_alone(list(points.values()), levels):
             # Families of the new space divide these sizes among them.
             for level, point in points.items():

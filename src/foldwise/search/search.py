@@ -330,7 +330,7 @@ class Search:
             params,
             fit.fold,
             fit.levels,
-            is_curve=candidate.levels.is_curve,
+            is_curve=candidate.levels.scored_during_fit,
             watch=fit.watch,
             candidate=candidate.id,
             reporter=Reporter(fit.bars, self.view.goal.signs),
@@ -342,7 +342,7 @@ class Search:
             return False
         found = earlier_scores(self._other_views, self.view, fit)
         candidate = self.view.candidates[fit.candidate]
-        is_baseline = candidate.origin == "baseline" and not candidate.levels.are_thresholds
+        is_baseline = candidate.origin == "baseline" and len(candidate.levels.values) == 1
         # The baseline lay outside an earlier space.
         if is_baseline and (score := self.view.baseline_scores().get(fit.fold)):
             found = found or [replace(score, level=fit.levels[-1])]

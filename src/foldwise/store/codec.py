@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import foldwise.levels  # noqa: F401  # Importing the policies lists them in `Levels.kinds`.
 from foldwise.core import events
 from foldwise.core.amend import Told
 from foldwise.core.blobs import Blob
@@ -33,13 +34,23 @@ _EVENTS = {
 #: For each class, its fields with their defaults. A field that has its default is not written.
 _FIELDS = {
     kind: [(field.name, field.default) for field in dataclasses.fields(kind)]
-    for kind in (*_EVENTS.values(), Levels, LevelScore, Watch, Bars, TrainingCurve)
+    for kind in (
+        *_EVENTS.values(),
+        Levels,
+        *Levels.kinds.values(),
+        LevelScore,
+        Watch,
+        Bars,
+        TrainingCurve,
+    )
 }
 
 
 def _as_json(value: Any) -> Any:
     if isinstance(value, Blob):
         return value.digest
+    if isinstance(value, Levels) and type(value) is not Levels:
+        return {"kind": type(value).__name__} | _fields_of(value)
     if type(value) in _FIELDS:
         return _fields_of(value)
     if (native := plain.native(value)) is value:
@@ -182,7 +193,7 @@ def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Ev
         data["point"] = as_point(data["point"])
         data["params"] = space.params(data["point"])
         data["positions"] = tuple(map(tuple, data.get("positions", ())))
-        data["levels"] = Levels(**_with_tuples(data.get("levels", {})))
+        data["levels"] = _levels(data.get("levels", {}))
     elif kind == "Issued":
         data["levels"] = tuple(data.get("levels", ONE_LEVEL.values))
         data["watch"] = Watch(**data["watch"]) if "watch" in data else None
@@ -198,7 +209,7 @@ def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Ev
         data["defaults"] = tuple(map(as_point, data.get("defaults", ())))
     elif kind == "BaselineSet":
         data["point"] = data["point"] and as_point(data["point"])
-        data["levels"] = Levels(**_with_tuples(data.get("levels", {})))
+        data["levels"] = _levels(data.get("levels", {}))
         data["params"] = {n: plain.restore(value) for n, value in data.get("params", {}).items()}
     elif kind == "BaselineScored":
         data["score"] = _score(data["score"], find_blob)
@@ -239,6 +250,11 @@ def restore_told(text: str, space: Space, find_blob: FindBlob) -> Told:
     ]
     params, replaces = plain.restore(data["params"], space.secrets), next(iter(results[1:]), None)
     return Told(params, results[0], data["owner"], replaces, data["is_filed"])
+
+
+def _levels(data: dict[str, Any]) -> Levels:
+    kind = Levels.kinds[data.pop("kind")] if "kind" in data else Levels
+    return kind(**_with_tuples(data))
 
 
 def _score(data: dict[str, Any], find_blob: FindBlob) -> LevelScore:

@@ -13,6 +13,13 @@ from foldwise.core.view import View
 from foldwise.store import codec, tables
 from foldwise.store.codec import Ancestry, Header
 
+_KINDS = {
+    "is_preview": "Preview",
+    "is_forest": "Forest",
+    "is_curve": "Rounds",
+    "are_thresholds": "Thresholds",
+}
+
 
 def migrate(db: sqlite3.Connection, is_older: bool) -> None:
     """`is_older` says that every search has only just come from format 1 or 2."""
@@ -37,6 +44,7 @@ def migrate(db: sqlite3.Connection, is_older: bool) -> None:
         row = tables.with_checksum(id, name, last_run, codec.dumps(data))
         db.execute("REPLACE INTO searches VALUES (?, ?, ?, ?, ?)", row)
     _remove_screenings(db)
+    _name_kinds_of_levels(db)
     headers = tables.read_headers(db, find_blob)
     n_searches = Counter(header.lineage for header in headers)
     for header in reversed(headers):
@@ -59,6 +67,26 @@ def _count_old_tasks(db: sqlite3.Connection, id: int) -> int:
         is_old |= kind == "Started"
         count += is_old and kind == "Issued"
     return count
+
+
+def _name_kinds_of_levels(db: sqlite3.Connection) -> None:
+    """Format 3 had a flag for each kind."""
+    query = """SELECT * FROM events WHERE kind = 'Proposed' AND data LIKE '%"parameter":%'"""
+    for id, number, kind, text in map(tables.checked, db.execute(query).fetchall()):
+        data = json.loads(text)
+        if "parameter" in (levels := data.get("levels", {})):
+            flagged = [name for flag, name in _KINDS.items() if levels.pop(flag, False)]
+            data["levels"] = {"kind": next(iter(flagged), "Sizes")} | levels
+            row = tables.with_checksum(id, number, kind, codec.dumps(data))
+            db.execute("REPLACE INTO events VALUES (?, ?, ?, ?, ?)", row)
+    for id, n_events, text in map(
+        tables.checked, db.execute("SELECT * FROM checkpoints").fetchall()
+    ):
+        checkpoint = json.loads(text)
+        for proposal in (each for each in checkpoint["queue"] if "is_preview" in each):
+            proposal["is_preferred"] = proposal.pop("is_preview")
+        row = tables.with_checksum(id, n_events, codec.dumps(checkpoint))
+        db.execute("REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", row)
 
 
 def _remove_screenings(db: sqlite3.Connection) -> None:

@@ -5,12 +5,12 @@ import numpy as np
 from foldwise import checks
 from foldwise.core.candidates import Candidate
 from foldwise.space import Point, Space, as_point
-from foldwise.strategies.ensembles import OtherSizes, growth, size_to_fit, sized
 from foldwise.strategies.observations import Observations, imputed
 from foldwise.strategies.outcome_surface import outcome_surface
 from foldwise.strategies.priors import Priors
 from foldwise.strategies.protocol import Proposal, Run, State, Strategy
 from foldwise.strategies.sampling import spread
+from foldwise.strategies.sizes import OtherSizes, growth, sized
 from foldwise.strategies.surfaces import plain_surface
 from foldwise.surrogate.acquisition import Acquisition, ExpectedImprovement
 from foldwise.surrogate.ascent import Surface, ascend
@@ -155,7 +155,7 @@ def _without_repeats(
     if points and not new:
         draws = run.space.points(run.rng.random((_DRAWS_FOR_NEW, len(run.space))))
         new = list(filter(None, [run.first_new(p for p in draws if p not in other_sizes)]))
-    if new or not run.history.has_previews:
+    if new or not run.history.provisional:
         return [_proposal(run, point, notes) for point in new] or None
     if run.busy():
         return []
@@ -178,11 +178,11 @@ def _best_first(run: Run, seen: Observations, surface: Surface) -> np.ndarray:
     space, leader = run.space, run.history.best_complete
     draws, movable = _draws(run, seen.unit), _movable(space)
     # With one objective, a candidate's best threshold stands for all of them.
-    has_free_level = leader and leader.levels.are_many and not run.history.goal.other_objectives
+    has_free_level = leader and leader.levels.cover_range and not run.history.goal.other_objectives
     if (
         leader
         and (has_free_level or not _chooses_sizes(run))
-        and (size := size_to_fit(run, leader.point))
+        and (size := run.preferred_level(leader.point))
     ):
         axis, code = size
         draws[:, axis] = space.dimensions[axis].parameter.to_unit(np.array(code))

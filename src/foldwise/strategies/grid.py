@@ -1,5 +1,6 @@
 """Grids: every combination, or one group of parameters at a time."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from foldwise import checks
@@ -145,13 +146,13 @@ def _walk(state: State, run: Run, lattice: Lattice) -> list[Proposal] | None:
 
 def _with_sizes(run: Run, lattice: Lattice, point: Point) -> Proposal:
     """The largest of the new ensembles that differ from a point in size alone, with the others."""
-    axis = run.size_dimension(point)
+    axis = run.own_level(point).axis(run.space, point)
     if axis is None or run.history.find(point):
         return Proposal(point, levels=[])
     value = run.space.dimensions[axis].parameter.value
     by_size = {value(c): (*point[:axis], c, *point[axis + 1 :]) for c in lattice.levels[axis]}
     new = sorted(size for size in by_size if run.first_new([by_size[size]]))
-    least = run.least_size(by_size[new[-1]])
+    least = run.own_level(by_size[new[-1]]).least or -math.inf
     is_below = value(point[axis] or 0.0) < least
     *smaller, largest = (size for size in new if (size < least) == is_below)
     return Proposal(by_size[largest], levels=smaller)

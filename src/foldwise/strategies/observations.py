@@ -8,7 +8,7 @@ from foldwise.core.candidates import Candidate
 from foldwise.core.dominance import front_of
 from foldwise.core.view import View
 from foldwise.space import Space
-from foldwise.strategies.ensembles import GROWTH
+from foldwise.strategies.sizes import GROWTH
 from foldwise.surrogate.gp import Data, PriorMean
 from foldwise.surrogate.warp import Warp
 
@@ -52,8 +52,8 @@ class Observations:
 
         ids = np.argsort(-scores, kind="stable")
         ids = ids[~np.isnan(scores[ids])]
-        if view.has_previews:
-            # A grown forest beats the previews by its size alone, and would put them in the shade.
+        if view.provisional:
+            # Successors are left out of the data, since they score higher only by their level.
             ids = ids[[view.candidates[id].notes.get("source") != GROWTH for id in ids]]
         unit, outcomes = unit[ids], outcomes[ids]
         if view.outcomes is not None and view.n_levels > len(view.candidates):
@@ -99,7 +99,7 @@ def _with_levels(
         if len(candidate.levels.values) == 1 or candidate.status == "failed":
             continue
         estimates, n = view.outcomes.estimates[candidate.id], len(view.goal.objectives)
-        if candidate.levels.are_many and n == 1:
+        if candidate.levels.cover_range and n == 1:
             # Its best level stands for all, and a limit is met as easily as any level meets it.
             if not view.goal.shortfall(outcomes[i]):
                 outcomes[i, n:] = np.nanmax(estimates[:, n:], axis=0)
@@ -119,7 +119,7 @@ def _with_levels(
 def _some_levels(candidate: Candidate, objectives: np.ndarray) -> list[int]:
     """An even sample, which starts at another place for each candidate."""
     levels = np.flatnonzero(~np.isnan(objectives[:, 0]))
-    if candidate.levels.are_many:
+    if candidate.levels.cover_range:
         levels = levels[front_of(objectives[levels])]
     step = -(-len(levels) // _MOST_LEVELS)
     return levels[candidate.id % step :: step].tolist()

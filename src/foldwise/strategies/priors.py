@@ -6,9 +6,9 @@
 import numpy as np
 
 from foldwise.space import as_point
-from foldwise.strategies.ensembles import OtherSizes, sized
 from foldwise.strategies.observations import imputed
 from foldwise.strategies.protocol import Proposal, Run
+from foldwise.strategies.sizes import OtherSizes, sized
 from foldwise.surrogate.gp import PriorMean
 from foldwise.surrogate.prior import Prior, gain_for_portfolio
 
@@ -39,7 +39,9 @@ class Priors:
             self._covered[prior.dimensions] = True
         if not self.all:
             return
-        curves = [c for c in view.candidates if c.levels.is_curve and c.status == "complete"]
+        curves = [
+            c for c in view.candidates if c.levels.scored_during_fit and c.status == "complete"
+        ]
         sizes = np.array([c.levels.values[c.best_level] for c in curves])
         ceilings = np.array([c.levels.values[-1] for c in curves])
         x = imputed(run.space, view.unit[[c.id for c in curves]])

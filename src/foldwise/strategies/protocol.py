@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 
 from foldwise.core.candidates import Candidate
 from foldwise.core.events import Noted
+from foldwise.core.levels import ONE_LEVEL, LevelContext, Levels
 from foldwise.core.view import View
 from foldwise.space import Point
 from foldwise.space.lattice import Lattice, most_points
@@ -32,8 +33,8 @@ class Proposal:
     #: Smaller ensemble sizes, or lower thresholds, to score from the same fits. None leaves the
     #: choice to the search.
     levels: Sequence[float] | None = None
-    #: Whether it is a forest of few trees, which races only against others of its kind.
-    is_preview: bool = False
+    #: Whether the strategy took its level from `Run.preferred_level`.
+    is_preferred: bool = False
 
 
 class Run:
@@ -44,18 +45,15 @@ class Run:
         history: View,
         seed: int,
         n_workers: int = 1,
-        size_dimension: Callable[[Point], int | None] = lambda point: None,
-        can_preview: Callable[[Point], bool] = lambda point: False,
+        own_level: Callable[[Point], Levels] = lambda point: ONE_LEVEL,
+        level_context: LevelContext | None = None,
     ) -> None:
         #: The candidates and their scores. A strategy only reads it.
         self.history, self.space = history, history.space
         self.seed, self.n_workers = seed, n_workers
-        #: The dimension along which one fit of a point also scores all smaller values, if any.
-        self.size_dimension = size_dimension
-        #: The least of those values.
-        self.least_size: Callable[[Point], float] = lambda point: -math.inf
-        #: Whether a point is a forest, in a search that races.
-        self.can_preview = can_preview
+        #: Gives a point's level policy, which knows the other values that its fits can score.
+        self.own_level = own_level
+        self._level_context = level_context or LevelContext(history.space, history.goal)
         #: Whether `relocate` gave up on a space that may still hold new points.
         self.stalled = False
         #: False while a worker is idle and the search would rather not wait for a slow fit.
@@ -78,6 +76,10 @@ class Run:
         if self._rng is None:
             self._rng = np.random.default_rng([self.seed, self._step])
         return self._rng
+
+    def preferred_level(self, point: Point) -> tuple[int, float] | None:
+        """Return the dimension of a point's level, and the code at which it is best fitted."""
+        return self.own_level(point).preferred(point, self._level_context)
 
     def cached(self, name: str, make: Callable[[], T]) -> T:
         """Keep, without saving it, something that the strategy could work out again."""

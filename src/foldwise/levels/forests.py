@@ -1,0 +1,121 @@
+"""Forests: candidates race as previews of few trees, and the best is then grown to full size."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from types import MappingProxyType
+
+import numpy as np
+
+from foldwise.core.candidates import Candidate
+from foldwise.core.levels import LevelContext, Levels, Provisional
+from foldwise.core.view import View
+from foldwise.levels.sizes import Sizes
+from foldwise.space import Point, Space
+
+#: A preview has about this share of the trees, or this many if that is more.
+_PREVIEW_SHARE, _LEAST_TREES = 0.1, 30
+#: The candidates that race before the first forest is grown.
+_FIRST_PREVIEWS = 3
+#: The shortest wait between two growths, in the fits of so many complete candidates.
+_WAIT_IN_CANDIDATES = 6
+
+
+class Forest(Sizes):
+    prefers_top = True
+
+    def wanted(self, point: Point, axis: int, context: LevelContext) -> Sequence[float]:
+        # More trees do not hurt a forest, so by its score alone fewer could only win by luck.
+        wants_small = context.prefers_simpler or not context.goal.is_plain
+        return super().wanted(point, axis, context) if wants_small else []
+
+    def preferred(self, point: Point, context: LevelContext) -> tuple[int, float] | None:
+        """Return the size of a preview, or the largest if there is to be none."""
+        largest = self.largest(context.space, point)
+        if largest is None or not (context.races and context.goal.is_plain and context.affords_two):
+            return largest
+        parameter = context.space.dimensions[largest[0]].parameter
+        most = parameter.value(largest[1])
+        wanted = max(_PREVIEW_SHARE * most, _LEAST_TREES)
+        code = min(parameter.levels(100), key=lambda c: abs(np.log(parameter.value(c) / wanted)))
+        return (
+            (largest[0], code) if _LEAST_TREES / 2 <= parameter.value(code) <= most / 3 else largest
+        )
+
+    def planned(
+        self, point: Point, asked: Sequence[float] | None, is_preferred: bool, context: LevelContext
+    ) -> Levels:
+        if is_preferred and self.can_grow(context.space, point):
+            return replace(self, least=None).as_kind(Preview)
+        return super().planned(point, asked, is_preferred, context)
+
+    def can_grow(self, space: Space, point: Point) -> bool:
+        largest = self.largest(space, point)
+        return largest is not None and point[largest[0]] != largest[1]
+
+    def rival(self, view: View) -> Candidate | None:
+        # If a grown forest lost to a preview's luck, the search might have no winner.
+        return view.winner
+
+
+class Preview(Forest, Provisional):
+    notes = MappingProxyType({"preview": True})
+
+    @property
+    def covered_up_to(self) -> float | None:
+        return math.inf
+
+    def rival(self, view: View) -> Candidate | None:
+        # A grown forest scores higher only because it has more trees.
+        return view.leader if _other_model_leads(view) else view.best_provisional
+
+    def copied(
+        self, values: tuple[float, ...], space: Space, point: Point, is_asked: bool
+    ) -> Levels:
+        levels = replace(self, values=values)
+        return levels if self.can_grow(space, point) and not is_asked else levels.as_kind(Forest)
+
+    def successor(self, view: View) -> Point | None:
+        """Return the best preview with all its trees."""
+        best = _beside_other_model(view) if _other_model_leads(view) else view.best_provisional
+        if best is None or not isinstance(best.levels, Forest):
+            return None
+        if (largest := best.levels.largest(view.space, best.point)) is None:
+            return None
+        return (*best.point[: largest[0]], largest[1], *best.point[largest[0] + 1 :])
+
+    def is_successor(self, candidate: Candidate) -> bool:
+        return type(candidate.levels) is Forest
+
+    def is_due(self, view: View, n_fits_at_last: int | None) -> bool:
+        """The first forest is grown soon, since the search may end at any time.
+
+        Each later wait is longer, which keeps the growing to a small share of a long search.
+        """
+        if (last := n_fits_at_last) is None:
+            return view.iteration >= _FIRST_PREVIEWS
+        return len(view.fits) - last >= max(_WAIT_IN_CANDIDATES * view.n_folds, last / 2)
+
+    def cost_of_successor(self, space: Space, point: Point) -> float:
+        sizes = space.dimensions[space.index(point)[str(self.parameter)]].parameter
+        return max(map(sizes.value, sizes.levels(2))) / self.values[-1]
+
+
+def _other_model_leads(view: View) -> bool:
+    return view.leader is not None and not isinstance(view.leader.levels, Forest)
+
+
+def _beside_other_model(view: View) -> Candidate | None:
+    """Return the best preview, if it beats half of the candidates of the leader's family."""
+    assert view.leader is not None
+    estimates, family = view.estimates(), view.space.index(view.leader.point)
+    judged = [c for c in view.candidates if c.status in ("complete", "dropped")]
+    judged = [c for c in judged if not np.isnan(estimates[c.id])]
+    others = [
+        c.id
+        for c in judged
+        if not isinstance(c.levels, Forest) and view.space.index(c.point) is family
+    ]
+    previews = (candidate for candidate in judged if isinstance(candidate.levels, Preview))
+    best = max(previews, key=lambda candidate: estimates[candidate.id], default=None)
+    return best if best and estimates[best.id] >= np.median(estimates[others]) else None
