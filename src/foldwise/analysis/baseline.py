@@ -37,7 +37,7 @@ def compare(snapshot: Snapshot) -> Comparison | None:
 def _verdict(snapshot: Snapshot, winner: int) -> Verdict:
     assert snapshot.baseline is not None
     row = snapshot.rows[winner]
-    if row.origin == "baseline" or row.point == snapshot.baseline.point:
+    if row.candidate.origin == "baseline" or row.point == snapshot.baseline.point:
         return "same"
     if (k := snapshot.n_folds) == 1:
         return "unknown"

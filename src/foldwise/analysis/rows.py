@@ -55,7 +55,7 @@ class Row:
 
     @property
     def origin(self) -> str:
-        is_free = self.candidate.origin == "proposed" and not self.is_own_level
+        is_free = self.candidate.origin != "initial" and not self.is_own_level
         return "free" if is_free else self.candidate.origin
 
     @property
