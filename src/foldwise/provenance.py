@@ -23,7 +23,7 @@ def versions() -> dict[str, str]:
 
 def name_of(value: Any) -> str:
     """The name of a function, or of an object's class, with the steps of a pipeline."""
-    if hasattr(value, "named_steps") and (steps := value.steps):
+    if isinstance(steps := getattr(value, "steps", None), list) and hasattr(value, "named_steps"):
         return f"{type(value).__name__}({', '.join(name_of(step) for _, step in steps)})"
     if isinstance(value, str):
         return value
