@@ -17,6 +17,8 @@ KINDS = ["performance", "parameters", "marginals", "surrogate", "path", "race", 
 
 @pytest.fixture(autouse=True)
 def closed_figures():
+    # The tests of other files leave figures open, and any test here may follow one of them.
+    pyplot.close("all")
     yield
     pyplot.close("all")
 
