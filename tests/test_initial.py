@@ -22,8 +22,9 @@ def test_grid_then_bayes_then_annealing_repeats_no_fit():
     grid = fw.minimize(objective, MIXED, folds=3, strategy=fw.Grid(2), n_iter=20)
     bayes = fw.minimize(objective, MIXED, folds=3, initial=grid, n_iter=10)
     anneal = fw.minimize(objective, MIXED, folds=3, initial=bayes, strategy="anneal", n_iter=10)
-    assert objective.repeats() == 2, "one check of each initial"
-    assert len(objective.calls) - 2 == grid.n_fits + bayes.n_fits + anneal.n_fits
+    n_checks = 1 + (grid.n_fits + bayes.n_fits) // 40
+    assert objective.repeats() == n_checks, "each initial has one check for 40 fits"
+    assert len(objective.calls) - n_checks == grid.n_fits + bayes.n_fits + anneal.n_fits
     assert anneal.table().iteration.tolist() == [0] * 30 + list(range(1, 11))
     assert set(bayes.table().source.dropna()) == {"acquisition"}
     assert anneal.best_score <= bayes.best_score <= grid.best_score
