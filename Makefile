@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint outputs docs package oldest bench bench-small bench-quick
+.PHONY: demo test lint outputs docs package oldest bench
 
 demo: .venv-examples/installed
 	.venv-examples/bin/python examples/demo.py
@@ -35,13 +35,7 @@ oldest:
 	.venv-oldest/bin/python -m pytest -q -n 2
 
 bench: .venv-bench/installed
-	cd benchmarks && ../.venv-bench/bin/python -m held_out $(ARGS)
-
-bench-small: .venv-bench/installed
-	cd benchmarks && ../.venv-bench/bin/python -m headline $(ARGS)
-
-bench-quick: .venv-test/installed
-	cd benchmarks && ../.venv-test/bin/python -m headline --quick
+	.venv-bench/bin/python -m benchmarks $(ARGS)
 
 # One environment for each extra in pyproject.toml.
 .venv-%/installed: pyproject.toml

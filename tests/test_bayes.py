@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from functions import branin
 from helpers import MIXED, jitter, loss, run_shuffled
 from scipy.spatial.distance import pdist
 from scipy.stats import qmc
 
 import foldwise as fw
+from benchmarks.tasks.functions import branin
 from foldwise.strategies import observations
 
 BRANIN = {"x": fw.Real(-5, 10), "y": fw.Real(0, 15)}

@@ -1,7 +1,8 @@
 import functools
 
-import against_random
 import pytest
+
+from benchmarks.suites import against_random
 
 median_regrets = functools.cache(against_random.median_regrets)
 

@@ -4,7 +4,6 @@ import pickle
 import moocore
 import numpy as np
 import pytest
-from fronts.tasks import task_named
 from helpers import assert_same, jitter, run_shuffled
 from lightgbm import LGBMClassifier
 from scipy.optimize import approx_fprime
@@ -15,6 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import foldwise as fw
+from benchmarks.tasks.fronts import task_named
 from foldwise.cli import main
 from foldwise.core.dominance import front_of
 from foldwise.surrogate.hypervolume import chebyshev, expected_hypervolume_improvement

@@ -4,9 +4,9 @@ import contextlib
 
 import pytest
 from helpers import MIXED, NAMES, Calls, answer, assert_same, flaky, loss, run_shuffled
-from many_workers import simulate
 
 import foldwise as fw
+from benchmarks.suites.many_workers import simulate
 
 RACING = [None, "paired", "anova", "win_loss"]
 

@@ -5,12 +5,8 @@ from unittest import mock
 
 import numpy as np
 import pytest
-import without
 from helpers import assert_same
 from lightgbm import LGBMClassifier
-from priors import learn
-from priors.families import FAMILIES
-from priors.tables import SOURCES
 from sklearn.datasets import load_wine, make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -20,6 +16,10 @@ from sklearn.svm import SVC, SVR
 from xgboost import XGBClassifier
 
 import foldwise as fw
+from benchmarks.priors import learn
+from benchmarks.priors.families import FAMILIES
+from benchmarks.priors.tables import SOURCES
+from benchmarks.tuners import without
 from foldwise.estimator.priors import priors_for
 from foldwise.estimator.samples import Samples
 from foldwise.models.priors import learnt

@@ -16,9 +16,11 @@ from sklearn.svm import SVC, SVR
 from xgboost import XGBClassifier, XGBRegressor
 
 import foldwise as fw
+from benchmarks.runs import RESULTS
 from foldwise.models import Rows, adapter_for
 from foldwise.models.curves import Curve
 
+STORED = RESULTS / "priors"
 #: The sizes at which a booster's curve is recorded.
 SIZES = np.geomspace(10, 1000, 22).round().astype(int).tolist()
 #: A curve goes on this many sizes past its best, which is further than a search would take it.

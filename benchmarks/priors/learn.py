@@ -1,21 +1,19 @@
-"""Learn the priors from the recorded fits, and write them into the package."""
+"""Learn a prior from the recorded fits."""
 
 import functools
-import json
-import sys
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 import foldwise.models
+from benchmarks import runs
+from benchmarks.priors import model
+from benchmarks.priors.families import FAMILIES, SIZES, STORED, record_curve
+from benchmarks.priors.tables import SOURCES, raw
 from foldwise.core.watch import PATIENCE
 from foldwise.models.priors import Traits, position
 from foldwise.surrogate.prior import polynomials
-from priors import model
-from priors.families import FAMILIES, SIZES, record_curve
-from priors.record import read
-from priors.tables import SOURCES, raw
 
 DATA = Path(foldwise.models.__file__).parent / "prior_data"
 #: A booster has a prior for each of these limits on its size, since the best rate depends on it.
@@ -79,7 +77,7 @@ def tables(name, ceiling):
         adapter = foldwise.models.adapter_for(booster)
         booster.set_params(**{adapter.size_name(booster): ceiling})
         least = max(least, adapter.least_shared_size(booster))
-    for fit in read(name):
+    for fit in runs.lines(STORED, name):
         by_table.setdefault(fit["table"], []).append(fit)
     for table, fits in by_table.items():
         source, values = SOURCES[table], np.array([fit["values"] for fit in fits])
@@ -134,13 +132,3 @@ def as_data(name, tables_by_ceiling):
         rounded = {part: (values.round(3) + 0.0).tolist() for part, values in parts.items()}
         priors.append({"ceiling": ceiling} | rounded)
     return {"axes": axes(name), "degrees": degrees(name).tolist(), "priors": priors}
-
-
-def main():
-    for name in sys.argv[1:] or FAMILIES:
-        data = as_data(name, {ceiling: list(tables(name, ceiling)) for ceiling in ceilings(name)})
-        (DATA / f"{name}.json").write_text(json.dumps(data, separators=(",", ":")) + "\n")
-
-
-if __name__ == "__main__":
-    main()

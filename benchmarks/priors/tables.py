@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
-from tasks import encoded, read_table
+
+from benchmarks.tasks.task import encoded, read_table
 
 MOST_VALIDATION_ROWS = 5000
 

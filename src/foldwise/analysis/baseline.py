@@ -1,6 +1,6 @@
 """Whether the winner beats the estimator as it was given.
 
-`benchmarks/baseline.py` shows how often the verdict is right, on noise and on real tables.
+`python -m benchmarks baseline` shows how often the verdict is right, on noise and on real tables.
 """
 
 from dataclasses import dataclass

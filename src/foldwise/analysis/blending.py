@@ -1,7 +1,7 @@
 """Choose a blend from out-of-fold predictions, by greedy selection (Caruana et al. 2004).
 
 The weights are chosen by a smooth loss. A metric such as accuracy or AUC would be slower, and its
-steps would be overfitted. `benchmarks/held_out/blends.py` shows what blends give.
+steps would be overfitted. `python -m benchmarks blends` shows what blends give.
 """
 
 from collections.abc import Callable

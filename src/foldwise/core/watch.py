@@ -1,6 +1,6 @@
 """When a boosted fit whose validation curve is being watched has gone far enough.
 
-`benchmarks/priors/replay_curves.py` shows what other values of these constants cost and save.
+`python -m benchmarks replay_curves` shows what other values of these constants cost and save.
 """
 
 import itertools

@@ -1,7 +1,7 @@
 """Use a short cut to an ensemble's sizes only after it has agreed with a plain fit.
 
 A library may change, or have a quirk that nobody has met. That must cost speed, and never a score.
-`benchmarks/self_check.py` measures what the check costs.
+`python -m benchmarks self_check` measures what the check costs.
 """
 
 from collections.abc import Callable

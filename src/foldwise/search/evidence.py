@@ -20,7 +20,7 @@ Repeat = Callable[[Problem, Task], Outcome]
 MOST_REPEATS = 8
 #: A stored score is noise if it lies within this many standard deviations of the repeats' mean.
 #: The limit is wide once the repeats have had their share of the search, because a few of them say
-#: little of the noise. `benchmarks/resume_check.py` shows how often these resume a search.
+#: little of the noise. `python -m benchmarks resume_check` shows how often these resume a search.
 _EARLY_LIMIT, _THRIFTY_LIMIT, _LAST_LIMIT = 3.0, 10.0, 4.0
 _SHARE_OF_SEARCH = 0.1
 

@@ -16,7 +16,7 @@ class Ordering(ABC):
 
     def __init__(self, n_workers: int) -> None:
         # A window of one task per worker would stall them all behind each slow fit, and a wide
-        # one acts on old results. `benchmarks/many_workers.py` shows the balance.
+        # one acts on old results. `python -m benchmarks many_workers` shows the balance.
         #: How many tasks may be chosen without each other's results.
         self.window = 3 * n_workers - 2
 

@@ -1,6 +1,6 @@
 """What Bayes maximises under limits, or for several objectives.
 
-`python -m fronts --tasks development --set NAME=VALUE` shows what other constants give.
+`python -m benchmarks fronts --tasks development --set NAME=VALUE` shows what other constants give.
 """
 
 from collections.abc import Callable

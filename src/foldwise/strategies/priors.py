@@ -1,6 +1,6 @@
 """How Bayes uses learnt priors: for its start, its surrogate's mean, and the cost of a point.
 
-`benchmarks/priors/replay_search.py` shows what other values of these constants give.
+`python -m benchmarks replay_search` shows what other values of these constants give.
 """
 
 import numpy as np

@@ -1,0 +1,1 @@
+"""foldwise's benchmarks. `python -m benchmarks` lists them."""

@@ -1,1 +1,0 @@
-"""Searches under limits on outcomes, and for several objectives."""

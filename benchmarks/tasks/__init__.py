@@ -1,0 +1,1 @@
+"""The tables, models, spaces and functions that the benchmarks tune."""
