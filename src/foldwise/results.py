@@ -122,7 +122,7 @@ class Results:
         if miss := fronts.nearest_miss(self.snapshot):
             remedy = "Loosen subject_to, widen the space, or search for longer."
             return f"{fronts.no_feasible_candidate(self._view.goal)} {miss} {remedy}"
-        if self._view.best_provisional:
+        if self._view.ranking.best_provisional:
             cause = next((f" It failed with {cause}" for cause in self.failures()), "")
             return f"Only previews have a score on every fold, and no forest of full size.{cause}"
         if causes := self.failures():

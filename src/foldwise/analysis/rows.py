@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -151,15 +152,24 @@ def _baseline_row(view: View) -> Row | None:
 
 def _is_ahead(baseline: Row, rows: list[Row], goal: Goal) -> bool:
     """Whether no row matches it in all the objectives, or in a metric that `refit` may name."""
-    signs = dict.fromkeys(goal.times, -1.0) | goal.signs
     metrics = list(next(iter(baseline.folds.values()))[1].metrics)
     own, *others = (
-        np.array([signs.get(metric, 1) * np.mean(row.scores(metric)) for metric in metrics])
+        np.array([_merit(row, goal, metric) for metric in metrics])
         for row in (baseline, *(row for row in rows if row.can_win))
     )
     matches = ~(np.reshape(others, (-1, len(metrics))) < own)
     is_objective = [metric in goal.signs for metric in metrics]
     return not (matches[:, is_objective].all(axis=1).any() and matches.any(axis=0).all())
+
+
+def _merit(row: Row, goal: Goal, metric: str | None) -> float:
+    return float(goal.sign_of(metric) * np.mean(row.scores(metric)))
+
+
+def best_first(rows: Sequence[Row], goal: Goal, metric: str | None = None) -> list[int]:
+    """Return the places of the rows that can win, by a metric that is by default the goal's."""
+    merits = {i: _merit(r, goal, metric or goal.metric) for i, r in enumerate(rows) if r.can_win}
+    return sorted(merits, key=lambda i: math.inf if math.isnan(merits[i]) else -merits[i])
 
 
 def best_row(view: View) -> Row | None:
@@ -170,10 +180,11 @@ def best_row(view: View) -> Row | None:
     ids = {fit.candidate for fit in view.arrived.values()}
     if view.winner is not None:
         ids.add(view.winner.id)
-    rows = [*rows_of(view, [view.candidates[id] for id in ids]), _baseline_row(view)]
-    eligible = [row for row in rows if row and row.can_win]
-    sign, metric = view.goal.sign, view.goal.metric
-    return max(eligible, key=lambda row: sign * np.mean(row.scores(metric)), default=None)
+    rows = [
+        *rows_of(view, [view.candidates[id] for id in ids]),
+        *filter(None, [_baseline_row(view)]),
+    ]
+    return next((rows[i] for i in best_first(rows, view.goal)), None)
 
 
 def winning_row(view: View) -> Row | None:

@@ -6,11 +6,11 @@ import numpy as np
 
 from foldwise.analysis.landscape import LEAST_CANDIDATES, Landscape
 from foldwise.analysis.names import Names
-from foldwise.analysis.rows import Row, all_rows, mean_outcomes
+from foldwise.analysis.rows import Row, all_rows, best_first, mean_outcomes
 from foldwise.analysis.tables import standard_error
 from foldwise.core.dominance import front_of
-from foldwise.core.estimates import estimates
 from foldwise.core.levels import ONE_LEVEL
+from foldwise.core.ranking import estimates
 from foldwise.core.record import StrategyInfo
 from foldwise.core.view import View
 
@@ -38,7 +38,7 @@ class Snapshot:
         self.is_preview = np.array([not r.candidate.levels.can_win for r in self.rows], dtype=bool)
         #: A mask of the complete rows, less the previews of forests.
         self.can_win = np.array([row.can_win for row in self.rows], dtype=bool)
-        means = np.where(self.can_win, self.scores.mean(axis=1), np.nan)
+        self._best_first = best_first(self.rows, self.goal)
         #: The scores of the estimator as it was given, in the same form, and its first error.
         self.baseline_scores = np.full(view.n_folds, np.nan)
         self.baseline_error: str | None = None
@@ -51,7 +51,7 @@ class Snapshot:
         self.baseline, self.blended = view.baseline, view.blended
         #: The complete row with the best mean of the first objective, and the winner. `refit` may
         #: have chosen that; and with several objectives, there is none unless it has.
-        self.best = int(np.nanargmax(means)) if np.isfinite(means).any() else None
+        self.best = next(iter(self._best_first), None)
         self.winner = None if self.goal.other_objectives else self.best
         if chosen := view.chosen:
             place = self.place_of(chosen.candidate, chosen.level)
@@ -68,9 +68,8 @@ class Snapshot:
 
     def leaders(self, n: int) -> list[int]:
         """The best complete rows. A candidate's free levels are much alike, so it has only one."""
-        complete = np.flatnonzero(self.can_win)
         best: dict[tuple[int, int], int] = {}
-        for i in complete[np.argsort(-self.scores[complete].mean(axis=1), kind="stable")].tolist():
+        for i in self._best_first:
             best.setdefault(self.rows[i].owner, i)
         return list(best.values())[:n]
 
@@ -100,7 +99,7 @@ class Snapshot:
     @cached_property
     def outcomes(self) -> np.ndarray:
         """Rows by the goal's outcomes: the means, estimated where folds are lacking."""
-        estimated = self._view.outcomes.estimates if self._view.outcomes else {}
+        estimated = self._view.ranking.by_level
         means = np.full((len(self.rows), len(self.goal.objectives) + len(self.goal.limits)), np.nan)
         for i, row in enumerate(self.rows):
             if len(row.folds) < self.n_folds and row.candidate.id in estimated:
@@ -109,7 +108,7 @@ class Snapshot:
                 means[i] = mean_outcomes(self.goal, row.folds)
         scores = (score for row in self.rows for _, score in row.folds.values())
         seen = [self.goal.outcomes(score) for score in scores if not score.error]
-        if not seen or self._view.pruned:
+        if not seen or self._view.ranking.pruned:
             return means
         # A paired difference can carry an estimate beyond what is possible, as a recall below 0.
         return means.clip(np.min(seen, axis=0), np.max(seen, axis=0))
@@ -140,7 +139,7 @@ class Snapshot:
         means = estimates(self.scores, self.best)
         if not self.goal.is_plain:
             means = np.where(np.isinf(self.outcomes[:, 0]), np.nan, self.outcomes[:, 0])
-        elif self._view.pruned:
+        elif self._view.ranking.pruned:
             ids = [row.candidate.id for row in self.rows]
             # Without those that were pruned, the poor regions would go unseen.
             were_cut = [row.candidate.pruned_fit is not None for row in self.rows]

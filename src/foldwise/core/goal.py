@@ -72,6 +72,10 @@ class Goal:
     def signs(self) -> dict[str, float]:
         return {objective.metric: objective.sign for objective in self.objectives}
 
+    def sign_of(self, metric: str | None) -> float:
+        """Return the factor that makes any metric higher when it is better."""
+        return self.signs.get(metric or "", -1.0 if metric in self.times else 1.0)
+
     @cached_property
     def metrics(self) -> list[str]:
         """Those that it names, the objectives first."""

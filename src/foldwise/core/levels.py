@@ -123,26 +123,22 @@ class Levels:
         """Return some of these levels for another search, which `is_asked` if a grid holds it."""
         return replace(self, values=values)
 
-
-class Provisional(Levels):
-    """Levels that cannot win. Their best candidate gets a successor at a level that can."""
-
-    can_win = False
+    # The best candidate among levels that cannot win gets a successor at a level that can.
 
     def successor(self, view: "View") -> Point | None:
         """Return the point that is now worth trying, if any. It may have been tried."""
-        raise NotImplementedError
+        return None
 
     def is_successor(self, candidate: "Candidate") -> bool:
-        raise NotImplementedError
+        return False
 
     def is_due(self, view: "View", n_fits_at_last: int | None) -> bool:
         """Return whether it is time for a successor, given the count of fits at the last one."""
-        raise NotImplementedError
+        return False
 
     def cost_of_successor(self, space: Space, point: Point) -> float:
-        """Return about how many times as long the successor's fits take."""
-        raise NotImplementedError
+        """Return about how many times as long the successor's fits take. 0 if it has none."""
+        return 0.0
 
 
 ONE_LEVEL = Levels()

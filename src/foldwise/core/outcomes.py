@@ -1,47 +1,43 @@
-"""The part of a view that limits and several objectives need: all outcomes, and the front."""
+"""The ranking of candidates under limits, or by several objectives."""
 
 import itertools
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from foldwise.core.candidates import Candidate, Fit
 from foldwise.core.dominance import dominates, front_of
 from foldwise.core.goal import Goal
+from foldwise.core.ranking import Ranking
 from foldwise.core.steps import TrainingCurve, oriented
+
+if TYPE_CHECKING:
+    from foldwise.core.view import View
 
 #: How many of the latest candidates show how outcomes vary between folds.
 _RECENT = 40
 
-#: A candidate, and the place of one of its levels.
-Member = tuple[Candidate, int]
 
-
-class Outcomes:
-    """Only the view changes it. The last axis of each array is the goal's outcomes."""
+class ByFront(Ranking):
+    """The last axis of each array is the goal's outcomes."""
 
     def __init__(self, goal: Goal, n_folds: int) -> None:
+        super().__init__()
         self.goal, self.n_objectives = goal, len(goal.objectives)
         self._shape = n_folds, self.n_objectives + len(goal.limits)
         #: By candidate: levels by folds, with NaN where there is no score.
         self.scores: dict[int, np.ndarray] = {}
-        #: By candidate: each level's expected mean over all folds; NaN for a level that failed.
-        self.estimates: dict[int, np.ndarray] = {}
-        #: The complete levels that meet the limits and that no other such level dominates, the
-        #: best in the first objective first; and their scores. One objective has a front of one.
-        self.front: list[Member] = []
+        #: The scores of the members of the front.
         self.front_scores = np.empty((0, *self._shape))
-        #: The first of the front; or while that is empty, the complete one that misses by least.
-        self.best_complete: Candidate | None = None
         #: By candidate: the sum of squares of its paired differences, and its degrees of freedom.
         self._squares: dict[int, tuple[np.ndarray, int]] = {}
         self._lowest, self._highest = np.inf, -np.inf
 
-    def take(self, candidate: Candidate, fit: Fit, goal: Goal) -> None:
-        """`goal` is the view's, which by now has a name for its metric."""
+    def take(self, view: "View", candidate: Candidate, fit: Fit) -> None:
         shape = len(candidate.levels.values), *self._shape
         scores = self.scores.setdefault(candidate.id, np.full(shape, np.nan))
         for score in fit.scores:
-            scores[candidate.levels.index(score.level), fit.fold] = goal.outcomes(score)
+            scores[candidate.levels.index(score.level), fit.fold] = view.goal.outcomes(score)
         if candidate.pruned_fit is None:
             self.estimate(candidate)
 
@@ -49,7 +45,7 @@ class Outcomes:
         """As for one score, from paired differences; but with the most similar complete level."""
         scores = self.scores[candidate.id]
         live = [candidate.levels.index(level) for level in candidate.live_levels]
-        estimates = self.estimates[candidate.id] = np.full(scores.shape[::2], np.nan)
+        estimates = self.by_level[candidate.id] = np.full(scores.shape[::2], np.nan)
         folds = ~np.isnan(scores[live]).any(axis=(0, 2))
         if not live or not folds.any():
             return
@@ -72,10 +68,10 @@ class Outcomes:
         scores = np.concatenate([self.front_scores, self.scores[self.best_complete.id]])
         return scores[~np.isnan(scores).any(axis=(1, 2))]
 
-    def take_pruned(self, candidate: Candidate, fit: Fit) -> None:
+    def take_pruned(self, view: "View", candidate: Candidate, fit: Fit) -> None:
         """A member's mean plus the difference at the last step. Its limits stay unknown."""
         assert fit.curve is not None
-        estimates = self.estimates[candidate.id] = np.full((1, self._shape[1]), np.nan)
+        estimates = self.by_level[candidate.id] = np.full((1, self._shape[1]), np.nan)
         step, n = fit.curve.steps[-1], self.n_objectives
         curves = {i: c.curves().get(fit.fold) for i, (c, _) in enumerate(self.front)}
         members = {i: self._at(curve, step) for i, curve in curves.items() if curve}
@@ -90,48 +86,59 @@ class Outcomes:
             i = places[_nearest(own[None], theirs[places])[0]]
             mean = self.front_scores[list(members)[i]].mean(axis=0)[:n]
             estimates[0, :n] = mean + np.minimum(own - theirs[i], 0)
+        self.pruned[candidate.id] = float(estimates[0, 0])
 
     def _at(self, curve: TrainingCurve, step: int) -> np.ndarray:
         signs = self.goal.signs.values()
         return np.array([oriented(curve.of(i).at(step), sign) for i, sign in enumerate(signs)])
 
-    def forget(self, candidate: Candidate) -> None:
-        for table in (self.scores, self.estimates, self._squares):
+    def forget(self, candidate: Candidate) -> bool:
+        for table in (self.scores, self.by_level, self._squares, self.pruned):
             table.pop(candidate.id, None)
-
-    def clear_front(self) -> None:
         self.front, self.front_scores, self.best_complete = [], self.front_scores[:0], None
+        return True
 
-    def consider(self, candidate: Candidate) -> None:
-        """Let a complete candidate's levels join the front."""
+    def consider(self, view: "View", candidate: Candidate) -> None:
+        is_first = self.best_complete is None
         shortfall = self._shortfall(candidate)
         if new := [(candidate, level) for level in np.flatnonzero(shortfall == 0).tolist()]:
             members = sorted([*self.front, *new], key=lambda member: member[0].order(member[1]))
             scores = np.array([self.scores[each.id][level] for each, level in members])
             kept = front_of(scores.mean(axis=1)[:, : self.n_objectives])
             self.front, self.front_scores = [members[i] for i in kept], scores[kept]
-            self.best_complete = self.front[0][0]
+            self.best_complete = self.winner = self.front[0][0]
         elif (best := self.best_complete) is None or shortfall.min() < self._shortfall(best).min():
             self.best_complete = candidate
+        # Until now there was nothing to pair the other candidates' folds with.
+        for other in view.candidates if is_first else ():
+            if other.id in self.scores and other is not candidate and not other.pruned_fit:
+                self.estimate(other)
 
     def _shortfall(self, candidate: Candidate) -> np.ndarray:
-        estimates = self.estimates[candidate.id]
+        estimates = self.by_level[candidate.id]
         return np.where(np.isnan(estimates[:, 0]), np.inf, self.goal.shortfall(estimates))
 
-    def at_best_levels(self, candidates: list[Candidate]) -> np.ndarray:
-        """A row of estimates for each; NaN for one with no score."""
-        none = np.full(self._shape[1], np.nan)
+    def outcomes(self, view: "View", ids: Any) -> np.ndarray:
+        is_slice, none = isinstance(ids, slice), np.full(self._shape[1], np.nan)
+        candidates = (
+            view.candidates[ids] if is_slice else [view.candidates[i] for i in np.ravel(ids)]
+        )
         rows = [
-            self.estimates[c.id][c.best_level] if c.id in self.estimates else none
-            for c in candidates
+            self.by_level[c.id][c.best_level] if c.id in self.by_level else none for c in candidates
         ]
-        return np.reshape(rows, (-1, self._shape[1]))
+        return (
+            np.reshape(rows, (-1, self._shape[1])) if is_slice or np.ndim(ids) else rows[0].copy()
+        )
 
-    def merits(self, estimates: np.ndarray) -> np.ndarray:
-        """One number to rank rows by. Those that miss a limit come last, the nearest miss first.
+    def level_merits(self, candidate: Candidate) -> np.ndarray:
+        return np.nan_to_num(self.merits(self.by_level[candidate.id]))
 
-        With several objectives it is the lead over the front, in shares of the objectives' ranges.
+    def merits(self, outcomes: np.ndarray) -> np.ndarray:
+        """Rows that miss a limit come last, the nearest miss first.
+
+        With several objectives, a merit is the lead over the front, in shares of their ranges.
         """
+        estimates = np.atleast_2d(outcomes)
         merits, lowest, width = estimates[:, 0], self._lowest, self._highest - self._lowest
         if self.n_objectives > 1 and self.front:
             own = estimates[:, : self.n_objectives]
@@ -142,7 +149,7 @@ class Outcomes:
             lowest, width = 0.0, 1.0
         shortfall = self.goal.shortfall(estimates)
         below_all = lowest - max(width, abs(lowest), 1e-9) * (1e-6 + shortfall)
-        return np.where(shortfall > 0, below_all, merits)
+        return np.where(shortfall > 0, below_all, merits).reshape(outcomes.shape[:-1])
 
     def deviations(self, least_freedom: int) -> np.ndarray | None:
         """Of a paired difference from fold to fold; None until enough folds have shown them."""

@@ -10,12 +10,12 @@ import numpy as np
 from foldwise.core import events
 from foldwise.core.baseline import Baseline, ByFold
 from foldwise.core.candidates import Candidate, Fit
-from foldwise.core.estimates import estimate_of_pruned, estimates
 from foldwise.core.events import Event
 from foldwise.core.goal import Goal
-from foldwise.core.levels import Levels, LevelScore, Provisional
-from foldwise.core.outcomes import Outcomes
-from foldwise.core.steps import TrainingCurve, oriented
+from foldwise.core.levels import Levels, LevelScore
+from foldwise.core.outcomes import ByFront
+from foldwise.core.ranking import ByScore, Ranking
+from foldwise.core.steps import TrainingCurve
 from foldwise.space import Point, Space
 
 
@@ -46,14 +46,9 @@ class View:
         self.failed_from_outside: set[int] = set()
         #: The tasks that have come back within the present budget, reused ones aside.
         self.spent: set[int] = set()
-        #: The best complete candidate that meets the limits, by the first objective.
-        self.leader: Candidate | None = None
-        #: None for a plain goal, of which `scores` says all.
-        self.outcomes = None if goal.is_plain else Outcomes(goal, n_folds)
-        #: The policy of any candidates that cannot win, and the best complete one of them.
-        self.provisional: Provisional | None = None
-        self.best_provisional: Candidate | None = None
-        self._best_that_can_win: Candidate | None = None
+        self.ranking: Ranking = ByScore() if goal.is_plain else ByFront(goal, n_folds)
+        #: The policy of any candidates that cannot win.
+        self.provisional: Levels | None = None
         self.finalist: int | None = None
         self.guides = events.Guided((), ())
         self.priors: tuple[dict[str, Any], ...] = ()
@@ -68,8 +63,6 @@ class View:
         self.has_many_levels = False
         #: For each candidate, the first training curve that was used, with its fold.
         self.first_curves: dict[int, tuple[int, TrainingCurve]] = {}
-        #: For each candidate that was pruned, the mean that it is expected to have had.
-        self.pruned: dict[int, float] = {}
         #: The latest iteration, and the last one before the present budget began.
         self.iteration = self.iterations_before = 0
         #: The tasks of the present budget that went to candidates which had been dropped.
@@ -115,49 +108,36 @@ class View:
         return len(self.awaited) - len(self.arrived)
 
     @property
+    def leader(self) -> Candidate | None:
+        """The best complete candidate that meets the limits, by the first objective."""
+        return self.ranking.front[0][0] if self.ranking.front else None
+
+    @property
     def best_complete(self) -> Candidate | None:
-        """The leader; or if none meets the limits, the complete candidate that misses by least."""
-        return self.outcomes.best_complete if self.outcomes else self.leader
+        """The leader, or if none meets the limits, the complete candidate that misses by least."""
+        return self.ranking.best_complete
 
     @property
     def winner(self) -> Candidate | None:
-        """The leader; or if that cannot win, the best of those that can."""
-        can_win = self.leader is None or self.leader.levels.can_win
-        return self.leader if can_win else self._best_that_can_win
+        """The leader, or if that cannot win, the best of those that can."""
+        return self.ranking.winner
 
     @property
     def leaders(self) -> list[Candidate]:
         """The candidates that have a level on the front."""
-        if self.outcomes is None:
-            return [self.leader] if self.leader else []
-        return list(dict.fromkeys(candidate for candidate, _ in self.outcomes.front))
+        return list(dict.fromkeys(candidate for candidate, _ in self.ranking.front))
 
     def merits(self, ids: Any = slice(None)) -> np.ndarray:
-        """What candidates are ranked by. For a plain goal, those are their estimates."""
-        if self.outcomes is None:
-            return self.estimates(ids)
-        rows = self.outcomes_of(ids)
-        return self.outcomes.merits(np.atleast_2d(rows)).reshape(rows.shape[:-1])
+        """Return what candidates are ranked by. If one score decides, those are their estimates."""
+        return self.ranking.merits(self.outcomes_of(ids))
 
     def outcomes_of(self, ids: Any) -> np.ndarray:
-        """The estimates of all the goal's outcomes, along the last axis."""
-        if self.outcomes is None:
-            return self.estimates(ids)[..., None]
-        if isinstance(ids, slice):
-            return self.outcomes.at_best_levels(self.candidates[ids])
-        rows = self.outcomes.at_best_levels([self.candidates[id] for id in np.ravel(ids)])
-        return rows if np.ndim(ids) else rows[0]
+        """Return the estimates of all the goal's outcomes, along the last axis."""
+        return self.ranking.outcomes(self, ids)
 
     def estimates(self, ids: Any = slice(None)) -> np.ndarray:
-        """The candidates' expected means over all folds; NaN for one with no score."""
-        if self.outcomes is not None:
-            return self.outcomes_of(ids)[..., 0]
-        leader = self.leader.id if self.leader else None
-        if not self.pruned or leader is None:
-            return estimates(self.scores, leader, ids)
-        means = estimates(self.scores, leader)
-        means[list(self.pruned)] = list(self.pruned.values())
-        return means[ids]
+        """Return the candidates' expected means over all folds, with NaN for one with no score."""
+        return self.outcomes_of(ids)[..., 0]
 
     def find(self, point: Point) -> Candidate | None:
         """The candidate that has this point as one of its levels."""
@@ -304,7 +284,7 @@ class View:
             self._by_key[self.space.key(self.point_at(candidate, level))] = candidate
         self.n_levels += n_levels
         self.has_many_levels |= event.levels.cover_range
-        if isinstance(event.levels, Provisional):
+        if not event.levels.can_win:
             self.provisional = event.levels
         self.iteration = max(self.iteration, event.iteration)
         self._update(candidate)
@@ -354,11 +334,7 @@ class View:
             self.first_curves.setdefault(candidate.id, (fit.fold, curve))
         if isinstance(fit.result, events.Pruned):
             candidate.pruned_fit = candidate.pruned_fit or fit
-            if self.outcomes is None:
-                self._estimate_pruned([candidate.id])
-            else:
-                self.outcomes.take_pruned(candidate, fit)
-                self.pruned[candidate.id] = float(self.estimates(candidate.id))
+            self.ranking.take_pruned(self, candidate, fit)
             return
         levels, table = candidate.levels, candidate.level_scores
         for score in fit.scores:
@@ -378,8 +354,7 @@ class View:
                 self._update(candidate)
             else:
                 candidate.live_levels = ()
-        if self.outcomes is not None:
-            self.outcomes.take(candidate, fit, self.goal)
+        self.ranking.take(self, candidate, fit)
         if table is not None:
             self._choose_level(candidate, table)
 
@@ -399,10 +374,7 @@ class View:
         candidate.live_levels, self._scores[candidate.id] = candidate.levels.values, np.nan
         candidate.pruned_fit = None
         self.first_curves.pop(candidate.id, None)
-        self.pruned.pop(candidate.id, None)
-        if self.outcomes is not None:
-            self.outcomes.forget(candidate)
-            self.outcomes.clear_front()
+        was_leading = self.ranking.forget(candidate)
         if candidate.level_scores is not None:
             candidate.level_scores[:] = np.nan
         for other in candidate.fits:
@@ -410,18 +382,12 @@ class View:
             if other.id not in self.awaited:
                 self._take_scores(candidate, other)
         self._update(candidate, status="pending")
-        if self.outcomes or candidate in (self.best_provisional, self._best_that_can_win):
-            self.leader = self.best_provisional = self._best_that_can_win = None
-            for other_candidate in self.candidates:
-                if other_candidate.status == "complete":
-                    self._consider_as_leader(other_candidate)
+        if was_leading:
+            self.ranking.decide_again(self)
 
     def _choose_level(self, candidate: Candidate, table: np.ndarray) -> None:
         if candidate.live_levels:
-            if self.outcomes is None:
-                means = np.nansum(table, axis=1) / self.n_folds
-            else:
-                means = np.nan_to_num(self.outcomes.merits(self.outcomes.estimates[candidate.id]))
+            means = self.ranking.level_merits(candidate)
             live = map(candidate.levels.index, candidate.live_levels)
             candidate.best_level = min(live, key=lambda i: (-means[i], candidate.order(i)))
         self._scores[candidate.id] = table[candidate.best_level]
@@ -431,49 +397,7 @@ class View:
         if event.status == "failed":
             self.failed.add(candidate.id)
         else:
-            self._consider_as_leader(candidate)
-
-    def _consider_as_leader(self, candidate: Candidate) -> None:
-        if self.outcomes is not None:
-            self._consider_for_front(candidate, self.outcomes)
-            return
-        if self._beats(candidate, self.leader):
-            self.leader = candidate
-            self._estimate_pruned(list(self.pruned))
-        if not candidate.levels.can_win and self._beats(candidate, self.best_provisional):
-            self.best_provisional = candidate
-        elif candidate.levels.can_win and self._beats(candidate, self._best_that_can_win):
-            self._best_that_can_win = candidate
-
-    def _consider_for_front(self, candidate: Candidate, outcomes: Outcomes) -> None:
-        is_first = outcomes.best_complete is None
-        outcomes.consider(candidate)
-        self.leader = outcomes.front[0][0] if outcomes.front else None
-        # Until now there was nothing to pair the others' folds with.
-        for other in self.candidates if is_first else ():
-            if other.id in outcomes.scores and other is not candidate and not other.pruned_fit:
-                outcomes.estimate(other)
-
-    def _estimate_pruned(self, ids: list[int]) -> None:
-        if self.leader is None:
-            self.pruned |= dict.fromkeys(ids, np.nan)
-            return
-        sign, scores = self.goal.sign, self._scores[self.leader.id]
-        curves = self.leader.curves() if ids else {}
-        for id in ids:
-            fit = self.candidates[id].pruned_fit
-            assert fit is not None and fit.curve is not None
-            step, value = fit.curve.steps[-1], oriented(fit.curve.values[-1], sign)
-            leaders = oriented(curves[fit.fold].at(step), sign) if fit.fold in curves else -np.inf
-            self.pruned[id] = estimate_of_pruned(value, leaders, float(scores.mean()))
-
-    def _beats(self, candidate: Candidate, other: Candidate | None) -> bool:
-        if other is None:
-            return True
-        own, theirs = self._scores[[candidate.id, other.id]].mean(axis=1)
-        if own == theirs:
-            return candidate.order(candidate.best_level) < other.order(other.best_level)
-        return bool(own > theirs)
+            self.ranking.consider(self, candidate)
 
 
 def point_at(space: Space, point: Point, levels: Levels, level: int) -> Point:

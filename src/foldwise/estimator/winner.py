@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from foldwise import checks
+from foldwise.analysis.rows import best_first
 from foldwise.analysis.selection import Selection
 from foldwise.errors import warn
 from foldwise.results import Results
@@ -25,11 +26,8 @@ def winner_index(refit: Any, results: Results, table: dict[str, Any], metric: st
         complete = np.array(snapshot.front)
     if not callable(refit):
         checks.one_of("refit metric", metric, results.metrics)
-        signs = dict.fromkeys(goal.times, -1.0) | goal.signs
-        means = signs.get(metric, 1) * np.array(
-            [results.rows[i].scores(metric) for i in complete]
-        ).mean(axis=1)
-        return int(complete[np.where(np.isnan(means), -np.inf, means).argmax()])
+        rows = [results.rows[i] for i in complete]
+        return int(complete[best_first(rows, goal, metric)[0]])
     # Only these rows can win. The others have NaN means, on which numpy.argmax would stop.
     eligible = {
         key: [column[i] for i in complete] if key == "params" else column[complete]

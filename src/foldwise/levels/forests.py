@@ -8,7 +8,7 @@ from types import MappingProxyType
 import numpy as np
 
 from foldwise.core.candidates import Candidate
-from foldwise.core.levels import LevelContext, Levels, Provisional
+from foldwise.core.levels import LevelContext, Levels
 from foldwise.core.view import View
 from foldwise.levels.sizes import Sizes
 from foldwise.space import Point, Space
@@ -58,7 +58,8 @@ class Forest(Sizes):
         return view.winner
 
 
-class Preview(Forest, Provisional):
+class Preview(Forest):
+    can_win = False
     notes = MappingProxyType({"preview": True})
 
     @property
@@ -67,7 +68,7 @@ class Preview(Forest, Provisional):
 
     def rival(self, view: View) -> Candidate | None:
         # A grown forest scores higher only because it has more trees.
-        return view.leader if _other_model_leads(view) else view.best_provisional
+        return view.leader if _other_model_leads(view) else view.ranking.best_provisional
 
     def copied(
         self, values: tuple[float, ...], space: Space, point: Point, is_asked: bool
@@ -77,7 +78,9 @@ class Preview(Forest, Provisional):
 
     def successor(self, view: View) -> Point | None:
         """Return the best preview with all its trees."""
-        best = _beside_other_model(view) if _other_model_leads(view) else view.best_provisional
+        best = (
+            _beside_other_model(view) if _other_model_leads(view) else view.ranking.best_provisional
+        )
         if best is None or not isinstance(best.levels, Forest):
             return None
         if (largest := best.levels.largest(view.space, best.point)) is None:

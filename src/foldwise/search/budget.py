@@ -4,7 +4,6 @@ import math
 import time
 
 from foldwise.core.candidates import Candidate
-from foldwise.core.levels import Provisional
 from foldwise.core.view import View
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
@@ -102,9 +101,7 @@ class Budget:
     def seconds_to_grow(self, view: View, n_workers: int) -> float:
         """Return about how long a provisional leader's successor takes. 0 with no time limit."""
         leader = view.leader
-        if self._options.max_time is None or not (
-            leader and isinstance(leader.levels, Provisional)
-        ):
+        if self._options.max_time is None or leader is None or leader is view.winner:
             return 0.0
         if any(map(leader.levels.is_successor, view.candidates[leader.id :])):
             return 0.0

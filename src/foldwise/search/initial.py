@@ -154,14 +154,13 @@ def guides_from(record: Record, space: Space, problem: Problem) -> Earlier:
         direction_known=same_direction,
     )
     earlier = _as_guides(table, space)
-    if view.provisional and view.winner:
-        # The best score may be that of a candidate that cannot win, and must not win here either.
-        winner = space.locate(view.space.params(view.best_point(view.winner)))
-        earlier.first = [winner] if winner else earlier.first
-    if view.outcomes and view.outcomes.front:
-        # The best by the first objective may miss a limit, and is only one end of a front.
-        members = view.outcomes.front[:: len(view.outcomes.front) // _FEW_CANDIDATES + 1]
-        points = (space.locate(view.space.params(view.point_at(*member))) for member in members)
+    # The best score may be that of a candidate that cannot win, misses a limit, or is only one end
+    # of a front.
+    members = view.ranking.front if view.goal.other_objectives else []
+    members = members or [(c, c.best_level) for c in filter(None, [view.winner])]
+    if view.provisional or not view.goal.is_plain:
+        sample = members[:: len(members) // _FEW_CANDIDATES + 1]
+        points = (space.locate(view.space.params(view.point_at(*member))) for member in sample)
         earlier.first = list(filter(None, points)) or earlier.first
     return earlier
 

@@ -47,8 +47,8 @@ class ProgressBar:
         counted = events.Result | events.BaselineScored | events.Finished | events.Dropped
         if not isinstance(event, counted | events.Stopped):
             return
-        if (outcomes := self._view.outcomes) and outcomes.n_objectives > 1:
-            self._bar.set_postfix_str(f"front of {len(outcomes.front)}", refresh=False)
+        if self._view.goal.other_objectives:
+            self._bar.set_postfix_str(f"front of {len(self._view.ranking.front)}", refresh=False)
         elif leader := self._view.leader:
             best = self._view.goal.sign * self._view.scores[leader.id].mean()
             self._bar.set_postfix_str(f"best {best:.6g}", refresh=False)

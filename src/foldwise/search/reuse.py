@@ -116,7 +116,7 @@ class Importer:
     def copy_pruned(self, source: View) -> None:
         view = self._view
         # One that lost to a model which a new limit rules out may be the best now.
-        ids = source.pruned if source.goal.limits == view.goal.limits else ()
+        ids = source.ranking.pruned if source.goal.limits == view.goal.limits else ()
         for old in (source.candidates[id] for id in ids):
             point, fit = view.space.locate_same(source.space.params(old.point)), old.pruned_fit
             if point is None or view.find(point) or fit is None:

@@ -100,7 +100,7 @@ class LazyView(View):
         self.awaited = {id: self.fits[id] for id in index["awaited"].tolist()}
         self.arrived = {id: self.fits[id] for id in index["arrived"].tolist()}
         if values["leader"] is not None:
-            self.leader = self._best_that_can_win = self.candidates[values["leader"]]
+            self.ranking.consider(self, self.candidates[values["leader"]])
         for number in np.flatnonzero(index["event_owners"] == _GUIDES).tolist():
             self.guides = self._events[number]
 

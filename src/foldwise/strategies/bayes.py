@@ -214,7 +214,7 @@ def _draws(run: Run, best_first: np.ndarray) -> np.ndarray:
     """Rows of the unit cube: some anywhere, as many near the best points."""
     rng, shape = run.rng, (_DRAWS, len(run.space))
     # All the members of a front are the best.
-    n_best = len(outcomes.front) if (outcomes := run.history.outcomes) else 1
+    n_best = len(run.history.ranking.front)
     ranks = rng.geometric(0.4 / max(n_best / 2, 1), _DRAWS)
     centres = best_first[np.minimum(ranks, len(best_first)) - 1]
     width = np.exp(rng.uniform(np.log(0.02), np.log(0.4), (_DRAWS, 1)))

@@ -48,7 +48,7 @@ class Observations:
         awaited = unit[[id for id in sorted(view.pending) if np.isnan(scores[id])]]
         outcomes[list(view.failed), : len(view.goal.objectives)] = -np.inf
         noise_scale = missing_folds_noise(view.scores)
-        noise_scale[list(view.pruned)] = 1
+        noise_scale[list(view.ranking.pruned)] = 1
 
         ids = np.argsort(-scores, kind="stable")
         ids = ids[~np.isnan(scores[ids])]
@@ -56,7 +56,7 @@ class Observations:
             # Successors are left out of the data, since they score higher only by their level.
             ids = ids[[view.candidates[id].notes.get("source") != GROWTH for id in ids]]
         unit, outcomes = unit[ids], outcomes[ids]
-        if view.outcomes is not None and view.n_levels > len(view.candidates):
+        if view.ranking.by_level and view.n_levels > len(view.candidates):
             ids, unit, outcomes = _with_levels(view, ids, unit, outcomes)
         noise_scale = noise_scale[ids]
         if (guide_scores := aligned_guides(view)) is not None:
@@ -66,7 +66,7 @@ class Observations:
             outcomes = np.vstack([outcomes, guides])
             noise_scale = np.concatenate([noise_scale, np.ones(len(guides))])
             ids = np.concatenate([ids, np.full(len(guides), -1)])
-        merits = outcomes[:, 0] if view.outcomes is None else view.outcomes.merits(outcomes)
+        merits = view.ranking.merits(outcomes)
         chosen, awaited = _thinned(merits, ids), awaited[-MOST_POINTS:]
         return cls(unit[chosen], noise_scale[chosen], awaited, outcomes[chosen])
 
@@ -92,13 +92,12 @@ def _with_levels(
     view: View, ids: np.ndarray, unit: np.ndarray, outcomes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A row for each of a few levels, since the outcomes trade against each other along them."""
-    assert view.outcomes is not None
     has_one_level = np.ones(len(ids), dtype=bool)
     more_ids, points, rows = [], [], []
     for i, candidate in enumerate(view.candidates[id] for id in ids):
         if len(candidate.levels.values) == 1 or candidate.status == "failed":
             continue
-        estimates, n = view.outcomes.estimates[candidate.id], len(view.goal.objectives)
+        estimates, n = view.ranking.by_level[candidate.id], len(view.goal.objectives)
         if candidate.levels.cover_range and n == 1:
             # Its best level stands for all, and a limit is met as easily as any level meets it.
             if not view.goal.shortfall(outcomes[i]):
