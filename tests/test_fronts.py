@@ -215,15 +215,10 @@ def train(params, trial):
 
 
 @pytest.mark.parametrize("pruning", ["asha", "median"])
-def test_pruning_saves_steps_and_keeps_the_whole_front(pruning):
-    options = {"strategy": "space_filling", "n_iter": 80}
-    pruned, whole = (
-        search(train, **options, pruning=pruning),
-        search(train, **options, pruning=None),
-    )
-    assert len(pruned.curves()) < 0.7 * len(whole.curves())
-    assert list(pruned.pareto()["candidate"]) == list(whole.pareto()["candidate"])
-    assert pruned.curves()["value_cost"].between(0, 1).all()
+def test_runs_with_several_objectives_keep_their_curves_and_are_not_pruned(pruning):
+    curves = search(train, strategy="space_filling", n_iter=30, pruning=pruning).curves()
+    assert len(curves) == 30 * 16
+    assert curves["value_cost"].between(0, 1).all()
 
 
 def test_one_reported_number_is_refused_at_once_for_several_objectives():
@@ -262,9 +257,17 @@ def test_the_order_of_results_changes_nothing():
     assert_same(*(run_shuffled(fw.Tuner(SPACE, **options), trade, seed) for seed in (1, 2)))
 
 
-def test_real_workers_prune_by_the_front():
-    results = search(train, n_iter=30, n_jobs=2, strategy="random")
-    assert results.table()["pruned_at"].notna().sum() > 5
+def test_real_workers_end_a_run_that_diverges():
+    def diverging(params, trial):
+        for step in range(1, 4):
+            trial.report(scores := trade(params))
+            if step == 2 and params["x"] > 0.5:
+                trial.report(scores | {"gain": np.nan})
+        return scores
+
+    table = search(diverging, n_iter=30, n_jobs=2, strategy="random").table()
+    assert table["pruned_at"].notna().sum() > 5
+    assert (table.dropna(subset="pruned_at")["param_x"] > 0.5).all()
 
 
 def test_the_front_of_another_problem_is_tried_first():

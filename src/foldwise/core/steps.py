@@ -7,10 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from foldwise.core.dominance import dominates
 from foldwise.errors import NotAScore, Pruned
 
 #: Each doubling of the steps keeps two to the power of this many values. The first 64 are all kept.
@@ -63,8 +61,6 @@ class Bars:
     values: tuple[float, ...] = ()
     #: Whether its best value so far counts, and not its latest.
     by_best: bool = False
-    #: With several objectives, in place of each step's value: rows of which none may dominate it.
-    fronts: tuple[tuple[tuple[float, ...], ...], ...] = ()
 
 
 def oriented(value: float, sign: float) -> float:
@@ -145,12 +141,7 @@ class Reporter:
         # A metric may be undefined at first, but a run that has lost its value has diverged.
         self.is_pruned = score == -math.inf < self._best
         self._best = max(self._best, score)
-        if (place := self._places.get(self._step)) is None:
-            return
-        if bars.fronts:
-            scores = np.array(list(map(oriented, values, self._signs.values())))
-            self.is_pruned |= bool(dominates(np.array(bars.fronts[place]), scores).any())
-        else:
+        if (place := self._places.get(self._step)) is not None:
             self.is_pruned |= (self._best if bars.by_best else score) < bars.values[place]
 
     @property

@@ -2,7 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +9,6 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from foldwise import checks
-from foldwise.core.dominance import dominates, front_of
 from foldwise.core.goal import TIMES
 from foldwise.core.steps import Bars, TrainingCurve, last_kept, oriented
 from foldwise.core.view import View
@@ -57,10 +55,6 @@ class Pruner(BaseEstimator, ABC):
     def _bars(self, runs: list[Earlier], leader: Earlier) -> Bars:
         """`runs` has one for each candidate, and at least one that is whole."""
 
-    @abstractmethod
-    def _halving(self, runs: list[Earlier]) -> tuple[list[int], int]:
-        """For several objectives: the steps that have a bar, and of how many runs one passes it."""
-
     def bars(self, view: View, fold: int) -> Bars | None:
         """None until there is a leader with a curve, so that pruning never leaves no winner."""
         if view.leader is None or fold not in view.leader.curves():
@@ -68,27 +62,13 @@ class Pruner(BaseEstimator, ABC):
         if _reports_run_backwards(view, fold):
             return None
         if view.goal.other_objectives:
-            return self._fronts(view, fold)
-        runs, leader = _earlier_runs(view, fold), _leaders(view, fold)[0]
+            # Pruning by fronts lost more than it saved, so only a run that diverges is ended.
+            return Bars()
+        runs = _earlier_runs(view, fold)
+        leader = Earlier(view.leader.curves()[fold], False, view.goal.sign)
         if all(run.is_pruned for run in runs):
             runs.append(leader)
         return self._bars(runs, leader)
-
-    def _fronts(self, view: View, fold: int) -> Bars:
-        """A run ends if both a run at the cut, and a member of the front, dominated it there."""
-        objectives = range(len(view.goal.objectives))
-        leaders = [_leaders(view, fold, i) for i in objectives]
-        runs = [_earlier_runs(view, fold, i) for i in objectives]
-        if all(run.is_pruned for run in runs[0]):
-            runs = [own + more for own, more in zip(runs, leaders, strict=True)]
-        (steps, reduction), fronts = self._halving(runs[0]), {}
-        for step in steps:
-            values, members = _rows_at(runs, step), _rows_at(leaders, step, Earlier.to_keep_up)
-            if len(values) and len(members):
-                cut = _last_layer(values, max((len(values) + 1) // reduction, 1))
-                both = np.minimum(cut[:, None], members).reshape(-1, len(objectives))
-                fronts[step] = tuple(map(tuple, both[front_of(both)].tolist()))
-        return Bars(tuple(fronts), fronts=tuple(fronts.values()))
 
 
 def _reports_run_backwards(view: View, fold: int) -> bool:
@@ -98,55 +78,24 @@ def _reports_run_backwards(view: View, fold: int) -> bool:
     """
     assert view.leader is not None
     score = next(fit.scores[0] for fit in view.leader.fits if fit.fold == fold and fit.curve)
-    curve = view.leader.curves()[fold]
-    for i, (metric, sign) in enumerate(view.goal.signs.items()):
-        values = curve.of(i).values
-        got_worse = oriented(values[-1], sign) < oriented(values[0], sign)
-        if got_worse and metric not in TIMES and score.metrics[metric] not in values:
-            return True
-    return False
+    values, sign, metric = view.leader.curves()[fold].values, view.goal.sign, view.goal.metric or ""
+    got_worse = oriented(values[-1], sign) < oriented(values[0], sign)
+    return got_worse and metric not in TIMES and score.metrics[metric] not in values
 
 
-def _leaders(view: View, fold: int, objective: int = 0) -> list[Earlier]:
-    sign = view.goal.objectives[objective].sign
-    curves = (leader.curves().get(fold) for leader in view.leaders)
-    return [Earlier(curve.of(objective), False, sign) for curve in curves if curve]
-
-
-def _earlier_runs(view: View, fold: int, objective: int = 0) -> list[Earlier]:
+def _earlier_runs(view: View, fold: int) -> list[Earlier]:
     """Less those that miss a limit: a model that is too large must not set the pace."""
     assert view.leader is not None
-    sign, runs = view.goal.objectives[objective].sign, []
-    ease = {k: oriented(c.of(objective).values[-1], sign) for k, c in view.leader.curves().items()}
+    sign, runs = view.goal.sign, []
+    ease = {k: oriented(c.values[-1], sign) for k, c in view.leader.curves().items()}
     for id in list(view.first_curves)[-_MOST_RUNS:]:
         (own_fold, curve), candidate = view.first_curves[id], view.candidates[id]
         if view.goal.limits and view.goal.shortfall(view.outcomes_of(id)):
             continue
         shift = ease[fold] - ease.get(own_fold, math.nan)
         shift = shift if math.isfinite(shift) else 0.0
-        runs.append(Earlier(curve.of(objective), candidate.pruned_fit is not None, sign, shift))
+        runs.append(Earlier(curve, candidate.pruned_fit is not None, sign, shift))
     return runs
-
-
-def _rows_at(
-    by_objective: list[list[Earlier]],
-    step: int,
-    value: Callable[[Earlier, int], float] = Earlier.at,
-) -> np.ndarray:
-    """The runs that reached a step, by objectives."""
-    return np.array(
-        [[value(r, step) for r in runs if r.n_steps >= step] for runs in by_objective]
-    ).T
-
-
-def _last_layer(values: np.ndarray, n_passing: int) -> np.ndarray:
-    """Of the fronts that are peeled off one after another, the one that completes the number."""
-    n_left_out = len(values) - n_passing
-    while True:
-        layer = values[front_of(values)]
-        values = values[dominates(layer, values[:, None]).any(axis=1)]
-        if len(values) <= n_left_out:
-            return layer
 
 
 class ASHA(Pruner):
@@ -171,9 +120,6 @@ class ASHA(Pruner):
         checks.whole("reduction", self.reduction, 2)
         if self.min_steps is not None:
             checks.whole("min_steps", self.min_steps)
-
-    def _halving(self, runs: list[Earlier]) -> tuple[list[int], int]:
-        return _rungs(runs, self.min_steps, int(self.reduction)), int(self.reduction)
 
     def _bars(self, runs: list[Earlier], leader: Earlier) -> Bars:
         bars = {}
@@ -202,11 +148,6 @@ class Median(Pruner):
     def check(self) -> None:
         checks.whole("min_runs", self.min_runs)
         checks.whole("min_steps", self.min_steps)
-
-    def _halving(self, runs: list[Earlier]) -> tuple[list[int], int]:
-        # A front for every step would make each task large.
-        has_enough = sum(not run.is_pruned for run in runs) >= self.min_runs
-        return _rungs(runs, self.min_steps, 2) if has_enough else [], 2
 
     def _bars(self, runs: list[Earlier], leader: Earlier) -> Bars:
         whole = [run for run in runs if not run.is_pruned]

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from foldwise.core import events
@@ -44,7 +45,8 @@ def migrate(db: sqlite3.Connection, is_older: bool) -> None:
         row = tables.with_checksum(id, name, last_run, codec.dumps(data))
         db.execute("REPLACE INTO searches VALUES (?, ?, ?, ?, ?)", row)
     _remove_screenings(db)
-    _name_kinds_of_levels(db)
+    _rewrite(db, "events", "WHERE kind = 'Proposed'", _name_kind_of_levels)
+    _rewrite(db, "checkpoints", "", _update_checkpoint)
     headers = tables.read_headers(db, find_blob)
     n_searches = Counter(header.lineage for header in headers)
     for header in reversed(headers):
@@ -69,24 +71,26 @@ def _count_old_tasks(db: sqlite3.Connection, id: int) -> int:
     return count
 
 
-def _name_kinds_of_levels(db: sqlite3.Connection) -> None:
+def _rewrite(db: sqlite3.Connection, table: str, where: str, change: Callable[[Any], None]) -> None:
+    """Change in place the JSON of the rows that meet a condition."""
+    for *keys, text in map(tables.checked, db.execute(f"SELECT * FROM {table} {where}").fetchall()):
+        change(data := json.loads(text))
+        row = tables.with_checksum(*keys, codec.dumps(data))
+        db.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+
+
+def _name_kind_of_levels(proposed: dict[str, Any]) -> None:
     """Format 3 had a flag for each kind."""
-    query = """SELECT * FROM events WHERE kind = 'Proposed' AND data LIKE '%"parameter":%'"""
-    for id, number, kind, text in map(tables.checked, db.execute(query).fetchall()):
-        data = json.loads(text)
-        if "parameter" in (levels := data.get("levels", {})):
-            flagged = [name for flag, name in _KINDS.items() if levels.pop(flag, False)]
-            data["levels"] = {"kind": next(iter(flagged), "Sizes")} | levels
-            row = tables.with_checksum(id, number, kind, codec.dumps(data))
-            db.execute("REPLACE INTO events VALUES (?, ?, ?, ?, ?)", row)
-    for id, n_events, text in map(
-        tables.checked, db.execute("SELECT * FROM checkpoints").fetchall()
-    ):
-        checkpoint = json.loads(text)
-        for proposal in (each for each in checkpoint["queue"] if "is_preview" in each):
-            proposal["is_preferred"] = proposal.pop("is_preview")
-        row = tables.with_checksum(id, n_events, codec.dumps(checkpoint))
-        db.execute("REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", row)
+    if "parameter" in (levels := proposed.get("levels", {})):
+        flagged = [name for flag, name in _KINDS.items() if levels.pop(flag, False)]
+        proposed["levels"] = {"kind": next(iter(flagged), "Sizes")} | levels
+
+
+def _update_checkpoint(checkpoint: dict[str, Any]) -> None:
+    for proposal in (each for each in checkpoint["queue"] if "is_preview" in each):
+        proposal["is_preferred"] = proposal.pop("is_preview")
+    bars = checkpoint.pop("bars", {})
+    checkpoint["bars"] = {id: {} if "fronts" in own else own for id, own in bars.items()}
 
 
 def _remove_screenings(db: sqlite3.Connection) -> None:
