@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from xgboost import XGBClassifier, XGBRegressor
 
 import foldwise as fw
-from foldwise.core.watch import Watch
+from foldwise.core.stop_rules import BoostingStop
 from foldwise.models import Rows, adapter_for
 from foldwise.models.curves import Curve
 
@@ -121,8 +121,8 @@ SIZES = [30, 38, 47, 59, 73, 92, 114, 143]
         ([1, 2, 3, 4, 5, 6, 7, 8], 17, True),
     ],
 )
-def test_when_a_watch_ends_a_fit(scores, target, is_over):
-    assert Watch(target).is_over(SIZES[: len(scores)], scores, 1000) == is_over
+def test_when_the_stop_rule_ends_a_fit(scores, target, is_over):
+    assert BoostingStop(target).should_stop(SIZES[: len(scores)], scores, 1000) == is_over
 
 
 def test_a_low_learning_rate_is_slow_and_still_wins():
@@ -143,8 +143,8 @@ def test_a_fit_that_cannot_catch_the_leader_ends_while_it_is_still_rising():
     view, cut_short = found.results_.record.view, []
     for fit in view.fits:
         values = [score.metrics["r2"] for score in fit.scores]
-        if fit.watch and len(values) < len(fit.levels) and values[-1] == max(values):
-            assert values[-1] < fit.watch.target
+        if fit.stop_rule and len(values) < len(fit.levels) and values[-1] == max(values):
+            assert values[-1] < fit.stop_rule.target
             cut_short.append(view.candidates[fit.candidate].status)
     assert len(cut_short) >= 3 and set(cut_short) == {"dropped"}
 

@@ -117,7 +117,7 @@ def test_maximising_is_the_mirror_image():
 
 def test_a_run_is_judged_by_its_own_folds_difficulty():
     results = search(lambda params, fold, trial: train(params, trial), folds=3, n_iter=40)
-    first_fits = [c.fits[0] for c in results.record.view.candidates if c.fits[0].bars]
+    first_fits = [c.fits[0] for c in results.record.view.candidates if c.fits[0].stop_rule]
     assert {fit.fold for fit in first_fits if fit.scores} == {0, 1, 2}
     assert {fit.fold for fit in first_fits if not fit.scores} == {0, 1, 2}
 

@@ -11,7 +11,7 @@ from benchmarks import runs
 from benchmarks.priors import model
 from benchmarks.priors.families import FAMILIES, SIZES, STORED, record_curve
 from benchmarks.priors.tables import SOURCES, raw
-from foldwise.core.watch import PATIENCE
+from foldwise.core.stop_rules import PATIENCE
 from foldwise.models.priors import Traits, position
 from foldwise.surrogate.prior import polynomials
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks import runs
 from benchmarks.priors.families import FAMILIES, SIZES, STORED
-from foldwise.core import watch
+from foldwise.core import stop_rules
 
 BOOSTERS = ("xgboost", "lightgbm", "hist_gradient_boosting")
 #: The default spaces start at this size.
@@ -31,10 +31,10 @@ def curves(measure):
 
 def replay(rate, scores, target=None):
     """The best score seen, and the size at which the fit ended."""
-    rule, sizes = watch.Watch(target), SIZES[FIRST:]
+    rule, sizes = stop_rules.BoostingStop(target), SIZES[FIRST:]
     for n in range(1, len(scores) + 1):
         is_warm = sizes[n - 1] >= rule.earliest_end(rate)
-        if is_warm and rule.is_over(sizes[:n], scores[:n], SIZES[-1]):
+        if is_warm and rule.should_stop(sizes[:n], scores[:n], SIZES[-1]):
             break
     return max(scores[:n]), sizes[n - 1]
 
@@ -62,6 +62,6 @@ def main():
         print("patience warm-up roughness  loss %   work  with a target  better fits missed")
         for constants in itertools.product((1.2, 1.5, 1.9), (2, 3, 5), (0, 1, 2)):
             changes = dict(zip(("PATIENCE", "WARM_UP", "ROUGHNESS"), constants, strict=True))
-            with mock.patch.multiple(watch, **changes):
+            with mock.patch.multiple(stop_rules, **changes):
                 figures = measure(groups)
             print("{:8} {:7} {:9} {:7.3f} {:6.2f} {:14.2f} {:19.1%}".format(*constants, *figures))

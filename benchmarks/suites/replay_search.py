@@ -75,8 +75,10 @@ class Emulator:
         for size in task.levels:
             sizes.append(size)
             values.append(-loss * (1 + 0.02 * np.log(size / best_size) ** 2))
-            is_warm = task.watch and size >= task.watch.earliest_end(task.params["learning_rate"])
-            if is_warm and task.watch.is_over(sizes, values, task.levels[-1]):
+            is_warm = task.stop_rule and size >= task.stop_rule.earliest_end(
+                task.params["learning_rate"]
+            )
+            if is_warm and task.stop_rule.should_stop(sizes, values, task.levels[-1]):
                 break
         scores = [LevelScore(s, {"score": v}) for s, v in zip(sizes, values, strict=True)]
         # Scoring and proposing are not free either.

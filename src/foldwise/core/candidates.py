@@ -9,8 +9,8 @@ import numpy as np
 from foldwise.core.events import Failed, Origin, Pruned, Result
 from foldwise.core.goal import Goal
 from foldwise.core.levels import Levels, LevelScore
-from foldwise.core.steps import Bars, TrainingCurve
-from foldwise.core.watch import Watch
+from foldwise.core.steps import TrainingCurve
+from foldwise.core.stop_rules import StopRule
 from foldwise.space import Point
 
 Status = Literal["pending", "complete", "dropped", "failed"]
@@ -24,8 +24,7 @@ class Fit:
     candidate: int
     fold: int
     levels: tuple[float, ...]
-    watch: Watch | None = None
-    bars: Bars | None = None
+    stop_rule: StopRule | None = None
     result: Result | None = None
 
     @property

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
 from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
-from foldwise.core.steps import Bars, TrainingCurve
+from foldwise.core.steps import TrainingCurve
+from foldwise.core.stop_rules import StopRule
 from foldwise.core.task import EndedEarly, Failure, Outcome
-from foldwise.core.watch import Watch
 from foldwise.space import Point
 
 #: "initial" comes from earlier work, and "baseline" is the estimator as it was given. "free" is a
@@ -161,16 +161,14 @@ class MadeFinalist(Event):
 class Issued(Event):
     """A task has been handed out: score a candidate on a fold, at these levels.
 
-    With a `watch`, the fit may end below the last level. A training run is pruned if it misses one
-    of its `bars`.
+    A `stop_rule` may end a boosted fit below its last level, or prune a training run.
     """
 
     task: int
     candidate: int
     fold: int
     levels: tuple[float, ...] = ONE_LEVEL.values
-    watch: Watch | None = None
-    bars: Bars | None = None
+    stop_rule: StopRule | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -207,7 +205,7 @@ class Failed(Event):
 
 @dataclass(frozen=True, slots=True)
 class Pruned(Event):
-    """A task has come back with no score, because its run missed a bar or diverged."""
+    """A task has come back with no score, because its run was pruned."""
 
     task: int
     candidate: int

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from foldwise.core.blobs import Blob
 from foldwise.core.steps import TrainingCurve
-from foldwise.core.watch import Watch
+from foldwise.core.stop_rules import StopRule
 from foldwise.redaction import redacted
 from foldwise.space import Point, Space
 
@@ -99,7 +99,7 @@ class Levels:
         candidate: "Candidate",
         score_to_survive: Callable[[], float | None],
         context: LevelContext,
-    ) -> tuple[tuple[float, ...], Watch | None]:
+    ) -> tuple[tuple[float, ...], StopRule | None]:
         """Return the levels for a candidate's next fit, and the rule that may end it sooner."""
         return candidate.live_levels, None
 

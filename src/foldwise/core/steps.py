@@ -1,4 +1,4 @@
-"""The steps of a training run: what it reports, and what it must reach to go on."""
+"""The steps of a training run: what it reports, and the curve that is kept of that."""
 
 import bisect
 import math
@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from foldwise.core.stop_rules import PruningThresholds, StopRule
 from foldwise.errors import NotAScore, Pruned
 
 #: Each doubling of the steps keeps two to the power of this many values. The first 64 are all kept.
@@ -53,27 +54,17 @@ class TrainingCurve:
         return self.values[bisect.bisect_right(self.steps, step) - 1]
 
 
-@dataclass(frozen=True, slots=True)
-class Bars:
-    """What a run must reach at some steps. Higher is better here, whatever the direction."""
-
-    steps: tuple[int, ...] = ()
-    values: tuple[float, ...] = ()
-    #: Whether its best value so far counts, and not its latest.
-    by_best: bool = False
-
-
 def oriented(value: float, sign: float) -> float:
     """With higher being better, and NaN and infinity being worst."""
     return sign * value if math.isfinite(value) else -math.inf
 
 
 class Reporter:
-    """Keeps a run's curve, and ends the run when it misses a bar. Without bars it never does."""
+    """Keeps a run's curve, and ends the run when it misses a pruning threshold."""
 
     def __init__(
         self,
-        bars: Bars | None = None,
+        stop_rule: StopRule | None = None,
         signs: Mapping[str, float] | None = None,
         last_step: int | None = None,
     ) -> None:
@@ -82,9 +73,9 @@ class Reporter:
         The run ends at `last_step` in any case.
         """
         self._last_step = last_step
-        self._bars, self._signs = bars, signs or {"": 1.0}
+        self._thresholds = stop_rule if isinstance(stop_rule, PruningThresholds) else None
+        self._signs = signs or {"": 1.0}
         self._sign = next(iter(self._signs.values()))
-        self._places = {step: i for i, step in enumerate(bars.steps)} if bars else {}
         self._kept: dict[int, list[float]] = {}
         self._latest: list[float] = []
         self._step, self._best, self._started = 0, -math.inf, math.nan
@@ -135,14 +126,10 @@ class Reporter:
         if last_kept(self._step) == self._step:
             self._kept[self._step] = values
         self.is_pruned = self._step == self._last_step
-        if (bars := self._bars) is None:
-            return
-        score = oriented(values[0], self._sign)
-        # A metric may be undefined at first, but a run that has lost its value has diverged.
-        self.is_pruned = score == -math.inf < self._best
-        self._best = max(self._best, score)
-        if (place := self._places.get(self._step)) is not None:
-            self.is_pruned |= (self._best if bars.by_best else score) < bars.values[place]
+        if self._thresholds is not None:
+            score = oriented(values[0], self._sign)
+            self._best = max(self._best, score)
+            self.is_pruned = self._thresholds.should_stop(self._step, score, self._best)
 
     @property
     def curve(self) -> TrainingCurve | None:

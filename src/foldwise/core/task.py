@@ -8,7 +8,7 @@ import numpy as np
 
 from foldwise.core.levels import ONE_LEVEL, LevelScore
 from foldwise.core.steps import Reported, Reporter, TrainingCurve
-from foldwise.core.watch import Watch
+from foldwise.core.stop_rules import StopRule
 from foldwise.errors import NotAScore, describe
 from foldwise.outside import is_from_outside
 from foldwise.redaction import redact
@@ -27,7 +27,7 @@ class Task:
     is_check: bool = False
     #: Whether the levels are to be scored while the fit passes them, and what may end it sooner.
     is_curve: bool = False
-    watch: Watch | None = None
+    stop_rule: StopRule | None = None
     #: The seconds after which it is given up.
     time_limit: float | None = None
     #: The number of its candidate, or -1 if it has none; and that of the worker that runs it.

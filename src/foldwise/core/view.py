@@ -296,8 +296,7 @@ class View:
             event.candidate,
             event.fold,
             event.levels,
-            event.watch,
-            event.bars,
+            event.stop_rule,
         )
         self.fits.append(fit)
         self.awaited[fit.id] = fit

@@ -16,6 +16,7 @@ from foldwise.core.blobs import pack_arrays
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.core.splits import Splits
+from foldwise.core.stop_rules import BoostingStop
 from foldwise.core.task import Task
 from foldwise.errors import describe
 from foldwise.estimator import cache, routing
@@ -167,7 +168,9 @@ class FoldEvaluator:
     ) -> list[LevelScore]:
         """`X_test` is None if the validation rows cannot be transformed ahead of their scoring."""
         is_curve = task.is_curve and X_test is not None
-        watch = task.watch if is_curve else None
+        stop_rule = (
+            task.stop_rule if is_curve and isinstance(task.stop_rule, BoostingStop) else None
+        )
         if X_test is None:
             X_test = take(rows.X, np.arange(len(self.splits[task.fold][1])) % len(rows.y))
 
@@ -181,11 +184,11 @@ class FoldEvaluator:
             def score_size(fitted: Any, size: int) -> LevelScore:
                 return score(fitted, LevelScore(size), is_rough)
 
-            return SizeScores(score_size, ensemble, watch, self.goal.objectives[0])
+            return SizeScores(score_size, ensemble, stop_rule, self.goal.objectives[0])
 
-        if watch is not None:
+        if stop_rule is not None:
             rate = adapter_for(model).learning_rate(model) or 0
-            ensemble = replace(ensemble, earliest_end=watch.earliest_end(rate))
+            ensemble = replace(ensemble, earliest_end=stop_rule.earliest_end(rate))
             ensemble = replace(ensemble, rough_visit=new_visit(is_rough=True))
         short_cut = by_curve if is_curve else by_shared_fit
         return self._short_cuts.scores(short_cut, ensemble, task.params, new_visit)

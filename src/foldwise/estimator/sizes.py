@@ -13,7 +13,7 @@ from sklearn.base import is_classifier
 
 from foldwise.core.goal import Objective
 from foldwise.core.levels import LevelScore
-from foldwise.core.watch import Watch
+from foldwise.core.stop_rules import BoostingStop
 from foldwise.estimator.stand_ins import stand_in
 from foldwise.models import Rows, adapter_for
 from foldwise.models.curves import Curve, Predict
@@ -108,11 +108,11 @@ def _at_size(model: Any, predict: Predict, size: int, classes: Any = None) -> An
 
 @dataclass
 class SizeScores:
-    """A visit that scores each size, and ends the fit when the watch says so."""
+    """A visit that scores each size, and ends the fit when the stop rule says so."""
 
     score: Callable[[Any, int], LevelScore]
     ensemble: Ensemble
-    watch: Watch | None
+    stop_rule: BoostingStop | None
     objective: Objective
 
     def __post_init__(self) -> None:
@@ -122,9 +122,9 @@ class SizeScores:
     def __call__(self, size: int, model: Any) -> bool:
         self.scores.append(latest := self.score(model, size))
         value = self.objective.sign * latest.metrics.get(self.objective.metric, math.nan)
-        if self.watch is None or not math.isfinite(value):
+        if self.stop_rule is None or not math.isfinite(value):
             return False
         self._curve[size] = value
         sizes, values = list(self._curve), list(self._curve.values())
         is_warm = size >= self.ensemble.earliest_end
-        return is_warm and self.watch.is_over(sizes, values, self.ensemble.sizes[-1])
+        return is_warm and self.stop_rule.should_stop(sizes, values, self.ensemble.sizes[-1])

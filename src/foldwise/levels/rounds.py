@@ -10,8 +10,8 @@ import numpy as np
 
 from foldwise.core.candidates import Candidate
 from foldwise.core.levels import LevelContext, Levels
+from foldwise.core.stop_rules import BoostingStop, StopRule
 from foldwise.core.view import View
-from foldwise.core.watch import Watch
 from foldwise.levels.shared import Shared
 from foldwise.levels.sizes import Sizes
 from foldwise.space import Point, Space
@@ -62,10 +62,10 @@ class Rounds(Shared):
         candidate: Candidate,
         score_to_survive: Callable[[], float | None],
         context: LevelContext,
-    ) -> tuple[tuple[float, ...], Watch | None]:
+    ) -> tuple[tuple[float, ...], StopRule | None]:
         awaited = [fit for fit in candidate.fits if fit.id in view.awaited]
         if not (n_scored := len(candidate.fits) - len(awaited)):
-            return candidate.live_levels, Watch(score_to_survive())
+            return candidate.live_levels, BoostingStop(score_to_survive())
         sizes = [s for s in candidate.live_levels if all(s in fit.levels for fit in awaited)]
         if not sizes:
             return candidate.live_levels, None
@@ -73,7 +73,7 @@ class Rounds(Shared):
         best = int(np.nansum(candidate.level_scores[list(map(self.index, sizes))], axis=1).argmax())
         above = _ABOVE if n_scored > 1 else _ABOVE_AFTER_ONE_FOLD
         # A fit that is still being watched may end at any size, and some size must have every fold.
-        keeps_small_sizes = context.prefers_simpler or any(fit.watch for fit in awaited)
+        keeps_small_sizes = context.prefers_simpler or any(fit.stop_rule for fit in awaited)
         return tuple(
             sizes[0 if keeps_small_sizes else max(best - _BELOW, 0) : best + above + 1]
         ), None

@@ -1,4 +1,4 @@
-"""Rules that turn earlier training curves into the bars of the next run."""
+"""Rules that turn earlier training curves into the thresholds of the next run."""
 
 import math
 from abc import ABC, abstractmethod
@@ -10,7 +10,8 @@ from sklearn.base import BaseEstimator
 
 from foldwise import checks
 from foldwise.core.goal import TIMES
-from foldwise.core.steps import Bars, TrainingCurve, last_kept, oriented
+from foldwise.core.steps import TrainingCurve, last_kept, oriented
+from foldwise.core.stop_rules import PruningThresholds
 from foldwise.core.view import View
 
 #: Older runs say little about the region that a long search has moved to.
@@ -20,7 +21,7 @@ _LAST_RUNG = 0.7
 
 
 @dataclass(frozen=True)
-class Earlier:
+class EarlierRun:
     """An earlier run, as it would have gone on the fold at hand. Higher is better."""
 
     curve: TrainingCurve
@@ -36,7 +37,7 @@ class Earlier:
     def at(self, step: int) -> float:
         return oriented(self.curve.at(step), self.sign) + self.shift
 
-    def to_keep_up(self, step: int) -> float:
+    def score_to_match(self, step: int) -> float:
         """What another run must reach at a step to be no worse than this one.
 
         A run that started fast and ended overfitted must not shut out those that learn slowly.
@@ -52,10 +53,10 @@ class Pruner(BaseEstimator, ABC):
         """Refuse bad options."""
 
     @abstractmethod
-    def _bars(self, runs: list[Earlier], leader: Earlier) -> Bars:
+    def _thresholds(self, runs: list[EarlierRun], leader: EarlierRun) -> PruningThresholds:
         """`runs` has one for each candidate, and at least one that is whole."""
 
-    def bars(self, view: View, fold: int) -> Bars | None:
+    def thresholds(self, view: View, fold: int) -> PruningThresholds | None:
         """None until there is a leader with a curve, so that pruning never leaves no winner."""
         if view.leader is None or fold not in view.leader.curves():
             return None
@@ -63,12 +64,12 @@ class Pruner(BaseEstimator, ABC):
             return None
         if view.goal.other_objectives:
             # Pruning by fronts lost more than it saved, so only a run that diverges is ended.
-            return Bars()
+            return PruningThresholds()
         runs = _earlier_runs(view, fold)
-        leader = Earlier(view.leader.curves()[fold], False, view.goal.sign)
+        leader = EarlierRun(view.leader.curves()[fold], False, view.goal.sign)
         if all(run.is_pruned for run in runs):
             runs.append(leader)
-        return self._bars(runs, leader)
+        return self._thresholds(runs, leader)
 
 
 def _reports_run_backwards(view: View, fold: int) -> bool:
@@ -83,7 +84,7 @@ def _reports_run_backwards(view: View, fold: int) -> bool:
     return got_worse and metric not in TIMES and score.metrics[metric] not in values
 
 
-def _earlier_runs(view: View, fold: int) -> list[Earlier]:
+def _earlier_runs(view: View, fold: int) -> list[EarlierRun]:
     """Less those that miss a limit: a model that is too large must not set the pace."""
     assert view.leader is not None
     sign, runs = view.goal.sign, []
@@ -94,7 +95,7 @@ def _earlier_runs(view: View, fold: int) -> list[Earlier]:
             continue
         shift = ease[fold] - ease.get(own_fold, math.nan)
         shift = shift if math.isfinite(shift) else 0.0
-        runs.append(Earlier(curve, candidate.pruned_fit is not None, sign, shift))
+        runs.append(EarlierRun(curve, candidate.pruned_fit is not None, sign, shift))
     return runs
 
 
@@ -121,14 +122,14 @@ class ASHA(Pruner):
         if self.min_steps is not None:
             checks.whole("min_steps", self.min_steps)
 
-    def _bars(self, runs: list[Earlier], leader: Earlier) -> Bars:
-        bars = {}
+    def _thresholds(self, runs: list[EarlierRun], leader: EarlierRun) -> PruningThresholds:
+        thresholds = {}
         for step in _rungs(runs, self.min_steps, int(self.reduction)):
             if values := sorted(run.at(step) for run in runs if run.n_steps >= step):
                 n_passing = max((len(values) + 1) // self.reduction, 1)
                 # Fast starters would otherwise shut out every run that starts as the leader did.
-                bars[step] = min(values[-n_passing], leader.to_keep_up(step))
-        return Bars(tuple(bars), tuple(bars.values()))
+                thresholds[step] = min(values[-n_passing], leader.score_to_match(step))
+        return PruningThresholds(tuple(thresholds), tuple(thresholds.values()))
 
 
 class Median(Pruner):
@@ -149,18 +150,20 @@ class Median(Pruner):
         checks.whole("min_runs", self.min_runs)
         checks.whole("min_steps", self.min_steps)
 
-    def _bars(self, runs: list[Earlier], leader: Earlier) -> Bars:
+    def _thresholds(self, runs: list[EarlierRun], leader: EarlierRun) -> PruningThresholds:
         whole = [run for run in runs if not run.is_pruned]
         if len(whole) < self.min_runs:
-            return Bars()
+            return PruningThresholds()
         longest = max(whole, key=lambda run: run.n_steps)
         # A run that has reached the last step has nothing left to save.
         steps = tuple(step for step in longest.curve.steps[:-1] if step >= self.min_steps)
         columns = ([run.at(step) for run in whole if run.n_steps >= step] for step in steps)
-        return Bars(steps, tuple(float(np.median(column)) for column in columns), by_best=True)
+        return PruningThresholds(
+            steps, tuple(float(np.median(column)) for column in columns), by_best=True
+        )
 
 
-def _rungs(runs: list[Earlier], min_steps: int | None, reduction: int) -> list[int]:
+def _rungs(runs: list[EarlierRun], min_steps: int | None, reduction: int) -> list[int]:
     length = float(np.median([run.n_steps for run in runs if not run.is_pruned]))
     rung, rungs = int(min_steps or max(length // 100, 1)), []
     while rung <= _LAST_RUNG * length:

@@ -198,18 +198,18 @@ class Chooser:
 
     def _issue(self, run: RunFold) -> events.Issued:
         view, candidate = self._view, self._view.candidates[run.candidate]
-        levels, watch = candidate.levels.next_fit(
+        levels, stop_rule = candidate.levels.next_fit(
             view,
             candidate,
             lambda: self._scheduler.score_to_survive(view, run),
             self._proposer.level_context,
         )
-        pruner, bars = self._options.pruner, None
+        pruner = self._options.pruner
         # Racing judges a candidate that has had a whole run, and the user wants a named one whole.
         if pruner and view.first_curves and candidate.origin == "proposed":
             has_score = any(fit.id not in view.awaited for fit in candidate.fits)
-            bars = None if has_score else pruner.bars(view, run.fold)
-        return events.Issued(len(view.fits), candidate.id, run.fold, levels, watch, bars)
+            stop_rule = None if has_score else pruner.thresholds(view, run.fold)
+        return events.Issued(len(view.fits), candidate.id, run.fold, levels, stop_rule)
 
     def _record(self, event: Event) -> None:
         """Apply an event, and tell the strategy if it has ended a candidate's race."""

@@ -331,9 +331,9 @@ class Search:
             fit.fold,
             fit.levels,
             is_curve=candidate.levels.scored_during_fit,
-            watch=fit.watch,
+            stop_rule=fit.stop_rule,
             candidate=candidate.id,
-            reporter=Reporter(fit.bars, self.view.goal.signs),
+            reporter=Reporter(fit.stop_rule, self.view.goal.signs),
         )
 
     def _answer_from_earlier_work(self, fit: Fit) -> bool:

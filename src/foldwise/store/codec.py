@@ -16,9 +16,9 @@ from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
 from foldwise.core.problem import Problem
 from foldwise.core.record import Checkpoint, Record, StrategyInfo
 from foldwise.core.splits import Splits
-from foldwise.core.steps import Bars, TrainingCurve
+from foldwise.core.steps import TrainingCurve
+from foldwise.core.stop_rules import BoostingStop, PruningThresholds
 from foldwise.core.view import View
-from foldwise.core.watch import Watch
 from foldwise.redaction import redacted
 from foldwise.space import Space, as_point
 from foldwise.space import values as plain
@@ -39,8 +39,8 @@ _FIELDS = {
         Levels,
         *Levels.kinds.values(),
         LevelScore,
-        Watch,
-        Bars,
+        BoostingStop,
+        PruningThresholds,
         TrainingCurve,
     )
 }
@@ -177,9 +177,9 @@ def dump_event(event: Event) -> str:
     if isinstance(event, events.Proposed):
         # The point and the space say the same, and can hold choices that are not plain data.
         del data["params"]
-    elif isinstance(event, events.Issued):
-        # Bars may hold whole fronts, so only the checkpoint keeps them, while their task is out.
-        data.pop("bars", None)
+    elif isinstance(event, events.Issued) and isinstance(event.stop_rule, PruningThresholds):
+        # Thresholds may be many, so only the checkpoint keeps them, while their task is out.
+        del data["stop_rule"]
     elif isinstance(event, events.BaselineSet):
         data["params"] = {n: plain.dump(redacted(value, n)) for n, value in event.params.items()}
     elif isinstance(event, events.Chosen):
@@ -196,8 +196,10 @@ def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Ev
         data["levels"] = _levels(data.get("levels", {}))
     elif kind == "Issued":
         data["levels"] = tuple(data.get("levels", ONE_LEVEL.values))
-        data["watch"] = Watch(**data["watch"]) if "watch" in data else None
-        data["bars"] = Bars(**_with_tuples(data["bars"])) if "bars" in data else None
+        if (rule := data.get("stop_rule")) is not None:
+            data["stop_rule"] = (PruningThresholds if "steps" in rule else BoostingStop)(
+                **_with_tuples(rule)
+            )
     elif kind == "Pruned":
         data["curve"] = TrainingCurve(**_with_tuples(data["curve"]))
     elif kind in ("Scored", "Failed"):
@@ -226,14 +228,15 @@ def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Ev
 
 def dump_checkpoint(record: Record) -> str:
     out = (fit for fit in record.view.awaited.values() if fit.result is None)
-    return dumps(vars(record.checkpoint) | {"bars": {fit.id: fit.bars for fit in out if fit.bars}})
+    thresholds = {f.id: f.stop_rule for f in out if isinstance(f.stop_rule, PruningThresholds)}
+    return dumps(vars(record.checkpoint) | {"thresholds": thresholds})
 
 
 def restore_checkpoint(text: str, view: View) -> Checkpoint:
-    """It also gives the view's tasks that are out their bars."""
+    """It also gives the view's tasks that are out their pruning thresholds."""
     data = json.loads(text)
-    for task, bars in data.pop("bars", {}).items():
-        view.fits[int(task)].bars = Bars(**_with_tuples(bars))
+    for task, thresholds in data.pop("thresholds", {}).items():
+        view.fits[int(task)].stop_rule = PruningThresholds(**_with_tuples(thresholds))
     return Checkpoint(**data)
 
 

@@ -46,6 +46,7 @@ def migrate(db: sqlite3.Connection, is_older: bool) -> None:
         db.execute("REPLACE INTO searches VALUES (?, ?, ?, ?, ?)", row)
     _remove_screenings(db)
     _rewrite(db, "events", "WHERE kind = 'Proposed'", _name_kind_of_levels)
+    _rewrite(db, "events", "WHERE kind = 'Issued'", _name_stop_rule)
     _rewrite(db, "checkpoints", "", _update_checkpoint)
     headers = tables.read_headers(db, find_blob)
     n_searches = Counter(header.lineage for header in headers)
@@ -86,11 +87,16 @@ def _name_kind_of_levels(proposed: dict[str, Any]) -> None:
         proposed["levels"] = {"kind": next(iter(flagged), "Sizes")} | levels
 
 
+def _name_stop_rule(issued: dict[str, Any]) -> None:
+    if "watch" in issued:
+        issued["stop_rule"] = issued.pop("watch")
+    elif (bars := issued.pop("bars", None)) is not None:
+        issued["stop_rule"] = {"steps": []} | ({} if "fronts" in bars else bars)
+
+
 def _update_checkpoint(checkpoint: dict[str, Any]) -> None:
     for proposal in (each for each in checkpoint["queue"] if "is_preview" in each):
         proposal["is_preferred"] = proposal.pop("is_preview")
-    bars = checkpoint.pop("bars", {})
-    checkpoint["bars"] = {id: {} if "fronts" in own else own for id, own in bars.items()}
 
 
 def _remove_screenings(db: sqlite3.Connection) -> None:

@@ -1,8 +1,9 @@
-"""When a boosted fit whose validation curve is being watched has gone far enough.
+"""The rules that a task carries, so that its worker can end it early. Higher scores are better.
 
 `python -m benchmarks replay_curves` shows what other values of these constants cost and save.
 """
 
+import bisect
 import itertools
 import math
 from collections.abc import Sequence
@@ -21,8 +22,26 @@ _SPAN = 1.5
 
 
 @dataclass(frozen=True, slots=True)
-class Watch:
-    """Lets a fit end below its last level. Higher scores are better."""
+class PruningThresholds:
+    """The scores that a training run must reach at some steps, or it is pruned."""
+
+    steps: tuple[int, ...] = ()
+    values: tuple[float, ...] = ()
+    #: Whether the run's best score so far counts, and not its latest.
+    by_best: bool = False
+
+    def should_stop(self, step: int, score: float, best: float) -> bool:
+        # A metric may be undefined at first, but a run that has lost its score has diverged.
+        if score == -math.inf < best:
+            return True
+        place = bisect.bisect_left(self.steps, step)
+        has_threshold = self.steps[place : place + 1] == (step,)
+        return has_threshold and (best if self.by_best else score) < self.values[place]
+
+
+@dataclass(frozen=True, slots=True)
+class BoostingStop:
+    """Stops adding trees once the validation score gets worse, or cannot reach the target."""
 
     #: The score that the fit must be able to reach, or its candidate will lose its race.
     target: float | None = None
@@ -30,18 +49,21 @@ class Watch:
     def earliest_end(self, learning_rate: float) -> float:
         return WARM_UP / learning_rate if learning_rate > 0 else math.inf
 
-    def is_over(self, sizes: Sequence[int], scores: Sequence[float], last_size: int) -> bool:
-        """Whether a curve that has warmed up, with these scores so far, should end here."""
+    def should_stop(self, sizes: Sequence[int], scores: Sequence[float], last_size: int) -> bool:
+        """Return whether a fit that is past its warm-up, with these scores, should end here."""
         best = max(scores)
-        # A tie is no turn: the score may be one that moves in steps.
+        # The last of equal scores is the peak, because a metric such as accuracy moves in steps.
         peak = max(i for i, score in enumerate(scores) if score == best)
-        doubt = ROUGHNESS * _roughness(scores, peak)
-        has_fallen = scores[-1] < best - doubt
+        noise = ROUGHNESS * _roughness(scores, peak)
+        has_fallen = scores[-1] < best - noise
         if sizes[-1] >= sizes[peak] * (PATIENCE if has_fallen else PATIENCE**3):
             return True
         if self.target is None:
             return False
-        return _best_to_hope_for(sizes, scores, last_size) + doubt < self.target
+        return _upper_bound(sizes, scores, last_size) + noise < self.target
+
+
+StopRule = PruningThresholds | BoostingStop
 
 
 def _roughness(scores: Sequence[float], peak: int) -> float:
@@ -50,7 +72,7 @@ def _roughness(scores: Sequence[float], peak: int) -> float:
     return max([0.0, *(-step for step in steps[:peak]), *steps[peak:]])
 
 
-def _best_to_hope_for(sizes: Sequence[int], scores: Sequence[float], last_size: int) -> float:
+def _upper_bound(sizes: Sequence[int], scores: Sequence[float], last_size: int) -> float:
     """The score if each doubling of the size were to gain as much as it does now."""
     earlier = [i for i, size in enumerate(sizes) if size * _SPAN <= sizes[-1]]
     if not earlier:
