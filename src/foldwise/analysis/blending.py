@@ -12,6 +12,7 @@ import numpy as np
 from foldwise.analysis.columns import to_average
 from foldwise.core.blobs import unpack_arrays
 from foldwise.core.candidates import Candidate
+from foldwise.core.problem import Problem
 from foldwise.core.splits import Splits
 from foldwise.core.view import View
 
@@ -67,11 +68,13 @@ class Blender:
         outputs = [self.outputs(view, splits, view.candidates[id])[fold] for id in weights]
         return np.average(np.array(outputs, dtype=float), axis=0, weights=list(weights.values()))
 
-    def worth_finishing(self, view: View, splits: Splits) -> list[int]:
+    def worth_finishing(self, view: View, problem: Problem) -> list[int]:
         """The dropped candidates that improve the blend on their folds, most for a fit first.
 
         Such a one is both good and unlike the members. A near copy of the leader adds nothing.
         """
+        splits = problem.splits
+        assert splits is not None
         if not (pool := [candidate.id for candidate in self.pool(view, splits)]):
             return []
         if self._latest[0] != pool:

@@ -13,7 +13,7 @@ from foldwise.fingerprint import fingerprint
 from foldwise.results import Results
 from foldwise.running import finished_search
 from foldwise.search.options import Options
-from foldwise.search.plan import Plan
+from foldwise.search.plan import FollowUp, Plan
 from foldwise.search.search import Search
 from foldwise.space import Space
 
@@ -54,7 +54,8 @@ class Job:
         options = self.options.changed(
             initial=results, resume="trust", store=None, on_result=None, callbacks=None
         )
-        plan = replace(self.plan, needs_folds=needs_folds, worth_finishing=None, has_budget=False)
+        work = FollowUp(lambda view, _: needs_folds(view))
+        plan = replace(self.plan, follow_ups=(work,), has_budget=False)
         problem = results.record.problem
         with finished_search(problem, self.space, options, plan, self._evaluator_for) as search:
             return Results(search.record)

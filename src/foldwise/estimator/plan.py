@@ -7,12 +7,11 @@ from foldwise.analysis.blending import Blender
 from foldwise.analysis.selection import Selection
 from foldwise.core.events import BaselineSet
 from foldwise.core.problem import Problem
-from foldwise.core.view import View
 from foldwise.estimator.identity import identity_of
 from foldwise.estimator.levels import ModelLevels
 from foldwise.estimator.own_values import family_defaults
 from foldwise.estimator.priors import priors_for
-from foldwise.search.plan import Plan
+from foldwise.search.plan import FollowUp, Plan
 
 #: On fewer training rows than this, nobody waits long for a first answer.
 _SLOW_FROM_ROWS = 4000
@@ -35,15 +34,14 @@ def plan_for(
         refit.check(levels.space, len(splits))
     estimator, space = levels.evaluator.estimator, levels.space
 
-    def worth_finishing(view: View, problem: Problem) -> list[int]:
-        assert blender is not None and problem.splits is not None
-        return blender.worth_finishing(view, problem.splits)
-
+    follow_ups = [FollowUp(lambda view, _: refit.needs_folds(view))] if is_rule else []
+    if blender is not None:
+        follow_ups.append(FollowUp(blender.worth_finishing, is_within_budget=True))
     return Plan(
         levels.own_level,
         levels.as_candidate,
         any_metric,
-        refit.needs_folds if is_rule else None,
+        tuple(follow_ups),
         prefers_simpler=is_rule or callable(refit),
         may_guide=may_guide,
         has_slow_fits=n_training_rows >= _SLOW_FROM_ROWS,
@@ -53,5 +51,4 @@ def plan_for(
         family_defaults=lambda: family_defaults(estimator, space, levels.samples),
         baseline=baseline,
         identity=lambda: identity_of(levels.evaluator),
-        worth_finishing=None if blender is None else worth_finishing,
     )

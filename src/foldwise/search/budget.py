@@ -17,8 +17,8 @@ DEFAULT_FITS_PER_FOLD = 50
 MOST_EARLY_FAILURES = 20
 #: A budget for fewer complete candidates than this cannot spare the baseline's fits.
 LEAST_CANDIDATES_FOR_BASELINE = 5
-#: In this last share of the budget, finishing candidates for a blend comes before new ones.
-BLEND_SHARE = 0.2
+#: In this last share of the budget, follow-up work comes before new candidates.
+FOLLOW_UP_SHARE = 0.2
 _RECENT_FITS = 10
 
 
@@ -67,11 +67,11 @@ class Budget:
         return 0 if was_over else view.n_folds - baseline.n_fits
 
     def is_near_end(self, view: View, seconds: float) -> bool:
-        is_short_of_fits = self.remaining_fits(view) < BLEND_SHARE * self.most_fits
-        return is_short_of_fits or self.is_out_of_time(view, seconds / (1 - BLEND_SHARE))
+        is_short_of_fits = self.remaining_fits(view) < FOLLOW_UP_SHARE * self.most_fits
+        return is_short_of_fits or self.is_out_of_time(view, seconds / (1 - FOLLOW_UP_SHARE))
 
     def can_finish(self, view: View, candidate: Candidate, seconds: float) -> bool:
-        """Whether the folds that a candidate lacks can be spared for a blend."""
+        """Whether the folds that a candidate lacks can be spared for follow-up work."""
         n_lacking = view.n_folds - len(candidate.folds)
         times = [fit.fit_time for fit in candidate.fits if not math.isnan(fit.fit_time)]
         if self.is_out_of_time(view, seconds + n_lacking * min(times, default=0)):
@@ -80,7 +80,9 @@ class Budget:
             return False
         # A search that has ended in another way has no last share, so it adds one.
         n_all = view.n_fits - view.n_baseline_fits + view.n_out + n_lacking
-        is_within_share = view.n_extra_fits + n_lacking <= max(BLEND_SHARE * n_all, view.n_folds)
+        is_within_share = view.n_extra_fits + n_lacking <= max(
+            FOLLOW_UP_SHARE * n_all, view.n_folds
+        )
         return is_within_share or self.is_near_end(view, seconds)
 
     def is_out_of_time(self, view: View, seconds: float) -> bool:

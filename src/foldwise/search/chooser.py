@@ -71,7 +71,7 @@ class Chooser:
             run.may_wait = False
             fit = self._within_budget()
         if not (fit or self._has_dropped):
-            fit = self._last_growth() or self._beyond_budget()
+            fit = self._finish_successor() or self._follow_up(at_end=True)
         if fit or self._has_dropped:
             return fit
         self._checkpoint.blocked = bool(view.awaited)
@@ -94,7 +94,7 @@ class Chooser:
             # The user hears of a dropped candidate, and may stop the search, before another starts.
             if fit or self._has_dropped:
                 return fit
-            if self._blend_goes_first and (fit := self._for_blend()):
+            if self._is_near_end and (fit := self._follow_up(at_end=False)):
                 return fit
             if self._add_candidate():
                 continue
@@ -113,7 +113,7 @@ class Chooser:
         self._carry_out(self._scheduler.revive(self._view, self._situation()))
         return self._carry_out(self._scheduler.wind_up(self._view, self._situation()))
 
-    def _last_growth(self) -> Fit | None:
+    def _finish_successor(self) -> Fit | None:
         """With nothing else to do and a leader that cannot win, return a fit of its successor."""
         view, n_left = self._view, self._budget.fits_for_growth(self._view)
         if (
@@ -134,33 +134,26 @@ class Chooser:
                 return self._carry_out([first_missing(candidate, self._scheduler.fold_order)])
         return None
 
-    def _beyond_budget(self) -> Fit | None:
-        """With nothing else to do and time left, a fit that some use of the results needs."""
-        view, plan = self._view, self._plan
-        still_racing = view.awaited and view.pending
-        if still_racing or view.winner is None or self._must_end:
-            return None
-        wanted = plan.needs_folds(view) if plan.needs_folds else []
-        return self._carry_out(self._scheduler.extra_fold(view, wanted)) or self._for_blend()
-
     @property
-    def _blend_goes_first(self) -> bool:
+    def _is_near_end(self) -> bool:
         """A grid is to run whole, and a batch that is being drawn has yet to be judged."""
-        if self._plan.worth_finishing is None or self._options.proposing_strategy.finite:
+        if not self._plan.follow_ups or self._options.proposing_strategy.finite:
             return False
         is_near_end = self._budget.is_near_end(self._view, self.seconds)
         return is_near_end and not self._proposer.batch_is_open
 
-    def _for_blend(self) -> Fit | None:
-        view, worth_finishing = self._view, self._plan.worth_finishing
-        if worth_finishing is None:
+    def _follow_up(self, at_end: bool) -> Fit | None:
+        """Issue a fit of the follow-up work. That beyond the budget waits for the search's end."""
+        view, can_finish = self._view, self._budget.can_finish
+        if at_end and ((view.awaited and view.pending) or view.winner is None or self._must_end):
             return None
-        wanted = [
-            id
-            for id in worth_finishing(view, self._problem)
-            if self._budget.can_finish(view, view.candidates[id], self.seconds)
-        ]
-        return self._carry_out(self._scheduler.extra_fold(view, wanted))
+        for work in (work for work in self._plan.follow_ups if at_end or work.is_within_budget):
+            wanted = work.wanted(view, self._problem)
+            if work.is_within_budget:
+                wanted = [i for i in wanted if can_finish(view, view.candidates[i], self.seconds)]
+            if fit := self._carry_out(self._scheduler.extra_fold(view, wanted)):
+                return fit
+        return None
 
     def _add_candidate(self) -> bool:
         view = self._view

@@ -11,7 +11,7 @@ from foldwise.backends.inputs import Inputs
 from foldwise.backends.local import Local
 from foldwise.core.problem import Problem
 from foldwise.core.task import Outcome, Task
-from foldwise.errors import NotAScore, Waiting
+from foldwise.errors import Waiting
 from foldwise.fingerprint.files import named_in_function
 from foldwise.search.interrupts import Interrupts, check_interrupts
 from foldwise.search.options import Options
@@ -46,11 +46,8 @@ class Workers:
         make_evaluator: Callable[[Problem], Evaluator],
         plan: Plan,
     ) -> None:
-        self._make_evaluator, self._store, self._plan = (
-            make_evaluator,
-            options.store,
-            plan,
-        )
+        self._make_evaluator, self._plan = make_evaluator, plan
+        self._store = options.store
         listed = (getattr(dimension.parameter, "values", ()) for dimension in space.dimensions)
         self._choices = [value for values in listed for value in values if not is_data(value)]
         self._open = lambda: open_backend(options, plan.has_trials)
@@ -113,15 +110,4 @@ def drive(search: Search, workers: Workers, interrupts: Interrupts) -> None:
             interrupts.check()
             n_out -= 1
             with interrupts.held():
-                search.note_files(reply.files)
-                if search.is_baselines(reply.task):
-                    search.tell_baseline(reply.task, reply.outcome, reply.fit_time)
-                    continue
-                if search.retry(reply.task, reply.outcome):
-                    continue
-                if reply.exception is not None and options.error_score == "raise":
-                    raise reply.exception
-                # Every other fit would be wasted in the same way.
-                if isinstance(reply.exception, NotAScore) and not search.has_score:
-                    raise reply.exception
-                search.tell(reply.task, reply.outcome, reply.fit_time)
+                search.receive(reply)

@@ -20,6 +20,16 @@ def _one_level(params: Params) -> Levels:
 
 
 @dataclass(frozen=True)
+class FollowUp:
+    """Folds that some use of the results needs, for candidates that racing has dropped."""
+
+    #: Returns the candidates that need another fold, the most pressing first.
+    wanted: Callable[[View, Problem], Sequence[int]]
+    #: Whether the folds come out of the budget's last share. If not, they come on top of it.
+    is_within_budget: bool = False
+
+
+@dataclass(frozen=True)
 class Plan:
     #: Given a candidate's params, its own level, as an object of its model's level policy.
     own_level: Callable[[Params], Levels] = _one_level
@@ -27,8 +37,8 @@ class Plan:
     as_candidate: Callable[[Params], Params] = lambda params: params
     #: Whether the first of several metrics may steer when none is named.
     any_metric: bool = False
-    #: Asked once the budget is spent: the candidates that need another fold, most pressing first.
-    needs_folds: Callable[[View], Sequence[int]] | None = None
+    #: What a selection rule, a blend or the corrected score needs.
+    follow_ups: tuple[FollowUp, ...] = ()
     #: Whether the winner may be a simpler model than the best, such as a smaller ensemble.
     prefers_simpler: bool = False
     #: Whether the scores of a stored search of another problem may guide this one, or be trusted.
@@ -41,9 +51,7 @@ class Plan:
     family_defaults: Callable[[], Sequence[Point]] = tuple
     #: How the estimator as it was given is to be scored, if it is.
     baseline: BaselineSet | None = None
-    #: Asked near the end: the candidates that a blend would gain from, the most promising first.
-    worth_finishing: Callable[[View, Problem], Sequence[int]] | None = None
-    #: False if the folds of `needs_folds` are all that the search is for.
+    #: False if the follow-up work is all that the search is for.
     has_budget: bool = True
     #: Whether the objective takes a `Trial`, and so may report its steps and read its worker.
     has_trials: bool = False

@@ -3,10 +3,11 @@
 import contextlib
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from foldwise.backends.base import Reply
 from foldwise.core import events
 from foldwise.core.candidates import Fit
 from foldwise.core.events import Event
@@ -14,7 +15,7 @@ from foldwise.core.problem import Problem
 from foldwise.core.record import Record
 from foldwise.core.steps import Reporter
 from foldwise.core.task import EndedEarly, Failure, Outcome, Task
-from foldwise.errors import SearchError, Waiting
+from foldwise.errors import NotAScore, SearchError, Waiting
 from foldwise.search.baseline import BaselineFits
 from foldwise.search.begin import begin
 from foldwise.search.budget import Budget
@@ -177,20 +178,26 @@ class Search:
         outcome = self.checked(outcome)
         return events.result_of(fit.id, fit.candidate, fit.fold, outcome, fit_time, reused)
 
-    @property
-    def has_score(self) -> bool:
-        return any(isinstance(fit.result, events.Scored) for fit in self.view.fits)
+    def receive(self, reply: Reply) -> None:
+        """Take a worker's reply: record it, hand its task out again, or raise its error."""
+        if reply.files:
+            self.record.problem = self.record.problem.with_files(reply.files)
+        if reply.task in self._baseline.out:
+            outcome = self.checked(reply.outcome)
+            self.record_events([self._baseline.result(reply.task, outcome, reply.fit_time)])
+        elif not self.retry(reply.task, reply.outcome):
+            if reply.exception is not None and self._ends_search(reply.exception):
+                raise reply.exception
+            self.tell(reply.task, reply.outcome, reply.fit_time)
 
-    def note_files(self, news: Mapping[str, str | None]) -> None:
-        """Take in what a fit has shown of the files that are inputs. The next commit keeps it."""
-        if news:
-            self.record.problem = self.record.problem.with_files(news)
-
-    def is_baselines(self, id: int) -> bool:
-        return id in self._baseline.out
-
-    def tell_baseline(self, id: int, outcome: Outcome, fit_time: float) -> None:
-        self.record_events([self._baseline.result(id, self.checked(outcome), fit_time)])
+    def _ends_search(self, error: BaseException) -> bool:
+        if self.options.error_score == "raise":
+            return True
+        # An objective that has never returned a score would waste every other fit in the same way.
+        results = (fit.result for fit in self.view.fits)
+        return isinstance(error, NotAScore) and not any(
+            isinstance(r, events.Scored) for r in results
+        )
 
     def record_events(self, new: Sequence[Event], out_of_turn: bool = False) -> None:
         """Apply events that come from outside the search, commit them, and act on them.
