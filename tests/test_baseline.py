@@ -1,11 +1,9 @@
 """The estimator as it was given: its fits, their budget, and the verdict on the winner."""
 
 import contextlib
-import signal
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
-import baseline as benchmark
 import numpy as np
 import pytest
 from catboost import CatBoostClassifier
@@ -18,7 +16,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 import foldwise as fw
-from foldwise.backends.time_limit import TimeIsUp, time_limit
+from benchmarks.suites import baseline as benchmark
+from foldwise.backends.time_limit import TimeIsUp, call_within
 from foldwise.search import baseline
 from foldwise.strategies import STRATEGIES
 
@@ -34,7 +33,7 @@ class Awkward(LogisticRegression):
             raise RuntimeError("untuned")
         while self.C == 2:
             with contextlib.suppress(Exception):
-                time.sleep(60)
+                time.sleep(0.01)
         if self.C == 3:
             raise MemoryError
         return super().fit(X, y)
@@ -131,7 +130,7 @@ def test_one_that_fails_or_hangs_costs_one_fit_and_ends_nothing(C, cause, n_jobs
     assert f"The untuned model has no score. {cause}" in repr(results)
 
 
-def test_an_svm_that_no_signal_can_stop_is_given_up(monkeypatch):
+def test_an_svm_that_never_returns_to_python_is_given_up(monkeypatch):
     monkeypatch.setattr(baseline, "_LEAST_SECONDS", 0.1)
     model, space = SVC(kernel="poly", gamma=1.0, degree=1, C=1e6), {"C": fw.Real(1e-7, 1e-6)}
     results = (
@@ -148,23 +147,25 @@ def test_a_slow_catboost_is_given_up_and_not_taken_for_ctrl_c(monkeypatch):
     assert "was given up" in repr(results)
 
 
-def test_a_time_limit_restores_the_users_alarm_and_works_in_a_thread():
-    old = signal.signal(signal.SIGALRM, print)
-    signal.alarm(1000)
-    with pytest.raises(TimeIsUp), time_limit(0.01):
-        time.sleep(60)
-    assert signal.alarm(0) > 900
-    assert signal.signal(signal.SIGALRM, old) is print
-    caught = []
+def test_a_time_limit_ends_code_in_any_thread_and_nothing_after_it():
+    def swallow_once():
+        with contextlib.suppress(TimeIsUp):
+            while True:
+                time.sleep(0.001)
+        while True:
+            time.sleep(0.001)
 
     def overrun():
-        with pytest.raises(TimeIsUp) as error, time_limit(0.001):
-            time.sleep(0.01)
-        caught.append(error)
+        with pytest.raises(TimeIsUp):
+            call_within(0.05, swallow_once)
+        for seconds in np.linspace(0, 0.002, 100):
+            with contextlib.suppress(TimeIsUp):
+                call_within(0.001, lambda seconds=seconds: time.sleep(seconds))
+            time.sleep(0.001)
+        return True
 
-    (thread := threading.Thread(target=overrun)).start()
-    thread.join()
-    assert caught
+    with ThreadPoolExecutor(1) as pool:
+        assert overrun() and pool.submit(overrun).result()
 
 
 def test_a_store_keeps_it_for_a_resume_another_strategy_and_a_wider_space(tmp_path):

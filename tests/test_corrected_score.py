@@ -2,7 +2,6 @@ import pickle
 
 import numpy as np
 import pytest
-from corrected import noise, trial
 from helpers import assert_same
 from sklearn.datasets import make_classification, make_regression
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -11,6 +10,7 @@ from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier
 
 import foldwise as fw
+from benchmarks.suites.corrected import noise, trial
 from foldwise.analysis.metrics import METRICS
 from foldwise.estimator.outputs import all_predictions
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import joblib
 import pyarrow
 import pytest
-from resume_check import has_stale_winner
 
 import foldwise as fw
+from benchmarks.suites.resume_check import has_stale_winner
 from foldwise.backends import inputs
 
 PYTHON = [sys.executable, "-S", "-B"]

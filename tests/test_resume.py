@@ -10,7 +10,6 @@ import warnings
 import numpy as np
 import pytest
 from helpers import MIXED, Calls, assert_same, loss
-from resume_check import resumes
 from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import KFold, cross_validate
@@ -21,6 +20,7 @@ from sklearn.svm import SVC
 from sklearn.tree import ExtraTreeClassifier
 
 import foldwise as fw
+from benchmarks.suites.resume_check import resumes
 from foldwise.cli import main
 from foldwise.store import Reader
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from foldwise.backends.inputs import Inputs
-from foldwise.backends.time_limit import TimeIsUp, time_limit
+from foldwise.backends.time_limit import TimeIsUp, call_within
 from foldwise.core.levels import LevelScore
 from foldwise.core.task import EndedEarly, Failure, Outcome, Task
 from foldwise.errors import SearchError
@@ -55,8 +55,8 @@ class Work:
 def perform(evaluator: Evaluator, task: Task) -> Reply:
     start = time.perf_counter()
     try:
-        with time_limit(task.time_limit):
-            scores = evaluator(task)
+        limit = task.time_limit
+        scores = call_within(limit, lambda: evaluator(task)) if limit else evaluator(task)
     except TimeIsUp:
         failure = Failure(f"A fit took over {task.time_limit:.2g} seconds, and was given up")
         return Reply.failure(task, failure, time.perf_counter() - start)

@@ -1,13 +1,13 @@
-"""End a fit in this very process once its time is up, without the cost of a worker to kill."""
+"""End a fit in this very thread once its time is up, without the cost of a worker to kill."""
 
-import contextlib
-import signal
+import ctypes
 import threading
-import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 
-#: A library may swallow an exception that is raised in its callback, so the alarm repeats.
+T = TypeVar("T")
+
+#: A library may swallow an exception that is raised in its callback, so it is raised again.
 _REPEAT_SECONDS = 0.2
 
 
@@ -15,44 +15,41 @@ class TimeIsUp(BaseException):
     """It must pass through a model's own `except Exception`."""
 
 
-@contextlib.contextmanager
-def time_limit(seconds: float | None) -> Iterator[None]:
-    """Compiled code ends only when it returns to Python, as between trees or epochs.
+def raise_in_thread(thread: int, error: type[BaseException] | None) -> None:
+    """Have a thread raise an error when it next runs Python code. None takes that back."""
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(
+        ctypes.c_ulong(thread), None if error is None else ctypes.py_object(error)
+    )
 
-    Signals exist only on Unix and reach only the main thread. Elsewhere the block runs whole, and
-    `TimeIsUp` is raised after it.
+
+def call_within(seconds: float, function: Callable[[], T]) -> T:
+    """Return the function's result, or raise `TimeIsUp`.
+
+    Compiled code ends only when it returns to Python, as it does between trees or epochs.
     """
-    start = time.monotonic()
-    can_ring = hasattr(signal, "SIGALRM") and threading.current_thread() is threading.main_thread()
-    with _alarm(seconds) if seconds and can_ring else contextlib.nullcontext():
-        yield
-    if seconds and time.monotonic() - start > seconds:
-        raise TimeIsUp
+    thread, lock = threading.get_ident(), threading.Lock()
+    is_over, is_late = threading.Event(), threading.Event()
 
+    def wait_and_raise() -> None:
+        while not is_over.wait(_REPEAT_SECONDS if is_late.is_set() else seconds):
+            with lock:
+                if not is_over.is_set():
+                    is_late.set()
+                    raise_in_thread(thread, TimeIsUp)
 
-@contextlib.contextmanager
-def _alarm(seconds: float) -> Iterator[None]:
-    has_rung = False
-
-    def ring(number: int, frame: Any) -> None:
-        nonlocal has_rung
-        has_rung = True
-        raise TimeIsUp
-
-    start, old_handler = time.monotonic(), signal.signal(signal.SIGALRM, ring)
-    old_delay, old_interval = signal.setitimer(signal.ITIMER_REAL, seconds, _REPEAT_SECONDS)
     try:
-        yield
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        try:
+            threading.Thread(target=wait_and_raise, daemon=True).start()
+            result = function()
+        finally:
+            with lock:
+                is_over.set()
+                raise_in_thread(thread, None)
     except BaseException:
-        # A library may turn it into another exception, as CatBoost does into KeyboardInterrupt.
-        if has_rung:
-            raise TimeIsUp from None
-        raise
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, old_handler)
-        if old_delay:
-            # The user's own alarm goes on, and rings at once if it is overdue.
-            delay = max(old_delay - (time.monotonic() - start), 1e-6)
-            signal.setitimer(signal.ITIMER_REAL, delay, old_interval)
+        is_over.set()
+        # A library may turn the error into one of its own.
+        if not is_late.is_set():
+            raise
+    if is_late.is_set():
+        raise TimeIsUp
+    return result

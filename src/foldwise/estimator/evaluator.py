@@ -251,9 +251,12 @@ class FoldEvaluator:
             end = adapter_for(model).fit_until_stopped(model, fit, stop, self.patience)
             notes = end.chosen or None
             return replace(blank, rounds=end.rounds, at_ceiling=end.at_ceiling, notes=notes)
-        data = (fit.X,) if self.y is None and last.owner is None else (fit.X, fit.y)
-        with adapter_for(model).bounded(model, n_rows(fit.X) or 1, time_limit):
-            model.fit(*data, **fit.keywords)
+        if self.y is None and last.owner is None:
+            model.fit(fit.X, **fit.keywords)
+        elif time_limit:
+            adapter_for(model).fit_within(model, fit, time_limit)
+        else:
+            model.fit(fit.X, fit.y, **fit.keywords)
         return blank
 
     def _keywords(self, model: Any, steps: list[Step], rows: np.ndarray) -> list[Keywords]:

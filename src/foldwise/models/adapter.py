@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,11 +114,9 @@ class Adapter:
         """In a worker that has just imported the library, cap it if the environment cannot."""
         return
 
-    def bounded(
-        self, model: Any, n_rows: int, seconds: float | None
-    ) -> AbstractContextManager[None]:
-        """Around a fit that no signal can end: make it raise after work for about so long."""
-        return nullcontext()
+    def fit_within(self, model: Any, rows: Rows, seconds: float) -> None:
+        """Fit under a time limit, which can end only code that returns to Python now and then."""
+        model.fit(rows.X, rows.y, **rows.keywords)
 
     def size_name(self, model: Any) -> str:
         """The parameter that sets an ensemble's number of members."""

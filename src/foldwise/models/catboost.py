@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -171,6 +172,15 @@ class CatBoost(Adapter):
             last_size = fit_watched(model, rows, curve, self._loss(model), classes)
         for size in (size for size in curve.sizes if size <= last_size):
             curve.visit(size, _by_first_trees(model))
+
+    def fit_within(self, model: Any, rows: Rows, seconds: float) -> None:
+        """Only a callback brings CatBoost back to Python, and on a GPU it allows none."""
+        own = rows.keywords.get("callbacks")
+        if own or not self.is_own(model) or model.get_params().get("task_type") == "GPU":
+            super().fit_within(model, rows, seconds)
+            return
+        go_on = SimpleNamespace(after_iteration=lambda info: True)
+        model.fit(rows.X, rows.y, **rows.keywords | {"callbacks": [go_on]})
 
     def fit_until_stopped(self, model: Any, rows: Rows, stop: Rows, patience: int) -> Stop:
         from catboost import Pool

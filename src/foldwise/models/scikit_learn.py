@@ -1,10 +1,9 @@
 """scikit-learn's own models."""
 
-import contextlib
 import copy
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -193,14 +192,14 @@ class ScikitLearn(Adapter):
             return 1 / (n * traits.variance) if value == "scale" else 1 / n
         return value
 
-    @contextlib.contextmanager
-    def bounded(self, model: Any, n_rows: int, seconds: float | None) -> Iterator[None]:
-        if seconds is None or type(model).__name__ not in _LIBSVM or model.max_iter != -1:
-            yield
+    def fit_within(self, model: Any, rows: Rows, seconds: float) -> None:
+        if type(model).__name__ not in _LIBSVM or model.max_iter != -1:
+            super().fit_within(model, rows, seconds)
             return
+        n_rows = np.shape(rows.X)[0]
         model.max_iter = int(max(_ROWS_A_SECOND * seconds / n_rows, _LEAST_STEPS_PER_ROW * n_rows))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            yield
+            super().fit_within(model, rows, seconds)
         if model.fit_status_:
             raise RuntimeError(f"A fit took over {model.max_iter:,} iterations, and was given up")
 
