@@ -9,7 +9,7 @@ import numpy as np
 from foldwise.core.levels import ONE_LEVEL
 from foldwise.estimator import cache, plan
 from foldwise.estimator.levels import ModelLevels
-from foldwise.levels import Forest, Rounds, Sizes
+from foldwise.levels import Forest, Rounds, RoundsAndThresholds, Sizes, Thresholds
 from foldwise.schedulers.racing import Racing
 from foldwise.strategies import priors
 
@@ -19,6 +19,8 @@ _own_level, _priors_for = ModelLevels.own_level, plan.priors_for
 def _as_plain_sizes(kind):
     def own_level(self, params):
         levels = _own_level(self, params)
+        if isinstance(levels, RoundsAndThresholds):
+            return Thresholds(levels.values[0][1:], levels.parameter)
         return levels.as_kind(Sizes) if isinstance(levels, kind) else levels
 
     return mock.patch.object(ModelLevels, "own_level", own_level)

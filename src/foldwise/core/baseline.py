@@ -1,6 +1,7 @@
 """The estimator as it was given, which the winner is compared with."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from foldwise.core.candidates import Candidate, Fit
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.space import Point
+
+if TYPE_CHECKING:
+    from foldwise.core.view import View
 
 #: The number that a baseline has in place of a candidate's, where it has no point in the space.
 BASELINE_ID = -1
@@ -46,8 +50,24 @@ class Baseline:
             del self.results[fold]
         self.n_fits = 0 if new_budget else self.n_fits - len(to_retry)
 
-    def by_level(self) -> dict[float, ByFold]:
-        """The results of its own fits."""
+    def results_in(self, view: "View") -> ByFold:
+        """Return its own results and those of its candidate, at its best threshold."""
+        by_level, name = self._own_by_level(), self.setup.levels.parameter
+        candidate = view.find(self.point) if self.point else None
+        if self.point and candidate and name:
+            own = view.space.params(self.point)
+            for place, level in enumerate(candidate.levels.values):
+                params = candidate.levels.params_at(level)
+                threshold = params.pop(name, None)
+                if threshold is not None and all(own[other] == params[other] for other in params):
+                    for fold, (fit, score) in candidate.scores_at(place).items():
+                        result = fit, replace(score, level=threshold)
+                        by_level.setdefault(threshold, {})[fold] = result
+        elif self.point:
+            by_level[self.setup.levels.values[-1]] |= view.results_at(view.space.key(self.point))
+        return self._best_of(by_level, view.goal)
+
+    def _own_by_level(self) -> dict[float, ByFold]:
         levels = self.setup.levels
         by_level: dict[float, ByFold] = {level: {} for level in levels.values}
         for fold, own in self.results.items():
@@ -57,7 +77,7 @@ class Baseline:
                 by_level[levels.values[levels.index(score.level)]][fold] = fit, score
         return by_level
 
-    def best_of(self, by_level: dict[float, ByFold], goal: Goal) -> ByFold:
+    def _best_of(self, by_level: dict[float, ByFold], goal: Goal) -> ByFold:
         """The results at its best threshold, which is chosen as a candidate's would be.
 
         Several objectives have no best. There it keeps its own, or the nearest within the limits.

@@ -1,5 +1,6 @@
 """The rows of a view: candidates, and the fits that score them. Only the view changes them."""
 
+import bisect
 import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -93,12 +94,14 @@ class Candidate:
     def scores_at(self, level: int) -> dict[int, tuple[Fit, LevelScore]]:
         """By fold, every result that has arrived for one of its levels, given by its place."""
         level %= len(self.levels.values)
-        return {
-            fit.fold: (fit, score)
-            for fit in self.fits
-            for score in fit.scores
-            if self.levels.index(score.level) == level
-        }
+        found = {}
+        for fit in self.fits:
+            scores = fit.scores
+            # A fit's scores are in the order of their levels, of which there may be hundreds.
+            i = bisect.bisect_left(scores, level, key=lambda s: self.levels.index(s.level))
+            if i < len(scores) and self.levels.index(scores[i].level) == level:
+                found[fit.fold] = fit, scores[i]
+        return found
 
     def shown_levels(self, goal: Goal) -> tuple[list[int], int]:
         """The places of the levels that are rows of the table, and the one that stands for it.

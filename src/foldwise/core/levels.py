@@ -5,7 +5,7 @@ kinds, and the rest of the search knows them only through these methods.
 """
 
 import bisect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from foldwise.core.view import View
 
 Kind = TypeVar("Kind", bound="Levels")
+#: The value of a param, or a tuple of such values for a policy that has several params.
+Level = Any
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class LevelContext:
     goal: "Goal"
     #: Returns whether a point is feasible, and has not been tried.
     is_new: Callable[[Point], bool] = bool
-    #: Whether a scheduler may drop a candidate before it has every fold.
+    #: Whether the user allows racing, and so that a fit is cut short on the evidence of one fold.
     races: bool = False
     #: Whether the winner may be a simpler model than the best, such as a smaller ensemble.
     prefers_simpler: bool = False
@@ -44,7 +46,7 @@ class Levels:
     """The values of one param that a candidate's fits score. This class itself has only one."""
 
     #: In ascending order. The last is the candidate's own.
-    values: tuple[float, ...] = (1,)
+    values: tuple[Level, ...] = (1,)
     #: The param that holds a level's value, such as "n_estimators".
     parameter: str | None = None
     #: Whether the strategy asked for each level, so that one is due even if a higher one fails.
@@ -76,13 +78,23 @@ class Levels:
         """Return the place of the level that a fit was on its way to."""
         return min(bisect.bisect_left(self.values, reached), len(self.values) - 1)
 
+    def params_at(self, level: Level) -> dict[str, Any]:
+        """Return the params that a level stands for."""
+        return {self.parameter: level} if self.parameter else {}
+
+    def point_at(self, space: Space, point: Point, level: Level) -> Point:
+        """Return a point with the params of a level."""
+        for name, value in self.params_at(level).items():
+            point = space.with_value(point, name, value)
+        return point
+
     def axis(self, space: Space, point: Point) -> int | None:
         """Return the dimension along which one fit of a point scores other values too, if any."""
         return None
 
-    def preferred(self, point: Point, context: LevelContext) -> tuple[int, float] | None:
-        """Return that dimension, and the code to fit at if the strategy has no preference."""
-        return None
+    def preferred(self, point: Point, context: LevelContext) -> dict[int, float]:
+        """Return the code that is best to fit at, for each dimension of the levels."""
+        return {}
 
     def planned(
         self, point: Point, asked: Sequence[float] | None, is_preferred: bool, context: LevelContext
@@ -109,8 +121,16 @@ class Levels:
         return False
 
     @property
-    def covered_up_to(self) -> float | None:
-        """The value up to which the same point with another level is not worth proposing."""
+    def covered(self) -> dict[str, float]:
+        """For each of their params, the value up to which the same point is not worth proposing."""
+        return {}
+
+    def still_live(self, live: tuple[Level, ...], scored: Set[Level]) -> tuple[Level, ...]:
+        """Return those that can still get every fold, after a fit that has scored some of them."""
+        return live
+
+    def best_rounds(self, candidate: "Candidate") -> tuple[int, int] | None:
+        """Return a complete candidate's best number of rounds, and the most that it could have."""
         return None
 
     def rival(self, view: "View") -> "Candidate | None":
@@ -148,7 +168,7 @@ ONE_LEVEL = Levels()
 class LevelScore:
     """What a fit scored at one level, in the user's own sign, or why it has no score there."""
 
-    level: float = 1
+    level: Level = 1
     metrics: dict[str, float] = field(default_factory=dict)
     error: str | None = None
     train_metrics: dict[str, float] | None = None

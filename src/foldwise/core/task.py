@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.levels import ONE_LEVEL, LevelScore
+from foldwise.core.levels import ONE_LEVEL, Level, LevelScore
 from foldwise.core.steps import Reported, Reporter, TrainingCurve
 from foldwise.core.stop_rules import StopRule
 from foldwise.errors import NotAScore, describe
@@ -22,7 +22,7 @@ class Task:
     params: dict[str, Any]
     fold: int
     #: The levels to score, such as ensemble sizes, of which `params` has the last.
-    levels: tuple[float, ...] = ONE_LEVEL.values
+    levels: tuple[Level, ...] = ONE_LEVEL.values
     #: Whether it repeats a stored fit, to check that the problem is unchanged.
     is_check: bool = False
     #: Whether the levels are to be scored while the fit passes them, and what may end it sooner.

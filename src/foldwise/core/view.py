@@ -145,7 +145,10 @@ class View:
 
     def point_at(self, candidate: Candidate, level: int) -> Point:
         """The point of one of a candidate's levels, given by its place."""
-        return point_at(self.space, candidate.point, candidate.levels, level)
+        levels = candidate.levels
+        if levels.values[level] == levels.values[-1]:
+            return candidate.point
+        return levels.point_at(self.space, candidate.point, levels.values[level])
 
     def best_point(self, candidate: Candidate) -> Point:
         return self.point_at(candidate, candidate.best_level)
@@ -160,15 +163,7 @@ class View:
 
     def baseline_results(self) -> ByFold:
         """By fold, the results of the estimator as it was given, at its best threshold."""
-        if (baseline := self.baseline) is None:
-            return {}
-        by_level, levels = baseline.by_level(), baseline.setup.levels
-        if (point := baseline.point) and levels.parameter and (candidate := self.find(point)):
-            for place, level in enumerate(candidate.levels.values):
-                by_level[level] = by_level.get(level, {}) | candidate.scores_at(place)
-        elif point:
-            by_level[levels.values[-1]] |= self.results_at(self.space.key(point))
-        return baseline.best_of(by_level, self.goal)
+        return self.baseline.results_in(self) if self.baseline else {}
 
     def baseline_scores(self) -> dict[int, LevelScore]:
         return {fold: score for fold, (_, score) in self.baseline_results().items()}
@@ -343,9 +338,8 @@ class View:
             if score.error:
                 failed = levels.values[level]
                 candidate.live_levels = tuple(v for v in candidate.live_levels if v != failed)
-        if levels.scored_during_fit:
-            reached = {score.level for score in fit.scores}
-            candidate.live_levels = tuple(v for v in candidate.live_levels if v in reached)
+        scored = {score.level for score in fit.scores}
+        candidate.live_levels = levels.still_live(candidate.live_levels, scored)
         if not fit.result.scores and candidate.live_levels:
             # The fit broke down before it could score its lower levels.
             if levels.required:
@@ -397,11 +391,3 @@ class View:
             self.failed.add(candidate.id)
         else:
             self.ranking.consider(self, candidate)
-
-
-def point_at(space: Space, point: Point, levels: Levels, level: int) -> Point:
-    """A point with its size set to one of its levels, given by its place."""
-    if levels.values[level] == levels.values[-1]:
-        return point
-    assert levels.parameter is not None
-    return space.with_value(point, levels.parameter, levels.values[level])

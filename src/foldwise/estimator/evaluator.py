@@ -137,9 +137,11 @@ class FoldEvaluator:
         is_transformed = "test" in prepared.parts
         offsets = self._offsets(model, steps, scored)
         has_thresholds = len(task.levels) > 1 and bool(tuned_threshold(steps, task.params))
+        # A level that is a pair has a size and a threshold.
+        has_pairs = has_thresholds and isinstance(task.levels[0], tuple)
 
         def score(fitted: Any, blank: LevelScore, is_rough: bool = False) -> LevelScore:
-            threshold = blank.level if has_thresholds else None
+            threshold = blank.level[1] if has_pairs else blank.level if has_thresholds else None
             if is_transformed:
                 whole, tables = wrapped(fitted, steps, prepared, threshold), prepared.parts
             else:
@@ -155,16 +157,22 @@ class FoldEvaluator:
                 )
             return self._score(whole, parts, blank, task, scorer)
 
-        if len(task.levels) > 1 and not has_thresholds:
-            return self._score_sizes(last, fit, prepared.parts.get("test"), task, score)
+        def score_all(
+            fitted: Any, blanks: list[LevelScore], is_rough: bool = False
+        ) -> list[LevelScore]:
+            if has_thresholds and is_transformed and not offsets:
+                fitted = remembering(fitted)
+            return [score(fitted, blank, is_rough) for blank in blanks]
+
+        if has_pairs or (len(task.levels) > 1 and not has_thresholds):
+            return self._score_sizes(last, fit, prepared.parts.get("test"), task, score_all)
         blank = self._fit(steps[-1], fit, stop, LevelScore(), task.time_limit)
         if "fit_time" in self.goal.times:
             blank = replace(blank, metrics={"fit_time": time.perf_counter() - start})
-        fitted = remembering(last) if has_thresholds and is_transformed and not offsets else last
-        return [score(fitted, replace(blank, level=level)) for level in task.levels]
+        return score_all(last, [replace(blank, level=level) for level in task.levels])
 
     def _score_sizes(
-        self, model: Any, rows: Rows, X_test: Any, task: Task, score: Callable[..., LevelScore]
+        self, model: Any, rows: Rows, X_test: Any, task: Task, score_all: Callable[..., Any]
     ) -> list[LevelScore]:
         """`X_test` is None if the validation rows cannot be transformed ahead of their scoring."""
         is_curve = task.is_curve and X_test is not None
@@ -177,14 +185,17 @@ class FoldEvaluator:
         def new_model() -> Any:
             return unroll(build(self.estimator, task.params), self.params.fit)[-1].estimator
 
-        sizes = [int(size) for size in task.levels]
-        ensemble = Ensemble(model, new_model, rows, sizes, validation_X=X_test)
+        blanks: dict[int, list[LevelScore]] = {}
+        for level in task.levels:
+            size = int(level[0] if isinstance(level, tuple) else level)
+            blanks.setdefault(size, []).append(LevelScore(level))
+        ensemble = Ensemble(model, new_model, rows, list(blanks), validation_X=X_test)
 
         def new_visit(is_rough: bool = False) -> SizeScores:
-            def score_size(fitted: Any, size: int) -> LevelScore:
-                return score(fitted, LevelScore(size), is_rough)
+            def score_size(fitted: Any, size: int) -> list[LevelScore]:
+                return score_all(fitted, blanks[size], is_rough)
 
-            return SizeScores(score_size, ensemble, stop_rule, self.goal.objectives[0])
+            return SizeScores(score_size, ensemble, stop_rule, self.goal)
 
         if stop_rule is not None:
             rate = adapter_for(model).learning_rate(model) or 0

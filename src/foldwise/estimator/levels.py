@@ -10,7 +10,7 @@ from foldwise.core.levels import ONE_LEVEL, Levels
 from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.pipelines import Step, build, threshold_name, tuned_threshold, unroll
 from foldwise.estimator.samples import Samples
-from foldwise.levels import Forest, Rounds, Sizes, Thresholds
+from foldwise.levels import Forest, Rounds, RoundsAndThresholds, Sizes, Thresholds
 from foldwise.models import adapter_for
 from foldwise.space import Space
 from foldwise.space.parameters import is_number
@@ -51,16 +51,19 @@ class ModelLevels:
         size_name, levels = steps[-1].prefix + adapter.size_name(model), ONE_LEVEL
         if self.evaluator.patience and adapter.can_stop(model):
             levels = Levels(stops_early=True, rounds_parameter=size_name)
-        if name := tuned_threshold(steps, params):
-            return replace(levels, values=(params[name],), parameter=name).as_kind(Thresholds)
-        if levels.stops_early or type(params.get(size_name)) is not int:
-            return levels
-        if not self.evaluator.can_share(steps):
-            return levels
         kind: type[Levels] = Forest if type(model).__name__ in adapter.forests else Sizes
         if is_number(adapter.learning_rate(model)):
             kind = Rounds
-        return kind((params[size_name],), size_name, least=adapter.least_shared_size(model))
+        size, threshold = params.get(size_name), tuned_threshold(steps, params)
+        has_sizes = not levels.stops_early and type(size) is int and self.evaluator.can_share(steps)
+        least = adapter.least_shared_size(model) if has_sizes else None
+        if threshold and has_sizes and kind is Rounds:
+            pair = size, params[threshold]
+            return RoundsAndThresholds((pair,), threshold, least=least, size_parameter=size_name)
+        if threshold:
+            own = replace(levels, values=(params[threshold],), parameter=threshold)
+            return own.as_kind(Thresholds)
+        return kind((size,), size_name, least=least) if has_sizes else levels
 
     def changes_for_refit(self, row: Row) -> Params:
         """The params that make a row's model run for just its rounds, with no rows to stop on."""

@@ -9,9 +9,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from sklearn.base import is_classifier
 
-from foldwise.core.goal import Objective
+from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.core.stop_rules import BoostingStop
 from foldwise.estimator.stand_ins import stand_in
@@ -110,21 +111,31 @@ def _at_size(model: Any, predict: Predict, size: int, classes: Any = None) -> An
 class SizeScores:
     """A visit that scores each size, and ends the fit when the stop rule says so."""
 
-    score: Callable[[Any, int], LevelScore]
+    score: Callable[[Any, int], list[LevelScore]]
     ensemble: Ensemble
     stop_rule: BoostingStop | None
-    objective: Objective
+    goal: Goal
 
     def __post_init__(self) -> None:
         self.scores: list[LevelScore] = []
-        self._curve: dict[int, float] = {}
+        #: By size, the goal's outcomes at its best threshold, if it has thresholds.
+        self._curve: dict[int, np.ndarray] = {}
 
     def __call__(self, size: int, model: Any) -> bool:
-        self.scores.append(latest := self.score(model, size))
-        value = self.objective.sign * latest.metrics.get(self.objective.metric, math.nan)
-        if self.stop_rule is None or not math.isfinite(value):
+        self.scores += (latest := self.score(model, size))
+        if self.stop_rule is None:
             return False
-        self._curve[size] = value
-        sizes, values = list(self._curve), list(self._curve.values())
-        is_warm = size >= self.ensemble.earliest_end
-        return is_warm and self.stop_rule.should_stop(sizes, values, self.ensemble.sizes[-1])
+        outcomes = np.array(list(map(self.goal.outcomes, latest)))
+        if not len(outcomes := outcomes[np.isfinite(outcomes).all(axis=1)]):
+            return False
+        self._curve[size] = outcomes[
+            np.lexsort((-outcomes[:, 0], self.goal.shortfall(outcomes)))[0]
+        ]
+        return size >= self.ensemble.earliest_end and self._should_stop(self.stop_rule)
+
+    def _should_stop(self, rule: BoostingStop) -> bool:
+        """A limit that the best size misses keeps the fit going for as long as it comes nearer."""
+        sizes, curves = list(self._curve), np.array(list(self._curve.values())).T
+        is_missed = curves[1:, curves[0].argmax()] < self.goal.floors
+        watched = curves[0], *curves[1:][is_missed]
+        return all(rule.should_stop(sizes, c.tolist(), self.ensemble.sizes[-1]) for c in watched)

@@ -11,7 +11,7 @@ from foldwise.core.candidates import Candidate
 from foldwise.core.levels import LevelContext, Levels
 from foldwise.core.view import View
 from foldwise.levels.sizes import Sizes
-from foldwise.space import Point, Space
+from foldwise.space import Point, Space, with_codes
 
 #: A preview has about this share of the trees, or this many if that is more.
 _PREVIEW_SHARE, _LEAST_TREES = 0.1, 30
@@ -29,18 +29,17 @@ class Forest(Sizes):
         wants_small = context.prefers_simpler or not context.goal.is_plain
         return super().wanted(point, axis, context) if wants_small else []
 
-    def preferred(self, point: Point, context: LevelContext) -> tuple[int, float] | None:
+    def preferred(self, point: Point, context: LevelContext) -> dict[int, float]:
         """Return the size of a preview, or the largest if there is to be none."""
         largest = self.largest(context.space, point)
-        if largest is None or not (context.races and context.goal.is_plain and context.affords_two):
+        if not (largest and context.races and context.goal.is_plain and context.affords_two):
             return largest
-        parameter = context.space.dimensions[largest[0]].parameter
-        most = parameter.value(largest[1])
+        ((axis, top),) = largest.items()
+        parameter = context.space.dimensions[axis].parameter
+        most = parameter.value(top)
         wanted = max(_PREVIEW_SHARE * most, _LEAST_TREES)
         code = min(parameter.levels(100), key=lambda c: abs(np.log(parameter.value(c) / wanted)))
-        return (
-            (largest[0], code) if _LEAST_TREES / 2 <= parameter.value(code) <= most / 3 else largest
-        )
+        return {axis: code} if _LEAST_TREES / 2 <= parameter.value(code) <= most / 3 else largest
 
     def planned(
         self, point: Point, asked: Sequence[float] | None, is_preferred: bool, context: LevelContext
@@ -50,8 +49,7 @@ class Forest(Sizes):
         return super().planned(point, asked, is_preferred, context)
 
     def can_grow(self, space: Space, point: Point) -> bool:
-        largest = self.largest(space, point)
-        return largest is not None and point[largest[0]] != largest[1]
+        return with_codes(point, self.largest(space, point)) != point
 
     def rival(self, view: View) -> Candidate | None:
         # If a grown forest lost to a preview's luck, the search might have no winner.
@@ -63,8 +61,8 @@ class Preview(Forest):
     notes = MappingProxyType({"preview": True})
 
     @property
-    def covered_up_to(self) -> float | None:
-        return math.inf
+    def covered(self) -> dict[str, float]:
+        return self.params_at(math.inf)
 
     def rival(self, view: View) -> Candidate | None:
         # A grown forest scores higher only because it has more trees.
@@ -83,9 +81,8 @@ class Preview(Forest):
         )
         if best is None or not isinstance(best.levels, Forest):
             return None
-        if (largest := best.levels.largest(view.space, best.point)) is None:
-            return None
-        return (*best.point[: largest[0]], largest[1], *best.point[largest[0] + 1 :])
+        largest = best.levels.largest(view.space, best.point)
+        return with_codes(best.point, largest) if largest else None
 
     def is_successor(self, candidate: Candidate) -> bool:
         return type(candidate.levels) is Forest

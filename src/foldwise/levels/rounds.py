@@ -4,12 +4,12 @@ The first fit stops adding trees once that score gets worse, or cannot catch the
 can win only with a score on every fold, so later fits go just past the best size so far.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 
 import numpy as np
 
 from foldwise.core.candidates import Candidate
-from foldwise.core.levels import LevelContext, Levels
+from foldwise.core.levels import Level, LevelContext, Levels
 from foldwise.core.stop_rules import BoostingStop, StopRule
 from foldwise.core.view import View
 from foldwise.levels.shared import Shared
@@ -20,22 +20,30 @@ from foldwise.space.parameters import Range
 #: Each size is this many times the one before. A score is flat near its best size, so finer steps
 #: would only cost time.
 _STEP, _MOST_SIZES = 1.25, 22
-#: How many sizes above the best a fit goes after one fold, and after more.
-_ABOVE_AFTER_ONE_FOLD, _ABOVE = 2, 1
-#: How many sizes below the best are still scored.
-_BELOW = 3
 
 
 class Rounds(Shared):
     scored_during_fit = True
+    #: How many sizes above the best a fit goes after one fold, and after more; and how many below
+    #: the best it still scores.
+    n_above_after_one_fold, n_above, n_below = 2, 1, 3
 
     @property
     def cover_range(self) -> bool:
         return True
 
     @property
-    def covered_up_to(self) -> float | None:
-        return self.values[-1]
+    def covered(self) -> dict[str, float]:
+        return self.params_at(self.values[-1])
+
+    def size_of(self, level: Level) -> int:
+        return level
+
+    def still_live(self, live: tuple[Level, ...], scored: Set[Level]) -> tuple[Level, ...]:
+        return tuple(level for level in live if level in scored)
+
+    def best_rounds(self, candidate: Candidate) -> tuple[int, int] | None:
+        return self.size_of(self.values[candidate.best_level]), self.size_of(self.values[-1])
 
     def wanted(self, point: Point, axis: int, context: LevelContext) -> Sequence[float]:
         """Return the param's values that are nearest to a geometric series down from its own."""
@@ -50,8 +58,7 @@ class Rounds(Shared):
     def planned(
         self, point: Point, asked: Sequence[float] | None, is_preferred: bool, context: LevelContext
     ) -> Levels:
-        # Ending a fit early judges a size by one score, and only a search that races allows that.
-        if asked is not None or not (context.races and context.goal.is_plain):
+        if asked is not None or not follows_curves(context):
             return self.as_kind(Sizes).planned(point, asked, is_preferred, context)
         levels = super().planned(point, asked, is_preferred, context)
         return levels if len(levels.values) > 1 else levels.as_kind(Sizes)
@@ -66,19 +73,30 @@ class Rounds(Shared):
         awaited = [fit for fit in candidate.fits if fit.id in view.awaited]
         if not (n_scored := len(candidate.fits) - len(awaited)):
             return candidate.live_levels, BoostingStop(score_to_survive())
-        sizes = [s for s in candidate.live_levels if all(s in fit.levels for fit in awaited)]
-        if not sizes:
-            return candidate.live_levels, None
-        assert candidate.level_scores is not None
-        best = int(np.nansum(candidate.level_scores[list(map(self.index, sizes))], axis=1).argmax())
-        above = _ABOVE if n_scored > 1 else _ABOVE_AFTER_ONE_FOLD
-        # A fit that is still being watched may end at any size, and some size must have every fold.
+        planned = [set(fit.levels) for fit in awaited]
+        levels = [level for level in candidate.live_levels if all(level in own for own in planned)]
+        # The best size within a limit may change with each fold, so under limits all are kept.
+        if not levels or context.goal.limits:
+            return tuple(levels) or candidate.live_levels, None
+        merits = view.ranking.level_merits(candidate)[list(map(self.index, levels))]
+        sizes = sorted(set(map(self.size_of, levels)))
+        best = sizes.index(self.size_of(levels[merits.argmax()]))
+        n_above = self.n_above if n_scored > 1 else self.n_above_after_one_fold
+        # A fit that has a stop rule may end at any size, and some size must have every fold.
         keeps_small_sizes = context.prefers_simpler or any(fit.stop_rule for fit in awaited)
-        return tuple(
-            sizes[0 if keeps_small_sizes else max(best - _BELOW, 0) : best + above + 1]
-        ), None
+        kept = sizes[0 if keeps_small_sizes else max(best - self.n_below, 0) : best + n_above + 1]
+        return tuple(level for level in levels if self.size_of(level) in kept), None
 
     def copied(
         self, values: tuple[float, ...], space: Space, point: Point, is_asked: bool
     ) -> Levels:
         return self.as_kind(Sizes).copied(values, space, point, is_asked)
+
+
+def follows_curves(context: LevelContext) -> bool:
+    """Return whether a fit may be ended by its validation curve.
+
+    That judges a size by one fold, which only racing allows. With several objectives, every size
+    may be on the front.
+    """
+    return context.races and not (context.goal.other_objectives or context.goal.times)

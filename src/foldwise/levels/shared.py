@@ -31,15 +31,15 @@ class Shared(Levels):
         is_a_condition = any(axis in dimension.needs for dimension in space.dimensions)
         return axis if all(map(self.is_level, values)) and not is_a_condition else None
 
-    def largest(self, space: Space, point: Point) -> tuple[int, float] | None:
-        """Return the dimension of the levels, and the code of its largest value."""
+    def largest(self, space: Space, point: Point) -> dict[int, float]:
+        """Return the code of the largest value, under the dimension of the levels."""
         # A constraint may tie the level to other params.
         if space.constraint is not None or (axis := self.axis(space, point)) is None:
-            return None
+            return {}
         parameter = space.dimensions[axis].parameter
-        return axis, max(parameter.levels(2), key=parameter.value)
+        return {axis: max(parameter.levels(2), key=parameter.value)}
 
-    def preferred(self, point: Point, context: LevelContext) -> tuple[int, float] | None:
+    def preferred(self, point: Point, context: LevelContext) -> dict[int, float]:
         return self.largest(context.space, point)
 
     def planned(
@@ -53,7 +53,7 @@ class Shared(Levels):
             for value in (self.wanted(point, axis, context) if asked is None else asked)
             if least <= value < self.most
             and space.dimensions[axis].parameter.code(value) is not None
-            and context.is_new(space.with_value(point, str(self.parameter), value))
+            and context.is_new(self.point_at(space, point, value))
         }
         values = tuple(sorted({*self.values, *others}))
         return replace(self, values=values, required=asked is not None, least=None)

@@ -41,7 +41,7 @@ class BaselineFits:
         )
         assert view.baseline is not None
         levels = view.baseline.setup.levels
-        params = {levels.parameter: levels.values[-1]} if levels.parameter else {}
+        params = levels.params_at(levels.values[-1])
         task = self.out[-2 - fold] = Task(-2 - fold, params, fold, levels.values, time_limit=limit)
         return task
 

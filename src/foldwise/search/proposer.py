@@ -3,13 +3,14 @@
 import functools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from foldwise.core.candidates import Candidate
 from foldwise.core.events import Noted, Origin, Proposed, Reopened
 from foldwise.core.levels import LevelContext, Levels
 from foldwise.core.record import Checkpoint
-from foldwise.core.view import View, point_at
+from foldwise.core.view import View
 from foldwise.schedulers import Scheduler
 from foldwise.search.budget import LEAST_CANDIDATES_FOR_BASELINE
 from foldwise.search.options import Options
@@ -38,7 +39,7 @@ class Proposer:
             view.space,
             view.goal,
             lambda point: self.run.first_new([point]) is not None,
-            scheduler.races,
+            options.rule is not None,
             plan.prefers_simpler,
             affords_two=(options.max_fits or math.inf) >= 2 * view.n_folds,
         )
@@ -128,8 +129,8 @@ class Proposer:
     def positions(self, point: Point, levels: Levels) -> tuple[tuple[int, ...], ...]:
         """The place in the strategy's grid of each of a point's levels; empty if it has no grid."""
         space = self._view.space
-        points = (point_at(space, point, levels, i) for i in range(len(levels.values)))
-        positions = tuple(self._strategy.position(self.run, point) for point in points)
+        points = (levels.point_at(space, point, level) for level in levels.values[:-1])
+        positions = tuple(self._strategy.position(self.run, each) for each in (*points, point))
         return positions if any(positions) else ()
 
     def _baseline(self) -> Proposed | Reopened | None:
@@ -174,10 +175,14 @@ class Proposer:
             return None
         iteration = 0 if proposal["origin"] == "initial" else view.iteration + 1
         asked, is_preferred = proposal["levels"], proposal.get("is_preferred", False)
-        levels = self._own_level(point).planned(point, asked, is_preferred, self.level_context)
+        context = self.level_context
+        if proposal["origin"] == "baseline":
+            # The estimator as it was given must be scored with all its trees.
+            context = replace(context, races=False)
+        levels = self._own_level(point).planned(point, asked, is_preferred, context)
         if len(levels.values) > 1:
             # A candidate's point is that of its highest level, whichever one was proposed.
-            point = view.space.with_value(point, str(levels.parameter), levels.values[-1])
+            point = levels.point_at(view.space, point, levels.values[-1])
         n_folds = view.n_folds if proposal["origin"] == "baseline" else self._scheduler.first_folds
         return Proposed(
             len(view.candidates),

@@ -159,9 +159,8 @@ class Importer:
         view.apply(events.Dropped(id))
 
     def _differ_in_size_alone(self, points: list[Point], levels: Levels) -> bool:
-        name, space = levels.parameter or "", self._view.space
-        sizes = zip(points, levels.values, strict=True)
-        return all(space.with_value(points[-1], name, size) == point for point, size in sizes)
+        pairs = zip(points, levels.values, strict=True)
+        return all(levels.point_at(self._view.space, points[-1], v) == p for p, v in pairs)
 
     def _copy_results(self, source: View, old: Candidate, new: Candidate) -> None:
         view, n_before = self._view, len(new.fits)

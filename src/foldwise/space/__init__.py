@@ -1,6 +1,16 @@
 """Parameters, spaces and their encodings."""
 
 from foldwise.space.parameters import Choice, Int, Ordinal, Real
-from foldwise.space.space import Point, Space, as_point, as_space
+from foldwise.space.space import Point, Space, as_point, as_space, with_codes
 
-__all__ = ["Choice", "Int", "Ordinal", "Point", "Real", "Space", "as_point", "as_space"]
+__all__ = [
+    "Choice",
+    "Int",
+    "Ordinal",
+    "Point",
+    "Real",
+    "Space",
+    "as_point",
+    "as_space",
+    "with_codes",
+]

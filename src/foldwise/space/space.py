@@ -285,6 +285,11 @@ def as_space(given: Any) -> Space:
     return given if isinstance(given, Space) else Space(given)
 
 
+def with_codes(point: Point, codes: Mapping[int, float | None]) -> Point:
+    """Return a point with other codes on some dimensions."""
+    return tuple(codes.get(axis, code) for axis, code in enumerate(point))
+
+
 def as_point(codes: Any) -> Point:
     """A point from a row of codes, or from its JSON form."""
     return tuple(None if code is None or code != code else float(code) for code in codes)

@@ -195,7 +195,7 @@ def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Ev
         data["positions"] = tuple(map(tuple, data.get("positions", ())))
         data["levels"] = _levels(data.get("levels", {}))
     elif kind == "Issued":
-        data["levels"] = tuple(data.get("levels", ONE_LEVEL.values))
+        data["levels"] = _as_tuples(data.get("levels", ONE_LEVEL.values))
         if (rule := data.get("stop_rule")) is not None:
             data["stop_rule"] = (PruningThresholds if "steps" in rule else BoostingStop)(
                 **_with_tuples(rule)
@@ -217,11 +217,12 @@ def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Ev
         data["score"] = _score(data["score"], find_blob)
         data["lower_scores"] = tuple(_score(s, find_blob) for s in data.get("lower_scores", ()))
     elif kind == "Blended":
-        data["members"] = tuple(map(tuple, data.get("members", ())))
+        data["members"] = _as_tuples(data.get("members", ()))
         data |= {name: tuple(data.get(name, ())) for name in ("scores", "single_scores")}
     elif kind == "Guided":
         data["points"], data["scores"] = tuple(map(as_point, data["points"])), tuple(data["scores"])
     elif kind == "Chosen":
+        data["level"] = _as_tuples(data["level"])
         data["changes"] = {name: plain.restore(value) for name, value in data["changes"].items()}
     return _EVENTS[kind](**data)
 
@@ -261,6 +262,8 @@ def _levels(data: dict[str, Any]) -> Levels:
 
 
 def _score(data: dict[str, Any], find_blob: FindBlob) -> LevelScore:
+    if isinstance(data.get("level"), list):
+        data["level"] = tuple(data["level"])
     if "predictions" in data:
         data["predictions"] = find_blob(data["predictions"])
     if "curve" in data:

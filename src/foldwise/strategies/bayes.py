@@ -4,6 +4,7 @@ import numpy as np
 
 from foldwise import checks
 from foldwise.core.candidates import Candidate
+from foldwise.core.levels import Levels
 from foldwise.space import Point, Space, as_point
 from foldwise.strategies.observations import Observations, imputed
 from foldwise.strategies.outcome_surface import outcome_surface
@@ -126,13 +127,15 @@ class Bayes(Strategy):
         return _proposal(run, point, {"source": "acquisition"}) if point else None
 
 
-def _chooses_sizes(run: Run) -> bool:
-    """With a size, a time or a recall to mind, more trees are not simply better."""
-    return not run.history.goal.is_plain
+def _has_free_level(run: Run, levels: Levels) -> bool:
+    """Return whether the levels need no search. Under a limit, more trees are not simply better."""
+    goal = run.history.goal
+    return goal.is_plain or (levels.cover_range and not goal.other_objectives)
 
 
 def _proposal(run: Run, point: Point, notes: dict[str, str]) -> Proposal:
-    return Proposal(point, dict(notes)) if _chooses_sizes(run) else sized(run, point, notes)
+    is_free = _has_free_level(run, run.own_level(point))
+    return sized(run, point, notes) if is_free else Proposal(point, dict(notes))
 
 
 def _from_portfolio(state: State, run: Run, priors: Priors) -> Proposal | None:
@@ -177,16 +180,10 @@ def _best_first(run: Run, seen: Observations, surface: Surface) -> np.ndarray:
     """Rows of codes by their acquisition: random draws, and the tops above the best of those."""
     space, leader = run.space, run.history.best_complete
     draws, movable = _draws(run, seen.unit), _movable(space)
-    # With one objective, a candidate's best threshold stands for all of them.
-    has_free_level = leader and leader.levels.cover_range and not run.history.goal.other_objectives
-    if (
-        leader
-        and (has_free_level or not _chooses_sizes(run))
-        and (size := run.preferred_level(leader.point))
-    ):
-        axis, code = size
-        draws[:, axis] = space.dimensions[axis].parameter.to_unit(np.array(code))
-        movable[axis] = False
+    if leader and _has_free_level(run, leader.levels):
+        for axis, code in run.preferred_level(leader.point).items():
+            draws[:, axis] = space.dimensions[axis].parameter.to_unit(np.array(code))
+            movable[axis] = False
 
     def merit(unit: np.ndarray) -> np.ndarray:
         return surface(imputed(space, unit))

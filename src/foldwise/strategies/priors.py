@@ -39,12 +39,10 @@ class Priors:
             self._covered[prior.dimensions] = True
         if not self.all:
             return
-        curves = [
-            c for c in view.candidates if c.levels.scored_during_fit and c.status == "complete"
-        ]
-        sizes = np.array([c.levels.values[c.best_level] for c in curves])
-        ceilings = np.array([c.levels.values[-1] for c in curves])
-        x = imputed(run.space, view.unit[[c.id for c in curves]])
+        complete = (c for c in view.candidates if c.status == "complete")
+        rounds = {c.id: pair for c in complete if (pair := c.levels.best_rounds(c))}
+        sizes, ceilings = np.reshape(list(rounds.values()), (-1, 2)).T
+        x = imputed(run.space, view.unit[list(rounds)])
         for prior in self.all:
             prior.observe_sizes(x, sizes, sizes == ceilings)
 

@@ -77,8 +77,8 @@ class Run:
             self._rng = np.random.default_rng([self.seed, self._step])
         return self._rng
 
-    def preferred_level(self, point: Point) -> tuple[int, float] | None:
-        """Return the dimension of a point's level, and the code at which it is best fitted."""
+    def preferred_level(self, point: Point) -> dict[int, float]:
+        """Return the code at which a point is best fitted, for each dimension of its levels."""
         return self.own_level(point).preferred(point, self._level_context)
 
     def cached(self, name: str, make: Callable[[], T]) -> T:

@@ -1,10 +1,9 @@
 """Propose points at the level that their policy prefers, which leaves one param fewer to search."""
 
-import math
 from typing import Any
 
 from foldwise.core.view import View
-from foldwise.space import Point
+from foldwise.space import Point, with_codes
 from foldwise.strategies.protocol import Proposal, Run, State
 
 #: The source of a candidate that is the successor of a provisional one.
@@ -14,7 +13,7 @@ GROWTH = "growth"
 def sized(run: Run, point: Point, notes: dict[str, Any]) -> Proposal:
     """Return a proposal of a point at its preferred level, unless that has been tried."""
     preferred = run.preferred_level(point)
-    if preferred and (new := run.first_new([_with_code(point, *preferred)])):
+    if preferred and (new := run.first_new([with_codes(point, preferred)])):
         return Proposal(new, dict(notes), is_preferred=True)
     return Proposal(point, dict(notes))
 
@@ -24,21 +23,24 @@ class OtherSizes:
 
     def __init__(self, view: View) -> None:
         self._space = view.space
-        #: By the dimension of the level, and by the rest of a point, the largest level covered.
-        self._largest: dict[int, dict[Point, float]] = {}
+        #: By the dimensions of the levels, and by the rest of a point, the values that are covered.
+        self._tops: dict[tuple[int, ...], dict[Point, list[tuple[float, ...]]]] = {}
         for candidate in view.candidates if view.has_many_levels or view.provisional else ():
-            if (top := candidate.levels.covered_up_to) is not None:
-                axis = view.space.index(candidate.point)[str(candidate.levels.parameter)]
-                rest = _with_code(candidate.point, axis, None)
-                by_rest = self._largest.setdefault(axis, {})
-                by_rest[rest] = max(top, by_rest.get(rest, -math.inf))
+            if covered := candidate.levels.covered:
+                axes = tuple(view.space.index(candidate.point)[name] for name in covered)
+                rest = with_codes(candidate.point, dict.fromkeys(axes))
+                tops = self._tops.setdefault(axes, {}).setdefault(rest, [])
+                tops.append(tuple(covered.values()))
 
     def __contains__(self, point: Point) -> bool:
+        parameters = [dimension.parameter for dimension in self._space.dimensions]
         return any(
-            self._space.dimensions[axis].parameter.value(code)
-            <= by_rest.get(_with_code(point, axis, None), -math.inf)
-            for axis, by_rest in self._largest.items()
-            if (code := point[axis]) is not None
+            all(
+                (code := point[axis]) is not None and parameters[axis].value(code) <= top
+                for axis, top in zip(axes, tops, strict=True)
+            )
+            for axes, by_rest in self._tops.items()
+            for tops in by_rest.get(with_codes(point, dict.fromkeys(axes)), ())
         )
 
 
@@ -51,7 +53,3 @@ def growth(state: State, run: Run, at_once: bool = False) -> Proposal | None:
         return None
     state["grown_at"] = len(view.fits)
     return Proposal(point, {"source": GROWTH})
-
-
-def _with_code(point: Point, axis: int, code: float | None) -> Point:
-    return (*point[:axis], code, *point[axis + 1 :])
