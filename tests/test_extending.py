@@ -116,3 +116,26 @@ class Forgetful(fw.Strategy):
 def test_a_faulty_strategy_fails_it(kind, message):
     with pytest.raises(AssertionError, match=message):
         check_strategy(kind())
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda history: history.apply(fw.events.Dropped(0)),
+        lambda history: history.candidates.pop(),
+        lambda history: history.pending.add(0),
+        lambda history: history.scores.fill(0),
+        lambda history: history.ranking.front.clear(),
+        lambda history: setattr(history, "iteration", 0),
+        lambda history: setattr(history.leader, "status", "failed"),
+    ],
+)
+def test_a_strategy_cannot_change_the_history(change):
+    class Meddling(fw.Strategy):
+        def propose(self, state, run):
+            if run.history.leader:
+                change(run.history)
+            return [fw.Proposal(run.relocate())]
+
+    with pytest.raises((AttributeError, ValueError), match="read-only|no attribute|cannot assign"):
+        fw.minimize(lambda params: params["x"], {"x": fw.Real(0, 1)}, strategy=Meddling(), n_iter=3)

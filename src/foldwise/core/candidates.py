@@ -51,7 +51,7 @@ class Fit:
         return self.result.scores or (LevelScore(self.levels[-1], error=error),)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False)
 class Candidate:
     """One point of the space, and how far it has come by the results that have been used."""
 

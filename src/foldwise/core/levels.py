@@ -5,7 +5,7 @@ kinds, and the rest of the search knows them only through these methods.
 """
 
 import bisect
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -14,6 +14,8 @@ from foldwise.core.steps import TrainingCurve
 from foldwise.core.stop_rules import StopRule
 from foldwise.redaction import redacted
 from foldwise.space import Point, Space
+from foldwise.space.parameters import is_number
+from foldwise.space.values import token
 
 if TYPE_CHECKING:
     from foldwise.core.candidates import Candidate
@@ -88,6 +90,13 @@ class Levels:
             point = space.with_value(point, name, value)
         return point
 
+    def is_same_model(self, params: Mapping[str, Any], given: Mapping[str, Any]) -> bool:
+        """Return whether some `best_params_` are those of a model that was given these params."""
+        # Early stopping gives the refit other rounds, and fixes what the library chose by them.
+        names = given.keys() | (set() if self.stops_early else params.keys())
+        pairs = ((params.get(name), given.get(name)) for name in names - {self.rounds_parameter})
+        return all(token(a) == token(b) or (is_number(a) and a == b) for a, b in pairs)
+
     def axis(self, space: Space, point: Point) -> int | None:
         """Return the dimension along which one fit of a point scores other values too, if any."""
         return None
@@ -125,7 +134,9 @@ class Levels:
         """For each of their params, the value up to which the same point is not worth proposing."""
         return {}
 
-    def still_live(self, live: tuple[Level, ...], scored: Set[Level]) -> tuple[Level, ...]:
+    def still_live(
+        self, live: tuple[Level, ...], scores: Sequence["LevelScore"]
+    ) -> tuple[Level, ...]:
         """Return those that can still get every fold, after a fit that has scored some of them."""
         return live
 

@@ -203,7 +203,7 @@ class View:
                 )
             case events.Noted():
                 candidate = self.candidates[event.candidate]
-                candidate.notes = candidate.notes | event.notes
+                _set(candidate, notes=candidate.notes | event.notes)
             case events.Retracted():
                 self._retract(self.fits[event.task])
             case events.Retried():
@@ -244,8 +244,7 @@ class View:
             self.baseline.start_run(event.new_budget)
 
     def _update(self, candidate: Candidate, **changes: Any) -> None:
-        for name, value in changes.items():
-            setattr(candidate, name, value)
+        _set(candidate, **changes)
         pending = candidate.status == "pending"
         # One of its failures may have been retracted while another stands.
         due = pending and candidate.live_levels and len(candidate.folds) < candidate.n_promised
@@ -273,7 +272,7 @@ class View:
             live_levels=event.levels.values,
         )
         if (n_levels := len(event.levels.values)) > 1:
-            candidate.level_scores = np.full((n_levels, self.n_folds), np.nan)
+            _set(candidate, level_scores=np.full((n_levels, self.n_folds), np.nan))
         self.candidates.append(candidate)
         for level in range(n_levels):
             self._by_key[self.space.key(self.point_at(candidate, level))] = candidate
@@ -297,9 +296,9 @@ class View:
         self.awaited[fit.id] = fit
         candidate.fits.append(fit)
         candidate.folds.add(fit.fold)
-        candidate.n_awaited += 1
         self.n_extra_fits += candidate.status == "dropped"
-        self._update(candidate, n_promised=max(candidate.n_promised, len(candidate.folds)))
+        n_promised = max(candidate.n_promised, len(candidate.folds))
+        self._update(candidate, n_promised=n_promised, n_awaited=candidate.n_awaited + 1)
         if candidate.status == "pending" and candidate.id != self.finalist:
             # The search has been given more time, and is no longer about to end.
             self.finalist = None
@@ -319,7 +318,7 @@ class View:
     def _use(self, fit: Fit) -> None:
         candidate = self.candidates[fit.candidate]
         del self.awaited[fit.id]
-        candidate.n_awaited -= 1
+        _set(candidate, n_awaited=candidate.n_awaited - 1)
         self._take_scores(candidate, fit)
 
     def _take_scores(self, candidate: Candidate, fit: Fit) -> None:
@@ -327,26 +326,25 @@ class View:
         if curve := fit.curve:
             self.first_curves.setdefault(candidate.id, (fit.fold, curve))
         if isinstance(fit.result, events.Pruned):
-            candidate.pruned_fit = candidate.pruned_fit or fit
+            _set(candidate, pruned_fit=candidate.pruned_fit or fit)
             self.ranking.take_pruned(self, candidate, fit)
             return
-        levels, table = candidate.levels, candidate.level_scores
+        levels, table, live = candidate.levels, candidate.level_scores, candidate.live_levels
         for score in fit.scores:
             level = levels.index(score.level)
             row = self._scores[candidate.id] if table is None else table[level]
             row[fit.fold] = self.goal.value(score)
             if score.error:
-                failed = levels.values[level]
-                candidate.live_levels = tuple(v for v in candidate.live_levels if v != failed)
-        scored = {score.level for score in fit.scores}
-        candidate.live_levels = levels.still_live(candidate.live_levels, scored)
-        if not fit.result.scores and candidate.live_levels:
-            # The fit broke down before it could score its lower levels.
-            if levels.required:
-                candidate.folds.discard(fit.fold)
-                self._update(candidate)
-            else:
-                candidate.live_levels = ()
+                live = tuple(value for value in live if value != levels.values[level])
+        live = levels.still_live(live, fit.scores)
+        # A fit that broke down could not score its lower levels. Those that were asked for get
+        # a fit of their own.
+        has_broken = not fit.result.scores
+        if has_broken and live and levels.required:
+            candidate.folds.discard(fit.fold)
+            self._update(candidate, live_levels=live)
+        elif has_broken or live is not candidate.live_levels:
+            _set(candidate, live_levels=() if has_broken else live)
         self.ranking.take(self, candidate, fit)
         if table is not None:
             self._choose_level(candidate, table)
@@ -361,11 +359,11 @@ class View:
         if self.arrived.pop(fit.id, None):
             return
         self.awaited[fit.id] = fit
-        candidate.n_awaited += 1
         self.failed.discard(candidate.id)
         # What the result had done to its candidate is undone by taking the others in afresh.
-        candidate.live_levels, self._scores[candidate.id] = candidate.levels.values, np.nan
-        candidate.pruned_fit = None
+        _set(candidate, n_awaited=candidate.n_awaited + 1)
+        _set(candidate, live_levels=candidate.levels.values, pruned_fit=None)
+        self._scores[candidate.id] = np.nan
         self.first_curves.pop(candidate.id, None)
         was_leading = self.ranking.forget(candidate)
         if candidate.level_scores is not None:
@@ -382,7 +380,7 @@ class View:
         if candidate.live_levels:
             means = self.ranking.level_merits(candidate)
             live = map(candidate.levels.index, candidate.live_levels)
-            candidate.best_level = min(live, key=lambda i: (-means[i], candidate.order(i)))
+            _set(candidate, best_level=min(live, key=lambda i: (-means[i], candidate.order(i))))
         self._scores[candidate.id] = table[candidate.best_level]
 
     def _finish(self, candidate: Candidate, event: events.Finished) -> None:
@@ -391,3 +389,9 @@ class View:
             self.failed.add(candidate.id)
         else:
             self.ranking.consider(self, candidate)
+
+
+def _set(candidate: Candidate, **changes: Any) -> None:
+    """Change a candidate, which is frozen so that a strategy cannot."""
+    for name, value in changes.items():
+        object.__setattr__(candidate, name, value)

@@ -4,12 +4,12 @@ The first fit stops adding trees once that score gets worse, or cannot catch the
 can win only with a score on every fold, so later fits go just past the best size so far.
 """
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from foldwise.core.candidates import Candidate
-from foldwise.core.levels import Level, LevelContext, Levels
+from foldwise.core.levels import Level, LevelContext, Levels, LevelScore
 from foldwise.core.stop_rules import BoostingStop, StopRule
 from foldwise.core.view import View
 from foldwise.levels.shared import Shared
@@ -39,7 +39,10 @@ class Rounds(Shared):
     def size_of(self, level: Level) -> int:
         return level
 
-    def still_live(self, live: tuple[Level, ...], scored: Set[Level]) -> tuple[Level, ...]:
+    def still_live(
+        self, live: tuple[Level, ...], scores: Sequence[LevelScore]
+    ) -> tuple[Level, ...]:
+        scored = {score.level for score in scores}
         return tuple(level for level in live if level in scored)
 
     def best_rounds(self, candidate: Candidate) -> tuple[int, int] | None:

@@ -89,12 +89,17 @@ class _Beginning:
             settings.append(list(map(tuple, problem.goal.limits)))
         setup = space.identity(), space.constraint, settings
         self.present = Present(space, problem, plan.identity, setup, plan.is_queue)
-        self.setup = self.present.setup
         self.earlier = read_initial(self.present, options, plan, evidence)
 
     def in_store(self, store: Store) -> tuple[Record, list[View]]:
         finder = Finder(
-            store, self.problem, self.space, self.options, self.plan, self.setup, self.evidence
+            store,
+            self.problem,
+            self.space,
+            self.options,
+            self.plan,
+            self.present.setup,
+            self.evidence,
         )
         while True:
             found, considered = finder.find()
@@ -160,7 +165,7 @@ class _Beginning:
         record = Record(
             options.name,
             self._with_files_of(problem, [source.problem for source in sources]),
-            self.setup,
+            self.present.setup,
             _describe(options),
             View(self.space, problem.n_folds, problem.goal),
             Checkpoint(options.seed),
@@ -170,7 +175,7 @@ class _Beginning:
         if found.changed:
             self._explain_change(record, found.changed, found.difference)
         given = self.earlier.records[0] if self.earlier.records else None
-        if given and given.setup == self.setup and not self._has_doubtful_failures(given):
+        if given and given.setup == self.present.setup and not self._has_doubtful_failures(given):
             self._continue(record, given)
         else:
             self._start_afresh(record, sources)

@@ -21,7 +21,7 @@ from foldwise.search.options import Options
 from foldwise.search.plan import Plan
 from foldwise.space import Point, Space
 from foldwise.space.parameters import is_number
-from foldwise.space.values import native, show, token
+from foldwise.space.values import native, show
 from foldwise.store import Present, Reader
 
 _FEW_CANDIDATES = 10
@@ -74,10 +74,7 @@ def _is_baselines(params: dict[str, Any], space: Space, plan: Plan) -> bool:
     """Whether these are the params of a baseline outside the space."""
     if not (setup := plan.baseline) or not setup.can_win or _nearest_type(space, params):
         return False
-    # Early stopping gives the refit other rounds, and fixes what the library chose by them.
-    names = setup.params.keys() | (set() if setup.levels.stops_early else params.keys())
-    pairs = ((params.get(n), setup.params.get(n)) for n in names - {setup.levels.rounds_parameter})
-    return all(token(a) == token(b) or (is_number(a) and a == b) for a, b in pairs)
+    return setup.levels.is_same_model(params, setup.params)
 
 
 def _as_table(initial: Any, space: Space, problem: Problem) -> Table:

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -15,6 +15,7 @@ from foldwise.core.levels import ONE_LEVEL, LevelContext, Levels
 from foldwise.core.view import View
 from foldwise.space import Point
 from foldwise.space.lattice import Lattice, most_points
+from foldwise.strategies.history import ReadOnly
 
 #: A strategy's memory. It is saved with every result, so keep it small and fit for JSON.
 State = dict[str, Any]
@@ -48,8 +49,8 @@ class Run:
         own_level: Callable[[Point], Levels] = lambda point: ONE_LEVEL,
         level_context: LevelContext | None = None,
     ) -> None:
-        #: The candidates and their scores. A strategy only reads it.
-        self.history, self.space = history, history.space
+        #: The candidates and their scores. It is read-only.
+        self.history, self.space = cast(View, ReadOnly(history)), history.space
         self.seed, self.n_workers = seed, n_workers
         #: Gives a point's level policy, which knows the other values that its fits can score.
         self.own_level = own_level
