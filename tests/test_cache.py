@@ -17,7 +17,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import foldwise as fw
-from foldwise.estimator import cache
+from foldwise.estimator import preprocessing
 
 X, y = make_regression(100, 6, noise=20, random_state=0)
 FITS = Counter()
@@ -129,19 +129,19 @@ def test_steps_that_differ_only_in_a_generators_seed_are_cached_apart():
 
 def test_a_cache_too_small_for_every_fold_still_serves_some(monkeypatch):
     FITS.clear()
-    monkeypatch.setattr(cache, "CACHE_BYTES", int(2.5 * X.nbytes))
+    monkeypatch.setattr(preprocessing, "CACHE_BYTES", int(2.5 * X.nbytes))
     pipeline = Pipeline([("a", Shift("a")), ("model", Ridge())])
     fw.SearchCV(pipeline, {"model__alpha": [1, 2, 3]}, strategy="grid", refit=False).fit(X, y)
     assert FITS["a"] == 2 + 3 * 3
 
 
 def test_the_cache_keeps_its_bound_and_evicts_the_least_recent_setting():
-    kept = cache.Cache(30_000)
-    keys = [cache.Key((0, 1), 1, (str(setting),)) for setting in range(20)]
+    kept = preprocessing.Cache(30_000)
+    keys = [preprocessing.Key((0, 1), 1, (str(setting),)) for setting in range(20)]
     for key in keys:
-        kept.put(key, cache.Prepared([], {"fit": np.zeros(1000)}))
+        kept.put(key, preprocessing.Prepared([], {"fit": np.zeros(1000)}))
         kept.get(keys[0])
-    kept.put(cache.Key((0, 1), 1, ("huge",)), cache.Prepared([np.zeros(5000)], {}))
+    kept.put(preprocessing.Key((0, 1), 1, ("huge",)), preprocessing.Prepared([np.zeros(5000)], {}))
     assert [key for key in keys if kept.get(key)] == [keys[0], *keys[-2:]]
     assert 24_000 < kept.size <= 30_000
 

@@ -15,7 +15,7 @@ from xgboost import XGBClassifier, XGBRegressor
 import foldwise as fw
 from foldwise.core.stop_rules import BoostingStop
 from foldwise.models import Rows, adapter_for
-from foldwise.models.curves import Curve
+from foldwise.models.adapter import Curve
 
 X, y = make_classification(400, 6, n_informative=4, n_classes=3, flip_y=0.3, random_state=0)
 CV = KFold(3, shuffle=True, random_state=0)

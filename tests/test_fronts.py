@@ -16,8 +16,8 @@ from sklearn.tree import DecisionTreeClassifier
 import foldwise as fw
 from benchmarks.tasks.fronts import task_named
 from foldwise.cli import main
-from foldwise.core.dominance import front_of
-from foldwise.surrogate.hypervolume import chebyshev, expected_hypervolume_improvement
+from foldwise.core.goal import front_of
+from foldwise.surrogate.acquisition import chebyshev, expected_hypervolume_improvement
 
 SPACE = {"x": fw.Real(0, 1), "y": fw.Real(0, 1)}
 BOTH = {"gain": "maximize", "cost": "minimize"}

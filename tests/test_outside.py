@@ -12,7 +12,7 @@ from sklearn.datasets import load_iris
 from sklearn.svm import SVC
 
 import foldwise as fw
-from foldwise.outside import is_from_outside
+from foldwise.errors import is_from_outside
 
 SPACE = {"x": [3, 1, 2]}
 GRID = {"strategy": "grid", "folds": 2}

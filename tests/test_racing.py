@@ -4,7 +4,7 @@ from helpers import MIXED, loss
 from scipy import optimize, special
 
 import foldwise as fw
-from foldwise.schedulers.rules.win_loss import abilities
+from foldwise.schedulers.rules import abilities
 
 RULES = ["paired", "anova", "win_loss"]
 

@@ -4,7 +4,7 @@ from helpers import MIXED, Calls, loss
 
 import foldwise as fw
 from foldwise.strategies.adaptive_swarm import evolutionary_factor, inertia_at, limited, next_phase
-from foldwise.strategies.particles import shifted
+from foldwise.strategies.swarm import shifted
 
 CUBE = {name: fw.Real(0, 1) for name in "abcd"}
 

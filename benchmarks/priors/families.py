@@ -18,7 +18,7 @@ from xgboost import XGBClassifier, XGBRegressor
 import foldwise as fw
 from benchmarks.runs import RESULTS
 from foldwise.models import Rows, adapter_for
-from foldwise.models.curves import Curve
+from foldwise.models.adapter import Curve
 
 STORED = RESULTS / "priors"
 #: The sizes at which a booster's curve is recorded.

@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import foldwise as fw
 from benchmarks.tasks.small import DEVELOPMENT
-from foldwise.analysis.baseline import compare
+from foldwise.analysis.ties import compare
 
 #: Each model with its metric and its number of folds.
 ON_NOISE = {

@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 
 from foldwise.core.levels import ONE_LEVEL
-from foldwise.estimator import cache, plan
+from foldwise.estimator import plan, preprocessing
 from foldwise.estimator.levels import ModelLevels
 from foldwise.levels import Forest, Rounds, RoundsAndThresholds, Sizes, Thresholds
 from foldwise.schedulers.racing import Racing
@@ -40,7 +40,7 @@ def _upside_down(*arguments):
 
 
 SHARING = mock.patch.object(ModelLevels, "own_level", lambda self, params: ONE_LEVEL)
-CACHE = mock.patch.object(cache, "CACHE_BYTES", 0)
+CACHE = mock.patch.object(preprocessing, "CACHE_BYTES", 0)
 CURVES = _as_plain_sizes(Rounds)
 PREVIEWS = _as_plain_sizes(Forest)
 TARGET = mock.patch.object(Racing, "score_to_survive", lambda *arguments: None)

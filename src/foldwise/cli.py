@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from foldwise import checks
-from foldwise.analysis.leaders import leaders_of
-from foldwise.analysis.origin import describe_origin
+from foldwise.analysis.fronts import leaders_of
+from foldwise.analysis.summary import describe_origin
 from foldwise.errors import SearchError
 from foldwise.loading import has_search, load, load_all, load_latest
 from foldwise.results import Results

@@ -12,7 +12,7 @@ from foldwise.errors import describe, warn
 from foldwise.report import Destination
 from foldwise.report.files import destination
 from foldwise.results import Results
-from foldwise.search.observers import Observation, Observer
+from foldwise.search.options import Observation, Observer
 
 #: Drawing holds up the search, so the next report waits this many times as long as the last took.
 _PAUSE_IN_DRAWINGS = 20

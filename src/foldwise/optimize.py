@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from foldwise import checks, provenance
-from foldwise.analysis.runs import TRIALS_SUFFIX
+from foldwise import checks
+from foldwise.analysis.tables import TRIALS_SUFFIX
 from foldwise.autolog import without_autolog
+from foldwise.core import problem as provenance
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.core.task import EndedEarly, Task
@@ -21,11 +22,11 @@ from foldwise.fingerprint import fingerprint
 from foldwise.fingerprint.naming import named_parts
 from foldwise.results import Results
 from foldwise.running import finished_search, review
-from foldwise.search.observers import Observer
 from foldwise.search.options import (
     Callback,
     Limits,
     Metric,
+    Observer,
     OnInterrupt,
     Options,
     Pruning,

@@ -10,14 +10,12 @@ import pandas as pd
 from foldwise import checks
 from foldwise.analysis import fronts, tables
 from foldwise.analysis.families import family_table
-from foldwise.analysis.leaders import leaders_of
-from foldwise.analysis.origin import provenance_of
-from foldwise.analysis.predictions import prediction_table
+from foldwise.analysis.fronts import leaders_of
 from foldwise.analysis.rows import Row, winning_row
-from foldwise.analysis.runs import curve_table, located
 from foldwise.analysis.selection import Order, Selection, select_one_std_err, select_pct_loss
 from foldwise.analysis.snapshot import Snapshot
-from foldwise.analysis.summary import Summary, summarise
+from foldwise.analysis.summary import Summary, provenance_of, summarise
+from foldwise.analysis.tables import curve_table, located, prediction_table
 from foldwise.core.record import Record
 from foldwise.core.view import View
 from foldwise.errors import NoWinnerError, warn

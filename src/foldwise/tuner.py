@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-from foldwise import checks, provenance
+from foldwise import checks
+from foldwise.core import problem as provenance
 from foldwise.core.goal import Goal
 from foldwise.core.problem import Problem
 from foldwise.core.steps import by_name
@@ -18,13 +19,13 @@ from foldwise.errors import Pruned, Waiting
 from foldwise.results import Results
 from foldwise.running import results_on_errors, start_search
 from foldwise.search.initial import required_point
-from foldwise.search.observers import Observer
 from foldwise.search.options import (
     MAX_FOLDS,
     Callback,
     Direction,
     Limits,
     Metric,
+    Observer,
     Options,
     Pruning,
     Racing,

@@ -1,6 +1,7 @@
-"""What there is to say of limits, and of a front."""
+"""The leaders, the front and the limits, as text for the terminal and the report."""
 
 import copy
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,9 @@ import pandas as pd
 
 from foldwise.analysis.snapshot import Snapshot
 from foldwise.analysis.tables import standard_error
-from foldwise.core.dominance import dominates
-from foldwise.core.goal import Goal
+from foldwise.core.goal import Goal, dominates
 from foldwise.space import values as plain
-from foldwise.text import rounded
+from foldwise.text import rounded, with_error
 
 MOST_LISTED = 8
 
@@ -91,3 +91,33 @@ def baseline_fact(snapshot: Snapshot) -> str | None:
     n = len(goal.objectives)
     n_better = int(dominates(snapshot.outcomes[snapshot.front, :n], outcomes[:n]).sum())
     return f"{fact}, and is dominated by {n_better or 'none'} of the front."
+
+
+@dataclass(frozen=True)
+class Leaders:
+    title: str
+    columns: list[str]
+    rows: list[list[str]]
+
+
+def leaders_of(snapshot: Snapshot, n: int) -> Leaders:
+    """It leaves out the params that are constant."""
+    title, places = "The leaders", snapshot.leaders(n)
+    if snapshot.goal.other_objectives:
+        places = even_sample(snapshot, n)
+        title = "The front" if len(places) == len(snapshot.front) else "Along the front"
+    rows = [snapshot.rows[i] for i in places]
+    constant = set(snapshot.space.names) - set(snapshot.names.varied)
+    names = [n for n in dict.fromkeys(n for row in rows for n in row.params) if n not in constant]
+    metrics, cells = snapshot.goal.metrics, []
+    for place, row in zip(places, rows, strict=True):
+        means = [_mean(np.array(row.scores(metric))) for metric in metrics]
+        params = [plain.label(row.shown[name]) if name in row.params else "" for name in names]
+        cells.append([str(row.candidate.iteration), str(place), *means, *params])
+    return Leaders(
+        title, ["iteration", "candidate", *metrics, *map(snapshot.names.short, names)], cells
+    )
+
+
+def _mean(scores: np.ndarray) -> str:
+    return with_error(scores.mean(), standard_error(scores))

@@ -1,18 +1,21 @@
 """A search at one moment, as the arrays that analyses and plots work from."""
 
+from collections import Counter
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from foldwise.analysis.landscape import LEAST_CANDIDATES, Landscape
-from foldwise.analysis.names import Names
 from foldwise.analysis.rows import Row, all_rows, best_first, mean_outcomes
-from foldwise.analysis.tables import standard_error
-from foldwise.core.dominance import front_of
+from foldwise.analysis.tables import param_names, standard_error
+from foldwise.core.goal import front_of
 from foldwise.core.levels import ONE_LEVEL
 from foldwise.core.ranking import estimates
 from foldwise.core.record import StrategyInfo
 from foldwise.core.view import View
+from foldwise.space import Space
+from foldwise.space import values as plain
 
 
 class Snapshot:
@@ -80,7 +83,7 @@ class Snapshot:
         return next(free, ONE_LEVEL).other_level
 
     @cached_property
-    def names(self) -> Names:
+    def names(self) -> "Names":
         return Names(self.space, self.rows)
 
     @cached_property
@@ -189,3 +192,31 @@ class Snapshot:
     def candidates_of(self, rows: list[int]) -> list[int]:
         """The ids of the candidates that these rows belong to, in the same order."""
         return list(dict.fromkeys(self.rows[i].candidate.id for i in rows))
+
+
+class Names:
+    def __init__(self, space: Space, rows: list[Row]) -> None:
+        ends = {name: name.rpartition("__")[2] for name in param_names(rows, space)}
+        counts = Counter(ends.values())
+        self._short = {name: end for name, end in ends.items() if end and counts[end] == 1}
+        #: The params that have more than one value in the space.
+        self.varied = _varied(space)
+
+    def short(self, name: str) -> str:
+        """A param's name without those of its steps, if no other ends in the same way."""
+        return self._short.get(name, name)
+
+    def show(self, params: dict[str, Any]) -> str:
+        return plain.show({self.short(name): value for name, value in params.items()})
+
+
+def _varied(space: Space) -> list[str]:
+    """Several families may each fix a param, and fix it at different values."""
+    searched, fixed = set(), set()
+    for dimension in space.dimensions:
+        if (parameter := dimension.parameter).size == 1:
+            fixed.add((dimension.name, parameter.token(parameter.levels(1)[0])))
+        else:
+            searched.add(dimension.name)
+    n_fixed = Counter(name for name, _ in fixed)
+    return [name for name in space.names if name in searched or n_fixed[name] > 1]

@@ -1,7 +1,8 @@
-"""Rows as data frames."""
+"""Rows, training curves and out-of-fold predictions as data frames."""
 
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,16 @@ import numpy as np
 import pandas as pd
 
 from foldwise.analysis.rows import Row
-from foldwise.analysis.runs import located
+from foldwise.core.blobs import Arrays, unpack_arrays
 from foldwise.core.events import Pruned
+from foldwise.core.goal import Goal
+from foldwise.core.problem import Problem
 from foldwise.core.steps import TrainingCurve
 from foldwise.space import Space
 
 _FOLD_COLUMNS = ["candidate", "fold", "score", "fit_time", "error"]
+#: A store's folder of trials has its name, and this after it.
+TRIALS_SUFFIX = "-trials"
 
 
 def metric_names(rows: list[Row]) -> list[str]:
@@ -104,3 +109,72 @@ def typed_column(values: Iterable[Any]) -> pd.Series:
     kinds = {type(value) for value in column}
     series = pd.Series(column, dtype=object)
     return series.infer_objects() if kinds in ({int}, {float}, {bool}) else series
+
+
+def curves_of(rows: list[Row]) -> Iterator[tuple[int, int, TrainingCurve]]:
+    """Each with the place of its row, and its fold."""
+    for number, row in enumerate(rows):
+        for fold, curve in sorted(row.candidate.curves().items()):
+            yield number, fold, curve
+
+
+def curve_table(rows: list[Row], goal: Goal) -> pd.DataFrame:
+    records = [
+        (number, fold, *values)
+        for number, fold, curve in curves_of(rows)
+        for values in zip(curve.steps, curve.values, *curve.others, strict=True)
+    ]
+    others = [f"value_{objective.metric}" for objective in goal.other_objectives]
+    return pd.DataFrame(records, columns=["candidate", "fold", "step", "value", *others])
+
+
+def located(folder: str, store: Path | None) -> Path:
+    """A fit's folder. It may have been moved or copied, together with its store."""
+    path = Path(folder)
+    if store is None:
+        return path
+    root, own_root = path.parents[1], store.with_name(store.name + TRIALS_SUFFIX)
+    roots = [own_root, store.with_name(root.name), root]
+    if not re.search(r"-[0-9a-f]{8}$", path.name):
+        # Without its random ending, another store's folder may have the same name.
+        roots = [own_root] if root.name == own_root.name else []
+        roots += [root, own_root] if root.name.endswith(TRIALS_SUFFIX) else []
+    return next(filter(Path.exists, (each.joinpath(*path.parts[-2:]) for each in roots)), path)
+
+
+def truth_of(problem: Problem) -> Arrays:
+    """The labels, groups and weights that were saved with the predictions."""
+    if not problem.truth:
+        raise ValueError(
+            "This search kept no predictions. Run SearchCV with save_predictions=True."
+        )
+    return unpack_arrays(problem.truth)
+
+
+def prediction_table(problem: Problem, rows: Mapping[int, Row]) -> pd.DataFrame:
+    truth, splits = truth_of(problem), problem.splits
+    assert splits is not None
+    frames = []
+    for number, row in rows.items():
+        for fold, (_, score) in row.folds.items():
+            if score.predictions:
+                saved, test = unpack_arrays(score.predictions), splits[fold][1]
+                classes = saved.pop("classes", None)
+                columns = {"candidate": number, "fold": fold, "row": test}
+                columns |= _columns("y", truth["y"][test], None) if "y" in truth else {}
+                for name, values in saved.items():
+                    columns |= _columns(name, values, None if name == "prediction" else classes)
+                frames.append(pd.DataFrame(columns))
+    return pd.concat(
+        frames or [pd.DataFrame(columns=["candidate", "fold", "row"])], ignore_index=True
+    )
+
+
+def _columns(name: str, values: np.ndarray, classes: np.ndarray | None) -> Arrays:
+    values = values.reshape(len(values), -1)
+    if values.shape[1] == 1 and name != "proba":
+        return {name: values[:, 0]}
+    labels = classes if classes is not None and len(classes) == values.shape[1] else None
+    return {
+        f"{name}_{i if labels is None else labels[i]}": column for i, column in enumerate(values.T)
+    }

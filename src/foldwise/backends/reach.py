@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from foldwise.backends.pickling import is_users
+from foldwise.fingerprint.bytecode import Import, Uses
 from foldwise.fingerprint.packages import is_installed_file
-from foldwise.fingerprint.uses import Import, Uses
 
 #: With these, code can read any variable of a module that it holds; or of its own module.
 _READ_ANY = {"vars", "dir", "__dict__", "getmembers", "attrgetter", "eval", "exec"}

@@ -17,7 +17,7 @@ import uuid
 from collections.abc import Mapping
 from typing import Any
 
-from foldwise import outside
+from foldwise import errors
 from foldwise.backends import child, janitor
 from foldwise.backends.base import Reply
 from foldwise.backends.pickling import pickled
@@ -132,7 +132,7 @@ class Worker:
             failure = Failure(f"The fit timed out after fit_timeout={self._timeout:g} seconds")
         else:
             how = _EXITS.get(process.returncode, f"exit code {process.returncode}")
-            failure = Failure(f"{CRASHED} ({how})", how in outside.SIGNALS, crashed=True)
+            failure = Failure(f"{CRASHED} ({how})", how in errors.SIGNALS, crashed=True)
         return Reply.failure(task, failure, seconds)
 
     def _kill(self) -> None:

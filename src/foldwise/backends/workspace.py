@@ -17,10 +17,9 @@ import psutil
 
 from foldwise.backends import janitor, user_modules
 from foldwise.backends.base import Work
-from foldwise.backends.import_hook import after_import
 from foldwise.backends.pickling import pickled
 from foldwise.backends.reach import Reach
-from foldwise.backends.settings import Settings
+from foldwise.backends.settings import Settings, after_import
 from foldwise.models import ADAPTERS, REGISTERED
 
 _LARGE = 1 << 16

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from foldwise.core.candidates import Candidate, Fit
-from foldwise.core.dominance import dominates, front_of
-from foldwise.core.goal import Goal
+from foldwise.core.goal import Goal, dominates, front_of
 from foldwise.core.ranking import Ranking
 from foldwise.core.steps import TrainingCurve, oriented
 

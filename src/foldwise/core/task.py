@@ -9,8 +9,7 @@ import numpy as np
 from foldwise.core.levels import ONE_LEVEL, Level, LevelScore
 from foldwise.core.steps import Reported, Reporter, TrainingCurve
 from foldwise.core.stop_rules import StopRule
-from foldwise.errors import NotAScore, describe
-from foldwise.outside import is_from_outside
+from foldwise.errors import NotAScore, describe, is_from_outside
 from foldwise.redaction import redact
 
 

@@ -18,23 +18,34 @@ from foldwise.core.levels import LevelScore
 from foldwise.core.splits import Splits
 from foldwise.core.stop_rules import BoostingStop
 from foldwise.core.task import Task
-from foldwise.errors import describe
-from foldwise.estimator import cache, routing
-from foldwise.estimator.cache import Cache, Prepared
-from foldwise.estimator.fold_rows import FoldRows
+from foldwise.errors import describe, is_from_outside
+from foldwise.estimator import preprocessing, routing
 from foldwise.estimator.folds import is_single_target, n_rows, take, take_params
-from foldwise.estimator.offsets import split_off_offset, with_offset
-from foldwise.estimator.outputs import all_predictions, output_sum, outputs_to_blend
+from foldwise.estimator.outputs import (
+    all_predictions,
+    output_sum,
+    outputs_to_blend,
+    split_off_offset,
+    with_offset,
+)
 from foldwise.estimator.pipelines import Step, build, tuned_threshold, unroll
-from foldwise.estimator.preprocessing import Keywords, cache_keys, preprocess, whole_model, wrapped
+from foldwise.estimator.preprocessing import (
+    Cache,
+    Keywords,
+    Prepared,
+    cache_keys,
+    preprocess,
+    whole_model,
+    wrapped,
+)
 from foldwise.estimator.quick_metrics import QuickScorer
 from foldwise.estimator.ranking import Queries
 from foldwise.estimator.scoring import Scoring, WithOffset, routing_enabled
 from foldwise.estimator.self_check import CheckedShortCuts
 from foldwise.estimator.sizes import Ensemble, SizeScores, by_curve, by_shared_fit
 from foldwise.estimator.stand_ins import remembering
+from foldwise.estimator.stopping_rows import FoldRows
 from foldwise.models import Rows, adapter_for
-from foldwise.outside import is_from_outside
 from foldwise.text import printable
 
 
@@ -70,11 +81,11 @@ class FoldEvaluator:
     blends: bool = False
     #: For a ranker, the query of each row.
     queries: Queries | None = None
-    _cache: Cache = field(default_factory=lambda: Cache(cache.CACHE_BYTES))
+    _cache: Cache = field(default_factory=lambda: Cache(preprocessing.CACHE_BYTES))
 
     def on(self, splits: Splits) -> "FoldEvaluator":
         """The same on other splits, with a cache of its own."""
-        return replace(self, splits=splits, _cache=Cache(cache.CACHE_BYTES))
+        return replace(self, splits=splits, _cache=Cache(preprocessing.CACHE_BYTES))
 
     def scores_last_step(self, steps: list[Step]) -> bool:
         """Whether scoring the last step on transformed rows is the same as scoring the model."""

@@ -9,7 +9,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from foldwise.estimator.offsets import split_off_offset, with_offset
+from foldwise.estimator.outputs import split_off_offset, with_offset
 
 _PREDICTING = ("predict", "predict_proba", "predict_log_proba", "decision_function", "classes_")
 

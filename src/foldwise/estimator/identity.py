@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from sklearn import get_config
 
-from foldwise import provenance
+from foldwise.core import problem as provenance
 from foldwise.core.blobs import pack_arrays
 from foldwise.core.problem import Problem
 from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.folds import n_rows
-from foldwise.estimator.offsets import offset_keyword
+from foldwise.estimator.outputs import offset_keyword
 from foldwise.estimator.pipelines import essence
 from foldwise.estimator.samples import estimators_in
 from foldwise.fingerprint import fingerprint

@@ -9,7 +9,7 @@ from foldwise import checks
 from foldwise.errors import warn
 from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.folds import n_rows
-from foldwise.estimator.offsets import offset_keyword
+from foldwise.estimator.outputs import offset_keyword
 from foldwise.estimator.pipelines import build, threshold_name, unroll
 from foldwise.estimator.samples import Sample, Samples, estimators_in
 from foldwise.estimator.scoring import Scoring

@@ -30,16 +30,15 @@ from foldwise.estimator.blend import blender_for, fit_blend, obstacle_to_blend
 from foldwise.estimator.cloning import clone, cloneable
 from foldwise.estimator.correction import correct
 from foldwise.estimator.cv_results import cv_results, mean_column
-from foldwise.estimator.default_space import default_ranges, default_space_for_stopping
+from foldwise.estimator.default_space import Table, default_ranges, default_space_for_stopping
 from foldwise.estimator.evaluator import FoldEvaluator
 from foldwise.estimator.fitted import Delegating
 from foldwise.estimator.goal import check_refit, scoring_and_goal
 from foldwise.estimator.identity import may_guide, problem_of
-from foldwise.estimator.job import Job
 from foldwise.estimator.levels import ModelLevels
-from foldwise.estimator.offsets import offset_keyword, split_off_offset, with_offset
-from foldwise.estimator.plan import plan_for
-from foldwise.estimator.refit import refit
+from foldwise.estimator.outputs import offset_keyword, split_off_offset, with_offset
+from foldwise.estimator.plan import Job, plan_for
+from foldwise.estimator.refit import refit, winner_index
 from foldwise.estimator.samples import Samples
 from foldwise.estimator.scoring import (
     Scoring,
@@ -49,16 +48,14 @@ from foldwise.estimator.scoring import (
     routing_enabled,
     takes_queries,
 )
-from foldwise.estimator.table import Table
 from foldwise.estimator.undefined_metric import default_metric, undefined_fold
-from foldwise.estimator.winner import winner_index
 from foldwise.results import Results
 from foldwise.running import results_on_errors, review
-from foldwise.search.observers import Observer
 from foldwise.search.options import (
     Callback,
     Limits,
     Metric,
+    Observer,
     OnInterrupt,
     Options,
     Racing,

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.levels import LevelScore
+from foldwise.errors import is_from_outside
 from foldwise.estimator.folds import n_rows, take
 from foldwise.estimator.sizes import Ensemble, SizeScores, StandInFailed, Visit, by_plain_fits
 from foldwise.estimator.stand_ins import METHODS
 from foldwise.models import adapter_for
-from foldwise.outside import is_from_outside
 from foldwise.space.parameters import is_number
 from foldwise.space.values import token
 

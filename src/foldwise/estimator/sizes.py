@@ -17,7 +17,7 @@ from foldwise.core.levels import LevelScore
 from foldwise.core.stop_rules import BoostingStop
 from foldwise.estimator.stand_ins import stand_in
 from foldwise.models import Rows, adapter_for
-from foldwise.models.curves import Curve, Predict
+from foldwise.models.adapter import Curve, Predict
 
 #: Given a size and the model at that size, it returns whether the larger sizes can be left out.
 Visit = Callable[[int, Any], bool]

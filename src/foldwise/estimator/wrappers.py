@@ -9,11 +9,10 @@ from collections.abc import Collection
 from typing import Any, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.model_selection import FixedThresholdClassifier
-
-from foldwise.estimator.scoring import routing_enabled
 
 _INNER_NAMES = {TransformedTargetRegressor: "regressor", FixedThresholdClassifier: "estimator"}
 
@@ -35,7 +34,7 @@ def is_on_probabilities(decider: Any) -> bool:
 
 def can_unroll(model: Any, fit_params: Collection[str]) -> bool:
     # Without routing, a threshold's wrapper refuses fit parameters, and says so best itself.
-    refuses = decides(model) and fit_params and not routing_enabled()
+    refuses = decides(model) and fit_params and not get_config()["enable_metadata_routing"]
     return inner_name(model) is not None and not refuses
 
 

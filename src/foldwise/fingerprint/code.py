@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from foldwise.fingerprint.bytecode import behaviour, source_without_docstrings
+from foldwise.fingerprint.bytecode import Uses, behaviour, source_without_docstrings
 from foldwise.fingerprint.packages import installed, is_installed_file
-from foldwise.fingerprint.uses import Uses
 
 KINDS = (types.ModuleType, types.CodeType, types.FunctionType, types.MethodType, property, type)
 

@@ -11,9 +11,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Any, Literal
 
-from foldwise.fingerprint.bytecode import source_without_docstrings
+from foldwise.fingerprint.bytecode import Uses, source_without_docstrings
 from foldwise.fingerprint.code import is_users, references
-from foldwise.fingerprint.uses import Uses
 
 #: A file is known by its content or by its size and time. A folder is known by the names in it, or
 #: by their sizes and times too.

@@ -12,8 +12,7 @@ from foldwise.core.candidates import Candidate
 from foldwise.core.levels import Level, LevelContext, Levels, LevelScore
 from foldwise.core.stop_rules import BoostingStop, StopRule
 from foldwise.core.view import View
-from foldwise.levels.shared import Shared
-from foldwise.levels.sizes import Sizes
+from foldwise.levels.sizes import Shared, Sizes
 from foldwise.space import Point, Space
 from foldwise.space.parameters import Range
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from foldwise.core.levels import Level, LevelContext, Levels
 from foldwise.levels.rounds import Rounds, follows_curves
-from foldwise.levels.shared import Shared
+from foldwise.levels.sizes import Shared
 from foldwise.space import Point, Space
 from foldwise.space.parameters import Listed, is_number
 

@@ -6,13 +6,47 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldwise.models.curves import Curve, Predict
-from foldwise.models.own_values import with_own_values
 from foldwise.models.priors import Traits
-from foldwise.space import Int, Real
-from foldwise.space.values import is_data, token
+from foldwise.space import Int, Ordinal, Real
+from foldwise.space.parameters import is_number
+from foldwise.space.values import is_data, native, token
 
+#: Given a method's name, the rows and a size, it predicts as an ensemble of that size would.
+Predict = Callable[[str, Any, int], Any]
 Ranges = dict[str, Any]
+
+
+class Curve(NamedTuple):
+    """What a fit is asked to show on its way."""
+
+    #: In ascending order. The last is the model's own.
+    sizes: Sequence[int]
+    #: Called for each size in turn. It may raise, and that ends the fit.
+    visit: Callable[[int, Predict], None]
+    #: No visit to a smaller size than this will end the fit.
+    earliest_end: float
+    #: For a library that predicts only once its fit has ended: the validation rows, and whether
+    #: the fit should end at a size, by rough predictions for them. None if it is to run whole.
+    validation_X: Any = None
+    should_end: Callable[[int, Predict], bool] | None = None
+
+
+class RunningSums:
+    """For each table of rows, the sum of the trees so far, so that no tree predicts twice."""
+
+    def __init__(self, extend: Callable[[Any, int, int, Any], Any]) -> None:
+        #: Given rows, a range of trees and the sum before them (or None), the sum after them.
+        self._extend = extend
+        self._sums: dict[int, tuple[Any, int, Any]] = {}
+
+    def __call__(self, X: Any, n_trees: int) -> Any:
+        """The sum of the first trees, or None for no trees. `n_trees` must never fall."""
+        _, done, total = self._sums.get(id(X), (X, 0, None))
+        if n_trees > done:
+            total = self._extend(X, done, n_trees, total)
+            # Holding X keeps its id from being reused by other rows.
+            self._sums[id(X)] = X, n_trees, total
+        return total
 
 
 class Rows(NamedTuple):
@@ -233,3 +267,36 @@ def leaves_range(name: str, max_depth: int | None) -> Ranges:
 def for_both_tasks(*families: str) -> list[str]:
     """The names of each family's classifier and regressor."""
     return [family + task for family in families for task in ("Classifier", "Regressor")]
+
+
+def with_own_values(ranges: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    return {name: _holding(name, values, native(own.get(name))) for name, values in ranges.items()}
+
+
+def _holding(name: str, values: Any, own: Any) -> Any:
+    if isinstance(values, Int | Real):
+        return _wider_range(name, values, own)
+    if isinstance(values, Ordinal):
+        return _with_layers(values, own)
+    # A list of one value is a setting that the other ranges depend on.
+    is_new = own is not None and len(values) > 1 and own not in values
+    return [*values, own] if is_new else values
+
+
+def _wider_range(name: str, values: Int | Real, own: Any) -> Int | Real:
+    if not is_number(own) or values.low <= own <= values.high:
+        return values
+    # Zero and below can mean "no limit" or "no penalty", which lie on no scale with other values.
+    if own < 0 or (own == 0 and (values.log or isinstance(values, Int))):
+        return values
+    # To scikit-learn a whole number can be a count, where a real one is a share.
+    is_whole = isinstance(own, int)
+    if (isinstance(values, Int) and not is_whole) or (name == "max_features" and is_whole):
+        return values
+    return type(values)(min(values.low, own), max(values.high, own), log=values.log)
+
+
+def _with_layers(values: Ordinal, own: Any) -> Ordinal:
+    """The sizes of a network's layers, in the order of their sum."""
+    layers = (own,) if is_number(own) else tuple(map(native, own))
+    return Ordinal(sorted(dict.fromkeys([*values.values, layers]), key=sum))

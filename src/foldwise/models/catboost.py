@@ -1,18 +1,31 @@
-"""CatBoost's scikit-learn models."""
+"""CatBoost's scikit-learn models.
+
+A metric of one's own is shown the running sums of the trees. They round in another way than
+`predict` does, so they only decide where the fit ends, and the scores are worked out afterwards.
+"""
 
 import contextlib
 import os
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import psutil
+from scipy import special
 from sklearn.base import is_classifier
 
-from foldwise.models.adapter import Adapter, Ranges, Rows, Stop, for_both_tasks, log_range
-from foldwise.models.catboost_curves import LINKS, fit_watched
-from foldwise.models.curves import Curve, Predict
+from foldwise.models.adapter import (
+    Adapter,
+    Curve,
+    Predict,
+    Ranges,
+    Rows,
+    Stop,
+    for_both_tasks,
+    log_range,
+)
 from foldwise.models.priors import Traits
 from foldwise.space import Int
 
@@ -43,6 +56,12 @@ _SAFE_PARAMS = """
 """
 #: The params that decide the order of the classes.
 _ORDERING_CLASSES = ("class_names", "class_weights")
+#: The losses that have one target. For a regressor, what turns a sum of trees into a prediction.
+LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    **dict.fromkeys(["Logloss", "MultiClass", "MultiClassOneVsAll"], np.asarray),
+    **dict.fromkeys(["RMSE", "MAE", "MAPE", "Quantile", "Expectile", "Huber", "Lq"], np.asarray),
+    **dict.fromkeys(["Poisson", "Tweedie"], np.exp),
+}
 
 
 def _space(model: Any) -> Ranges:
@@ -208,3 +227,55 @@ def _by_first_trees(model: Any) -> Predict:
         return getattr(model, method)(X, ntree_end=min(size, model.tree_count_))
 
     return predict
+
+
+def fit_watched(model: Any, rows: Rows, curve: Curve, loss: str, classes: np.ndarray | None) -> int:
+    """Fit until the curve should end, and return the size that was reached."""
+    latest: dict[str, Any] = {"size": curve.sizes[-1]}
+
+    def predict(method: str, X: Any, size: int) -> np.ndarray:
+        sums = latest["sums"]
+        if classes is None:
+            return LINKS[loss](sums[:, 0])
+        if sums.shape[1] == 1:
+            sums = np.column_stack([np.zeros(len(sums)), sums])
+        if method == "predict":
+            return classes[sums.argmax(axis=1)]
+        return (special.softmax if method == "predict_proba" else special.log_softmax)(sums, 1)
+
+    # CatBoost copies this object, so it keeps nothing in itself.
+    class Metric:
+        def evaluate(self, sums: Any, target: Any, weights: Any) -> tuple[float, float]:
+            # In each round the validation rows come last.
+            if latest.get("round", 0) + 1 in curve.sizes:
+                latest["sums"] = np.column_stack(sums)
+            return 0.0, 1.0
+
+        def get_final_error(self, error: float, weight: float) -> float:
+            return error
+
+        def is_max_optimal(self) -> bool:
+            return True
+
+    class Callback:
+        def after_iteration(self, info: Any) -> bool:
+            size = latest["round"] = info.iteration
+            if size in curve.sizes and curve.should_end and curve.should_end(size, predict):
+                latest["size"] = size
+            return bool(size < latest["size"])
+
+    # The labels are needed only for CatBoost's own metrics, so the true ones stay out of the fit.
+    labels = np.repeat(np.ravel(rows.y)[:1], np.shape(curve.validation_X)[0])
+    model.set_params(eval_metric=Metric(), metric_period=1)
+    with warnings.catch_warnings():
+        # It tries to compile the metric, and says so when it cannot.
+        warnings.filterwarnings("ignore", "(?s).*(numba|optimiz)")
+        model.fit(
+            rows.X,
+            rows.y,
+            eval_set=(curve.validation_X, labels),
+            use_best_model=False,
+            callbacks=[Callback()],
+            **rows.keywords,
+        )
+    return int(latest["size"])

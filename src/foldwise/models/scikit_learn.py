@@ -12,6 +12,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from foldwise.models.adapter import (
     Adapter,
+    Curve,
+    Predict,
     Ranges,
     Rows,
     Stop,
@@ -19,7 +21,6 @@ from foldwise.models.adapter import (
     leaves_range,
     log_range,
 )
-from foldwise.models.curves import Curve, Predict
 from foldwise.models.priors import Traits
 from foldwise.space import Int, Ordinal, Real
 from foldwise.space.parameters import is_number

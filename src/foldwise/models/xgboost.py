@@ -14,13 +14,15 @@ from sklearn.base import is_classifier
 
 from foldwise.models.adapter import (
     Adapter,
+    Curve,
+    Predict,
     Ranges,
     Rows,
+    RunningSums,
     Stop,
     for_both_tasks,
     log_range,
 )
-from foldwise.models.curves import Curve, Predict, RunningSums
 from foldwise.models.priors import Traits
 from foldwise.space import Int, Real
 

@@ -1,14 +1,17 @@
-"""Where a plot goes, and the colours and lettering that all plots share."""
+"""Where a plot goes, and the colours, marks and lettering that all plots share."""
 
 import functools
 import math
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
+
+from foldwise.analysis.snapshot import Snapshot
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes repeat what they say.
 BLUE, SKY, GREEN, ORANGE = "#0072B2", "#56B4E9", "#009E73", "#E69F00"
@@ -16,6 +19,21 @@ RED, PURPLE, GREY, BLACK = "#D55E00", "#CC79A7", "#8A8A8A", "#000000"
 
 #: matplotlib's own font has no Chinese, Japanese, Korean or Indic letters.
 _WIDER_FONTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Droid Sans Fallback")
+STATUSES = {
+    "dropped": (SKY, "v"),
+    "pending": (GREY, "s"),
+    "infeasible": (GREY, "X"),
+    "complete": (BLUE, "o"),
+    "failed": (RED, "x"),
+}
+OUTCOMES = {
+    "discarded": (GREY, "v"),
+    "initial": (BLACK, "s"),
+    "accepted": (SKY, "D"),
+    "better": (BLUE, "o"),
+    "restart": (PURPLE, "P"),
+    "new best": (GREEN, "^"),
+}
 
 
 @functools.cache
@@ -104,3 +122,48 @@ class Canvas:
         for handle in legend.legend_handles:
             if isinstance(handle, PathCollection):
                 handle.set(sizes=handle.get_sizes().clip(28, 110), alpha=1)
+
+
+def dot(count: int) -> dict[str, Any]:
+    """Keywords for scattering one of `count` points: smaller and fainter in a crowd."""
+    size = float(np.clip(300 / np.sqrt(count + 1), 5, 32))
+    return {
+        "s": size,
+        "alpha": 0.85 if count < 500 else 0.5,
+        "rasterized": count > 300,
+        "zorder": 3,
+    }
+
+
+def mark(
+    ax: Axes, snapshot: Snapshot, x: np.ndarray, y: np.ndarray, by_outcome: bool = False
+) -> None:
+    """Scatter the candidates by status, or a walk's by outcome, and star the winner."""
+    kinds, styles = snapshot.status.astype(object), STATUSES
+    if by_outcome:
+        outcomes = snapshot.notes("outcome")
+        noted = np.array([o in OUTCOMES for o in outcomes], dtype=bool) & (kinds != "failed")
+        kinds, styles = np.where(noted, outcomes, kinds), STATUSES | OUTCOMES
+    shown, style = np.isfinite(x) & np.isfinite(y), dot(int(snapshot.fitted.sum()))
+    if (free := shown & ~snapshot.fitted).any():
+        small: dict[str, Any] = style | {"s": style["s"] / 3, "zorder": 2}
+        label = snapshot.other_level
+        ax.scatter(x[free], y[free], color="0.75", lw=0, label=label, **small)
+    for kind, (colour, marker) in styles.items():
+        if (these := shown & snapshot.fitted & (kinds == kind)).any():
+            edge = float(marker == "x")
+            ax.scatter(x[these], y[these], c=colour, marker=marker, lw=edge, label=kind, **style)
+    if snapshot.winner is not None and shown[snapshot.winner]:
+        star(ax, x[snapshot.winner], y[snapshot.winner])
+
+
+def star(ax: Axes, x: float, y: float) -> None:
+    ax.scatter(x, y, s=170, c=ORANGE, marker="*", ec=BLACK, lw=0.7, label="winner", zorder=5)
+
+
+def mark_failures(ax: Axes, snapshot: Snapshot, x: np.ndarray) -> None:
+    """A failure has no score, so it goes along the worse edge of the panel."""
+    if len(x := x[(snapshot.status == "failed") & np.isfinite(x)]):
+        edge = np.full(len(x), 0.015 if snapshot.sign > 0 else 0.985)
+        style: dict[str, Any] = {"ls": "", "marker": "x", "ms": 4, "rasterized": len(x) > 300}
+        ax.plot(x, edge, c=RED, transform=ax.get_xaxis_transform(), label="failed", **style)

@@ -19,10 +19,12 @@ from foldwise.report.canvas import (
     RED,
     SKY,
     Canvas,
+    dot,
     font,
     literal,
+    mark,
+    star,
 )
-from foldwise.report.marks import dot, mark, star
 from foldwise.report.progress import is_walk
 from foldwise.report.scales import Scale, ScoreScale
 

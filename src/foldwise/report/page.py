@@ -10,11 +10,10 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from foldwise.analysis.leaders import leaders_of
-from foldwise.analysis.origin import describe_origin, subject_of
-from foldwise.analysis.runs import curves_of
+from foldwise.analysis.fronts import leaders_of
 from foldwise.analysis.snapshot import Snapshot
-from foldwise.analysis.summary import Summary
+from foldwise.analysis.summary import Summary, describe_origin, subject_of
+from foldwise.analysis.tables import curves_of
 from foldwise.core.record import Record
 from foldwise.report import Destination, Names
 from foldwise.report.canvas import Canvas

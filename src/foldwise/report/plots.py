@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from foldwise import checks
 from foldwise.analysis.snapshot import Snapshot
-from foldwise.report import Names, curves, effects, maps, pareto, progress
+from foldwise.report import Names, effects, maps, progress
 from foldwise.report.canvas import Canvas
 
 MOST_PANELS = 24
@@ -15,8 +15,8 @@ MOST_PANELS = 24
 OF_SEARCH: dict[str, Callable[[Snapshot, Canvas], None]] = {
     "performance": progress.performance,
     "race": progress.race,
-    "curves": curves.curves,
-    "pareto": pareto.pareto,
+    "curves": progress.curves,
+    "pareto": effects.pareto,
     "acceptance": progress.acceptance,
 }
 OF_EACH: dict[str, Callable[[Snapshot, Canvas, list[str]], None]] = {

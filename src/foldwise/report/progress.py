@@ -1,21 +1,35 @@
-"""Plots of how a search went: its scores, its races and its cooling."""
+"""Plots of how a search went: its scores, races, training curves and cooling."""
 
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.ticker import MaxNLocator
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 from scipy import special
 
 from foldwise.analysis.snapshot import Snapshot
-from foldwise.report.acceptance import draw_acceptance
-from foldwise.report.canvas import BLACK, BLUE, ORANGE, RED, Canvas
-from foldwise.report.marks import STATUSES, dot, mark, mark_failures, star
+from foldwise.analysis.tables import curves_of
+from foldwise.report.canvas import (
+    BLACK,
+    BLUE,
+    ORANGE,
+    RED,
+    STATUSES,
+    Canvas,
+    dot,
+    mark,
+    mark_failures,
+    star,
+)
 from foldwise.report.scales import ScoreScale
 from foldwise.strategies import Anneal, DiscreteAnneal
 
 _ANNEALERS = {kind.__name__: kind for kind in (Anneal, DiscreteAnneal)}
 _MOST_INTERVALS = 60
+#: Most runs are pruned in their first steps, which a linear axis would squeeze together.
+_LOG_FROM_STEPS = 20
 
 
 def is_walk(snapshot: Snapshot) -> bool:
@@ -96,3 +110,72 @@ def acceptance(snapshot: Snapshot, canvas: Canvas) -> None:
             place = these + 1, drops[these].clip(*np.multiply(ax.get_ylim(), (1.2, 0.8)))
             ax.scatter(*place, c=colour, marker=marker, ec=BLACK, lw=0.5, label=outcome, **style)
     canvas.legend(ax)
+
+
+def draw_acceptance(canvas: Canvas, rates: np.ndarray, unit: str) -> Axes:
+    """At step i, a drop of d in `unit` is taken with probability exp(-rates[i - 1] * d)."""
+    usable = rates[(rates > 0) & np.isfinite(rates)]
+    # The scale runs from drops that are taken late to those that are refused from the start.
+    high = 10 / usable.min() if len(usable) else 100.0
+    low = max(0.03 / usable.max(), high * 1e-7) if len(usable) else 0.1
+    edges = np.geomspace(low, high, 121)
+    with np.errstate(over="ignore"):
+        chance = np.exp(-np.sqrt(edges[1:] * edges[:-1])[:, None] * rates)
+    ax, steps = canvas.panel(), np.arange(len(rates) + 1) + 0.5
+    mesh = ax.pcolormesh(steps, edges, chance, vmin=0, vmax=1, cmap="cividis", rasterized=True)
+    ax.set(xlabel="step of the walk", ylabel=f"drop, {unit}", yscale="log", ylim=(low, high))
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    ax.figure.colorbar(mesh, ax=ax, label="probability of acceptance")
+    return ax
+
+
+def plot_acceptance(rates: np.ndarray, drop_unit: str, ax: Axes | None) -> Figure:
+    """Return the same as a figure, for an annealer that has not run yet."""
+    canvas = Canvas(ax)
+    draw_acceptance(canvas, rates, drop_unit)
+    return canvas.figure
+
+
+def curves(snapshot: Snapshot, canvas: Canvas) -> None:
+    lines: dict[str, list[np.ndarray]] = {}
+    for number, _, curve in curves_of(snapshot.rows):
+        line = np.column_stack([curve.steps, curve.values])
+        kind = "winner" if number == snapshot.winner else snapshot.rows[number].status
+        if len(line := line[np.isfinite(line[:, 1])]):
+            lines.setdefault(kind, []).append(line)
+    if not lines:
+        raise ValueError("There are no curves to plot. Call trial.report(value) in the objective.")
+    every = [line for own in lines.values() for line in own]
+    ax, style, worst = canvas.panel(), dot(len(every)), _worst_shown(every, snapshot.sign)
+    for line in every:
+        line[:, 1] = snapshot.sign * np.maximum(snapshot.sign * line[:, 1], worst)
+    for status, (colour, marker) in STATUSES.items():
+        if own := lines.get(status):
+            faint = {"alpha": style["alpha"] * 0.6, "rasterized": style["rasterized"]}
+            ax.add_collection(LineCollection(own, colors=colour, lw=0.9, **faint))
+            x, y = np.array([line[-1] for line in own]).T
+            ax.scatter(
+                x, y, c=colour, marker=marker, lw=float(marker == "x"), label=status, **style
+            )
+    for line in lines.get("winner", []):
+        ax.plot(*line.T, color=ORANGE, lw=2, zorder=4)
+    if "winner" in lines:
+        star(ax, *lines["winner"][0][-1])
+    if np.isfinite(worst):
+        ax.axhline(snapshot.sign * worst, color="0.6", linestyle=":", lw=1, label="or worse")
+    if max(line[-1, 0] for line in every) >= _LOG_FROM_STEPS:
+        ax.set_xscale("log", base=4)
+        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    ax.set(xlabel="step", ylabel="reported value")
+    canvas.legend(ax)
+
+
+def _worst_shown(lines: list[np.ndarray], sign: float) -> float:
+    """A few runs that diverged would flatten the rest. Higher is better here."""
+    lowest = np.array([(sign * line[:, 1]).min() for line in lines])
+    best = max((sign * line[:, 1]).max() for line in lines)
+    reach = best - np.quantile(lowest, 0.25, method="higher")
+    return best - 1.5 * reach if reach > 0 and best - lowest.min() > 3 * reach else -np.inf

@@ -4,12 +4,10 @@ A scheduler reads a view and returns decisions. It changes nothing and remembers
 """
 
 from foldwise.core.view import View
-from foldwise.schedulers.best_first import BestFirst
-from foldwise.schedulers.by_outcomes import ByOutcomes
-from foldwise.schedulers.every_fold import EveryFold
-from foldwise.schedulers.lock_step import LockStep
+from foldwise.schedulers.best_first import BestFirst, ByOutcomes
+from foldwise.schedulers.racing import LockStep
 from foldwise.schedulers.rules import Rule
-from foldwise.schedulers.scheduler import Decision, RunFold, Scheduler, Situation
+from foldwise.schedulers.scheduler import Decision, EveryFold, RunFold, Scheduler, Situation
 
 __all__ = ["Decision", "RunFold", "Scheduler", "Situation", "scheduler_for"]
 

@@ -123,3 +123,21 @@ def favourite(view: View, candidates: list[Candidate]) -> Candidate:
 
 def first_missing(candidate: Candidate, fold_order: list[int]) -> RunFold:
     return RunFold(candidate.id, next(fold for fold in fold_order if fold not in candidate.folds))
+
+
+class EveryFold(Scheduler):
+    races = False
+
+    def __init__(self, n_folds: int) -> None:
+        self.first_folds, self.fold_order = n_folds, list(range(n_folds))
+
+    def run_promised(self, view: View, situation: Situation) -> list[Decision]:
+        if not view.due or situation.remaining_fits <= 0:
+            return []
+        return [first_missing(view.candidates[min(view.due)], self.fold_order)]
+
+    def decide(self, view: View, situation: Situation) -> list[Decision]:
+        return self.run_promised(view, situation)
+
+    def wind_up(self, view: View, situation: Situation) -> list[Decision]:
+        return self.run_promised(view, situation)

@@ -3,6 +3,7 @@
 import math
 import os
 import secrets
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -14,9 +15,9 @@ import numpy as np
 from foldwise import checks
 from foldwise.core.events import Event
 from foldwise.core.goal import Goal
+from foldwise.core.record import Record
 from foldwise.schedulers.pruners import Pruner, as_pruner
 from foldwise.schedulers.rules import Rule, as_rule
-from foldwise.search.observers import Observer
 from foldwise.strategies import Strategy, as_strategy
 
 MAX_FOLDS = 10_000
@@ -35,6 +36,29 @@ Pruning = Literal["asha", "median"] | Pruner | None
 Resume = Literal["check", "trust", "new"]
 OnInterrupt = Literal["raise", "return"]
 Seed = int | np.random.Generator | np.random.RandomState | None
+
+
+class Observation(ABC):
+    """What follows one run of one search."""
+
+    @abstractmethod
+    def __call__(self, event: Event) -> None:
+        """Hear of an event. The search's view may already hold a few later ones."""
+
+    @abstractmethod
+    def close(self, models: Mapping[str, Any], X: Any) -> None:
+        """The run is over. `models` has those that were refitted, and `X` some of their rows."""
+
+
+class Observer(ABC):
+    """It holds only options, so that the searches of a nested cross-validation can share it."""
+
+    #: Whether it logs the search to MLflow, whose autologging must then stay out of the fits.
+    replaces_autolog = False
+
+    @abstractmethod
+    def observe(self, record: Record) -> Observation:
+        """Begin to follow a run. This must not fail, as the search has claimed its store."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,8 +21,7 @@ from foldwise.search.begin import begin
 from foldwise.search.budget import Budget
 from foldwise.search.chooser import Chooser
 from foldwise.search.evidence import Repeat
-from foldwise.search.observers import Observation, Observer
-from foldwise.search.options import Callback, Options
+from foldwise.search.options import Callback, Observation, Observer, Options
 from foldwise.search.plan import Plan
 from foldwise.search.reuse import earlier_scores
 from foldwise.space import Space

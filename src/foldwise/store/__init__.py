@@ -1,8 +1,7 @@
 """Searches in a SQLite file."""
 
 from foldwise.store.codec import Header
-from foldwise.store.present import Present
-from foldwise.store.reader import Reader
+from foldwise.store.reader import Present, Reader
 from foldwise.store.store import Store
 
 __all__ = ["Header", "Present", "Reader", "Store"]

@@ -27,7 +27,7 @@ from foldwise.core.record import Checkpoint, Record, StrategyInfo
 from foldwise.core.splits import Splits
 from foldwise.core.task import Failure, Outcome
 from foldwise.core.view import View
-from foldwise.outside import reads_as_outside
+from foldwise.errors import reads_as_outside
 from foldwise.space import Space, as_point
 from foldwise.store import format_3, tables
 from foldwise.store.codec import Ancestry

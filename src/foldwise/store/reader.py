@@ -5,25 +5,66 @@ import functools
 import math
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from foldwise.core import amend
 from foldwise.core.amend import Told
 from foldwise.core.blobs import Blob
 from foldwise.core.events import Event, Issued
+from foldwise.core.problem import Problem
 from foldwise.core.record import Record
 from foldwise.core.view import View
 from foldwise.errors import StoreError
+from foldwise.fingerprint import fingerprint
 from foldwise.space import Space
 from foldwise.store import codec, database, tables
 from foldwise.store.codec import Header
 from foldwise.store.lazy_view import LazyView
-from foldwise.store.present import Present
 
 #: A job of a queue has a file of up to this many bytes checked whole. Each row that it reads from
 #: a larger one still has its checksum.
 _MOST_CHECKED_BY_JOB = 1 << 20
+
+
+@dataclass
+class Present:
+    space: Space
+    problem: Problem
+    #: Gives what the problem's fingerprint was made from.
+    identity: Callable[[], Sequence[Any]]
+    #: Its space, strategy and rules, as the objects that identify them.
+    settings: Sequence[Any]
+    #: Whether it opens the store for each job, and so must not read more than the job needs.
+    is_queue: bool
+
+    @cached_property
+    def setup(self) -> str:
+        return fingerprint(*self.settings)
+
+    @cached_property
+    def _old_fingerprints(self) -> tuple[str, str]:
+        """Formats 1 and 2 took bytecode as it is."""
+        identity, setup = (
+            fingerprint(*p, raw_bytecode=True) for p in (self.identity(), self.settings)
+        )
+        return identity, setup
+
+    def recognised(self, header: Header) -> Header:
+        """A search of format 1 or 2 gets today's fingerprints wherever its old ones agree."""
+        if not header.has_old_fingerprints:
+            return header
+        (identity, setup), stored = self._old_fingerprints, header.problem
+        if identity in stored.fingerprints:
+            stored = replace(
+                stored, fingerprints=(*stored.fingerprints, *self.problem.fingerprints)
+            )
+        return replace(
+            header, problem=stored, setup=self.setup if header.setup == setup else header.setup
+        )
 
 
 class Reader:

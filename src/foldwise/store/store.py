@@ -21,8 +21,7 @@ from foldwise.store import codec, database, tables
 from foldwise.store.codec import Ancestry, Header
 from foldwise.store.lazy_view import LazyView, index_of, is_due_an_index
 from foldwise.store.lock import Lock
-from foldwise.store.present import Present
-from foldwise.store.reader import Reader
+from foldwise.store.reader import Present, Reader
 
 #: Seconds between flushes of SQLite's log. A power cut may lose what has not been flushed.
 _FLUSH_INTERVAL = 5.0

@@ -7,12 +7,11 @@ from foldwise.core.candidates import Candidate
 from foldwise.core.levels import Levels
 from foldwise.space import Point, Space, as_point
 from foldwise.strategies.observations import Observations, imputed
-from foldwise.strategies.outcome_surface import outcome_surface
 from foldwise.strategies.priors import Priors
 from foldwise.strategies.protocol import Proposal, Run, State, Strategy
 from foldwise.strategies.sampling import spread
 from foldwise.strategies.sizes import OtherSizes, growth, sized
-from foldwise.strategies.surfaces import plain_surface
+from foldwise.strategies.surfaces import outcome_surface, plain_surface
 from foldwise.surrogate.acquisition import Acquisition, ExpectedImprovement
 from foldwise.surrogate.ascent import Surface, ascend
 from foldwise.surrogate.gp import GP, single_threaded

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.core.candidates import Candidate
-from foldwise.core.dominance import front_of
+from foldwise.core.goal import front_of
 from foldwise.core.view import View
 from foldwise.space import Space
 from foldwise.strategies.sizes import GROWTH

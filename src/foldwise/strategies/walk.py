@@ -37,7 +37,7 @@ class Walk(Strategy):
 
         The plot of this `kind` covers `n_iter` steps, and goes on the axes `ax` if they are given.
         """
-        from foldwise.report.acceptance import plot_acceptance
+        from foldwise.report.progress import plot_acceptance
 
         checks.one_of("kind of plot", kind, ["acceptance"])
         rates = self.rates(checks.whole("n_iter", n_iter, 1, 10**5))

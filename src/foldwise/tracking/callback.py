@@ -18,7 +18,7 @@ from foldwise.core.candidates import Candidate
 from foldwise.core.record import Record
 from foldwise.errors import describe, warn
 from foldwise.redaction import redact, redacted
-from foldwise.search.observers import Observation, Observer
+from foldwise.search.options import Observation, Observer
 from foldwise.space.values import is_data, token
 from foldwise.tracking import layout
 from foldwise.tracking.sender import PATIENCE_AT_EXIT, Sender

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.analysis.origin import subject_of
 from foldwise.analysis.rows import Row, rows_of
+from foldwise.analysis.summary import subject_of
 from foldwise.analysis.tables import typed_column
 from foldwise.core import events
 from foldwise.core.candidates import Candidate
