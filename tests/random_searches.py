@@ -24,8 +24,8 @@ from sklearn.utils.validation import has_fit_parameter
 from xgboost import XGBClassifier, XGBRanker, XGBRegressor
 
 import foldwise as fw
-from foldwise.estimator.cloning import cloneable
-from foldwise.estimator.stand_ins import METHODS
+from foldwise.estimator.pipeline.cloning import cloneable
+from foldwise.estimator.scoring.stand_ins import METHODS
 from foldwise.models import adapter_for
 from foldwise.models.adapter import changed_params
 

@@ -6,7 +6,7 @@ from scipy.stats import qmc
 
 import foldwise as fw
 from benchmarks.tasks.functions import branin
-from foldwise.strategies import observations
+from foldwise.strategies.bayes import observations
 
 BRANIN = {"x": fw.Real(-5, 10), "y": fw.Real(0, 15)}
 SQUARE = {"x": fw.Real(0, 1), "y": fw.Real(0, 1)}

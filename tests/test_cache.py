@@ -17,7 +17,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import foldwise as fw
-from foldwise.estimator import preprocessing
+from foldwise.estimator.pipeline import preprocessing
 
 X, y = make_regression(100, 6, noise=20, random_state=0)
 FITS = Counter()

@@ -13,8 +13,8 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import Pipeline
 
 import foldwise as fw
-from foldwise.estimator import cloning
-from foldwise.estimator.stopping_rows import hold_out
+from foldwise.estimator.data.stopping_rows import hold_out
+from foldwise.estimator.pipeline import cloning
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(160, 2)), columns=["a", "b"])

@@ -17,7 +17,7 @@ import foldwise as fw
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.core.stop_rules import BoostingStop
-from foldwise.estimator.sizes import Ensemble, SizeScores
+from foldwise.estimator.fitting.sizes import Ensemble, SizeScores
 from foldwise.models import adapter_for
 
 X, y = make_classification(400, 6, n_informative=4, weights=[0.7], flip_y=0.2, random_state=0)

@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import foldwise as fw
 from benchmarks.suites.corrected import noise, trial
 from foldwise.analysis.metrics import METRICS
-from foldwise.estimator.outputs import all_predictions
+from foldwise.estimator.scoring.outputs import all_predictions
 
 X, y = make_classification(120, 6, flip_y=0.3, random_state=0)
 REGRESSION = ("r2", "neg_mean_squared_error", "neg_root_mean_squared_error")

@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 from sklearn.utils import all_estimators
 
 import foldwise as fw
-from foldwise.estimator.pipelines import build
+from foldwise.estimator.pipeline.steps import build
 from foldwise.models import ADAPTERS
 
 X, y = make_classification(60, 5, random_state=0)

@@ -20,8 +20,8 @@ from xgboost import XGBClassifier, XGBRegressor
 from xgboost.callback import EarlyStopping
 
 import foldwise as fw
-from foldwise.estimator.default_space import default_space_for_stopping
-from foldwise.estimator.stopping_rows import hold_out
+from foldwise.estimator.data.stopping_rows import hold_out
+from foldwise.estimator.setup.default_space import default_space_for_stopping
 
 X, y = make_classification(300, 6, flip_y=0.2, weights=[0.8], random_state=0)
 # The first column numbers the rows, so that they can be followed through a pipeline.

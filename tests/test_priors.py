@@ -20,10 +20,10 @@ from benchmarks.priors import learn
 from benchmarks.priors.families import FAMILIES
 from benchmarks.priors.tables import SOURCES
 from benchmarks.tuners import without
-from foldwise.estimator.priors import priors_for
-from foldwise.estimator.samples import Samples
+from foldwise.estimator.pipeline.samples import Samples
+from foldwise.estimator.setup.priors import priors_for
 from foldwise.models.priors import learnt
-from foldwise.strategies.observations import imputed
+from foldwise.strategies.bayes.observations import imputed
 from foldwise.surrogate.gp import GP, Data, PriorMean, fit_theta
 from foldwise.surrogate.prior import Prior, gain_for_portfolio, polynomials
 

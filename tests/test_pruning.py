@@ -12,7 +12,7 @@ from helpers import NAMES, NETWORK, assert_same, jitter, losses, train
 from sklearn.datasets import make_regression
 
 import foldwise as fw
-from foldwise.core.steps import last_kept
+from foldwise.core.training_curves import last_kept
 
 
 def search(objective=train, space=NETWORK, **options):

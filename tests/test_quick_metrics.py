@@ -8,10 +8,10 @@ from helpers import SKLEARN
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import get_scorer
 
-from foldwise.estimator import quick_metrics
-from foldwise.estimator.quick_metrics import METRICS, QuickScorer
-from foldwise.estimator.scoring import Scoring
-from foldwise.estimator.stand_ins import stand_in
+from foldwise.estimator.scoring import quick_metrics
+from foldwise.estimator.scoring.quick_metrics import METRICS, QuickScorer
+from foldwise.estimator.scoring.scorers import Scoring
+from foldwise.estimator.scoring.stand_ins import stand_in
 
 OF_COUNTS = ("precision", "recall", "f1")
 

@@ -14,8 +14,8 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBRanker
 
 import foldwise as fw
-from foldwise.estimator.ndcg import NDCG
-from foldwise.estimator.stopping_rows import hold_out
+from foldwise.estimator.data.stopping_rows import hold_out
+from foldwise.estimator.scoring.ndcg import NDCG
 
 rng = np.random.default_rng(0)
 SIZES = rng.integers(4, 12, 45)

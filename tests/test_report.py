@@ -181,7 +181,7 @@ def test_the_report_opens_with_the_verdict_and_leaves_out_constant_params(tmp_pa
 
 
 def test_a_live_report_follows_the_search_and_stops_reloading_at_its_end(tmp_path, monkeypatch):
-    monkeypatch.setattr("foldwise.live_report._PAUSE_IN_DRAWINGS", 0)
+    monkeypatch.setattr("foldwise.callbacks.live_report._PAUSE_IN_DRAWINGS", 0)
     path, seen = tmp_path / "live.html", []
 
     def objective(params):

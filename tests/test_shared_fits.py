@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import foldwise as fw
-from foldwise.estimator.stand_ins import stand_in
+from foldwise.estimator.scoring.stand_ins import stand_in
 from foldwise.models import ADAPTERS, Rows, adapter_for
 from foldwise.strategies import STRATEGIES
 

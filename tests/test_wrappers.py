@@ -21,7 +21,7 @@ from sklearn.svm import SVC
 from xgboost import XGBRegressor
 
 import foldwise as fw
-from foldwise.estimator.stopping_rows import hold_out
+from foldwise.estimator.data.stopping_rows import hold_out
 from foldwise.strategies import STRATEGIES
 
 X, y = make_classification(240, 6, weights=[0.8], flip_y=0.1, random_state=0)

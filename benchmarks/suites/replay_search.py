@@ -20,8 +20,8 @@ from benchmarks.tuners import without
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.core.problem import Problem
-from foldwise.estimator import priors as placing
-from foldwise.estimator.samples import Samples
+from foldwise.estimator.pipeline.samples import Samples
+from foldwise.estimator.setup import priors as placing
 from foldwise.levels import Rounds
 from foldwise.models.priors import position
 from foldwise.search.options import Options

@@ -7,11 +7,12 @@ from unittest import mock
 import numpy as np
 
 from foldwise.core.levels import ONE_LEVEL
-from foldwise.estimator import plan, preprocessing
-from foldwise.estimator.levels import ModelLevels
+from foldwise.estimator.pipeline import preprocessing
+from foldwise.estimator.setup import plan
+from foldwise.estimator.setup.levels import ModelLevels
 from foldwise.levels import Forest, Rounds, RoundsAndThresholds, Sizes, Thresholds
 from foldwise.schedulers.racing import Racing
-from foldwise.strategies import priors
+from foldwise.strategies.bayes import priors
 
 _own_level, _priors_for = ModelLevels.own_level, plan.priors_for
 

@@ -2,14 +2,17 @@
 
 from foldwise.analysis.bootstrap import CorrectedScore
 from foldwise.analysis.selection import select_one_std_err, select_pct_loss
+from foldwise.callbacks.live_report import LiveReport
+from foldwise.callbacks.mlflow import MLflow
 from foldwise.core import events
 from foldwise.core.task import Task
 from foldwise.errors import FoldwiseWarning, NoWinnerError, Pruned, SearchError, StoreError, Waiting
 from foldwise.estimator import SearchCV, default_space
-from foldwise.live_report import LiveReport
+from foldwise.function.minimize import maximize, minimize
+from foldwise.function.trial import Trial
+from foldwise.function.tuner import Tuner
 from foldwise.loading import load
 from foldwise.models import Adapter, register_adapter
-from foldwise.optimize import maximize, minimize
 from foldwise.results import Results
 from foldwise.schedulers.pruners import ASHA, Median
 from foldwise.schedulers.rules import Anova, Paired, WinLoss
@@ -33,9 +36,6 @@ from foldwise.surrogate.acquisition import (
     ExponentialDecay,
     ProbabilityOfImprovement,
 )
-from foldwise.tracking import MLflow
-from foldwise.trial import Trial
-from foldwise.tuner import Tuner
 
 __version__ = "0.3.0"
 

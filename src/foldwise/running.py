@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.backends.base import Evaluator
+from foldwise.callbacks.progress import progress_callbacks
 from foldwise.core import events
 from foldwise.core.events import Event
 from foldwise.core.problem import Problem
@@ -15,11 +16,10 @@ from foldwise.errors import warn
 from foldwise.results import Results
 from foldwise.search.budget import check_length
 from foldwise.search.driver import Workers, drive
-from foldwise.search.evidence import Repeat
 from foldwise.search.interrupts import Interrupts
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
-from foldwise.search.progress import progress_callbacks
+from foldwise.search.resume.evidence import Repeat
 from foldwise.search.search import Search
 from foldwise.space import Space
 

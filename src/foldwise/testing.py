@@ -16,11 +16,11 @@ from sklearn.model_selection import cross_val_score
 from foldwise.core.task import Task
 from foldwise.errors import Waiting
 from foldwise.estimator import SearchCV, default_space
+from foldwise.function.tuner import Tuner
 from foldwise.models import Adapter, adapter_for
 from foldwise.results import Results
 from foldwise.space import Int, Ordinal, Real, Space
 from foldwise.strategies import Strategy
-from foldwise.tuner import Tuner
 
 _SPACE = Space(
     {

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.space import Space
-from foldwise.strategies.observations import imputed, missing_folds_noise
+from foldwise.strategies.bayes.observations import imputed, missing_folds_noise
 from foldwise.surrogate.acquisition import ExpectedImprovement
 from foldwise.surrogate.gp import GP, Data, fit_theta, single_threaded
 from foldwise.surrogate.warp import Warp

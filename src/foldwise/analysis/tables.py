@@ -14,7 +14,7 @@ from foldwise.core.blobs import Arrays, unpack_arrays
 from foldwise.core.events import Pruned
 from foldwise.core.goal import Goal
 from foldwise.core.problem import Problem
-from foldwise.core.steps import TrainingCurve
+from foldwise.core.training_curves import TrainingCurve
 from foldwise.space import Space
 
 _FOLD_COLUMNS = ["candidate", "fold", "score", "fit_time", "error"]

@@ -10,8 +10,8 @@ import numpy as np
 from foldwise.core.events import Failed, Origin, Pruned, Result
 from foldwise.core.goal import Goal
 from foldwise.core.levels import Levels, LevelScore
-from foldwise.core.steps import TrainingCurve
 from foldwise.core.stop_rules import StopRule
+from foldwise.core.training_curves import TrainingCurve
 from foldwise.space import Point
 
 Status = Literal["pending", "complete", "dropped", "failed"]

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
 from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
-from foldwise.core.steps import TrainingCurve
 from foldwise.core.stop_rules import StopRule
 from foldwise.core.task import EndedEarly, Failure, Outcome
+from foldwise.core.training_curves import TrainingCurve
 from foldwise.space import Point
 
 #: "initial" comes from earlier work, and "baseline" is the estimator as it was given. "free" is a

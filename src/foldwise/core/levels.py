@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from foldwise.core.blobs import Blob
-from foldwise.core.steps import TrainingCurve
 from foldwise.core.stop_rules import StopRule
+from foldwise.core.training_curves import TrainingCurve
 from foldwise.redaction import redacted
 from foldwise.space import Point, Space
 from foldwise.space.parameters import is_number

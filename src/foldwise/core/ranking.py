@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from foldwise.core.candidates import Candidate, Fit
-from foldwise.core.steps import oriented
+from foldwise.core.training_curves import oriented
 
 if TYPE_CHECKING:
     from foldwise.core.view import View

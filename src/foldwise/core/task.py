@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.levels import ONE_LEVEL, Level, LevelScore
-from foldwise.core.steps import Reported, Reporter, TrainingCurve
 from foldwise.core.stop_rules import StopRule
+from foldwise.core.training_curves import Reported, Reporter, TrainingCurve
 from foldwise.errors import NotAScore, describe, is_from_outside
 from foldwise.redaction import redact
 

@@ -11,11 +11,11 @@ from foldwise.core import events
 from foldwise.core.baseline import Baseline, ByFold
 from foldwise.core.candidates import Candidate, Fit
 from foldwise.core.events import Event
+from foldwise.core.front import ByFront
 from foldwise.core.goal import Goal
 from foldwise.core.levels import Levels, LevelScore
-from foldwise.core.outcomes import ByFront
 from foldwise.core.ranking import ByScore, Ranking
-from foldwise.core.steps import TrainingCurve
+from foldwise.core.training_curves import TrainingCurve
 from foldwise.space import Point, Space
 
 

@@ -10,10 +10,16 @@ from foldwise.analysis.ties import compare
 from foldwise.core.events import BaselineSet
 from foldwise.core.levels import LevelContext
 from foldwise.errors import warn
-from foldwise.estimator.levels import ModelLevels
-from foldwise.estimator.pipelines import build, last_step, threshold_name, threshold_wrapper, unroll
-from foldwise.estimator.samples import Sample, Samples
-from foldwise.estimator.wrappers import is_on_probabilities
+from foldwise.estimator.pipeline.samples import Sample, Samples
+from foldwise.estimator.pipeline.steps import (
+    build,
+    last_step,
+    threshold_name,
+    threshold_wrapper,
+    unroll,
+)
+from foldwise.estimator.pipeline.wrappers import is_on_probabilities
+from foldwise.estimator.setup.levels import ModelLevels
 from foldwise.levels import Thresholds
 from foldwise.models import adapter_for
 from foldwise.results import Results

@@ -20,16 +20,16 @@ from foldwise.analysis.columns import to_average
 from foldwise.core.events import Blended
 from foldwise.core.splits import Splits
 from foldwise.errors import describe, warn
-from foldwise.estimator import wrappers
-from foldwise.estimator.cloning import clone
-from foldwise.estimator.evaluator import FoldEvaluator
-from foldwise.estimator.folds import is_single_target, n_rows, take, take_params
-from foldwise.estimator.levels import ModelLevels
-from foldwise.estimator.outputs import all_predictions, offset_keyword
-from foldwise.estimator.pipelines import threshold_wrapper
+from foldwise.estimator.data.folds import is_single_target, n_rows, take, take_params
+from foldwise.estimator.fitting.evaluator import FoldEvaluator
+from foldwise.estimator.pipeline import wrappers
+from foldwise.estimator.pipeline.cloning import clone
+from foldwise.estimator.pipeline.samples import Samples
+from foldwise.estimator.pipeline.steps import threshold_wrapper
 from foldwise.estimator.refit import refit
-from foldwise.estimator.samples import Samples
-from foldwise.estimator.stand_ins import stand_in
+from foldwise.estimator.scoring.outputs import all_predictions, offset_keyword
+from foldwise.estimator.scoring.stand_ins import stand_in
+from foldwise.estimator.setup.levels import ModelLevels
 from foldwise.results import Results
 from foldwise.space.values import native
 

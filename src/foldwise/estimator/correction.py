@@ -7,7 +7,7 @@ from sklearn.base import is_classifier
 from foldwise.analysis import bootstrap
 from foldwise.analysis.metrics import METRICS
 from foldwise.analysis.tables import truth_of
-from foldwise.estimator.plan import Job
+from foldwise.estimator.setup.plan import Job
 from foldwise.results import Results
 from foldwise.running import interruption
 from foldwise.strategies import STRATEGIES

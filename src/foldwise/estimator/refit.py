@@ -9,11 +9,11 @@ from foldwise import checks
 from foldwise.analysis.rows import best_first
 from foldwise.analysis.selection import Selection
 from foldwise.errors import warn
-from foldwise.estimator import routing
-from foldwise.estimator.evaluator import FoldEvaluator
-from foldwise.estimator.folds import take, take_params
-from foldwise.estimator.pipelines import build, fit_prefix, last_step
-from foldwise.estimator.scoring import routing_enabled
+from foldwise.estimator.data import routing
+from foldwise.estimator.data.folds import take, take_params
+from foldwise.estimator.fitting.evaluator import FoldEvaluator
+from foldwise.estimator.pipeline.steps import build, fit_prefix, last_step
+from foldwise.estimator.scoring.scorers import routing_enabled
 from foldwise.models import adapter_for
 from foldwise.results import Results
 from foldwise.search.interrupts import check_interrupts

@@ -5,8 +5,8 @@ from scipy import special
 
 from foldwise.core.candidates import Candidate
 from foldwise.core.events import Promoted
+from foldwise.core.front import ByFront
 from foldwise.core.goal import dominates
-from foldwise.core.outcomes import ByFront
 from foldwise.core.view import View
 from foldwise.schedulers.racing import Racing, drops, is_ready
 from foldwise.schedulers.scheduler import (

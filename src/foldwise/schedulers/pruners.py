@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator
 
 from foldwise import checks
 from foldwise.core.goal import TIMES
-from foldwise.core.steps import TrainingCurve, last_kept, oriented
 from foldwise.core.stop_rules import PruningThresholds
+from foldwise.core.training_curves import TrainingCurve, last_kept, oriented
 from foldwise.core.view import View
 
 #: Older runs say little about the region that a long search has moved to.

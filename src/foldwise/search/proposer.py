@@ -17,7 +17,7 @@ from foldwise.search.options import Options
 from foldwise.search.plan import Plan
 from foldwise.space import Point, as_point
 from foldwise.strategies import Bayes, Proposal, Run
-from foldwise.strategies.sizes import growth
+from foldwise.strategies.bayes.levels import growth
 
 #: After this many useless proposals in a row, a point is drawn at random instead.
 _MOST_REPEATS = 1000

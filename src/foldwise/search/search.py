@@ -13,17 +13,17 @@ from foldwise.core.candidates import Fit
 from foldwise.core.events import Event
 from foldwise.core.problem import Problem
 from foldwise.core.record import Record
-from foldwise.core.steps import Reporter
 from foldwise.core.task import EndedEarly, Failure, Outcome, Task
+from foldwise.core.training_curves import Reporter
 from foldwise.errors import NotAScore, SearchError, Waiting
 from foldwise.search.baseline import BaselineFits
-from foldwise.search.begin import begin
 from foldwise.search.budget import Budget
 from foldwise.search.chooser import Chooser
-from foldwise.search.evidence import Repeat
 from foldwise.search.options import Callback, Observation, Observer, Options
 from foldwise.search.plan import Plan
-from foldwise.search.reuse import earlier_scores
+from foldwise.search.resume.begin import begin
+from foldwise.search.resume.evidence import Repeat
+from foldwise.search.warm_start.reuse import earlier_scores
 from foldwise.space import Space
 
 #: The tasks of a store's search number n have the ids from (n - 1) times this.

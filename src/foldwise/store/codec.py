@@ -16,8 +16,8 @@ from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
 from foldwise.core.problem import Problem
 from foldwise.core.record import Checkpoint, Record, StrategyInfo
 from foldwise.core.splits import Splits
-from foldwise.core.steps import TrainingCurve
 from foldwise.core.stop_rules import BoostingStop, PruningThresholds
+from foldwise.core.training_curves import TrainingCurve
 from foldwise.core.view import View
 from foldwise.redaction import redacted
 from foldwise.space import Space, as_point

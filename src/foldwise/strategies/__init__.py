@@ -5,7 +5,7 @@ from typing import Any
 from foldwise import checks
 from foldwise.strategies.adaptive_swarm import AdaptiveSwarm
 from foldwise.strategies.anneal import Anneal
-from foldwise.strategies.bayes import Bayes
+from foldwise.strategies.bayes.strategy import Bayes
 from foldwise.strategies.discrete_anneal import DiscreteAnneal
 from foldwise.strategies.grid import Grid, SequentialGrid
 from foldwise.strategies.protocol import Proposal, Run, Strategy

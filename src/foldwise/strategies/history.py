@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.outcomes import ByFront
+from foldwise.core.front import ByFront
 from foldwise.core.ranking import ByScore
 
 #: The methods by which the search changes a view and its ranking.

@@ -1,0 +1,1 @@
+"""The rows of each fold, and the keywords that go with them."""

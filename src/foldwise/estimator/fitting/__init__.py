@@ -1,0 +1,1 @@
+"""Fit one candidate on one fold."""

@@ -1,0 +1,336 @@
+"""Fit and score one candidate on one fold, by the shortest way that changes no score."""
+
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils import get_tags
+
+from foldwise.backends.autolog import without_autolog
+from foldwise.core.blobs import pack_arrays
+from foldwise.core.goal import Goal
+from foldwise.core.levels import LevelScore
+from foldwise.core.splits import Splits
+from foldwise.core.stop_rules import BoostingStop
+from foldwise.core.task import Task
+from foldwise.errors import describe, is_from_outside
+from foldwise.estimator.data import routing
+from foldwise.estimator.data.folds import is_single_target, n_rows, take, take_params
+from foldwise.estimator.data.queries import Queries
+from foldwise.estimator.data.stopping_rows import FoldRows
+from foldwise.estimator.fitting.self_check import CheckedShortCuts
+from foldwise.estimator.fitting.sizes import Ensemble, SizeScores, by_curve, by_shared_fit
+from foldwise.estimator.pipeline import preprocessing
+from foldwise.estimator.pipeline.preprocessing import (
+    Cache,
+    Keywords,
+    Prepared,
+    cache_keys,
+    preprocess,
+    whole_model,
+    wrapped,
+)
+from foldwise.estimator.pipeline.steps import Step, build, tuned_threshold, unroll
+from foldwise.estimator.scoring.outputs import (
+    all_predictions,
+    output_sum,
+    outputs_to_blend,
+    split_off_offset,
+    with_offset,
+)
+from foldwise.estimator.scoring.quick_metrics import QuickScorer
+from foldwise.estimator.scoring.scorers import Scoring, WithOffset, routing_enabled
+from foldwise.estimator.scoring.stand_ins import remembering
+from foldwise.models import Rows, adapter_for
+from foldwise.text import printable
+
+
+class _Part(NamedTuple):
+    """Rows to score: their table, their places among all the rows, and any offsets."""
+
+    X: Any
+    rows: np.ndarray
+    offset: Any
+
+
+@dataclass
+class FoldEvaluator:
+    """Holds the data, and in each process a cache of preprocessed folds."""
+
+    estimator: Any
+    X: Any
+    y: Any
+    params: routing.Routed
+    scoring: Scoring
+    goal: Goal
+    splits: Splits
+    train_scores: bool
+    patience: int | None
+    stopping_fraction: float
+    #: Whether an error in scoring is raised, or recorded.
+    raises: bool
+    #: Whether to keep the predictions for the validation rows.
+    predicts: bool
+    #: Whether the search is stored, so that a later run will check one of its fits.
+    is_stored: bool
+    #: Whether to keep what a blend needs of the predictions.
+    blends: bool = False
+    #: For a ranker, the query of each row.
+    queries: Queries | None = None
+    _cache: Cache = field(default_factory=lambda: Cache(preprocessing.CACHE_BYTES))
+
+    def on(self, splits: Splits) -> "FoldEvaluator":
+        """The same on other splits, with a cache of its own."""
+        return replace(self, splits=splits, _cache=Cache(preprocessing.CACHE_BYTES))
+
+    def scores_last_step(self, steps: list[Step]) -> bool:
+        """Whether scoring the last step on transformed rows is the same as scoring the model."""
+        routed_to_steps = routing_enabled() and self.params.score and self.scoring.by_estimator
+        needs_whole_model = self.scoring.custom or self.goal.times
+        return not needs_whole_model and not (routed_to_steps and len(steps) > 1)
+
+    def can_share(self, steps: list[Step]) -> bool:
+        """Whether stand-ins for the smaller sizes of the last step give their exact scores."""
+        model, adapter = steps[-1].estimator, adapter_for(steps[-1].estimator)
+        keywords = (name.rpartition("__")[2] for name in self.params.fit)
+        return (
+            all(name in adapter.plain_keywords for name in keywords)
+            and adapter.can_share(model)
+            and self.scores_last_step(steps)
+            and not self._needs_rankers_own_score(model)
+        )
+
+    def _needs_rankers_own_score(self, model: Any) -> bool:
+        """A stand-in's `score` is accuracy or R², which is no ranker's."""
+        return self.scoring.by_estimator and adapter_for(model).is_ranker(model)
+
+    @cached_property
+    def rows(self) -> FoldRows:
+        by_class = is_classifier(self.estimator) and is_single_target(self.y)
+        labels, groups = self.y if by_class else None, self.params.split.get("groups")
+        if groups is None and self.queries is not None:
+            groups = self.queries.numbers
+        return FoldRows(self.splits, labels, groups, self.stopping_fraction)
+
+    @cached_property
+    def _quick_scorer(self) -> QuickScorer:
+        return QuickScorer(self.scoring)
+
+    @cached_property
+    def _short_cuts(self) -> CheckedShortCuts:
+        return CheckedShortCuts(uses_own_score=self.scoring.by_estimator)
+
+    @cached_property
+    def _for_rough_scores(self) -> "FoldEvaluator":
+        """The same, with the same cache, but giving nothing beyond the validation scores."""
+        return replace(self, train_scores=False, predicts=False, blends=False, is_stored=False)
+
+    def __call__(self, task: Task) -> list[LevelScore]:
+        with without_autolog():
+            return self._evaluate(task)
+
+    def _evaluate(self, task: Task) -> list[LevelScore]:
+        model = build(self.estimator, task.params)
+        steps = unroll(model, self.params.fit)
+        last = steps[-1].estimator
+        train, test = self.splits[task.fold]
+        scored = {"test": test} | ({"train": train} if self.train_scores else {})
+        # A cached step would hide its time from the goal, and its noise from a check.
+        own_cache = Cache(0) if task.is_check or self.goal.times else self._cache
+        start = time.perf_counter()
+        fitted_on = self._rows_to_fit(task, last, train)
+        prepared, fit, stop = self._prepare(model, steps, task, fitted_on, scored, own_cache)
+
+        is_transformed = "test" in prepared.parts
+        offsets = self._offsets(model, steps, scored)
+        has_thresholds = len(task.levels) > 1 and bool(tuned_threshold(steps, task.params))
+        # A level that is a pair has a size and a threshold.
+        has_pairs = has_thresholds and isinstance(task.levels[0], tuple)
+
+        def score(fitted: Any, blank: LevelScore, is_rough: bool = False) -> LevelScore:
+            threshold = blank.level[1] if has_pairs else blank.level if has_thresholds else None
+            if is_transformed:
+                whole, tables = wrapped(fitted, steps, prepared, threshold), prepared.parts
+            else:
+                whole = whole_model(model, fitted, steps, prepared, threshold)
+                tables = {part: self._X(model, fitted_on["fit"], i) for part, i in scored.items()}
+            parts = {part: _Part(tables[part], scored[part], offsets.get(part)) for part in scored}
+            # The quick scorer may predict twice, so it is kept from pipelines that draw numbers.
+            is_quick = is_transformed and (has_thresholds or task.is_curve) and not offsets
+            scorer = self._quick_scorer if is_quick else self.scoring
+            if is_rough:
+                return self._for_rough_scores._score(
+                    whole, {"test": parts["test"]}, blank, task, scorer
+                )
+            return self._score(whole, parts, blank, task, scorer)
+
+        def score_all(
+            fitted: Any, blanks: list[LevelScore], is_rough: bool = False
+        ) -> list[LevelScore]:
+            if has_thresholds and is_transformed and not offsets:
+                fitted = remembering(fitted)
+            return [score(fitted, blank, is_rough) for blank in blanks]
+
+        if has_pairs or (len(task.levels) > 1 and not has_thresholds):
+            return self._score_sizes(last, fit, prepared.parts.get("test"), task, score_all)
+        blank = self._fit(steps[-1], fit, stop, LevelScore(), task.time_limit)
+        if "fit_time" in self.goal.times:
+            blank = replace(blank, metrics={"fit_time": time.perf_counter() - start})
+        return score_all(last, [replace(blank, level=level) for level in task.levels])
+
+    def _score_sizes(
+        self, model: Any, rows: Rows, X_test: Any, task: Task, score_all: Callable[..., Any]
+    ) -> list[LevelScore]:
+        """`X_test` is None if the validation rows cannot be transformed ahead of their scoring."""
+        is_curve = task.is_curve and X_test is not None
+        stop_rule = (
+            task.stop_rule if is_curve and isinstance(task.stop_rule, BoostingStop) else None
+        )
+        if X_test is None:
+            X_test = take(rows.X, np.arange(len(self.splits[task.fold][1])) % len(rows.y))
+
+        def new_model() -> Any:
+            return unroll(build(self.estimator, task.params), self.params.fit)[-1].estimator
+
+        blanks: dict[int, list[LevelScore]] = {}
+        for level in task.levels:
+            size = int(level[0] if isinstance(level, tuple) else level)
+            blanks.setdefault(size, []).append(LevelScore(level))
+        ensemble = Ensemble(model, new_model, rows, list(blanks), validation_X=X_test)
+
+        def new_visit(is_rough: bool = False) -> SizeScores:
+            def score_size(fitted: Any, size: int) -> list[LevelScore]:
+                return score_all(fitted, blanks[size], is_rough)
+
+            return SizeScores(score_size, ensemble, stop_rule, self.goal)
+
+        if stop_rule is not None:
+            rate = adapter_for(model).learning_rate(model) or 0
+            ensemble = replace(ensemble, earliest_end=stop_rule.earliest_end(rate))
+            ensemble = replace(ensemble, rough_visit=new_visit(is_rough=True))
+        short_cut = by_curve if is_curve else by_shared_fit
+        return self._short_cuts.scores(short_cut, ensemble, task.params, new_visit)
+
+    def _offsets(
+        self, model: Any, steps: list[Step], scored: dict[str, np.ndarray]
+    ) -> dict[str, Any]:
+        """For each part to score, the offsets of its rows. Empty if the fit has none."""
+        last, offsets = steps[-1].estimator, {}
+        if not self.params.fit or self._needs_rankers_own_score(last):
+            return {}
+        for part, rows in scored.items():
+            offsets[part] = split_off_offset(last, self._keywords(model, steps, rows)[-1]["fit"])[0]
+        return {part: offset for part, offset in offsets.items() if offset is not None}
+
+    def _rows_to_fit(self, task: Task, last: Any, train: np.ndarray) -> dict[str, np.ndarray]:
+        """The rows to fit, and any to stop on."""
+        rows = {"fit": train}
+        if self.patience and adapter_for(last).can_stop(last):
+            rows["fit"], rows["stop"] = self.rows.stopping_split(task.fold)
+        if self.queries is None:
+            return rows
+        return {part: self.queries.in_order(index) for part, index in rows.items()}
+
+    def _prepare(
+        self,
+        model: Any,
+        steps: list[Step],
+        task: Task,
+        fitted_on: dict[str, np.ndarray],
+        scored: dict[str, np.ndarray],
+        own_cache: Cache,
+    ) -> tuple[Prepared, Rows, Rows | None]:
+        """The leading steps with the parts to score, and what the last step fits and stops on."""
+        keywords = {part: self._keywords(model, steps, rows) for part, rows in fitted_on.items()}
+        targets = {part: take(self.y, rows) for part, rows in fitted_on.items()}
+        wanted = fitted_on | scored if self.scores_last_step(steps) else fitted_on
+        prepared = preprocess(
+            steps,
+            keywords["fit"],
+            lambda: {part: self._X(model, fitted_on["fit"], i) for part, i in wanted.items()},
+            targets,
+            own_cache,
+            cache_keys(task.params, task.fold, steps, list(wanted)),
+        )
+        targets, for_last = targets | prepared.targets, {}
+        for part, rows in fitted_on.items():
+            own = keywords[part][-1]["fit"]
+            if self.queries is not None:
+                own = own | self.queries.keywords(steps[-1].estimator, rows, own)
+            for_last[part] = Rows(prepared.parts.pop(part), targets[part], own)
+        return prepared, for_last["fit"], for_last.get("stop")
+
+    def _fit(
+        self, last: Step, fit: Rows, stop: Rows | None, blank: LevelScore, time_limit: float | None
+    ) -> LevelScore:
+        """Fit the last step, and note in the blank score where it stopped."""
+        model = last.estimator
+        if self.patience and stop is not None:
+            end = adapter_for(model).fit_until_stopped(model, fit, stop, self.patience)
+            notes = end.chosen or None
+            return replace(blank, rounds=end.rounds, at_ceiling=end.at_ceiling, notes=notes)
+        if self.y is None and last.owner is None:
+            model.fit(fit.X, **fit.keywords)
+        elif time_limit:
+            adapter_for(model).fit_within(model, fit, time_limit)
+        else:
+            model.fit(fit.X, fit.y, **fit.keywords)
+        return blank
+
+    def _keywords(self, model: Any, steps: list[Step], rows: np.ndarray) -> list[Keywords]:
+        params = take_params(self.params.fit, rows, n_rows(self.X))
+        return routing.for_steps(steps, routing.for_model(model, params))
+
+    def _X(self, model: Any, fitted: np.ndarray, rows: np.ndarray) -> Any:
+        if not (hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise):
+            return take(self.X, rows)
+        if (shape := np.shape(self.X))[1:2] != shape[:1]:
+            raise ValueError(f"X should be a square kernel matrix; its shape is {shape}.")
+        # A precomputed kernel has a column for each row that the model is fitted on.
+        return take(take(self.X, rows), fitted, axis=1)
+
+    def _score(
+        self,
+        model: Any,
+        parts: dict[str, _Part],
+        blank: LevelScore,
+        task: Task,
+        scorer: Scoring | QuickScorer,
+    ) -> LevelScore:
+        """Fill in the score of one level. If that fails, the fit's other levels keep theirs."""
+        start, metrics, predictions = time.perf_counter(), {}, None
+        for part, (X, rows, offset) in parts.items():
+            params = take_params(self.params.score, rows, n_rows(self.X))
+            queries = None if self.queries is None else self.queries.numbers[rows]
+            scored = model if offset is None else WithOffset(model, with_offset(model, offset))
+            try:
+                metrics[part] = scorer(scored, X, take(self.y, rows), params, queries)
+                if part == "test" and "score_time" in self.goal.times:
+                    metrics[part].setdefault("score_time", time.perf_counter() - start)
+            except Exception as error:
+                if self.raises or is_from_outside(error):
+                    raise
+                if part == "test":
+                    seconds = time.perf_counter() - start
+                    return replace(blank, error=describe(error), score_time=seconds)
+                warnings.warn(printable(f"The train score failed: {describe(error)}"), stacklevel=1)
+        X, rows, offset = parts["test"]
+        if self.predicts and len(rows) and hasattr(model, "predict"):
+            predictions = pack_arrays(all_predictions(with_offset(model, offset), X))
+        elif self.blends and len(rows):
+            predictions = pack_arrays(outputs_to_blend(model, X))
+        # One fold serves the check, and the others are spared its cost.
+        may_be_checked = task.is_check or (self.is_stored and task.fold == 0)
+        return replace(
+            blank,
+            output_sum=output_sum(model, X) if may_be_checked else None,
+            metrics=metrics["test"] | blank.metrics,
+            train_metrics=metrics.get("train"),
+            score_time=time.perf_counter() - start,
+            predictions=predictions,
+        )

@@ -1,0 +1,1 @@
+"""Build a candidate's model, and fit the steps before its last."""

@@ -1,0 +1,139 @@
+"""The commonest metrics without scikit-learn's checks of their input, for a fit's many levels.
+
+Those checks take some milliseconds, which is longer than a small table's trees take to fit. Each
+function here keeps scikit-learn's order of operations, and so gives the same last digit. It returns
+NaN for anything unusual, which leaves that to scikit-learn.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import integrate
+from sklearn.base import is_classifier
+
+from foldwise.estimator.scoring.scorers import Scoring
+from foldwise.estimator.scoring.stand_ins import remembering
+
+#: So many scores are worked out both ways, since another release may round in another way.
+_N_COMPARED = 8
+
+
+def _accuracy(model: Any, X: Any, y: np.ndarray) -> float:
+    predicted = model.predict(X)
+    is_plain = predicted.shape == y.shape and np.isin(y, model.classes_).all()
+    return float(np.mean(predicted == y)) if is_plain else math.nan
+
+
+def _of_counts(metric: Callable[[int, int, int], float]) -> Callable[..., float]:
+    """A scorer of class 1 against class 0, from its hits, its rows and its predictions."""
+
+    def scorer(model: Any, X: Any, y: np.ndarray) -> float:
+        predicted = model.predict(X)
+        if (
+            predicted.shape != y.shape
+            or y.dtype.kind not in "biu"
+            or list(model.classes_) != [0, 1]
+        ):
+            return math.nan
+        is_actual, is_called = y == 1, predicted == 1
+        if not (is_actual.any() and (is_actual | (y == 0)).all()):
+            return math.nan
+        return metric(*(int(rows.sum()) for rows in (is_actual & is_called, is_actual, is_called)))
+
+    return scorer
+
+
+def _roc_auc(model: Any, X: Any, y: np.ndarray) -> float:
+    if len(model.classes_) != 2 or not np.array_equal(np.unique(y), model.classes_):
+        return math.nan
+    has_margins = hasattr(model, "decision_function")
+    scores = model.decision_function(X) if has_margins else model.predict_proba(X)[:, 1]
+    if scores.shape != y.shape or not np.isfinite(scores).all():
+        return math.nan
+    order = np.argsort(-scores)
+    last_of_ties = np.append(np.flatnonzero(np.diff(scores[order])), len(y) - 1)
+    true = np.cumsum(y[order] == model.classes_[1])[last_of_ties]
+    false = 1 + last_of_ties - true
+    is_corner = np.ones(len(true), dtype=bool)
+    is_corner[1:-1] = (np.diff(true, 2) != 0) | (np.diff(false, 2) != 0)
+    rates = (np.append(0, counts[is_corner]) / counts[-1] for counts in (true, false))
+    return float(integrate.trapezoid(*rates))
+
+
+def _neg_log_loss(model: Any, X: Any, y: np.ndarray) -> float:
+    classes, encoded = np.unique(y, return_inverse=True)
+    proba = model.predict_proba(X)
+    if not np.array_equal(classes, model.classes_) or proba.shape != (len(y), len(classes)):
+        return math.nan
+    if not ((proba >= 0) & (proba <= 1)).all():
+        return math.nan
+    if len(classes) == 2:
+        proba = np.column_stack([1 - proba[:, 1], proba[:, 1]])
+    eps = np.finfo(proba.dtype).eps
+    return float(np.mean(np.log(proba[np.arange(len(y)), encoded].clip(eps, 1 - eps))))
+
+
+def _of_errors(metric: Callable[[np.ndarray, np.ndarray], Any]) -> Callable[..., float]:
+    """A scorer from a function of the true values and the errors."""
+
+    def scorer(model: Any, X: Any, y: np.ndarray) -> float:
+        predicted = model.predict(X)
+        if predicted.shape != y.shape or y.dtype.kind not in "iuf":
+            return math.nan
+        truth = y.astype(np.result_type(y, predicted) if y.dtype.kind == "f" else predicted.dtype)
+        with np.errstate(all="ignore"):
+            return float(metric(truth, truth - predicted))
+
+    return scorer
+
+
+METRICS: dict[str, Callable[[Any, Any, np.ndarray], float]] = {
+    "accuracy": _accuracy,
+    # With no row called, scikit-learn gives 0 too. Its warning would come for each high threshold.
+    "precision": _of_counts(lambda hits, actual, called: hits / max(called, 1)),
+    "recall": _of_counts(lambda hits, actual, called: hits / actual),
+    "f1": _of_counts(lambda hits, actual, called: 2 * hits / (actual + called)),
+    "roc_auc": _roc_auc,
+    "neg_log_loss": _neg_log_loss,
+    "neg_mean_absolute_error": _of_errors(lambda y, e: -np.mean(np.abs(e))),
+    "neg_mean_squared_error": _of_errors(lambda y, e: -np.mean(e**2)),
+    "neg_root_mean_squared_error": _of_errors(lambda y, e: -np.sqrt(np.mean(e**2))),
+    "r2": _of_errors(lambda y, e: 1 - np.sum(e**2) / np.sum((y - np.mean(y)) ** 2)),
+}
+_NEED_CLASSES = ("accuracy", "precision", "recall", "f1", "roc_auc", "neg_log_loss")
+
+
+class QuickScorer:
+    """Stands in for a `Scoring` on sizes and thresholds, for as long as they agree."""
+
+    def __init__(self, scoring: Scoring) -> None:
+        self._scoring, self._n_agreed, self._has_differed = scoring, 0, False
+
+    def __call__(
+        self, model: Any, X: Any, y: Any, params: dict[str, Any], queries: Any = None
+    ) -> dict[str, float]:
+        scores = None if params or self._has_differed else self._quickly(model, X, np.asarray(y))
+        if scores is not None and self._n_agreed >= _N_COMPARED:
+            return scores
+        theirs = self._scoring(model, X, y, params, queries)
+        self._n_agreed += scores == theirs
+        self._has_differed |= scores not in (None, theirs)
+        return theirs
+
+    def _quickly(self, model: Any, X: Any, y: np.ndarray) -> dict[str, float] | None:
+        scoring, by_class, scores = self._scoring, is_classifier(model), {}
+        model = remembering(model) if len(scoring.scorers) > 1 else model
+        for metric in scoring.scorers:
+            default = "accuracy" if by_class else "r2"
+            name = default if scoring.by_estimator else scoring.builtin_name(metric)
+            if (
+                name is None
+                or name not in METRICS
+                or (name in _NEED_CLASSES) != by_class
+                or y.ndim != 1
+            ):
+                return None
+            scores[metric] = METRICS[name](model, X, y) if len(y) > 1 else math.nan
+        return scores if all(map(math.isfinite, scores.values())) else None

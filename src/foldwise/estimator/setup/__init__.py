@@ -1,0 +1,1 @@
+"""What `SearchCV` checks and works out before its first fit."""

@@ -1,0 +1,142 @@
+"""Find a fold on which a metric is undefined, whatever the model predicts.
+
+Only scikit-learn's named metrics are examined. They score made-up predictions, so no model is
+fitted and none of the user's code runs.
+"""
+
+import math
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.metrics import get_scorer
+from sklearn.pipeline import Pipeline
+from sklearn.utils.multiclass import type_of_target
+
+from foldwise.core.splits import Splits
+from foldwise.estimator.pipeline.samples import Samples, estimators_in
+from foldwise.estimator.pipeline.steps import last_step
+from foldwise.models import adapter_for
+
+
+class _Regressor(RegressorMixin, BaseEstimator):
+    """Predicts its input."""
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return X
+
+
+class _Classifier(ClassifierMixin, BaseEstimator):
+    """Predicts the class whose index is its input."""
+
+    def __init__(self, classes: np.ndarray) -> None:
+        self.classes = self.classes_ = classes
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.classes_[X]
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return 0.5 * np.eye(len(self.classes_))[X] + 0.5 / len(self.classes_)
+
+
+def default_metric(samples: Samples) -> str | None:
+    """The name of the metric that every model's own `score` computes, if that is sure."""
+
+    def scores_as(model: Any, mixin: Any) -> bool:
+        plain = not isinstance(model, Pipeline) or type(model).score is Pipeline.score
+        return plain and getattr(type(last_step(model)[1]), "score", None) is mixin.score
+
+    if samples.surely_all(lambda model: scores_as(model, RegressorMixin)):
+        return "r2"
+    if samples.surely_all(lambda model: scores_as(model, ClassifierMixin)):
+        return "accuracy"
+    return None
+
+
+def undefined_fold(
+    metric: str, samples: Samples, y: Any, weights: Any, splits: Splits
+) -> str | None:
+    """A message about the first fold on which a named metric has no value, if there is one."""
+    try:
+        labels = np.asarray(y)
+        # Whole numbers as a regressor's target get a warning that is meant for classifiers.
+        with warnings.catch_warnings(action="ignore"):
+            target = type_of_target(labels)
+    except (TypeError, ValueError):
+        return None
+    by_class = samples.surely_all(is_classifier) and target in ("binary", "multiclass")
+    if labels.ndim != 1 or not (by_class or labels.dtype.kind in "iuf"):
+        return None
+    weights = np.asarray(weights) if np.ndim(weights) == 1 else None
+    n_classes = len(np.unique(labels)) if by_class else 0
+    keeps_classes = samples.surely_all(_keeps_classes)
+
+    for fold, (train, test) in enumerate(splits):
+        present = np.unique(labels[test]) if by_class else labels[:0]
+        remedy = "Use fewer folds, a stratified cv, or another scoring."
+        if not len(test):
+            return f"The metric {metric!r} needs validation rows, and fold {fold} has none."
+        if weights is not None and not weights[test].any():
+            fault = "all have a sample_weight of 0"
+            remedy = "Remove such rows, or shuffle them over the folds with cv."
+        elif len(present) < n_classes:
+            fault = f"hold {len(present)} of the {n_classes} classes"
+        elif len(test) == 1:
+            fault = "hold one row"
+        else:
+            continue
+        class_sets = None
+        if by_class:
+            # A model may leave out a training label, as a semi-supervised one does with -1.
+            class_sets = [np.unique(labels[train])]
+            if not keeps_classes:
+                class_sets.append(present)
+        fold_weights = None if weights is None else weights[test]
+        if not _has_value(metric, class_sets, labels[test], fold_weights):
+            everywhere = [np.unique(labels)] if by_class else None
+            # A metric with no value on any rows is failing for a reason that is not this fold's.
+            if not _has_value(metric, everywhere, labels, weights):
+                return None
+            where = f"on fold {fold}, whose validation rows {fault}"
+            return f"The metric {metric!r} is undefined {where}. {remedy}"
+    return None
+
+
+def _keeps_classes(model: Any) -> bool:
+    """Whether a model's classes are sure to be the labels of its training rows."""
+    for part in estimators_in(model).values():
+        module = type(part).__module__
+        known = module.startswith("sklearn.") or adapter_for(part).is_own(part)
+        if not known or module.startswith("sklearn.semi_supervised"):
+            return False
+    return True
+
+
+def _has_value(
+    metric: str, class_sets: list[np.ndarray] | None, y: np.ndarray, weights: np.ndarray | None
+) -> bool:
+    keywords = {} if weights is None else {"sample_weight": weights}
+    scorer = get_scorer(metric)
+    with warnings.catch_warnings(action="ignore"), config_context(enable_metadata_routing=False):
+        for model, predictions in _made_up_predictions(class_sets, y):
+            try:
+                if math.isfinite(scorer(model, predictions, y, **keywords)):
+                    return True
+            except Exception:
+                continue
+    return False
+
+
+def _made_up_predictions(
+    class_sets: list[np.ndarray] | None, y: np.ndarray
+) -> Iterator[tuple[Any, np.ndarray]]:
+    """Right and wrong predictions, since some metrics are undefined only for one of the two."""
+    if class_sets is None:
+        yield from ((_Regressor(), y + error) for error in (0.0, 1.0))
+    for classes in filter(len, class_sets or []):
+        right = np.searchsorted(classes, y).clip(max=len(classes) - 1)
+        for indices in (right, right + 1, np.zeros_like(right), np.ones_like(right)):
+            yield _Classifier(classes), indices % len(classes)

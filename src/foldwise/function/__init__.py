@@ -1,0 +1,1 @@
+"""The entry points for any function: `minimize`, `maximize` and `Tuner`."""

@@ -1,0 +1,283 @@
+"""`minimize` and `maximize`: search for the best arguments of any function."""
+
+import contextlib
+import inspect
+import math
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from foldwise import checks
+from foldwise.analysis.tables import TRIALS_SUFFIX
+from foldwise.backends.autolog import without_autolog
+from foldwise.core import problem as provenance
+from foldwise.core.goal import Goal
+from foldwise.core.levels import LevelScore
+from foldwise.core.task import EndedEarly, Task
+from foldwise.errors import Pruned
+from foldwise.fingerprint import fingerprint
+from foldwise.fingerprint.naming import named_parts
+from foldwise.function.trial import Trial, folder_of, outcome_of
+from foldwise.function.tuner import function_problem
+from foldwise.results import Results
+from foldwise.running import finished_search, review
+from foldwise.search.options import (
+    Callback,
+    Limits,
+    Metric,
+    Observer,
+    OnInterrupt,
+    Options,
+    Pruning,
+    Racing,
+    Resume,
+    Seed,
+    StrategyName,
+)
+from foldwise.search.plan import Plan
+from foldwise.space import as_space
+from foldwise.strategies import Strategy
+
+Objective = Callable[..., float | Sequence[float] | Mapping[str, Any]]
+
+
+@checks.suggesting_keywords
+def minimize(
+    objective: Objective,
+    space: Any,
+    *,
+    folds: int | None = None,
+    trials_dir: str | os.PathLike[str] | None = None,
+    strategy: StrategyName | Strategy = "bayes",
+    racing: Racing = "auto",
+    pruning: Pruning = "asha",
+    n_iter: int | None = None,
+    max_fits: int | None = None,
+    max_time: float | None = None,
+    n_iter_no_change: int | None = None,
+    metric: Metric = None,
+    subject_to: Limits = None,
+    initial: Any = None,
+    store: str | os.PathLike[str] | None = None,
+    name: str | None = None,
+    resume: Resume = "check",
+    n_jobs: int | None = None,
+    repeatable: bool | None = None,
+    on_result: Callable[[Results], Any] | None = None,
+    callbacks: Sequence[Callback | Observer] | None = None,
+    random_state: Seed = None,
+    backend: Literal["dask"] | str | None = None,
+    worker_env: Sequence[Mapping[str, str]] | None = None,
+    fit_timeout: float | None = None,
+    error_score: Literal["raise"] | float = math.nan,
+    on_interrupt: OnInterrupt = "return",
+    verbose: int | None = None,
+) -> Results:
+    """Return the results of a search for the params at which `objective(params)` is lowest.
+
+    Parameters
+    ----------
+    objective
+        A function of a dict of params. It returns a number, or a dict of metrics and notes. If it
+        has a parameter named `trial`, that gets a `Trial`, for reporting steps and for a folder.
+    space
+        A dict of parameters, a list of such dicts, or a `Space`.
+    folds
+        The number of scores for each candidate. The objective is then called as
+        `objective(params, fold)`, and the mean counts.
+    trials_dir
+        Where the folders of trials go. By default beside the store, or else in the working folder.
+    strategy
+        What proposes candidates: a name, or a strategy object.
+    racing
+        The rule that drops poor candidates before they have every fold. "auto" is the strategy's
+        default, and None drops none.
+    pruning
+        The rule that ends poor runs by the steps that they report. None ends none.
+    n_iter, max_fits, max_time
+        Budgets in candidates, calls and seconds. The first one reached stops the search. With none,
+        a grid runs whole, and any other strategy gets 50 calls per fold.
+    n_iter_no_change
+        Stop after this many candidates without a new best.
+    metric
+        The key of the objective's dict that is optimised. A list names several objectives, and a
+        dict gives each "minimize" or "maximize".
+    subject_to
+        For some metrics, the (low, high) limits on their means, with None for no limit.
+    initial
+        Earlier work: a `Results`, a store's path, an Optuna study, a DataFrame, or a list of
+        parameter dicts to try first.
+    store, name
+        A SQLite file that keeps every result, and this search's name in it.
+    resume
+        "check" repeats a stored call before earlier scores count. "trust" takes them unchecked.
+        "new" starts again, and keeps the stored searches.
+    n_jobs
+        The number of worker processes; -1 for every core.
+    repeatable
+        True uses results in a fixed order, and False as they arrive. None means True with a
+        `random_state` and no `max_time`.
+    on_result
+        Called with the results after each candidate; returning True stops the search.
+    callbacks
+        Functions that are each called with every event, or `MLflow()` and `LiveReport(path)`.
+    random_state
+        Seeds the search.
+    backend
+        "dask" for the current Dask client, or a scheduler's address.
+    worker_env
+        For each worker, the environment variables that it starts with, such as its GPU.
+    fit_timeout
+        The seconds after which a call is killed and counts as failed.
+    error_score
+        "raise" raises a failed call's error. With NaN, the search goes on.
+    on_interrupt
+        After Ctrl-C, "return" gives the results so far, with a warning. "raise" raises the
+        `KeyboardInterrupt`, which has them as `results`.
+    verbose
+        0 is silent, 1 a bar, 2 a line per candidate, None a bar if interactive.
+
+    Examples
+    --------
+    >>> minimize(lambda p: (p["x"] - 2) ** 2, {"x": [1, 2, 3]}).best_params
+    {'x': 2}
+    """
+    return _search(objective, space, "minimize", folds, trials_dir, Options.among(locals()))
+
+
+@checks.suggesting_keywords
+def maximize(
+    objective: Objective,
+    space: Any,
+    *,
+    folds: int | None = None,
+    trials_dir: str | os.PathLike[str] | None = None,
+    strategy: StrategyName | Strategy = "bayes",
+    racing: Racing = "auto",
+    pruning: Pruning = "asha",
+    n_iter: int | None = None,
+    max_fits: int | None = None,
+    max_time: float | None = None,
+    n_iter_no_change: int | None = None,
+    metric: Metric = None,
+    subject_to: Limits = None,
+    initial: Any = None,
+    store: str | os.PathLike[str] | None = None,
+    name: str | None = None,
+    resume: Resume = "check",
+    n_jobs: int | None = None,
+    repeatable: bool | None = None,
+    on_result: Callable[[Results], Any] | None = None,
+    callbacks: Sequence[Callback | Observer] | None = None,
+    random_state: Seed = None,
+    backend: Literal["dask"] | str | None = None,
+    worker_env: Sequence[Mapping[str, str]] | None = None,
+    fit_timeout: float | None = None,
+    error_score: Literal["raise"] | float = math.nan,
+    on_interrupt: OnInterrupt = "return",
+    verbose: int | None = None,
+) -> Results:
+    """Return the results of a search for the params at which `objective(params)` is highest.
+
+    Its parameters are those of `minimize`.
+    """
+    return _search(objective, space, "maximize", folds, trials_dir, Options.among(locals()))
+
+
+@dataclass
+class _Call:
+    objective: Objective
+    with_fold: bool
+    goal: Goal
+    #: Where the folders of its trials go. None if it takes no trial.
+    root: Path | None
+    #: If the search itself is not logged to MLflow, what the objective logs is its own affair.
+    replaces_autolog: bool
+
+    def __call__(self, task: Task) -> list[LevelScore] | EndedEarly:
+        with without_autolog() if self.replaces_autolog else contextlib.nullcontext():
+            return self._outcome(task)
+
+    def _outcome(self, task: Task) -> list[LevelScore] | EndedEarly:
+        arguments = (task.params, task.fold) if self.with_fold else (task.params,)
+        task.reporter.start_clock()
+        trial, result = Trial(task, self.root, self.with_fold) if self.root else None, None
+        try:
+            result = self.objective(*arguments, **({"trial": trial} if trial else {}))
+        except Pruned:
+            task.reporter.end_here()
+        except Exception:
+            # A framework may wrap the exception of a callback in one of its own.
+            if not task.reporter.is_pruned:
+                raise
+        return outcome_of(task, result, self.goal, folder_of(trial) if trial else None)
+
+
+def _search(
+    objective: Objective,
+    space: Any,
+    direction: str,
+    folds: int | None,
+    trials_dir: Any,
+    options: Options,
+) -> Results:
+    has_trials = _takes_trial(objective, folds)
+    root = _trials_root(trials_dir, options.store) if has_trials else None
+
+    def identity() -> Any:
+        return getattr(objective, "fingerprint", objective)
+
+    def identify() -> str:
+        return fingerprint(identity())
+
+    problem = replace(
+        function_problem(identify(), options.goal(direction), folds),
+        parts={} if options.store is None else named_parts("objective", identity()),
+        provenance={"objective": provenance.name_of(objective), "versions": provenance.versions()},
+    )
+    is_logged = any(isinstance(c, Observer) and c.replaces_autolog for c in options.callbacks or [])
+    call = _Call(objective, folds is not None, problem.goal, root, is_logged)
+    space = as_space(space)
+    plan = Plan(
+        has_trials=has_trials, identity=lambda: [identity()], outputs=(root,) if root else ()
+    )
+    with finished_search(problem, space, options, plan, lambda _: call, identify) as search:
+        results = Results(search.record)
+    review(results, options)
+    return results
+
+
+def _takes_trial(objective: Any, folds: int | None) -> bool:
+    """It also refuses an objective that cannot be called as it will be."""
+    if not callable(objective):
+        raise ValueError(f"objective must be a function of a dict of params; got {objective!r}.")
+    try:
+        signature = inspect.signature(objective)
+    except ValueError:
+        # Some built-in callables do not tell their signature.
+        return False
+    arguments = ["params"] if folds is None else ["params", "fold"]
+    # Optuna's objectives call their only argument so, and under that name it gets the params.
+    keywords = {"trial": None} if "trial" in list(signature.parameters)[1:] else {}
+    try:
+        signature.bind(*arguments, **keywords)
+    except TypeError:
+        raise ValueError(
+            f"With folds={folds}, objective is called as "
+            f"objective({', '.join([*arguments, *keywords])}), where params is a dict. Change its "
+            "signature, or folds. To get a trial, add a later parameter with the name trial."
+        ) from None
+    return bool(keywords)
+
+
+def _trials_root(given: Any, store: Any) -> Path:
+    if given is None and isinstance(store, str | os.PathLike):
+        given = f"{Path(store).expanduser().resolve()}{TRIALS_SUFFIX}"
+    elif given is None:
+        given = Path("foldwise-trials", time.strftime("%Y-%m-%d-%H%M%S"))
+    if not isinstance(given, str | os.PathLike) or Path(given).expanduser().is_file():
+        raise ValueError(f"trials_dir must be the path of a folder; got {given!r}.")
+    return Path(given).expanduser().resolve()

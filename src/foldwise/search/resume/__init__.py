@@ -1,0 +1,1 @@
+"""Find a stored search, and decide whether its scores still hold."""

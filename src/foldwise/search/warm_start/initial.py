@@ -1,0 +1,215 @@
+"""Read the `initial` argument, in any of its forms."""
+
+import contextlib
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from foldwise import checks
+from foldwise.core.events import Guided
+from foldwise.core.problem import Problem
+from foldwise.core.record import Record
+from foldwise.errors import warn
+from foldwise.search.options import Options
+from foldwise.search.plan import Plan
+from foldwise.search.resume import trust
+from foldwise.search.resume.evidence import Evidence
+from foldwise.search.warm_start import foreign
+from foldwise.search.warm_start.foreign import Table
+from foldwise.space import Point, Space
+from foldwise.space.parameters import is_number
+from foldwise.space.values import native, show
+from foldwise.store import Present, Reader
+
+_FEW_CANDIDATES = 10
+
+
+@dataclass
+class Earlier:
+    """Earlier work, sorted by how far it can be trusted."""
+
+    #: Searches of this very problem, the newest first. Their scores count.
+    records: list[Record] = field(default_factory=list)
+    #: Scores of unknown or other origin, which only guide.
+    guides: Guided = field(default_factory=lambda: Guided((), ()))
+    #: The points that the user has named, and the guides that are to be scored here. Both are
+    #: tried before the strategy proposes any.
+    named: list[Point] = field(default_factory=list)
+    first: list[Point] = field(default_factory=list)
+    #: How many scored points lie outside the space.
+    left_out: int = 0
+    #: Whether it holds the params of a baseline that lies outside the space.
+    names_baseline: bool = False
+
+
+def read_initial(
+    present: Present, options: Options, plan: Plan, evidence: Evidence | None
+) -> Earlier:
+    """Sort what `initial` holds."""
+    space, problem = present.space, present.problem
+    initial = getattr(options.initial, "results_", options.initial)
+    if initial is None:
+        return Earlier()
+    if isinstance(record := getattr(initial, "record", None), Record):
+        return _from_lineages([[record]], space, problem, options, plan, evidence)
+    if isinstance(initial, str | os.PathLike):
+        lineages = _stored(initial, present, options, plan)
+        return _from_lineages(lineages, space, problem, options, plan, evidence)
+    table = _as_table(initial, space, problem)
+    table.params = [plan.as_candidate(params) for params in table.params]
+    others = [params for params in table.params if not _is_baselines(params, space, plan)]
+    if table.scores is None:
+        earlier = Earlier(named=[required_point(space, params, "initial") for params in others])
+    else:
+        earlier = _as_guides(table, space)
+        earlier.left_out -= len(table.params) - len(others)
+    earlier.names_baseline = len(others) < len(table.params)
+    return earlier
+
+
+def _is_baselines(params: dict[str, Any], space: Space, plan: Plan) -> bool:
+    """Whether these are the params of a baseline outside the space."""
+    if not (setup := plan.baseline) or not setup.can_win or _nearest_type(space, params):
+        return False
+    return setup.levels.is_same_model(params, setup.params)
+
+
+def _as_table(initial: Any, space: Space, problem: Problem) -> Table:
+    if hasattr(initial, "cv_results_"):
+        return foreign.from_sklearn(initial, space.names, problem.goal)
+    if hasattr(initial, "get_trials") and hasattr(initial, "directions"):
+        return foreign.from_study(initial, problem.goal)
+    if isinstance(initial, pd.DataFrame):
+        return foreign.from_frame(initial, space.names, problem.goal)
+    points = [initial] if isinstance(initial, Mapping) else initial
+    if isinstance(points, Sequence) and all(isinstance(point, Mapping) for point in points):
+        return Table([dict(params) for params in points])
+    raise ValueError(
+        "initial must be a Results, a store's path, a fitted search, an Optuna study, a DataFrame "
+        f"or a list of parameter dicts; got {initial!r}."
+    )
+
+
+def _stored(
+    path: str | os.PathLike[str], present: Present, options: Options, plan: Plan
+) -> list[list[Record]]:
+    """By lineage, the searches that may be of this problem; or else the last that was run."""
+    problem = present.problem
+    with contextlib.closing(Reader(path, present=present)) as store, store.transaction():
+        headers = store.headers()
+        headers = [header for header in headers if header.name == options.name] or headers
+        same = [h for h in headers if trust.may_be_same(problem, h.problem, options, plan)]
+        same.sort(key=lambda header: not problem.has_fingerprint_of(header.problem))
+        lineages = trust.by_lineage(same or headers[:1])[: trust.MOST_CHECKED]
+        return [[store.read(h) for h in store.not_superseded(group)] for group in lineages]
+
+
+def _from_lineages(
+    lineages: list[list[Record]],
+    space: Space,
+    problem: Problem,
+    options: Options,
+    plan: Plan,
+    evidence: Evidence | None,
+) -> Earlier:
+    difference = ""
+    for records in lineages:
+        if trust.may_be_same(problem, records[0].problem, options, plan):
+            verdict = trust.judge(records, None, problem, evidence)
+            # With no score to check there is none to doubt either, and none that could guide.
+            if not verdict.difference:
+                return Earlier(records)
+            difference = difference or verdict.difference
+    if not lineages:
+        return Earlier()
+    if not difference and trust.changed_files(last := lineages[0][0].problem, options):
+        difference = trust.what_changed(last, problem, options)
+    if difference and problem.has_fingerprint_of(lineages[0][0].problem):
+        warn(
+            f"The scores in initial only guide this search: {difference}. If they still hold, "
+            'pass resume="trust".'
+        )
+    return guides_from(lineages[0][0], space, problem)
+
+
+def guides_from(record: Record, space: Space, problem: Problem) -> Earlier:
+    """A search of another problem as guides. One that was cut short passes on its own guides."""
+    view = record.view
+    scored = [c for c in view.candidates if c.status in ("complete", "dropped")]
+    same_direction = view.goal.direction == problem.goal.direction
+    if len(scored) < min(len(view.guides.points), _FEW_CANDIDATES):
+        params = [view.space.params(point) for point in view.guides.points]
+        known = view.guides.direction_known and same_direction
+        return _as_guides(Table(params, list(view.guides.scores), known), space)
+    table = Table(
+        [view.space.params(view.best_point(candidate)) for candidate in scored],
+        view.estimates([candidate.id for candidate in scored]).tolist(),
+        # A search in the other direction may seek the same quantity, or its negative.
+        direction_known=same_direction,
+    )
+    earlier = _as_guides(table, space)
+    # The best score may be that of a candidate that cannot win, misses a limit, or is only one end
+    # of a front.
+    members = view.ranking.front if view.goal.other_objectives else []
+    members = members or [(c, c.best_level) for c in filter(None, [view.winner])]
+    if view.provisional or not view.goal.is_plain:
+        sample = members[:: len(members) // _FEW_CANDIDATES + 1]
+        points = (space.locate(view.space.params(view.point_at(*member))) for member in sample)
+        earlier.first = list(filter(None, points)) or earlier.first
+    return earlier
+
+
+def _as_guides(table: Table, space: Space) -> Earlier:
+    earlier = Earlier()
+    distinct: dict[Point, float] = {}
+    for params, score in zip(table.params, table.scores or [], strict=True):
+        if (point := _nearest_type(space, params)) is None:
+            earlier.left_out += 1
+        elif math.isfinite(score):
+            distinct.setdefault(point, float(score))
+    points = sorted(distinct, key=lambda point: -distinct[point])
+    scores = tuple(distinct[point] for point in points)
+    earlier.guides = Guided(tuple(points), scores, table.direction_known)
+    # A guide cannot win, so the best one is scored here before anything else. If the best could
+    # be at either end, both ends are, and their scores tell which it is.
+    earlier.first = points[:1]
+    if not table.direction_known and len(set(scores)) > 1:
+        earlier.first.append(points[-1])
+    return earlier
+
+
+def _nearest_type(space: Space, params: dict[str, Any]) -> Point | None:
+    """Locate params that went through a table, where 3 becomes 3.0 and None goes missing."""
+    if point := space.locate(params):
+        return point
+    for number, family in enumerate(space.families):
+        codes: list[float | None] = [float(number)] if space.picks_family else []
+        for dimension in space.dimensions[len(codes) :]:
+            code = None
+            if dimension.active(codes):
+                value = native(params.get(dimension.name or ""))
+                alike = [value, float(value), int(value)] if is_number(value) else [value]
+                found = (dimension.parameter.code(v) for v in alike if v is value or v == value)
+                if (code := next((code for code in found if code is not None), None)) is None:
+                    break
+            codes.append(code)
+        else:
+            given = {name for name, value in params.items() if value is not None}
+            if given <= family.keys() and space.feasible(tuple(codes)):
+                return tuple(codes)
+    return None
+
+
+def required_point(space: Space, params: dict[str, Any], argument: str) -> Point:
+    for name in params:
+        checks.one_of(f"parameter in {argument}", name, space.names)
+    if (point := _nearest_type(space, params)) is None:
+        raise ValueError(
+            f"{argument} has the candidate ({show(params)}), which is not in the space. Give every "
+            "active parameter, within its range and the constraint, or widen the space."
+        )
+    return point

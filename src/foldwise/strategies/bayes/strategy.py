@@ -1,0 +1,248 @@
+"""Bayesian optimisation: try the point that a Gaussian process finds most promising."""
+
+import numpy as np
+
+from foldwise import checks
+from foldwise.core.candidates import Candidate
+from foldwise.core.levels import Levels
+from foldwise.space import Point, Space, as_point
+from foldwise.strategies.bayes.levels import OtherSizes, growth, sized
+from foldwise.strategies.bayes.observations import Observations, imputed
+from foldwise.strategies.bayes.priors import Priors
+from foldwise.strategies.bayes.surfaces import outcome_surface, plain_surface
+from foldwise.strategies.protocol import Proposal, Run, State, Strategy
+from foldwise.strategies.sampling import spread
+from foldwise.surrogate.acquisition import Acquisition, ExpectedImprovement
+from foldwise.surrogate.ascent import Surface, ascend
+from foldwise.surrogate.gp import GP, single_threaded
+
+_DRAWS, _DRAWS_FOR_NEW = 200, 4096
+_STARTS = 5
+_LEAST_START = 5
+#: The first points keep to this middle share of each range, where good ones are likelier.
+_START_WIDTH = 0.7
+
+
+class Bayes(Strategy):
+    """A short start, then the maximum of an acquisition function at each step.
+
+    The start is space-filling, after the portfolio of a learnt prior if the model has one.
+
+    For two objectives it maximises the expected hypervolume improvement, and for more it is ParEGO.
+    Under limits, the acquisition is weighted by the probability of meeting them.
+
+    Parameters
+    ----------
+    acquisition
+        `ExpectedImprovement()` (the default), `ProbabilityOfImprovement()` or `ConfidenceBound()`.
+    uncertain
+        After this many candidates without a new best, try one of the points that the surrogate
+        knows least about. None never does.
+    n_initial
+        The size of the start, earlier candidates included. None means two more than the number of
+        parameters, from 5 to 10. A prior adds its portfolio, and on a large table needs fewer.
+    """
+
+    uses_priors = seeks_fronts = True
+
+    def __init__(
+        self,
+        acquisition: Acquisition | None = None,
+        uncertain: int | None = None,
+        n_initial: int | None = None,
+    ) -> None:
+        self.acquisition, self.uncertain, self.n_initial = acquisition, uncertain, n_initial
+
+    def start(self, run: Run) -> State:
+        if not isinstance(self.acquisition, Acquisition | None):
+            raise ValueError(
+                "acquisition must be fw.ExpectedImprovement(), fw.ProbabilityOfImprovement() or "
+                f"fw.ConfidenceBound(); got {self.acquisition!r}."
+            )
+        if self.acquisition is not None:
+            self.acquisition(0.0, 1.0, 0.0)
+            if run.history.goal.other_objectives:
+                raise ValueError("acquisition is for one objective. With several, leave it None.")
+        for name in ("uncertain", "n_initial"):
+            if getattr(self, name) is not None:
+                checks.whole(name, getattr(self, name), 1, 100_000)
+        return {"step": 0, "since_best": 0, "theta": None, "fitted_at": 0}
+
+    def observe(self, state: State, run: Run, candidate: Candidate) -> None:
+        improved = candidate in run.history.leaders
+        state["since_best"] = 0 if improved or not state["step"] else state["since_best"] + 1
+
+    def propose(self, state: State, run: Run) -> list[Proposal] | None:
+        if run.may_wait and _is_testing_guides(run):
+            return []
+        if grown := growth(state, run):
+            return [grown]
+        seen, priors = Observations.of(run.history), Priors(run)
+        n_tried = len(seen.scores) + len(seen.awaited)
+        missing = min((self.n_initial or _start_size(run, priors)) - n_tried, 32)
+        if missing > 0 and (member := _from_portfolio(state, run, priors)):
+            return [member]
+        if run.has_slow_fits and not run.history.candidates:
+            # Alone in its race, it gets every fold at once, and so there is soon an answer.
+            missing = 1
+        notes = {"source": "space_filling"}
+        if missing <= 0 and len(seen.known) >= 2:
+            if (seen.outcomes == seen.outcomes[0]).all():
+                notes["fallback"] = "every score was the same"
+            else:
+                try:
+                    with single_threaded():
+                        if proposal := self._by_surrogate(state, run, seen, priors):
+                            return [proposal]
+                except (np.linalg.LinAlgError, FloatingPointError) as error:
+                    state["theta"] = None
+                    state.pop("surrogates", None)
+                    notes["fallback"] = f"the surrogate failed ({error})"
+        points = spread(state, run, max(missing, 1), _START_WIDTH if missing > 0 else 1.0)
+        return _without_repeats(state, run, points, notes)
+
+    def _by_surrogate(
+        self, state: State, run: Run, seen: Observations, priors: Priors
+    ) -> Proposal | None:
+        space, acquisition = run.space, self.acquisition or ExpectedImprovement()
+        state["step"] += 1
+        with np.errstate(over="raise", invalid="raise", divide="raise"):
+            if run.history.goal.is_plain:
+                surface = plain_surface(state, run, seen, priors, acquisition)
+            else:
+                surface = outcome_surface(state, run, seen, acquisition)
+        if not surface.gps:
+            return None
+        gp = surface.gps[0]
+        if self.uncertain is not None and state["since_best"] >= self.uncertain:
+            state["since_best"] = 0
+            point = _uncertain(run, gp)
+            return Proposal(point, {"source": "uncertainty"}) if point else None
+
+        ranked = _best_first(run, seen, surface)
+        other_sizes = OtherSizes(run.history)
+        points = (as_point(row) for row in ranked if not _is_near_duplicate(space, gp, row))
+        point = run.first_new(point for point in points if point not in other_sizes)
+        return _proposal(run, point, {"source": "acquisition"}) if point else None
+
+
+def _has_free_level(run: Run, levels: Levels) -> bool:
+    """Return whether the levels need no search. Under a limit, more trees are not simply better."""
+    goal = run.history.goal
+    return goal.is_plain or (levels.cover_range and not goal.other_objectives)
+
+
+def _proposal(run: Run, point: Point, notes: dict[str, str]) -> Proposal:
+    is_free = _has_free_level(run, run.own_level(point))
+    return sized(run, point, notes) if is_free else Proposal(point, dict(notes))
+
+
+def _from_portfolio(state: State, run: Run, priors: Priors) -> Proposal | None:
+    """Each family gets its best point before any gets another. Without a prior, that is its own."""
+    number = state.get("n_members", 0)
+    if number >= len(priors.all) and (point := run.first_new(run.history.family_defaults)):
+        return Proposal(point, {"source": "default"}, levels=[])
+    if number >= priors.n_members:
+        return None
+    state["n_members"] = number + 1
+    return priors.member(number)
+
+
+def _without_repeats(
+    state: State, run: Run, points: list[Point], notes: dict[str, str]
+) -> list[Proposal] | None:
+    """Proposals of these points, or of another if they only repeat ensembles at other sizes."""
+    other_sizes = OtherSizes(run.history)
+    new = [point for point in points if point not in other_sizes]
+    if points and not new:
+        draws = run.space.points(run.rng.random((_DRAWS_FOR_NEW, len(run.space))))
+        new = list(filter(None, [run.first_new(p for p in draws if p not in other_sizes)]))
+    if new or not run.history.provisional:
+        return [_proposal(run, point, notes) for point in new] or None
+    if run.busy():
+        return []
+    grown = growth(state, run, at_once=True)
+    return [grown] if grown else None
+
+
+def _start_size(run: Run, priors: Priors) -> int:
+    """Space-filling points follow a portfolio, in case its prior is wrong. Slow fits get few."""
+    usual = min(max(len(run.space) + 2, _LEAST_START), 10)
+    n_first = priors.n_members + len(run.history.family_defaults)
+    if not n_first:
+        return usual
+    with_fewest = n_first + min(1 + priors.n_not_covered, usual)
+    return with_fewest if run.has_slow_fits else max(usual, with_fewest, n_first + _LEAST_START)
+
+
+def _best_first(run: Run, seen: Observations, surface: Surface) -> np.ndarray:
+    """Rows of codes by their acquisition: random draws, and the tops above the best of those."""
+    space, leader = run.space, run.history.best_complete
+    draws, movable = _draws(run, seen.unit), _movable(space)
+    if leader and _has_free_level(run, leader.levels):
+        for axis, code in run.preferred_level(leader.point).items():
+            draws[:, axis] = space.dimensions[axis].parameter.to_unit(np.array(code))
+            movable[axis] = False
+
+    def merit(unit: np.ndarray) -> np.ndarray:
+        return surface(imputed(space, unit))
+
+    codes = space.decode(draws)
+    unit = space.encode(codes)
+    value = merit(unit)
+    starts = unit[np.argsort(-value, kind="stable")[:_STARTS]]
+    free = ~np.isnan(starts) & movable
+    tops = space.decode(ascend(surface, imputed(space, starts), free).clip(0, 1))
+    codes, value = np.vstack([tops, codes]), np.concatenate([merit(space.encode(tops)), value])
+    return codes[np.argsort(-value, kind="stable")]
+
+
+def _is_testing_guides(run: Run) -> bool:
+    """Whether the two ends of the guides are being scored, to tell which end is the better."""
+    guides = run.history.guides
+    if guides.direction_known or not guides.points:
+        return False
+    ends = map(run.history.find, (guides.points[0], guides.points[-1]))
+    return any(candidate and candidate.status == "pending" for candidate in ends)
+
+
+def _draws(run: Run, best_first: np.ndarray) -> np.ndarray:
+    """Rows of the unit cube: some anywhere, as many near the best points."""
+    rng, shape = run.rng, (_DRAWS, len(run.space))
+    # All the members of a front are the best.
+    n_best = len(run.history.ranking.front)
+    ranks = rng.geometric(0.4 / max(n_best / 2, 1), _DRAWS)
+    centres = best_first[np.minimum(ranks, len(best_first)) - 1]
+    width = np.exp(rng.uniform(np.log(0.02), np.log(0.4), (_DRAWS, 1)))
+    changed = rng.random(shape) < rng.uniform(1 / shape[1], 1, (_DRAWS, 1))
+    near = centres + changed * width * rng.normal(size=shape)
+    flipped = changed & (rng.random(shape) < 0.5)
+    redrawn = np.isnan(centres) | (run.space.nominal & flipped)
+    near = np.where(redrawn, rng.random(shape), np.where(run.space.nominal, centres, near))
+    return np.vstack([rng.random(shape), near.clip(0, 1)])
+
+
+def _is_near_duplicate(space: Space, gp: GP, codes: np.ndarray) -> bool:
+    """Whether a point is so near an earlier one that only noise could tell their scores apart.
+
+    On a flat, noisy surface the acquisition stays highest at the bounds however often they are
+    tried, and the search would bounce between them.
+    """
+    x = imputed(space, space.encode(codes))
+    gaps = np.where(space.nominal, gp.data.x != x, np.abs(gp.data.x - x)).max(axis=1)
+    return bool(gaps.min() < 0.03 * min(gp.noise, 1) ** 0.5)
+
+
+def _movable(space: Space) -> np.ndarray:
+    """The dimensions that a gradient may move: ordered, and switching no other on or off."""
+    movable = ~space.nominal
+    movable[[parent for dimension in space.dimensions for parent in dimension.needs]] = False
+    return movable
+
+
+def _uncertain(run: Run, gp: GP) -> Point | None:
+    """A random point among the tenth with the widest prediction."""
+    codes = run.space.decode(run.rng.random((2 * _DRAWS, len(run.space))))
+    order = np.argsort(-gp.predict(imputed(run.space, run.space.encode(codes)))[1], kind="stable")
+    run.rng.shuffle(order[: len(order) // 10])
+    return run.first_new(map(as_point, codes[order]))
