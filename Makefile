@@ -18,10 +18,10 @@ lint: .venv-test/installed
 	.venv-test/bin/lint-imports
 
 outputs: .venv-test/installed
-	.venv-test/bin/python tests/pages.py $(ARGS)
+	.venv-test/bin/python tests/support/pages.py $(ARGS)
 
 docs: .venv-test/installed
-	.venv-test/bin/python -m pytest -q -n 2 tests/manual_check.py
+	.venv-test/bin/python -m pytest -q -n 2 tests/support/manual_check.py
 	.venv-test/bin/mkdocs build --strict
 
 package:

@@ -6,7 +6,7 @@ import sys
 
 import pandas as pd
 import pytest
-from helpers import MIXED, ROOT, Calls, assert_same, loss, python
+from helpers import MIXED, ROOT, Calls, assert_same, loss, python, query
 from old_searches import (
     SEARCHES,
     STOP_AFTER,
@@ -16,7 +16,6 @@ from old_searches import (
     search_with_unseeded_splits,
 )
 from sequences import COARSE
-from test_store import query
 
 import foldwise as fw
 from foldwise.store import database

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import sklearn
-from helpers import SKLEARN, target_encoder
+from helpers import SKLEARN, compare, target_encoder
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import sparse
 from sklearn import model_selection as ms
@@ -35,24 +35,6 @@ from xgboost import XGBRegressor
 import foldwise as fw
 
 QUIET = {"verbose": -1, "n_jobs": 1, "min_child_samples": 3}
-
-
-def compare(estimator, grid, X, y=None, params=None, their_params=None, **options):
-    ours = fw.SearchCV(estimator, grid, strategy="grid", **options).fit(X, y, **params or {})
-    theirs = ms.GridSearchCV(estimator, grid, **options).fit(X, y, **their_params or params or {})
-    assert set(ours.cv_results_) == set(theirs.cv_results_)
-    for key, expected in theirs.cv_results_.items():
-        if key == "params":
-            assert ours.cv_results_[key] == expected
-        elif key.startswith("param_"):
-            assert ours.cv_results_[key].tolist() == expected.tolist()
-        elif not key.endswith("_time"):
-            np.testing.assert_allclose(ours.cv_results_[key], expected, 1e-12, 1e-14, err_msg=key)
-    for name in ("best_index_", "best_params_", "best_score_", "n_splits_", "multimetric_"):
-        assert getattr(ours, name, "unset") == getattr(theirs, name, "unset"), name
-    if theirs.refit and not callable(theirs.refit):
-        assert ours.score(X, y) == theirs.score(X, y)
-    return ours, theirs
 
 
 MODELS = [

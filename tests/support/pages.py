@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 IMAGES = ROOT / "docs" / "images"
 _BLOCK = re.compile(
     r"```(?P<kind>python|sh(?=\nfoldwise [^`]*```\n\n```text))\n(?P<code>.*?)```\n"

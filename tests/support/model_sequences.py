@@ -1,8 +1,9 @@
 """The tasks of seeded `SearchCV` runs, for each kind of level and for a blend.
 
-`python tests/model_sequences.py` names the runs whose tasks differ from `model_sequences.json`, and
-with `--write` records them anew. The path of a Bayes search follows the last digits of its scores,
-so this is for comparing two commits on one computer, and is not in the test suite.
+`python tests/support/model_sequences.py` names the runs whose tasks differ from
+`model_sequences.json`, and with `--write` records them anew. The path of a Bayes search follows the
+last digits of its scores, so this is for comparing two commits on one computer, and is not in the
+test suite.
 """
 
 import json

@@ -1,7 +1,8 @@
 """Kill or interrupt searches at random moments, resume them, and compare with a whole run.
 
-The test suite does a few. `python tests/kills.py 96` does that many for every strategy, and while a
-store of format 2 is being migrated. Two workers are slow to start, and get an eighth as many.
+The test suite does a few. `python tests/support/kills.py 96` does that many for every strategy, and
+while a store of format 2 is being migrated. Two workers are slow to start, and get an eighth as
+many.
 """
 
 import contextlib

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from helpers import Calls
+from helpers import Calls, compare
 from lightgbm import LGBMClassifier
 from scipy import stats
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -20,7 +20,6 @@ from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 from sklearn.svm import SVC
-from test_like_grid_search import compare
 from xgboost import XGBRegressor
 
 import foldwise as fw

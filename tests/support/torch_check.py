@@ -1,6 +1,7 @@
 """Resume searches that hold real PyTorch tensors, and run the manual's recipes for it.
 
-It needs `torch` and `skorch`, which the test suite does not install: `python tests/torch_check.py`.
+It needs `torch` and `skorch`, which the test suite does not install: `python
+tests/support/torch_check.py`.
 """
 
 import re
@@ -46,7 +47,7 @@ if __name__ == "__main__":
     assert [line.strip() for line in ids] == ["1 2", "1 2", "3 4", "3 4", "1 2"], ids
     print("Unchanged tensors resume, and changed ones do not.")
 
-    page = (Path(__file__).parent.parent / "docs" / "training.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "training.md").read_text(encoding="utf-8")
     recipes = re.findall(r"```py\n(.*?)```", page, re.DOTALL)
     for recipe in recipes:
         with tempfile.TemporaryDirectory() as folder:

@@ -1,20 +1,12 @@
 import numpy as np
 import pytest
-from helpers import MIXED, loss
+from helpers import MIXED, loss, race
 from scipy import optimize, special
 
 import foldwise as fw
 from foldwise.schedulers.rules import abilities
 
 RULES = ["paired", "anova", "win_loss"]
-
-
-def race(scores, racing, **options):
-    """Race the rows of a table of scores."""
-    scores = np.asarray(scores, dtype=float)
-    options = {"strategy": "grid", "folds": scores.shape[1], "random_state": 0} | options
-    space = {"row": range(len(scores))}
-    return fw.maximize(lambda p, fold: scores[p["row"], fold], space, racing=racing, **options)
 
 
 def field(seed, n=30, k=10):

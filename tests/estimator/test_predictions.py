@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import query
 from sklearn.base import clone
 from sklearn.datasets import load_iris, make_regression
 from sklearn.decomposition import PCA
@@ -11,7 +12,6 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from test_store import query
 
 import foldwise as fw
 

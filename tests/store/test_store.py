@@ -6,7 +6,7 @@ from pathlib import PureWindowsPath
 
 import numpy as np
 import pytest
-from helpers import MIXED, Calls, assert_same, loss, python
+from helpers import MIXED, Calls, assert_same, loss, python, query
 from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_score
@@ -23,11 +23,6 @@ X, y = load_iris(return_X_y=True)
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "a #1?.db"
-
-
-def query(path, statement):
-    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
-        return connection.execute(statement).fetchall()
 
 
 def tree(path, **options):

@@ -2,11 +2,10 @@ import re
 
 import numpy as np
 import pytest
-from helpers import MIXED, NAMES, assert_same, flaky, jitter, loss
+from helpers import MIXED, NAMES, assert_same, flaky, jitter, loss, race
 from lightgbm import LGBMClassifier
 from scipy import stats
 from sklearn.datasets import load_iris
-from test_racing import race
 
 import foldwise as fw
 from foldwise.analysis.ties import tied

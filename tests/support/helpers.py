@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 import random
+import sqlite3
 import subprocess
 import sys
 import time
@@ -11,16 +12,17 @@ import warnings
 import zlib
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import sklearn
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.preprocessing import TargetEncoder
 
 import foldwise as fw
 from foldwise.strategies import STRATEGIES
 
 NAMES = list(STRATEGIES)
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 SKLEARN = tuple(map(int, sklearn.__version__.split(".")[:2]))
 
 MIXED = {
@@ -132,7 +134,7 @@ def run_shuffled(tuner, objective, seed, tells=math.inf, most_out=math.inf):
 
 def python(script, *arguments, **keywords):
     """Start a script as a user would, with this folder importable."""
-    source = f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r})\n{script}"
+    source = f"import sys; sys.path.insert(0, {str(ROOT / 'tests/support')!r})\n{script}"
     return subprocess.Popen([sys.executable, "-c", source, *map(str, arguments)], **keywords)
 
 
@@ -162,3 +164,34 @@ def odd_search(**options):
     options |= {"folds": 3, "n_iter": 20, "name": SCRIPT, "random_state": 0, "strategy": "random"}
     with warnings.catch_warnings(action="ignore"):
         return fw.maximize(objective, dict(zip(ODD, kinds, strict=True)), **options)
+
+
+def query(path, statement):
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        return connection.execute(statement).fetchall()
+
+
+def compare(estimator, grid, X, y=None, params=None, their_params=None, **options):
+    ours = fw.SearchCV(estimator, grid, strategy="grid", **options).fit(X, y, **params or {})
+    theirs = GridSearchCV(estimator, grid, **options).fit(X, y, **their_params or params or {})
+    assert set(ours.cv_results_) == set(theirs.cv_results_)
+    for key, expected in theirs.cv_results_.items():
+        if key == "params":
+            assert ours.cv_results_[key] == expected
+        elif key.startswith("param_"):
+            assert ours.cv_results_[key].tolist() == expected.tolist()
+        elif not key.endswith("_time"):
+            np.testing.assert_allclose(ours.cv_results_[key], expected, 1e-12, 1e-14, err_msg=key)
+    for name in ("best_index_", "best_params_", "best_score_", "n_splits_", "multimetric_"):
+        assert getattr(ours, name, "unset") == getattr(theirs, name, "unset"), name
+    if theirs.refit and not callable(theirs.refit):
+        assert ours.score(X, y) == theirs.score(X, y)
+    return ours, theirs
+
+
+def race(scores, racing, **options):
+    """Race the rows of a table of scores."""
+    scores = np.asarray(scores, dtype=float)
+    options = {"strategy": "grid", "folds": scores.shape[1], "random_state": 0} | options
+    space = {"row": range(len(scores))}
+    return fw.maximize(lambda p, fold: scores[p["row"], fold], space, racing=racing, **options)

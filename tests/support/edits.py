@@ -1,7 +1,7 @@
 """Edits that a user may make between two runs of a script with a store.
 
-`python tests/edits.py FOLDER...` runs each folder's `main.py` in a process of its own. They are
-forks, so that the libraries are imported only once.
+`python tests/support/edits.py FOLDER...` runs each folder's `main.py` in a process of its own. They
+are forks, so that the libraries are imported only once.
 """
 
 import json

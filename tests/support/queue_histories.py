@@ -1,7 +1,7 @@
 """Random histories of a job queue, each checked against plain dicts of what should hold.
 
 A history asks, tells, corrects, releases, adds, closes, crashes and edits the space. The test suite
-runs a few. `python tests/queue_histories.py 0 2000` runs that range of seeds.
+runs a few. `python tests/support/queue_histories.py 0 2000` runs that range of seeds.
 """
 
 import contextlib

@@ -1,6 +1,6 @@
 """Write a store with many features, and the tables that every later release must read from it.
 
-`python tests/write_store.py NAME` writes `stores/NAME.db`. Run it once for each new format.
+`python tests/support/write_store.py NAME` writes `stores/NAME.db`. Run it once for each new format.
 """
 
 import sys

@@ -1,8 +1,8 @@
 """Random searches on awkward tables, each checked against plain fits of the same params.
 
 It compares each score and saved prediction, and on new rows, the outputs of the winner or the
-blend. The test suite runs a few seeds. `python tests/differential.py 0 1000` runs that range of
-seeds, and prints each one that fails.
+blend. The test suite runs a few seeds. `python tests/support/differential.py 0 1000` runs that
+range of seeds, and prints each one that fails.
 """
 
 import functools

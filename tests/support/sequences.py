@@ -1,7 +1,8 @@
 """The order in which seeded searches hand out their tasks.
 
-`python tests/sequences.py` writes `sequences.json`, which holds later changes to that order. Run it
-again only for a change that is meant to alter seeded searches, and say so in the changelog.
+`python tests/support/sequences.py` writes `sequences.json`, which holds later changes to that
+order. Run it again only for a change that is meant to alter seeded searches, and say so in the
+changelog.
 """
 
 import contextlib
