@@ -12,7 +12,7 @@ from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.core.task import Failure
 from foldwise.core.view import View
-from foldwise.schedulers import RunFold, Situation, scheduler_for
+from foldwise.schedulers import RunFold, SchedulerContext, scheduler_for
 
 #: No score yet, a task that is out, and a failure.
 _, OUT, FAILED = None, "out", "failed"
@@ -43,11 +43,11 @@ def made(rule, table, dropped=()):
     return scheduler, view
 
 
-def decisions(rule, table, method="decide", dropped=(), **situation):
+def decisions(rule, table, method="decide", dropped=(), **context):
     """What it decides, with each fold given as its column of the table."""
     scheduler, view = made(rule, table, dropped)
     before = copy.deepcopy(vars(scheduler) | {"rule": None}), list(view.log), view.scores.copy()
-    decided = getattr(scheduler, method)(view, Situation(batch=1, **situation))
+    decided = getattr(scheduler, method)(view, SchedulerContext(batch=1, **context))
     np.testing.assert_equal((vars(scheduler) | {"rule": None}, view.log, view.scores), before)
     return [
         RunFold(d.candidate, scheduler.fold_order.index(d.fold)) if isinstance(d, RunFold) else d
@@ -95,7 +95,7 @@ def test_after_a_deadline_one_finalist_is_finished(rule):
     assert decisions(rule, table, "wind_up") == [MadeFinalist(1), RunFold(1, 2)]
     scheduler, view = made(rule, [[1, 1, _, _], [2, 2, 2, 2]])
     view.apply(MadeFinalist(1))
-    assert scheduler.wind_up(view, Situation()) == []
+    assert scheduler.wind_up(view, SchedulerContext()) == []
 
 
 LOCK_STEP = [[5.0, 5.2, _, _], [5.1, 5.0, _, _], [0.0, 0.1, _, _], [5.2, 5.1, _, _]]
@@ -118,9 +118,9 @@ def test_lock_step_judges_a_latecomer_on_its_own_folds_and_the_others_on_theirs(
 
 def test_lock_step_counts_a_tie_of_two_and_then_parts_them_by_their_means():
     scheduler, view = made(fw.Anova(burn_in=2, num_ties=1), [[1, 0, _, _], [0, 1.1, _, _]])
-    assert scheduler.decide(view, Situation())[:2] == [Promoted(0, 3, 1), Promoted(1, 3, 1)]
+    assert scheduler.decide(view, SchedulerContext())[:2] == [Promoted(0, 3, 1), Promoted(1, 3, 1)]
     view.apply(Promoted(0, 2, tied_rounds=1))
-    assert scheduler.decide(view, Situation())[:2] == [Dropped(0), Promoted(1, 4, 2)]
+    assert scheduler.decide(view, SchedulerContext())[:2] == [Dropped(0), Promoted(1, 4, 2)]
 
 
 def test_the_best_dropped_candidate_is_revived_only_if_nobody_can_win():

@@ -127,7 +127,7 @@ class Tuner:
         plan = Plan(is_queue=True)
         self._search: Search = start_search(self._problem, self._space, self._options, plan)
         self._queue = Queue(self._search)
-        self._search.give_way_to_newer()
+        self._search.close_if_reopened()
         # A tuner that is dropped without being closed must not keep its search locked.
         weakref.finalize(self, self._search.close)
         self._queue.catch_up()

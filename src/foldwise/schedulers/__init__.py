@@ -7,9 +7,9 @@ from foldwise.core.view import View
 from foldwise.schedulers.best_first import BestFirst, ByOutcomes
 from foldwise.schedulers.racing import LockStep
 from foldwise.schedulers.rules import Rule
-from foldwise.schedulers.scheduler import Decision, EveryFold, RunFold, Scheduler, Situation
+from foldwise.schedulers.scheduler import Decision, EveryFold, RunFold, Scheduler, SchedulerContext
 
-__all__ = ["Decision", "RunFold", "Scheduler", "Situation", "scheduler_for"]
+__all__ = ["Decision", "RunFold", "Scheduler", "SchedulerContext", "scheduler_for"]
 
 
 def scheduler_for(rule: Rule | None, view: View, seed: int) -> Scheduler:

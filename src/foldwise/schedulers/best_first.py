@@ -12,7 +12,7 @@ from foldwise.schedulers.racing import Racing, drops, is_ready
 from foldwise.schedulers.scheduler import (
     Decision,
     RunFold,
-    Situation,
+    SchedulerContext,
     favourite,
     first_missing,
     pending,
@@ -24,29 +24,29 @@ _ERRORS_WITHOUT_LEADER, _FREEDOM_WITHOUT_LEADER = 2.0, 8
 
 
 class BestFirst(Racing):
-    def _next_round(self, view: View, situation: Situation) -> list[Decision]:
+    def _next_round(self, view: View, context: SchedulerContext) -> list[Decision]:
         if view.best_complete is None:
-            return self._find_first_leader(view, situation)
-        ready = [candidate for candidate in pending(view) if is_ready(candidate, situation)]
+            return self._find_first_leader(view, context)
+        ready = [candidate for candidate in pending(view) if is_ready(candidate, context)]
         lost = self._losers(view, ready)
         decisions = drops(lost)
         if survivors := [candidate for candidate in ready if candidate.id not in lost]:
             best = favourite(view, survivors)
-            if situation.stride > 1:
-                n_folds = min(len(best.folds) + situation.stride, view.n_folds)
+            if context.stride > 1:
+                n_folds = min(len(best.folds) + context.stride, view.n_folds)
                 decisions.append(Promoted(best.id, n_folds))
             decisions.append(self._run(view, best))
         return decisions
 
-    def _find_first_leader(self, view: View, situation: Situation) -> list[Decision]:
+    def _find_first_leader(self, view: View, context: SchedulerContext) -> list[Decision]:
         """There is nobody to race against until the best of the first batch has every fold."""
-        candidates = [c for c in pending(view) if c.id not in situation.stragglers]
+        candidates = [c for c in pending(view) if c.id not in context.stragglers]
         if not candidates or any(c.n_promised == view.n_folds for c in candidates):
             return []
         first_batch = [c for c in candidates if c.batch == candidates[0].batch]
-        if not all(is_ready(candidate, situation) for candidate in first_batch):
+        if not all(is_ready(candidate, context) for candidate in first_batch):
             return []
-        best = favourite(view, [c for c in candidates if is_ready(c, situation)])
+        best = favourite(view, [c for c in candidates if is_ready(c, context)])
         return [Promoted(best.id, view.n_folds), self._run(view, best)]
 
     def _losers_to_leader(self, view: View, candidates: list[Candidate]) -> set[int]:
@@ -83,7 +83,9 @@ def _has_lost(view: View, candidate: Candidate, margins: np.ndarray) -> bool:
     estimates = ranking.by_level[candidate.id]
     estimates = estimates[~np.isnan(estimates[:, 0])]
     # The goal is the mean of these K folds, so doubt shrinks to nothing as k reaches K.
-    hopes = estimates + margins * np.sqrt(1 / len(candidate.folds) - 1 / view.n_folds)
+    upper_bounds = estimates + margins * np.sqrt(1 / len(candidate.folds) - 1 / view.n_folds)
     front = ranking.front_scores.mean(axis=1)[:, :n]
-    is_dominated = dominates(front, hopes[:, None, :n]).any(axis=1)
-    return bool(len(hopes) and (is_dominated | (view.goal.shortfall(hopes) > 0)).all())
+    is_dominated = dominates(front, upper_bounds[:, None, :n]).any(axis=1)
+    return bool(
+        len(upper_bounds) and (is_dominated | (view.goal.shortfall(upper_bounds) > 0)).all()
+    )

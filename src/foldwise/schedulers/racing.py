@@ -12,7 +12,7 @@ from foldwise.schedulers.scheduler import (
     Decision,
     RunFold,
     Scheduler,
-    Situation,
+    SchedulerContext,
     favourite,
     first_missing,
     folds_lacking,
@@ -33,7 +33,7 @@ class Racing(Scheduler):
         np.random.default_rng(seed).shuffle(self.fold_order)
 
     @abstractmethod
-    def _next_round(self, view: View, situation: Situation) -> list[Decision]:
+    def _next_round(self, view: View, context: SchedulerContext) -> list[Decision]:
         """Drop the losers and promote survivors, now that no promised fold is left to issue."""
 
     @abstractmethod
@@ -43,35 +43,33 @@ class Racing(Scheduler):
     def _run(self, view: View, candidate: Candidate) -> RunFold:
         return first_missing(candidate, self.fold_order)
 
-    def decide(self, view: View, situation: Situation) -> list[Decision]:
-        if situation.remaining_fits <= view.n_folds:
-            return self._spend_last_fits(view, situation)
-        return self.run_promised(view, situation) or self._next_round(view, situation)
+    def decide(self, view: View, context: SchedulerContext) -> list[Decision]:
+        if context.remaining_fits <= view.n_folds:
+            return self._spend_last_fits(view, context)
+        return self.run_promised(view, context) or self._next_round(view, context)
 
-    def run_promised(self, view: View, situation: Situation) -> list[Decision]:
-        if not view.due or situation.remaining_fits <= view.n_folds:
+    def run_promised(self, view: View, context: SchedulerContext) -> list[Decision]:
+        if not view.due or context.remaining_fits <= view.n_folds:
             return []
         return [self._run(view, view.candidates[min(view.due)])]
 
-    def _spend_last_fits(self, view: View, situation: Situation) -> list[Decision]:
+    def _spend_last_fits(self, view: View, context: SchedulerContext) -> list[Decision]:
         """With fits for about one candidate left, spend them on the likeliest winner."""
         candidates = pending(view)
-        lost = self._losers_to_leader(view, [c for c in candidates if is_ready(c, situation)])
+        lost = self._losers_to_leader(view, [c for c in candidates if is_ready(c, context)])
         decisions = drops(lost)
         affordable = [
             candidate
             for candidate in candidates
             if candidate.id not in lost
-            and 0 < folds_lacking(view, candidate) <= situation.remaining_fits
+            and 0 < folds_lacking(view, candidate) <= context.remaining_fits
         ]
         if affordable:
             decisions.append(self._run(view, favourite(view, affordable)))
         return decisions
 
-    def wind_up(self, view: View, situation: Situation) -> list[Decision]:
-        affordable = [
-            c for c in pending(view) if folds_lacking(view, c) <= situation.remaining_fits
-        ]
+    def wind_up(self, view: View, context: SchedulerContext) -> list[Decision]:
+        affordable = [c for c in pending(view) if folds_lacking(view, c) <= context.remaining_fits]
         finalist = next((c for c in affordable if c.id == view.finalist), None)
         decisions: list[Decision] = []
         # There is one finalist, and another only if the first has left the search with no winner.
@@ -80,7 +78,7 @@ class Racing(Scheduler):
             decisions.append(MadeFinalist(finalist.id))
         if finalist is None:
             return []
-        if is_ready(finalist, situation) and self._losers_to_leader(view, [finalist]):
+        if is_ready(finalist, context) and self._losers_to_leader(view, [finalist]):
             decisions.append(Dropped(finalist.id))
         elif folds_lacking(view, finalist):
             decisions.append(self._run(view, finalist))
@@ -108,9 +106,9 @@ def _recent(view: View) -> np.ndarray:
     return view.scores[::-1][:_RECENT]
 
 
-def is_ready(candidate: Candidate, situation: Situation) -> bool:
+def is_ready(candidate: Candidate, context: SchedulerContext) -> bool:
     """Whether a candidate can be judged: its promised folds are in, and its batch is complete."""
-    batch_may_grow = situation.batch_is_open and candidate.batch == situation.batch
+    batch_may_grow = context.batch_is_open and candidate.batch == context.batch
     has_its_folds = len(candidate.folds) >= max(candidate.n_promised, 1) and not candidate.n_awaited
     return has_its_folds and not batch_may_grow
 
@@ -120,14 +118,14 @@ def drops(ids: set[int]) -> list[Decision]:
 
 
 class LockStep(Racing):
-    def _next_round(self, view: View, situation: Situation) -> list[Decision]:
+    def _next_round(self, view: View, context: SchedulerContext) -> list[Decision]:
         batches: dict[int, list[Candidate]] = {}
         for candidate in pending(view):
             batches.setdefault(candidate.batch, []).append(candidate)
         decisions: list[Decision] = []
         for batch in batches.values():
-            present = [c for c in batch if c.id not in situation.stragglers]
-            if present and all(is_ready(candidate, situation) for candidate in present):
+            present = [c for c in batch if c.id not in context.stragglers]
+            if present and all(is_ready(candidate, context) for candidate in present):
                 decisions += self._judge(view, present, whole_batch=len(present) == len(batch))
         promoted = [decision.candidate for decision in decisions if isinstance(decision, Promoted)]
         if promoted:

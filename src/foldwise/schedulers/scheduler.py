@@ -25,7 +25,7 @@ Decision = RunFold | Dropped | Promoted | Reopened | MadeFinalist
 
 
 @dataclass(frozen=True, slots=True)
-class Situation:
+class SchedulerContext:
     """What a scheduler needs to know that is not in the view."""
 
     remaining_fits: float = math.inf
@@ -47,15 +47,15 @@ class Scheduler(ABC):
     fold_order: list[int]
 
     @abstractmethod
-    def decide(self, view: View, situation: Situation) -> list[Decision]:
+    def decide(self, view: View, context: SchedulerContext) -> list[Decision]:
         """What to do next among the pending candidates. A `RunFold` comes last, if at all."""
 
     @abstractmethod
-    def run_promised(self, view: View, situation: Situation) -> list[Decision]:
+    def run_promised(self, view: View, context: SchedulerContext) -> list[Decision]:
         """A fold that has been promised already, and so needs no result to choose it."""
 
     @abstractmethod
-    def wind_up(self, view: View, situation: Situation) -> list[Decision]:
+    def wind_up(self, view: View, context: SchedulerContext) -> list[Decision]:
         """After a deadline: what it takes to end with a winner, and nothing else."""
 
     def score_to_survive(self, view: View, run: RunFold) -> float | None:
@@ -70,7 +70,9 @@ class Scheduler(ABC):
         # Most of the folds that racing candidates lack are never spent.
         return remaining_fits >= view.n_folds + (lacking / 4 if self.races else lacking)
 
-    def revive(self, view: View, situation: Situation, exhausted: bool = False) -> list[Decision]:
+    def revive(
+        self, view: View, context: SchedulerContext, exhausted: bool = False
+    ) -> list[Decision]:
         """Reopen the best dropped candidate, if all those that outran it have failed.
 
         So too if they all miss a limit, and it may come nearer. Without racing, the drops of an
@@ -84,7 +86,7 @@ class Scheduler(ABC):
             for candidate in view.candidates
             if candidate.status == "dropped"
             and candidate.pruned_fit is None
-            and folds_lacking(view, candidate) <= situation.remaining_fits
+            and folds_lacking(view, candidate) <= context.remaining_fits
         ]
         if not dropped:
             return []
@@ -93,7 +95,7 @@ class Scheduler(ABC):
             own, nearest = view.goal.shortfall(view.outcomes_of([best.id, view.best_complete.id]))
             if own >= nearest:
                 return []
-        return [Reopened(best.id, situation.batch, view.n_folds)]
+        return [Reopened(best.id, context.batch, view.n_folds)]
 
     def extra_fold(self, view: View, wanted: Sequence[int]) -> list[Decision]:
         """One more fold, outside any race, for the first of these that is not awaiting one."""
@@ -131,13 +133,13 @@ class EveryFold(Scheduler):
     def __init__(self, n_folds: int) -> None:
         self.first_folds, self.fold_order = n_folds, list(range(n_folds))
 
-    def run_promised(self, view: View, situation: Situation) -> list[Decision]:
-        if not view.due or situation.remaining_fits <= 0:
+    def run_promised(self, view: View, context: SchedulerContext) -> list[Decision]:
+        if not view.due or context.remaining_fits <= 0:
             return []
         return [first_missing(view.candidates[min(view.due)], self.fold_order)]
 
-    def decide(self, view: View, situation: Situation) -> list[Decision]:
-        return self.run_promised(view, situation)
+    def decide(self, view: View, context: SchedulerContext) -> list[Decision]:
+        return self.run_promised(view, context)
 
-    def wind_up(self, view: View, situation: Situation) -> list[Decision]:
-        return self.run_promised(view, situation)
+    def wind_up(self, view: View, context: SchedulerContext) -> list[Decision]:
+        return self.run_promised(view, context)

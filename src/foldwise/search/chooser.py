@@ -6,7 +6,7 @@ from foldwise.core import events
 from foldwise.core.candidates import Fit
 from foldwise.core.events import Event
 from foldwise.core.record import Record
-from foldwise.schedulers import Decision, RunFold, Situation, scheduler_for
+from foldwise.schedulers import Decision, RunFold, SchedulerContext, scheduler_for
 from foldwise.schedulers.scheduler import first_missing, folds_lacking, pending
 from foldwise.search.budget import Budget
 from foldwise.search.options import Options
@@ -79,18 +79,18 @@ class Chooser:
 
     def choose_without_results(self) -> Fit | None:
         """Issue a fit that no awaited result could change, if there is one."""
-        fit = self._carry_out(self._scheduler.run_promised(self._view, self._situation()))
+        fit = self._carry_out(self._scheduler.run_promised(self._view, self._scheduler_context()))
         needs_scores = self._options.n_iter_no_change or self._reason_to_wind_up()
         if fit or needs_scores or not (self._proposer.batch_can_grow and self._add_candidate()):
             return fit
-        return self._carry_out(self._scheduler.run_promised(self._view, self._situation()))
+        return self._carry_out(self._scheduler.run_promised(self._view, self._scheduler_context()))
 
     def _within_budget(self) -> Fit | None:
         view, scheduler, proposer = self._view, self._scheduler, self._proposer
         if self._reason_to_wind_up():
             return self._wind_up()
         while True:
-            fit = self._carry_out(scheduler.decide(view, self._situation()))
+            fit = self._carry_out(scheduler.decide(view, self._scheduler_context()))
             # The user hears of a dropped candidate, and may stop the search, before another starts.
             if fit or self._has_dropped:
                 return fit
@@ -102,7 +102,7 @@ class Chooser:
                 proposer.close_batch()
                 continue
             exhausted = self._checkpoint.ended and not self._options.proposing_strategy.finite
-            if not (revival := scheduler.revive(view, self._situation(), bool(exhausted))):
+            if not (revival := scheduler.revive(view, self._scheduler_context(), bool(exhausted))):
                 return None
             self._carry_out(revival)
 
@@ -110,8 +110,8 @@ class Chooser:
         self._proposer.close_batch()
         if self._must_end and self._view.best_complete:
             return None
-        self._carry_out(self._scheduler.revive(self._view, self._situation()))
-        return self._carry_out(self._scheduler.wind_up(self._view, self._situation()))
+        self._carry_out(self._scheduler.revive(self._view, self._scheduler_context()))
+        return self._carry_out(self._scheduler.wind_up(self._view, self._scheduler_context()))
 
     def _finish_successor(self) -> Fit | None:
         """With nothing else to do and a leader that cannot win, return a fit of its successor."""
@@ -165,13 +165,13 @@ class Chooser:
         self._record_notes()
         return event is not None
 
-    def _situation(self) -> Situation:
+    def _scheduler_context(self) -> SchedulerContext:
         view, ordering = self._view, self._ordering
         if self._proposer.run.may_wait:
             stragglers = ordering.stragglers(view)
         else:
             stragglers = {fit.candidate for fit in view.awaited.values()}
-        return Situation(
+        return SchedulerContext(
             self._budget.remaining_fits(view),
             self._checkpoint.batch,
             self._proposer.batch_is_open,

@@ -235,10 +235,10 @@ class Search:
             self.record_events([events.Released(fit.id)])
             self._to_reissue.append(fit.id)
 
-    def give_way_to_newer(self) -> None:
+    def close_if_reopened(self) -> None:
         """Close this search if the same thread asks its store for it again."""
         if self.store is not None:
-            self.store.give_way(self.close)
+            self.store.close_if_reopened(self.close)
 
     def conclude(self, event: events.Chosen | events.Blended) -> None:
         """Record what was made of a search that has ended."""

@@ -92,7 +92,7 @@ class Store(Reader):
             # Waits of uneven length keep several processes from all coming back at once.
             time.sleep(_JITTER.uniform(0.01, 0.05))
 
-    def give_way(self, close_holder: Callable[[], None]) -> None:
+    def close_if_reopened(self, close_holder: Callable[[], None]) -> None:
         """Let go of the claimed search, through this function, if this thread claims it again.
 
         A notebook's cell that is run again still holds its old tuner while it makes the new one.

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 #: How the turn varies between tables, and between the fits of one; and the range that was seen.
-_TURN_DEVIATION, _TURN_NOISE, _TURN_RANGE = 0.8, 0.5, (-1.8, 1.1)
+_OFFSET_DEVIATION, _OFFSET_NOISE, _OFFSET_RANGE = 0.8, 0.5, (-1.8, 1.1)
 #: The score that each param loses at an end of its range. A fitted polynomial is least reliable
 #: there, and without this its top lies in a corner.
 EDGE_PENALTY = 0.2
@@ -60,16 +60,18 @@ class Prior:
         #: Each has the coefficients for a usual turn, and their change with it.
         self._score, self._log_cost = np.array(data["score"]), np.array(data["log_cost"])
         self._components = np.array(data["components"])
-        self._turn, self._doubt = 0.0, _TURN_DEVIATION
+        self._best_rounds_offset, self._offset_std = 0.0, _OFFSET_DEVIATION
 
     def observe_sizes(self, x: np.ndarray, best_sizes: np.ndarray, at_ceiling: np.ndarray) -> None:
         """Estimate the turn from the best sizes of candidates."""
         turns = np.log(best_sizes) - self._polynomials(x) @ self._log_size
         # A curve that was cut off might have turned at any later size.
         turns = np.where(at_ceiling, np.maximum(turns, 0), turns)[self.applies(x)]
-        precision = _TURN_DEVIATION**-2 + len(turns) * _TURN_NOISE**-2
-        self._turn = float(np.clip(turns.sum() * _TURN_NOISE**-2 / precision, *_TURN_RANGE))
-        self._doubt = precision**-0.5
+        precision = _OFFSET_DEVIATION**-2 + len(turns) * _OFFSET_NOISE**-2
+        self._best_rounds_offset = float(
+            np.clip(turns.sum() * _OFFSET_NOISE**-2 / precision, *_OFFSET_RANGE)
+        )
+        self._offset_std = precision**-0.5
 
     def applies(self, x: np.ndarray) -> np.ndarray:
         mask = np.ones(len(x), dtype=bool)
@@ -87,8 +89,12 @@ class Prior:
         A table's score is the mean plus a standard normal multiple of each other column. All are 0
         in the rows of another model.
         """
-        usual, by_turn = self._score
-        columns = usual + self._turn * by_turn, self._doubt * by_turn, *self._components
+        usual, by_offset = self._score
+        columns = (
+            usual + self._best_rounds_offset * by_offset,
+            self._offset_std * by_offset,
+            *self._components,
+        )
         terms = self._polynomials(x) @ np.column_stack(columns)
         nearness_to_ends = ((2 * x[:, self.dimensions] - 1) ** 2).sum(axis=1)
         terms[:, 0] -= EDGE_PENALTY * nearness_to_ends * self.applies(x)
@@ -96,7 +102,9 @@ class Prior:
 
     def log_cost(self, x: np.ndarray) -> np.ndarray:
         """Of a fit, where 0 is the average over the ranges that the prior was learnt on."""
-        return self._polynomials(x) @ (self._log_cost[0] + self._turn * self._log_cost[1])
+        return self._polynomials(x) @ (
+            self._log_cost[0] + self._best_rounds_offset * self._log_cost[1]
+        )
 
 
 def gain_for_portfolio(scores: np.ndarray, chosen: np.ndarray) -> np.ndarray:

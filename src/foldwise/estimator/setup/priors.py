@@ -97,8 +97,8 @@ def _placed(name: str, space: Space, sample: Sample, traits: Traits) -> dict[str
         axes.append({"dimension": dimension, "knots": knots, "positions": positions})
 
     def for_this_table(by_trait: Sequence[Sequence[float]]) -> list[list[float]]:
-        *known, by_turn = by_trait
-        return [(traits.as_vector() @ np.array(known)).round(4).tolist(), list(by_turn)]
+        *known, by_offset = by_trait
+        return [(traits.as_vector() @ np.array(known)).round(4).tolist(), list(by_offset)]
 
     log_size = [prior["log_size"][0] + math.log(rate_scale), *prior["log_size"][1:]]
     return {

@@ -10,7 +10,7 @@ from foldwise.strategies.protocol import Proposal, Run, State
 GROWTH = "growth"
 
 
-def sized(run: Run, point: Point, notes: dict[str, Any]) -> Proposal:
+def at_preferred_level(run: Run, point: Point, notes: dict[str, Any]) -> Proposal:
     """Return a proposal of a point at its preferred level, unless that has been tried."""
     preferred = run.preferred_level(point)
     if preferred and (new := run.first_new([with_codes(point, preferred)])):
@@ -18,7 +18,7 @@ def sized(run: Run, point: Point, notes: dict[str, Any]) -> Proposal:
     return Proposal(point, dict(notes))
 
 
-class OtherSizes:
+class CoveredPoints:
     """The points that differ only in level from a candidate that covers that level."""
 
     def __init__(self, view: View) -> None:

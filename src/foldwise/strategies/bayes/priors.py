@@ -6,7 +6,7 @@
 import numpy as np
 
 from foldwise.space import as_point
-from foldwise.strategies.bayes.levels import OtherSizes, sized
+from foldwise.strategies.bayes.levels import CoveredPoints, at_preferred_level
 from foldwise.strategies.bayes.observations import imputed
 from foldwise.strategies.protocol import Proposal, Run
 from foldwise.surrogate.gp import PriorMean
@@ -94,9 +94,9 @@ class Priors:
             near = draws[run.rng.integers(10, size=_N_DRAWS)]
             near[:, prior.dimensions] += width * run.rng.normal(size=shape)
             draws = np.vstack([draws, near.clip(0, 1)])
-        other_sizes, ranked = OtherSizes(run.history), space.decode(best_first(draws))
-        point = run.first_new(p for p in map(as_point, ranked) if p not in other_sizes)
-        return sized(run, point, {"source": "prior"}) if point else None
+        covered, ranked = CoveredPoints(run.history), space.decode(best_first(draws))
+        point = run.first_new(p for p in map(as_point, ranked) if p not in covered)
+        return at_preferred_level(run, point, {"source": "prior"}) if point else None
 
     def steers(self, step: int) -> bool:
         """After the first steps, every other goes without the priors.

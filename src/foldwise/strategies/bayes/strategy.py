@@ -6,7 +6,7 @@ from foldwise import checks
 from foldwise.core.candidates import Candidate
 from foldwise.core.levels import Levels
 from foldwise.space import Point, Space, as_point
-from foldwise.strategies.bayes.levels import OtherSizes, growth, sized
+from foldwise.strategies.bayes.levels import CoveredPoints, at_preferred_level, growth
 from foldwise.strategies.bayes.observations import Observations, imputed
 from foldwise.strategies.bayes.priors import Priors
 from foldwise.strategies.bayes.surfaces import outcome_surface, plain_surface
@@ -120,9 +120,9 @@ class Bayes(Strategy):
             return Proposal(point, {"source": "uncertainty"}) if point else None
 
         ranked = _best_first(run, seen, surface)
-        other_sizes = OtherSizes(run.history)
+        covered = CoveredPoints(run.history)
         points = (as_point(row) for row in ranked if not _is_near_duplicate(space, gp, row))
-        point = run.first_new(point for point in points if point not in other_sizes)
+        point = run.first_new(point for point in points if point not in covered)
         return _proposal(run, point, {"source": "acquisition"}) if point else None
 
 
@@ -134,7 +134,7 @@ def _has_free_level(run: Run, levels: Levels) -> bool:
 
 def _proposal(run: Run, point: Point, notes: dict[str, str]) -> Proposal:
     is_free = _has_free_level(run, run.own_level(point))
-    return sized(run, point, notes) if is_free else Proposal(point, dict(notes))
+    return at_preferred_level(run, point, notes) if is_free else Proposal(point, dict(notes))
 
 
 def _from_portfolio(state: State, run: Run, priors: Priors) -> Proposal | None:
@@ -152,11 +152,11 @@ def _without_repeats(
     state: State, run: Run, points: list[Point], notes: dict[str, str]
 ) -> list[Proposal] | None:
     """Proposals of these points, or of another if they only repeat ensembles at other sizes."""
-    other_sizes = OtherSizes(run.history)
-    new = [point for point in points if point not in other_sizes]
+    covered = CoveredPoints(run.history)
+    new = [point for point in points if point not in covered]
     if points and not new:
         draws = run.space.points(run.rng.random((_DRAWS_FOR_NEW, len(run.space))))
-        new = list(filter(None, [run.first_new(p for p in draws if p not in other_sizes)]))
+        new = list(filter(None, [run.first_new(p for p in draws if p not in covered)]))
     if new or not run.history.provisional:
         return [_proposal(run, point, notes) for point in new] or None
     if run.busy():
