@@ -10,7 +10,7 @@ from typing import Any
 from foldwise.backends.inputs import Inputs
 from foldwise.backends.time_limit import TimeIsUp, call_within
 from foldwise.core.levels import LevelScore
-from foldwise.core.task import EndedEarly, Failure, Outcome, Task
+from foldwise.core.task import EndedEarly, Failure, Task, TaskOutput
 from foldwise.errors import SearchError
 
 #: Scores a task at each of its levels. It holds the data, and is sent to each worker once.
@@ -22,7 +22,7 @@ class Reply:
     """What became of a task."""
 
     task: int
-    outcome: Outcome
+    output: TaskOutput
     fit_time: float = math.nan
     #: What `error_score="raise"` raises.
     exception: BaseException | None = None

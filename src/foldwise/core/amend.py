@@ -10,7 +10,7 @@ from typing import Any
 from foldwise.core import events
 from foldwise.core.candidates import Fit
 from foldwise.core.events import Event
-from foldwise.core.task import EndedEarly, Failure, Outcome
+from foldwise.core.task import EndedEarly, Failure, TaskOutput
 from foldwise.core.view import View
 from foldwise.space import Point
 
@@ -31,28 +31,28 @@ class Told:
 
 def hearing(view: View, search: int, told: Told, first_folds: int) -> list[Event]:
     """What a result means for the search with this id and view. Often that is nothing."""
-    result, outcome = told.result, _outcome_for(view, told.result)
+    result, output = told.result, _output_for(view, told.result)
     if told.owner == search:
         fit = None if told.is_filed else view.fits[result.task]
         if fit is not None and fit.result is None:
             return [result]
-        return correction(view, fit, outcome) if fit and told.replaces else []
+        return correction(view, fit, output) if fit and told.replaces else []
     if (point := view.space.locate_same(told.params)) is None:
         return []
-    known, is_score = view.find(point), isinstance(outcome, list)
+    known, is_score = view.find(point), isinstance(output, list)
     fit = next((f for f in known.fits if f.fold == result.fold), None) if known else None
     if fit is None:
-        return addition(view, point, {result.fold: outcome}, first_folds) if is_score else []
+        return addition(view, point, {result.fold: output}, first_folds) if is_score else []
     # This search may have handed the same point to a job of its own, whose result stands.
     if fit.result is None:
         return []
     is_copy_of_failure = fit.result.reused and isinstance(fit.result, events.Failed)
     is_corrected = told.replaces and _content(fit.result) == _content(told.replaces)
     is_outdated = is_corrected or (is_copy_of_failure and is_score)
-    return correction(view, fit, outcome) if is_outdated else []
+    return correction(view, fit, output) if is_outdated else []
 
 
-def _outcome_for(view: View, result: events.Result) -> Outcome:
+def _output_for(view: View, result: events.Result) -> TaskOutput:
     if isinstance(result, events.Pruned):
         return EndedEarly(result.curve, result.folder)
     if isinstance(result, events.Failed):
@@ -69,12 +69,12 @@ def _content(result: events.Result) -> str:
     return repr([score.metrics for score in result.scores if not score.error])
 
 
-def correction(view: View, fit: Fit, outcome: Outcome) -> list[Event]:
+def correction(view: View, fit: Fit, output: TaskOutput) -> list[Event]:
     """Replace a fit's result. Those that lost a race to a wrong score are judged again."""
     old = fit.result
     assert old is not None
     new: list[Event] = [events.Retracted(fit.id)]
-    new.append(events.result_of(fit.id, fit.candidate, fit.fold, outcome, old.fit_time, old.reused))
+    new.append(events.result_of(fit.id, fit.candidate, fit.fold, output, old.fit_time, old.reused))
     if view.n_folds == 1:
         return new
     since = next(i for i, event in enumerate(view.log) if event is old)
@@ -86,7 +86,7 @@ def correction(view: View, fit: Fit, outcome: Outcome) -> list[Event]:
 
 
 def addition(
-    view: View, point: Point, outcomes: dict[int, Outcome], first_folds: int
+    view: View, point: Point, outputs: dict[int, TaskOutput], first_folds: int
 ) -> list[Event]:
     """Give a point its results on some folds that it has had no task for. They cost nothing."""
     new: list[Event] = []
@@ -96,7 +96,7 @@ def addition(
         id = len(view.candidates)
         params = view.space.params(point)
         new.append(events.Proposed(id, point, params, "initial", 0, 0, first_folds))
-    for task, (fold, outcome) in enumerate(outcomes.items(), start=len(view.fits)):
+    for task, (fold, output) in enumerate(outputs.items(), start=len(view.fits)):
         new.append(events.Issued(task, id, fold))
-        new.append(events.result_of(task, id, fold, outcome, math.nan, reused=True))
+        new.append(events.result_of(task, id, fold, output, math.nan, reused=True))
     return new

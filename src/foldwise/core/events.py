@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 
 from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
 from foldwise.core.stop_rules import StopRule
-from foldwise.core.task import EndedEarly, Failure, Outcome
+from foldwise.core.task import EndedEarly, Failure, TaskOutput
 from foldwise.core.training_curves import TrainingCurve
 from foldwise.space import Point
 
@@ -340,18 +340,18 @@ def result_of(
     task: int,
     candidate: int,
     fold: int,
-    outcome: Outcome,
+    output: TaskOutput,
     fit_time: float,
     reused: bool,
 ) -> Result:
     """The event for a task's scores, or for the error that its fit met."""
-    if isinstance(outcome, Failure):
+    if isinstance(output, Failure):
         return Failed(
-            task, candidate, fold, outcome.cause, fit_time, (), reused, outcome.from_outside
+            task, candidate, fold, output.cause, fit_time, (), reused, output.from_outside
         )
-    if isinstance(outcome, EndedEarly):
-        return Pruned(task, candidate, fold, outcome.curve, fit_time, outcome.folder, reused)
-    scores = tuple(outcome)
+    if isinstance(output, EndedEarly):
+        return Pruned(task, candidate, fold, output.curve, fit_time, output.folder, reused)
+    scores = tuple(output)
     if all(score.error for score in scores):
         return Failed(task, candidate, fold, str(scores[-1].error), fit_time, scores, reused)
     return Scored(task, candidate, fold, scores, fit_time, reused)

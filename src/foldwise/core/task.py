@@ -65,7 +65,7 @@ class Failure:
 
 
 #: What became of a task: a score for each level that it reached, a failure, or only a curve.
-Outcome = Sequence[LevelScore] | Failure | EndedEarly
+TaskOutput = Sequence[LevelScore] | Failure | EndedEarly
 
 
 def as_scores(result: Any, metric: str | None) -> dict[str, float]:

@@ -5,7 +5,7 @@ import math
 from foldwise.core import amend, events
 from foldwise.core.amend import Told
 from foldwise.core.candidates import Fit
-from foldwise.core.task import Outcome
+from foldwise.core.task import TaskOutput
 from foldwise.core.view import View
 from foldwise.search.search import IDS_PER_SEARCH, Search
 from foldwise.space import Point
@@ -33,19 +33,19 @@ class Queue:
                 is_in_turn = told.owner == record.id and told.replaces is None
                 search.record_events(new, out_of_turn=not is_in_turn)
 
-    def tell(self, id: int, outcome: Outcome, seconds: float, overwrite: bool) -> None:
+    def tell(self, id: int, output: TaskOutput, seconds: float, overwrite: bool) -> None:
         search = self._search
         if self._store is not None and not 0 <= id - search.first_id < IDS_PER_SEARCH:
-            self._tell_other_search(id, search.checked(outcome), overwrite)
+            self._tell_other_search(id, search.checked(output), overwrite)
         elif overwrite and (fit := search.fit_of(id)).result is not None:
-            self._correct(fit, search.checked(outcome))
-        elif not search.retry(id, outcome):
-            self._file([search.result_of(id, outcome, seconds)], out_of_turn=False)
+            self._correct(fit, search.checked(output))
+        elif not search.retry(id, output):
+            self._file([search.result_of(id, output, seconds)], out_of_turn=False)
 
-    def add(self, point: Point, outcomes: dict[int, Outcome], overwrite: bool) -> None:
+    def add(self, point: Point, outputs: dict[int, TaskOutput], overwrite: bool) -> None:
         search, view, known = self._search, self._view, self._view.find(point)
-        outcomes = {fold: search.checked(outcome) for fold, outcome in outcomes.items()}
-        fits = {fit.fold: fit for fit in (known.fits if known else []) if fit.fold in outcomes}
+        outputs = {fold: search.checked(output) for fold, output in outputs.items()}
+        fits = {fit.fold: fit for fit in (known.fits if known else []) if fit.fold in outputs}
         if not overwrite and any(fit.result for fit in fits.values()):
             raise ValueError(
                 f"The candidate ({show(view.space.params(point))}) has this result already. To "
@@ -53,15 +53,15 @@ class Queue:
             )
         for fold, fit in fits.items():
             if fit.result is None:
-                result = search.result_of(search.first_id + fit.id, outcomes[fold], math.nan)
+                result = search.result_of(search.first_id + fit.id, outputs[fold], math.nan)
                 self._file([result], out_of_turn=False)
             else:
-                self._correct(fit, outcomes[fold])
-        if new := {fold: outcome for fold, outcome in outcomes.items() if fold not in fits}:
+                self._correct(fit, outputs[fold])
+        if new := {fold: output for fold, output in outputs.items() if fold not in fits}:
             self._file(amend.addition(view, point, new, search.first_folds), point=point)
 
-    def _correct(self, fit: Fit, outcome: Outcome) -> None:
-        self._file(amend.correction(self._view, fit, outcome), replaces=fit.result)
+    def _correct(self, fit: Fit, output: TaskOutput) -> None:
+        self._file(amend.correction(self._view, fit, output), replaces=fit.result)
 
     def _file(
         self,
@@ -78,7 +78,7 @@ class Queue:
                 self._store.share_at_next_commit(Told(params, result, record.id, replaces))
         self._search.record_events(new, out_of_turn)
 
-    def _tell_other_search(self, id: int, outcome: Outcome, overwrite: bool) -> None:
+    def _tell_other_search(self, id: int, output: TaskOutput, overwrite: bool) -> None:
         (place, number), own, store = divmod(id, IDS_PER_SEARCH), self._search.record, self._store
         assert store is not None
         self._search.check_open()
@@ -100,9 +100,9 @@ class Queue:
                 raise ValueError(
                     f"Task {id} has been told already. To correct its result, pass overwrite=True."
                 )
-            if isinstance(outcome, list):
-                outcome = [view.goal.checked(score) for score in outcome]
-            result = events.result_of(number, fit.candidate, fit.fold, outcome, math.nan, False)
+            if isinstance(output, list):
+                output = [view.goal.checked(score) for score in output]
+            result = events.result_of(number, fit.candidate, fit.fold, output, math.nan, False)
             params = _params(view, view.candidates[fit.candidate].point)
             store.share(header.lineage, Told(params, result, header.id, fit.result, is_filed=False))
         self.catch_up()

@@ -13,7 +13,7 @@ from foldwise import checks
 from foldwise.core import problem as provenance
 from foldwise.core.goal import Goal
 from foldwise.core.problem import Problem
-from foldwise.core.task import Failure, Outcome, Task
+from foldwise.core.task import Failure, Task, TaskOutput
 from foldwise.core.training_curves import by_name
 from foldwise.errors import Pruned, Waiting
 from foldwise.function.queue import Queue
@@ -179,9 +179,9 @@ class Tuner:
         id = self._id_of(task)
         asked, asked_at = self._asked.get(id, (None, math.nan))
         ran = task if isinstance(task, Task) else asked
-        outcome = self._outcome(score, error, None if overwrite and score is not None else ran)
+        output = self._outcome(score, error, None if overwrite and score is not None else ran)
         with self._changing():
-            self._queue.tell(id, outcome, time.perf_counter() - asked_at, overwrite)
+            self._queue.tell(id, output, time.perf_counter() - asked_at, overwrite)
         self._asked.pop(id, None)
 
     def add(
@@ -210,11 +210,11 @@ class Tuner:
                 f"score must be a list of {n_folds} scores, one for each fold, or one score with "
                 f"fold=; got {score!r}."
             )
-        outcomes = {
+        outputs = {
             k: self._outcome(each, None, None) for k, each in zip(folds, scores, strict=True)
         }
         with self._changing():
-            self._queue.add(point, outcomes, overwrite)
+            self._queue.add(point, outputs, overwrite)
 
     @property
     def pending(self) -> list[Task]:
@@ -248,7 +248,7 @@ class Tuner:
 
     def _outcome(
         self, score: Score | None, error: BaseException | str | None, task: Task | None
-    ) -> Outcome:
+    ) -> TaskOutput:
         """`task` has the steps that were reported, if any were."""
         task, goal = task or Task(-1, {}, 0), self._search.view.goal
         if isinstance(error, Pruned) and task.reporter.curve:

@@ -8,7 +8,7 @@ import math
 
 from foldwise.core.events import BaselineScored
 from foldwise.core.levels import LevelScore
-from foldwise.core.task import EndedEarly, Failure, Outcome, Task
+from foldwise.core.task import EndedEarly, Failure, Task, TaskOutput
 from foldwise.core.view import View
 from foldwise.search.budget import LEAST_CANDIDATES_FOR_BASELINE, Budget
 from foldwise.search.options import Options
@@ -45,13 +45,13 @@ class BaselineFits:
         task = self.out[-2 - fold] = Task(-2 - fold, params, fold, levels.values, time_limit=limit)
         return task
 
-    def result(self, id: int, outcome: Outcome, fit_time: float) -> BaselineScored:
+    def result(self, id: int, output: TaskOutput, fit_time: float) -> BaselineScored:
         task = self.out.pop(id)
-        assert not isinstance(outcome, EndedEarly)
-        if isinstance(outcome, Failure):
-            score = LevelScore(task.levels[-1], error=outcome.cause)
-            return BaselineScored(task.fold, score, fit_time, from_outside=outcome.from_outside)
-        return BaselineScored(task.fold, outcome[-1], fit_time, lower_scores=tuple(outcome[:-1]))
+        assert not isinstance(output, EndedEarly)
+        if isinstance(output, Failure):
+            score = LevelScore(task.levels[-1], error=output.cause)
+            return BaselineScored(task.fold, score, fit_time, from_outside=output.from_outside)
+        return BaselineScored(task.fold, output[-1], fit_time, lower_scores=tuple(output[:-1]))
 
     def _is_time(self, seconds: float) -> bool:
         view, fits_per_fold = self._view, self._view.n_fits / self._view.n_folds

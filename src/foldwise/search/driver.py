@@ -10,7 +10,7 @@ from foldwise.backends.base import Backend, Evaluator, Serial, Work
 from foldwise.backends.inputs import Inputs
 from foldwise.backends.local import Local
 from foldwise.core.problem import Problem
-from foldwise.core.task import Outcome, Task
+from foldwise.core.task import Task, TaskOutput
 from foldwise.errors import Waiting
 from foldwise.fingerprint.files import named_in_function
 from foldwise.search.interrupts import Interrupts, check_interrupts
@@ -71,13 +71,13 @@ class Workers:
         named = [path for part in self._plan.identity() for path in named_in_function(part, met)]
         return Inputs([Path(self._store).expanduser().resolve(), *self._plan.outputs], named)
 
-    def repeat(self, problem: Problem, task: Task) -> Outcome:
+    def repeat(self, problem: Problem, task: Task) -> TaskOutput:
         """Make one fit, outside any search, and wait for it."""
         self.submit(problem, task)
         while (reply := self.backend.reply(wait=True)) is None:
             pass
         check_interrupts()
-        return reply.outcome
+        return reply.output
 
     def close(self) -> None:
         self.backend.close()

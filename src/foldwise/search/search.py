@@ -13,7 +13,7 @@ from foldwise.core.candidates import Fit
 from foldwise.core.events import Event
 from foldwise.core.problem import Problem
 from foldwise.core.record import Record
-from foldwise.core.task import EndedEarly, Failure, Outcome, Task
+from foldwise.core.task import EndedEarly, Failure, Task, TaskOutput
 from foldwise.core.training_curves import Reporter
 from foldwise.errors import NotAScore, SearchError, Waiting
 from foldwise.search.baseline import BaselineFits
@@ -70,7 +70,7 @@ class Search:
         self._to_reissue = [id for id in self._ids_out() if id not in self.view.left_out]
         #: Each search of a store has a range of ids to itself.
         self.first_id = first_task_id(self.record)
-        self._in_step = self._closed = False
+        self._is_changing = self._closed = False
 
     def plan_for(self, n_workers: int) -> None:
         """Expect this many tasks to run at once from now on."""
@@ -110,7 +110,7 @@ class Search:
             if not self.halted and (task := self._baseline.next_task(self._chooser.seconds)):
                 return task
             must_wait = self._chooser.must_wait
-            with self._step():
+            with self._change():
                 if not must_wait:
                     choice = self._chooser.choose()
                 else:
@@ -146,48 +146,48 @@ class Search:
             raise ValueError(f"There is no task {id}. Tell only the tasks that ask() gave.")
         return self.view.fits[id - self.first_id]
 
-    def checked(self, outcome: Outcome) -> Outcome:
+    def checked(self, output: TaskOutput) -> TaskOutput:
         """Refuse scores that lack a metric of the goal, and turn a NaN into a failure."""
-        if isinstance(outcome, Failure | EndedEarly):
-            return outcome
-        return [self.view.goal.checked(score, self._plan.any_metric) for score in outcome]
+        if isinstance(output, Failure | EndedEarly):
+            return output
+        return [self.view.goal.checked(score, self._plan.any_metric) for score in output]
 
-    def retry(self, id: int, outcome: Outcome) -> bool:
+    def retry(self, id: int, output: TaskOutput) -> bool:
         """Hand a task out again if it has met a failure that may pass, for the first time."""
         fit = self.fit_of(id)
-        if not isinstance(outcome, Failure) or not (outcome.from_outside or outcome.crashed):
+        if not isinstance(output, Failure) or not (output.from_outside or output.crashed):
             return False
         if fit.result is not None or fit.id in self.view.retried:
             return False
-        self.record_events([events.Retried(fit.id, outcome.cause)])
+        self.record_events([events.Retried(fit.id, output.cause)])
         self.release(id)
         return True
 
-    def tell(self, id: int, outcome: Outcome, fit_time: float, reused: bool = False) -> None:
+    def tell(self, id: int, output: TaskOutput, fit_time: float, reused: bool = False) -> None:
         """Record what became of a task. Commit that, and act on it."""
-        self.record_events([self.result_of(id, outcome, fit_time, reused)])
+        self.record_events([self.result_of(id, output, fit_time, reused)])
 
     def result_of(
-        self, id: int, outcome: Outcome, fit_time: float, reused: bool = False
+        self, id: int, output: TaskOutput, fit_time: float, reused: bool = False
     ) -> events.Event:
         if (fit := self.fit_of(id)).result is not None:
             raise ValueError(
                 f"Task {id} has been told already. To correct its result, pass overwrite=True."
             )
-        outcome = self.checked(outcome)
-        return events.result_of(fit.id, fit.candidate, fit.fold, outcome, fit_time, reused)
+        output = self.checked(output)
+        return events.result_of(fit.id, fit.candidate, fit.fold, output, fit_time, reused)
 
     def receive(self, reply: Reply) -> None:
         """Take a worker's reply: record it, hand its task out again, or raise its error."""
         if reply.files:
             self.record.problem = self.record.problem.with_files(reply.files)
         if reply.task in self._baseline.out:
-            outcome = self.checked(reply.outcome)
-            self.record_events([self._baseline.result(reply.task, outcome, reply.fit_time)])
-        elif not self.retry(reply.task, reply.outcome):
+            output = self.checked(reply.output)
+            self.record_events([self._baseline.result(reply.task, output, reply.fit_time)])
+        elif not self.retry(reply.task, reply.output):
             if reply.exception is not None and self._ends_search(reply.exception):
                 raise reply.exception
-            self.tell(reply.task, reply.outcome, reply.fit_time)
+            self.tell(reply.task, reply.output, reply.fit_time)
 
     def _ends_search(self, error: BaseException) -> bool:
         if self.options.error_score == "raise":
@@ -204,7 +204,7 @@ class Search:
         Results that come `out_of_turn` have no place in the order of tasks, and are used at once.
         """
         view = self.view
-        with self._step():
+        with self._change():
             if view.stop_reason is not None:
                 view.apply(events.Started(time.time(), view.stop_reason))
             for event in new:
@@ -242,7 +242,7 @@ class Search:
 
     def conclude(self, event: events.Chosen | events.Blended) -> None:
         """Record what was made of a search that has ended."""
-        with self._step():
+        with self._change():
             self.view.apply(event)
         self.save()
         self._call_callbacks()
@@ -267,7 +267,7 @@ class Search:
                 if isinstance(callback, Observation):
                     at_end.callback(callback.close, self.models, self.example_rows)
             try:
-                if not self._in_step:
+                if not self._is_changing:
                     self.save(must=True)
                 if self.store is not None and not self._plan.is_queue:
                     self.store.load_blobs(self.record)
@@ -278,16 +278,16 @@ class Search:
             self._call_callbacks()
 
     @contextlib.contextmanager
-    def _step(self) -> Iterator[None]:
+    def _change(self) -> Iterator[None]:
         """A group of changes. One that an error cuts short must never reach the store."""
         self.check_open()
-        self._in_step = True
+        self._is_changing = True
         yield
-        self._in_step = False
+        self._is_changing = False
 
     @property
     def is_open(self) -> bool:
-        return not (self._closed or self._in_step)
+        return not (self._closed or self._is_changing)
 
     def check_open(self) -> None:
         if not self.is_open:
@@ -301,7 +301,7 @@ class Search:
         self.record.checkpoint.saved_at = time.time()
         self.record.checkpoint.seconds = self._chooser.seconds
         if self.store is not None:
-            with self._step():
+            with self._change():
                 self.store.save(self.record, must)
 
     def _call_callbacks(self) -> None:
@@ -323,7 +323,7 @@ class Search:
 
     def _use_results(self) -> None:
         while fit := self._chooser.next_to_use:
-            with self._step():
+            with self._change():
                 self._chooser.use(fit)
             self._call_callbacks()
 

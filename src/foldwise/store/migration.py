@@ -25,7 +25,7 @@ from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
 from foldwise.core.problem import Problem
 from foldwise.core.record import Checkpoint, Record, StrategyInfo
 from foldwise.core.splits import Splits
-from foldwise.core.task import Failure, Outcome
+from foldwise.core.task import Failure, TaskOutput
 from foldwise.core.view import View
 from foldwise.errors import reads_as_outside
 from foldwise.space import Space, as_point
@@ -181,7 +181,7 @@ def _score(view: View, fits: list[_Fit], progress: dict[str, Any]) -> None:
                 view.apply(events.Used(task))
 
 
-def _result(old: _Outcome) -> Outcome:
+def _result(old: _Outcome) -> TaskOutput:
     if old.error and not old.metrics:
         return Failure(old.error, reads_as_outside(old.error))
     score = LevelScore(

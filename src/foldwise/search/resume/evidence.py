@@ -7,7 +7,7 @@ import numpy as np
 
 from foldwise.core.levels import LevelScore
 from foldwise.core.problem import Problem
-from foldwise.core.task import EndedEarly, Failure, Outcome, Task
+from foldwise.core.task import EndedEarly, Failure, Task, TaskOutput
 from foldwise.core.training_curves import Reporter
 from foldwise.errors import SearchError
 from foldwise.search.resume.stored_fits import StoredFit, score_at
@@ -15,7 +15,7 @@ from foldwise.space import Space
 from foldwise.space.values import show
 
 #: Makes a fit on the splits of a problem.
-Repeat = Callable[[Problem, Task], Outcome]
+Repeat = Callable[[Problem, Task], TaskOutput]
 
 MOST_REPEATS = 8
 #: A stored score is noise if it lies within this many standard deviations of the repeats' mean.
@@ -84,16 +84,16 @@ class Evidence:
                 candidate=stored.candidate.id,
                 reporter=Reporter(signs=stored.goal.signs, last_step=last_step),
             )
-            outcome = self._repeat(problem, task)
-            if isinstance(outcome, Failure) and outcome.from_outside:
-                outcome = self._repeat(problem, task)
-            if isinstance(outcome, Failure) and outcome.from_outside:
+            output = self._repeat(problem, task)
+            if isinstance(output, Failure) and output.from_outside:
+                output = self._repeat(problem, task)
+            if isinstance(output, Failure) and output.from_outside:
                 raise SearchError(
                     f"The earlier scores could not be checked: a fit of ({show(params)}) failed "
-                    f"twice with {outcome.cause}. Nothing is lost. Run again once that has passed, "
+                    f"twice with {output.cause}. Nothing is lost. Run again once that has passed, "
                     'or pass resume="trust" or resume="new".'
                 )
-            made.append(_as_score(outcome, stored))
+            made.append(_as_score(output, stored))
         return made[n]
 
     def _describe(self, stored: StoredFit, metric: str) -> str:
@@ -105,12 +105,12 @@ class Evidence:
         return f"its candidate ({params}) scored {value}"
 
 
-def _as_score(outcome: Outcome, stored: StoredFit) -> LevelScore:
-    if isinstance(outcome, Failure):
-        return LevelScore(error=outcome.cause)
-    if stored.last_step is None and isinstance(outcome, EndedEarly):
+def _as_score(output: TaskOutput, stored: StoredFit) -> LevelScore:
+    if isinstance(output, Failure):
+        return LevelScore(error=output.cause)
+    if stored.last_step is None and isinstance(output, EndedEarly):
         return LevelScore(error="the objective pruned it")
-    score = LevelScore(curve=outcome.curve) if isinstance(outcome, EndedEarly) else outcome[-1]
+    score = LevelScore(curve=output.curve) if isinstance(output, EndedEarly) else output[-1]
     if stored.last_step is None:
         return score
     if score.curve is None:
