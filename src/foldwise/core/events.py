@@ -337,18 +337,12 @@ def _copied_score(score: LevelScore) -> LevelScore:
 
 
 def result_of(
-    task: int,
-    candidate: int,
-    fold: int,
-    output: TaskOutput,
-    fit_time: float,
-    reused: bool,
+    task: int, candidate: int, fold: int, output: TaskOutput, fit_time: float, reused: bool
 ) -> Result:
     """The event for a task's scores, or for the error that its fit met."""
     if isinstance(output, Failure):
-        return Failed(
-            task, candidate, fold, output.cause, fit_time, (), reused, output.from_outside
-        )
+        cause, from_outside = output.cause, output.from_outside
+        return Failed(task, candidate, fold, cause, fit_time, (), reused, from_outside)
     if isinstance(output, EndedEarly):
         return Pruned(task, candidate, fold, output.curve, fit_time, output.folder, reused)
     scores = tuple(output)

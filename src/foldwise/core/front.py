@@ -51,7 +51,8 @@ class ByFront(Ranking):
         own = scores[live][:, folds]
         estimates[live] = own.mean(axis=1)
         if self.best_complete is not None:
-            references = self._references()
+            references = np.concatenate([self.front_scores, self.scores[self.best_complete.id]])
+            references = references[~np.isnan(references).any(axis=(1, 2))]
             nearest = references[_nearest(own.mean(axis=1), references[:, folds].mean(axis=1))]
             differences = own - nearest[:, folds]
             if not folds.all():
@@ -61,11 +62,6 @@ class ByFront(Ranking):
                 self._squares[candidate.id] = squares, k - 1
         self._lowest = min(self._lowest, estimates[live, 0].min())
         self._highest = max(self._highest, estimates[live, 0].max())
-
-    def _references(self) -> np.ndarray:
-        assert self.best_complete is not None
-        scores = np.concatenate([self.front_scores, self.scores[self.best_complete.id]])
-        return scores[~np.isnan(scores).any(axis=(1, 2))]
 
     def take_pruned(self, view: "View", candidate: Candidate, fit: Fit) -> None:
         """A member's mean plus the difference at the last step. Its limits stay unknown."""
@@ -118,16 +114,11 @@ class ByFront(Ranking):
         return np.where(np.isnan(estimates[:, 0]), np.inf, self.goal.shortfall(estimates))
 
     def outcomes(self, view: "View", ids: Any) -> np.ndarray:
-        is_slice, none = isinstance(ids, slice), np.full(self._shape[1], np.nan)
-        candidates = (
-            view.candidates[ids] if is_slice else [view.candidates[i] for i in np.ravel(ids)]
-        )
-        rows = [
-            self.by_level[c.id][c.best_level] if c.id in self.by_level else none for c in candidates
-        ]
-        return (
-            np.reshape(rows, (-1, self._shape[1])) if is_slice or np.ndim(ids) else rows[0].copy()
-        )
+        is_slice, n_outcomes = isinstance(ids, slice), self._shape[1]
+        wanted = view.candidates[ids] if is_slice else [view.candidates[i] for i in np.ravel(ids)]
+        by_level, unscored = self.by_level, np.full(n_outcomes, np.nan)
+        rows = [by_level[c.id][c.best_level] if c.id in by_level else unscored for c in wanted]
+        return np.reshape(rows, (-1, n_outcomes)) if is_slice or np.ndim(ids) else rows[0].copy()
 
     def level_merits(self, candidate: Candidate) -> np.ndarray:
         return np.nan_to_num(self.merits(self.by_level[candidate.id]))

@@ -169,9 +169,8 @@ def _objectives(metric: Any, direction: str) -> list[Objective]:
         )
     if not isinstance(metric, Mapping):
         metric = {name: "minimize" if name in TIMES else direction for name in names}
-    return [
-        Objective(n, checks.one_of("direction in metric", metric[n], DIRECTIONS)) for n in names
-    ]
+    directions = (checks.one_of("direction in metric", metric[name], DIRECTIONS) for name in names)
+    return list(map(Objective, names, directions))
 
 
 def _limits(subject_to: Any) -> tuple[Limit, ...]:

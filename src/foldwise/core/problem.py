@@ -45,10 +45,8 @@ class Problem:
         for path, stamp in news.items():
             old = files.pop(path, None)
             if stamp is not None:
-                is_edit = (
-                    old is not None and old != stamp and old.split(":")[0] == stamp.split(":")[0]
-                )
-                files[path] = EDITED if is_edit else old or stamp
+                is_same_kind = old is not None and old.split(":")[0] == stamp.split(":")[0]
+                files[path] = EDITED if is_same_kind and old != stamp else old or stamp
         return replace(self, files=files)
 
     def has_fingerprint_of(self, other: "Problem") -> bool:

@@ -153,7 +153,7 @@ class View:
     def best_point(self, candidate: Candidate) -> Point:
         return self.point_at(candidate, candidate.best_level)
 
-    def results_at(self, key: tuple[str, ...]) -> dict[int, tuple[Fit, LevelScore]]:
+    def results_at(self, key: tuple[str, ...]) -> ByFold:
         """By fold, the results of one point, whichever level of whichever candidate it is."""
         if candidate := self._by_key.get(key):
             for level in range(len(candidate.levels.values)):
@@ -197,10 +197,8 @@ class View:
                 candidate = self.candidates[event.candidate]
                 self._update(candidate, n_promised=event.n_folds, tied_rounds=event.tied_rounds)
             case events.Reopened():
-                candidate = self.candidates[event.candidate]
-                self._update(
-                    candidate, status="pending", batch=event.batch, n_promised=event.n_folds
-                )
+                candidate, n_folds = self.candidates[event.candidate], event.n_folds
+                self._update(candidate, status="pending", batch=event.batch, n_promised=n_folds)
             case events.Noted():
                 candidate = self.candidates[event.candidate]
                 _set(candidate, notes=candidate.notes | event.notes)
@@ -285,13 +283,7 @@ class View:
 
     def _issue(self, event: events.Issued) -> None:
         candidate = self.candidates[event.candidate]
-        fit = Fit(
-            event.task,
-            event.candidate,
-            event.fold,
-            event.levels,
-            event.stop_rule,
-        )
+        fit = Fit(event.task, event.candidate, event.fold, event.levels, event.stop_rule)
         self.fits.append(fit)
         self.awaited[fit.id] = fit
         candidate.fits.append(fit)

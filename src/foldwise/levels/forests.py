@@ -76,9 +76,8 @@ class Preview(Forest):
 
     def successor(self, view: View) -> Point | None:
         """Return the best preview with all its trees."""
-        best = (
-            _beside_other_model(view) if _other_model_leads(view) else view.ranking.best_provisional
-        )
+        other_leads = _other_model_leads(view)
+        best = _beside_other_model(view) if other_leads else view.ranking.best_provisional
         if best is None or not isinstance(best.levels, Forest):
             return None
         largest = best.levels.largest(view.space, best.point)
@@ -111,11 +110,8 @@ def _beside_other_model(view: View) -> Candidate | None:
     estimates, family = view.estimates(), view.space.index(view.leader.point)
     judged = [c for c in view.candidates if c.status in ("complete", "dropped")]
     judged = [c for c in judged if not np.isnan(estimates[c.id])]
-    others = [
-        c.id
-        for c in judged
-        if not isinstance(c.levels, Forest) and view.space.index(c.point) is family
-    ]
+    in_family = (c for c in judged if view.space.index(c.point) is family)
+    others = [c.id for c in in_family if not isinstance(c.levels, Forest)]
     previews = (candidate for candidate in judged if isinstance(candidate.levels, Preview))
     best = max(previews, key=lambda candidate: estimates[candidate.id], default=None)
     return best if best and estimates[best.id] >= np.median(estimates[others]) else None

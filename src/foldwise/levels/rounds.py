@@ -23,13 +23,10 @@ _STEP, _MOST_SIZES = 1.25, 22
 
 class Rounds(Shared):
     scored_during_fit = True
+    cover_range = True
     #: How many sizes above the best a fit goes after one fold, and after more; and how many below
     #: the best it still scores.
     n_above_after_one_fold, n_above, n_below = 2, 1, 3
-
-    @property
-    def cover_range(self) -> bool:
-        return True
 
     @property
     def covered(self) -> dict[str, float]:

@@ -22,10 +22,7 @@ _FEW_SIZES = 6
 
 class Thresholds(Shared):
     other_level = "other threshold"
-
-    @property
-    def most(self) -> float:
-        return math.inf
+    most = math.inf
 
     @property
     def cover_range(self) -> bool:
@@ -91,12 +88,9 @@ class RoundsAndThresholds(Rounds):
         if self.axis(context.space, point) is None or len(rounds.values) == 1:
             return thresholds
         sizes = rounds.values[::-2] if len(rounds.values) > _FEW_SIZES else rounds.values
-        pairs = (
-            pair
-            for pair in itertools.product(sorted(sizes), thresholds.values)
-            if context.is_new(self.point_at(context.space, point, pair))
-        )
-        return replace(self, values=tuple(pairs), least=None)
+        pairs = itertools.product(sorted(sizes), thresholds.values)
+        new = (pair for pair in pairs if context.is_new(self.point_at(context.space, point, pair)))
+        return replace(self, values=tuple(new), least=None)
 
     def copied(
         self, values: tuple[Level, ...], space: Space, point: Point, is_asked: bool

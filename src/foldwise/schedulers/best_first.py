@@ -49,9 +49,6 @@ class BestFirst(Racing):
         best = favourite(view, [c for c in candidates if is_ready(c, context)])
         return [Promoted(best.id, view.n_folds), self._run(view, best)]
 
-    def _losers_to_leader(self, view: View, candidates: list[Candidate]) -> set[int]:
-        return self._losers(view, candidates)
-
     def _run(self, view: View, candidate: Candidate) -> RunFold:
         # If all met the leader on the same fold first, that fold's quirks would steer the search.
         start = candidate.id % view.n_folds if view.best_complete else 0
@@ -86,6 +83,5 @@ def _has_lost(view: View, candidate: Candidate, margins: np.ndarray) -> bool:
     upper_bounds = estimates + margins * np.sqrt(1 / len(candidate.folds) - 1 / view.n_folds)
     front = ranking.front_scores.mean(axis=1)[:, :n]
     is_dominated = dominates(front, upper_bounds[:, None, :n]).any(axis=1)
-    return bool(
-        len(upper_bounds) and (is_dominated | (view.goal.shortfall(upper_bounds) > 0)).all()
-    )
+    misses_limit = view.goal.shortfall(upper_bounds) > 0
+    return bool(len(upper_bounds) and (is_dominated | misses_limit).all())

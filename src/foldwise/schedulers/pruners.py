@@ -158,9 +158,8 @@ class Median(Pruner):
         # A run that has reached the last step has nothing left to save.
         steps = tuple(step for step in longest.curve.steps[:-1] if step >= self.min_steps)
         columns = ([run.at(step) for run in whole if run.n_steps >= step] for step in steps)
-        return PruningThresholds(
-            steps, tuple(float(np.median(column)) for column in columns), by_best=True
-        )
+        medians = tuple(float(np.median(column)) for column in columns)
+        return PruningThresholds(steps, medians, by_best=True)
 
 
 def _rungs(runs: list[EarlierRun], min_steps: int | None, reduction: int) -> list[int]:
@@ -189,8 +188,7 @@ def as_pruner(given: Any) -> Pruner | None:
         raise ValueError(
             f'pruning must be "asha", "median", a rule such as fw.ASHA(), or None; got {given!r}.'
         )
-    pruner = (
-        PRUNERS[checks.one_of("pruning", given, PRUNERS)]() if isinstance(given, str) else given
-    )
-    pruner.check()
-    return pruner
+    if isinstance(given, str):
+        given = PRUNERS[checks.one_of("pruning", given, PRUNERS)]()
+    given.check()
+    return given

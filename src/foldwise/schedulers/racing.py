@@ -36,9 +36,9 @@ class Racing(Scheduler):
     def _next_round(self, view: View, context: SchedulerContext) -> list[Decision]:
         """Drop the losers and promote survivors, now that no promised fold is left to issue."""
 
-    @abstractmethod
     def _losers_to_leader(self, view: View, candidates: list[Candidate]) -> set[int]:
         """Those that lose when each is judged against the leader alone."""
+        return self._losers(view, candidates)
 
     def _run(self, view: View, candidate: Candidate) -> RunFold:
         return first_missing(candidate, self.fold_order)
@@ -58,12 +58,8 @@ class Racing(Scheduler):
         candidates = pending(view)
         lost = self._losers_to_leader(view, [c for c in candidates if is_ready(c, context)])
         decisions = drops(lost)
-        affordable = [
-            candidate
-            for candidate in candidates
-            if candidate.id not in lost
-            and 0 < folds_lacking(view, candidate) <= context.remaining_fits
-        ]
+        survivors = (candidate for candidate in candidates if candidate.id not in lost)
+        affordable = [c for c in survivors if 0 < folds_lacking(view, c) <= context.remaining_fits]
         if affordable:
             decisions.append(self._run(view, favourite(view, affordable)))
         return decisions

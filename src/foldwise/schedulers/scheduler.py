@@ -81,16 +81,11 @@ class Scheduler(ABC):
         wants_all = exhausted and not self.races
         if view.pending or not (view.leader is None or wants_all):
             return []
-        dropped = [
-            candidate
-            for candidate in view.candidates
-            if candidate.status == "dropped"
-            and candidate.pruned_fit is None
-            and folds_lacking(view, candidate) <= context.remaining_fits
-        ]
-        if not dropped:
+        dropped = (c for c in view.candidates if c.status == "dropped" and c.pruned_fit is None)
+        affordable = [c for c in dropped if folds_lacking(view, c) <= context.remaining_fits]
+        if not affordable:
             return []
-        best = favourite(view, dropped)
+        best = favourite(view, affordable)
         if view.best_complete and not wants_all:
             own, nearest = view.goal.shortfall(view.outcomes_of([best.id, view.best_complete.id]))
             if own >= nearest:
@@ -138,8 +133,4 @@ class EveryFold(Scheduler):
             return []
         return [first_missing(view.candidates[min(view.due)], self.fold_order)]
 
-    def decide(self, view: View, context: SchedulerContext) -> list[Decision]:
-        return self.run_promised(view, context)
-
-    def wind_up(self, view: View, context: SchedulerContext) -> list[Decision]:
-        return self.run_promised(view, context)
+    decide = wind_up = run_promised

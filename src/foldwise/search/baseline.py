@@ -36,9 +36,8 @@ class BaselineFits:
         is_due = reason_to_stop not in _WITHOUT_TIME if reason_to_stop else self._is_time(seconds)
         if not is_due or self._budget.remaining_fits(view) < 0 or (fold := self._fold()) is None:
             return None
-        limit = min(
-            self._time_limit(), most_seconds / (LEAST_CANDIDATES_FOR_BASELINE * view.n_folds)
-        )
+        share_of_time = most_seconds / (LEAST_CANDIDATES_FOR_BASELINE * view.n_folds)
+        limit = min(self._time_limit(), share_of_time)
         assert view.baseline is not None
         levels = view.baseline.setup.levels
         params = levels.params_at(levels.values[-1])

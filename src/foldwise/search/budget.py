@@ -28,10 +28,8 @@ class Budget:
     def __init__(self, options: Options, space: Space, n_folds: int, plan: Plan) -> None:
         self._options, self._started = options, math.nan
         self.most_fits = _most_fits(options, space, n_folds) if plan.has_budget else 0
-        n_candidates = min(options.n_iter or math.inf, self.most_fits / n_folds)
-        self._spares_baseline = (
-            bool(plan.baseline) and n_candidates >= LEAST_CANDIDATES_FOR_BASELINE
-        )
+        n_allowed = min(options.n_iter or math.inf, self.most_fits / n_folds)
+        self._spares_baseline = bool(plan.baseline) and n_allowed >= LEAST_CANDIDATES_FOR_BASELINE
 
     def start_clock(self) -> None:
         self._started = time.monotonic()
@@ -80,16 +78,13 @@ class Budget:
             return False
         # A search that has ended in another way has no last share, so it adds one.
         n_all = view.n_fits - view.n_baseline_fits + view.n_out + n_lacking
-        is_within_share = view.n_extra_fits + n_lacking <= max(
-            FOLLOW_UP_SHARE * n_all, view.n_folds
-        )
-        return is_within_share or self.is_near_end(view, seconds)
+        most_extra_fits = max(FOLLOW_UP_SHARE * n_all, view.n_folds)
+        return view.n_extra_fits + n_lacking <= most_extra_fits or self.is_near_end(view, seconds)
 
     def is_out_of_time(self, view: View, seconds: float) -> bool:
         # However short the time, one candidate is tried.
-        if self._options.max_time is None or not view.candidates:
-            return False
-        return seconds >= self._options.max_time
+        max_time = self._options.max_time
+        return max_time is not None and bool(view.candidates) and seconds >= max_time
 
     def seconds_to_finish(self, view: View, n_workers: int) -> float:
         """About how long a candidate takes over its folds after the first. 0 with no time limit."""

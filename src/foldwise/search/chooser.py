@@ -23,7 +23,7 @@ class Chooser:
         self._options, self._plan, self._budget = options, plan, budget
         self._problem = record.problem
         self._scheduler = scheduler_for(options.rule, self._view, self._checkpoint.seed)
-        self._proposer = Proposer(self._view, self._checkpoint, options, plan, self._scheduler)
+        self._proposer = Proposer(record, options, plan)
         self.first_folds = self._scheduler.first_folds
         self._seconds_before = self._checkpoint.seconds
         self.plan_for(options.n_workers)
@@ -116,11 +116,9 @@ class Chooser:
     def _finish_successor(self) -> Fit | None:
         """With nothing else to do and a leader that cannot win, return a fit of its successor."""
         view, n_left = self._view, self._budget.fits_for_growth(self._view)
-        if (
-            view.provisional is None
-            or view.leader is view.winner
-            or (view.winner and self._must_end)
-        ):
+        if view.provisional is None or view.leader is view.winner:
+            return None
+        if view.winner and self._must_end:
             return None
         grown = list(filter(view.provisional.is_successor, pending(view)))
         if not (grown or view.awaited) and n_left >= view.n_folds:

@@ -89,7 +89,7 @@ def drive(search: Search, workers: Workers, interrupts: Interrupts) -> None:
     while True:
         backend = workers.backend
         if options.follows_cluster:
-            search.plan_for(backend.n_workers)
+            search.chooser.plan_for(backend.n_workers)
         reply, task = backend.reply(wait=False) if n_out else None, None
         # A few tasks wait in line, so that no worker idles while the next is chosen; but a task
         # in line could start after a deadline.

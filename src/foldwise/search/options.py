@@ -150,8 +150,7 @@ class Options:
     def _check_worker_env(self) -> None:
         if (given := self.worker_env) is None:
             return
-        is_list = isinstance(given, list | tuple) and given and all(map(_is_environment, given))
-        if not is_list:
+        if not (isinstance(given, list | tuple) and given and all(map(_is_environment, given))):
             raise ValueError(
                 "worker_env must be a list with a dict of strings for each worker, such as "
                 f'[{{"CUDA_VISIBLE_DEVICES": "0"}}]; got {_kinds(given)}.'

@@ -15,10 +15,6 @@ from foldwise.space import Point
 Params = dict[str, Any]
 
 
-def _one_level(params: Params) -> Levels:
-    return ONE_LEVEL
-
-
 @dataclass(frozen=True)
 class FollowUp:
     """Folds that some use of the results needs, for candidates that racing has dropped."""
@@ -32,7 +28,7 @@ class FollowUp:
 @dataclass(frozen=True)
 class Plan:
     #: Given a candidate's params, its own level, as an object of its model's level policy.
-    own_level: Callable[[Params], Levels] = _one_level
+    own_level: Callable[[Params], Levels] = lambda params: ONE_LEVEL
     #: Given the params of a model that an earlier search reported, those of its candidate.
     as_candidate: Callable[[Params], Params] = lambda params: params
     #: Whether the first of several metrics may steer when none is named.

@@ -9,9 +9,8 @@ from typing import Any
 from foldwise.core.candidates import Candidate
 from foldwise.core.events import Noted, Origin, Proposed, Reopened
 from foldwise.core.levels import LevelContext, Levels
-from foldwise.core.record import Checkpoint
-from foldwise.core.view import View
-from foldwise.schedulers import Scheduler
+from foldwise.core.record import Record
+from foldwise.schedulers import scheduler_for
 from foldwise.search.budget import LEAST_CANDIDATES_FOR_BASELINE
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
@@ -29,12 +28,12 @@ class Proposer:
     It reads the view, and keeps its own memory and the strategy's in the checkpoint.
     """
 
-    def __init__(
-        self, view: View, checkpoint: Checkpoint, options: Options, plan: Plan, scheduler: Scheduler
-    ) -> None:
-        self._view, self._checkpoint, self._plan = view, checkpoint, plan
-        self._strategy, self._scheduler = options.proposing_strategy, scheduler
-        self._prunes = plan.prunes(options)
+    def __init__(self, record: Record, options: Options, plan: Plan) -> None:
+        view, seed = record.view, record.checkpoint.seed
+        self._view, self._checkpoint, self._plan = view, record.checkpoint, plan
+        self._strategy, self._prunes = options.proposing_strategy, plan.prunes(options)
+        scheduler = scheduler_for(options.rule, view, seed)
+        self._races, self.first_folds = scheduler.races, scheduler.first_folds
         self.level_context = LevelContext(
             view.space,
             view.goal,
@@ -47,9 +46,7 @@ class Proposer:
         self._own_level = functools.lru_cache(maxsize=8)(
             lambda point: plan.own_level(view.space.params(point))
         )
-        self.run = Run(
-            view, checkpoint.seed, options.n_workers, self._own_level, self.level_context
-        )
+        self.run = Run(view, seed, options.n_workers, self._own_level, self.level_context)
         self.run.has_slow_fits = plan.has_slow_fits
         # No candidate of a racing batch can lead before the batch is closed. A batch longer than
         # n_iter_no_change would therefore overrun that limit.
@@ -90,7 +87,7 @@ class Proposer:
         has_room = self._checkpoint.open_batch_size < self._most_in_batch
         more = bool(self._checkpoint.queue) or (has_room and not self._strategy.adaptive)
         # Pruning waits for a leader, so the first candidate goes alone and gets every fold.
-        goes_alone = self._prunes and self._checkpoint.batch == 1 and self._scheduler.races
+        goes_alone = self._prunes and self._checkpoint.batch == 1 and self._races
         return self.batch_is_open and more and not goes_alone
 
     def close_batch(self) -> None:
@@ -168,7 +165,7 @@ class Proposer:
         view, point = self._view, as_point(proposal["point"])
         if known := view.find(point):
             # Without racing, a point that an earlier search dropped is due its other folds.
-            if known.status == "dropped" and not (self._scheduler.races or known.pruned_fit):
+            if known.status == "dropped" and not (self._races or known.pruned_fit):
                 return Reopened(known.id, self._join_batch(), view.n_folds)
             return None
         if not view.space.feasible(point):
@@ -183,7 +180,7 @@ class Proposer:
         if len(levels.values) > 1:
             # A candidate's point is that of its highest level, whichever one was proposed.
             point = levels.point_at(view.space, point, levels.values[-1])
-        n_folds = view.n_folds if proposal["origin"] == "baseline" else self._scheduler.first_folds
+        n_folds = view.n_folds if proposal["origin"] == "baseline" else self.first_folds
         return Proposed(
             len(view.candidates),
             point,

@@ -12,7 +12,6 @@ from foldwise.core import events
 from foldwise.core.candidates import Fit
 from foldwise.core.events import Event
 from foldwise.core.problem import Problem
-from foldwise.core.record import Record
 from foldwise.core.task import EndedEarly, Failure, Task, TaskOutput
 from foldwise.core.training_curves import Reporter
 from foldwise.errors import NotAScore, SearchError, Waiting
@@ -28,10 +27,6 @@ from foldwise.space import Space
 
 #: The tasks of a store's search number n have the ids from (n - 1) times this.
 IDS_PER_SEARCH = 10**9
-
-
-def first_task_id(record: Record) -> int:
-    return ((record.id or 1) - 1) * IDS_PER_SEARCH
 
 
 class Search:
@@ -54,7 +49,8 @@ class Search:
         self.record, self.store, self._other_views = begin(problem, space, options, plan, repeat)
         self.budget.start_clock()
         self.view = self.record.view
-        self._chooser = Chooser(self.record, options, plan, self.budget)
+        self.chooser = Chooser(self.record, options, plan, self.budget)
+        self.first_folds = self.chooser.first_folds
         self._baseline = BaselineFits(self.view, options, self.budget)
         #: Each is called with every event of this run, from `Started` on.
         self.callbacks: list[Callback] = [
@@ -69,20 +65,12 @@ class Search:
         #: The tasks to hand out again. At first, those that were out when an earlier run broke off.
         self._to_reissue = [id for id in self._ids_out() if id not in self.view.left_out]
         #: Each search of a store has a range of ids to itself.
-        self.first_id = first_task_id(self.record)
+        self.first_id = ((self.record.id or 1) - 1) * IDS_PER_SEARCH
         self._is_changing = self._closed = False
-
-    def plan_for(self, n_workers: int) -> None:
-        """Expect this many tasks to run at once from now on."""
-        self._chooser.plan_for(n_workers)
-
-    @property
-    def first_folds(self) -> int:
-        return self._chooser.first_folds
 
     @property
     def halted(self) -> bool:
-        return self._chooser.halted
+        return self.chooser.halted
 
     @property
     def most_fits_to_come(self) -> float:
@@ -93,7 +81,7 @@ class Search:
 
     def halt(self) -> None:
         """End the search as soon as it has a winner."""
-        self._chooser.halted = True
+        self.chooser.halted = True
 
     def ask(self, run_ahead: bool = False) -> Task | None:
         """The next task, or None at the end. Raises `Waiting` if it depends on one that is out.
@@ -107,16 +95,16 @@ class Search:
             return self._task(view.fits[self._to_reissue.pop(0)])
         while view.stop_reason is None:
             self._use_results()
-            if not self.halted and (task := self._baseline.next_task(self._chooser.seconds)):
+            if not self.halted and (task := self._baseline.next_task(self.chooser.seconds)):
                 return task
-            must_wait = self._chooser.must_wait
+            must_wait = self.chooser.must_wait
             with self._change():
                 if not must_wait:
-                    choice = self._chooser.choose()
+                    choice = self.chooser.choose()
                 else:
-                    choice = self._chooser.choose_without_results() if run_ahead else None
+                    choice = self.chooser.choose_without_results() if run_ahead else None
             if isinstance(choice, str):
-                if task := self._baseline.next_task(self._chooser.seconds, choice):
+                if task := self._baseline.next_task(self.chooser.seconds, choice):
                     return task
                 if self._baseline.out and not self.halted:
                     raise Waiting("The baseline has yet to be scored.")
@@ -193,10 +181,8 @@ class Search:
         if self.options.error_score == "raise":
             return True
         # An objective that has never returned a score would waste every other fit in the same way.
-        results = (fit.result for fit in self.view.fits)
-        return isinstance(error, NotAScore) and not any(
-            isinstance(r, events.Scored) for r in results
-        )
+        are_scored = (isinstance(fit.result, events.Scored) for fit in self.view.fits)
+        return isinstance(error, NotAScore) and not any(are_scored)
 
     def record_events(self, new: Sequence[Event], out_of_turn: bool = False) -> None:
         """Apply events that come from outside the search, commit them, and act on them.
@@ -211,7 +197,7 @@ class Search:
                 view.apply(event)
             for event in new:
                 if out_of_turn and isinstance(event, events.Result):
-                    self._chooser.use(view.fits[event.task])
+                    self.chooser.use(view.fits[event.task])
         self._to_reissue = [id for id in self._to_reissue if view.fits[id].result is None]
         self.save()
         self._use_results()
@@ -299,7 +285,7 @@ class Search:
     def save(self, must: bool = False) -> None:
         """Commit the log. Unless it `must`, that waits while another program holds the file."""
         self.record.checkpoint.saved_at = time.time()
-        self.record.checkpoint.seconds = self._chooser.seconds
+        self.record.checkpoint.seconds = self.chooser.seconds
         if self.store is not None:
             with self._change():
                 self.store.save(self.record, must)
@@ -322,9 +308,9 @@ class Search:
             raise errors[0]
 
     def _use_results(self) -> None:
-        while fit := self._chooser.next_to_use:
+        while fit := self.chooser.next_to_use:
             with self._change():
-                self._chooser.use(fit)
+                self.chooser.use(fit)
             self._call_callbacks()
 
     def _task(self, fit: Fit) -> Task:

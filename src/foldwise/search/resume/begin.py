@@ -40,8 +40,7 @@ def begin(
     `repeat` makes a fit to check stored scores by; without it, they cannot be checked.
     """
     _check(problem, space, options)
-    evidence = Evidence(space, repeat) if repeat and options.resume != "trust" else None
-    beginning = _Beginning(problem, space, options, plan, evidence)
+    beginning = _Beginning(problem, space, options, plan, repeat)
     if options.store is None:
         record, others = beginning.new(Found())
         return record, None, others
@@ -70,15 +69,10 @@ def _check(problem: Problem, space: Space, options: Options) -> None:
 
 class _Beginning:
     def __init__(
-        self,
-        problem: Problem,
-        space: Space,
-        options: Options,
-        plan: Plan,
-        evidence: Evidence | None,
+        self, problem: Problem, space: Space, options: Options, plan: Plan, repeat: Repeat | None
     ) -> None:
         self.problem, self.space, self.options, self.plan = problem, space, options, plan
-        self.evidence = evidence
+        self.evidence = Evidence(space, repeat) if repeat and options.resume != "trust" else None
         methods = [m for m in (options.proposing_strategy, options.rule) if m is not None]
         settings: list[Any] = [_settings(method) for method in methods]
         pruning = options.pruner and _settings(options.pruner)
@@ -89,18 +83,11 @@ class _Beginning:
             settings.append(list(map(tuple, problem.goal.limits)))
         setup = space.identity(), space.constraint, settings
         self.present = Present(space, problem, plan.identity, setup, plan.is_queue)
-        self.earlier = read_initial(self.present, options, plan, evidence)
+        self.earlier = read_initial(self.present, options, plan, self.evidence)
 
     def in_store(self, store: Store) -> tuple[Record, list[View]]:
-        finder = Finder(
-            store,
-            self.problem,
-            self.space,
-            self.options,
-            self.plan,
-            self.present.setup,
-            self.evidence,
-        )
+        problem, space, setup = self.problem, self.space, self.present.setup
+        finder = Finder(store, problem, space, self.options, self.plan, setup, self.evidence)
         while True:
             found, considered = finder.find()
             with store.transaction():
@@ -139,9 +126,8 @@ class _Beginning:
             provenance=stored.provenance or own.provenance,
         )
         sources = [r for r in self.earlier.records if r.problem.splits == stored.splits]
-        record.problem = self._with_files_of(
-            record.problem, [stored, *(s.problem for s in sources)]
-        )
+        problems = [stored, *(source.problem for source in sources)]
+        record.problem = self._with_files_of(record.problem, problems)
         self._import(record, sources)
         self._start_run(record, new_budget=False)
 
@@ -225,7 +211,7 @@ class _Beginning:
                 view.apply(primed)
         if self.plan.baseline:
             self._set_baseline(view, self.plan.baseline, sources)
-        proposer = self._proposer(record)
+        proposer = Proposer(record, self.options, self.plan)
         proposer.start()
         for note in proposer.take_notes():
             view.apply(note)
@@ -241,8 +227,7 @@ class _Beginning:
 
     def _import(self, record: Record, sources: list[Record]) -> int:
         """Copy the sources' results, and return how many of their points lie outside the space."""
-        scheduler = scheduler_for(self.options.rule, record.view, self.options.seed)
-        importer = Importer(record.view, self._proposer(record), scheduler.first_folds)
+        importer = Importer(record.view, Proposer(record, self.options, self.plan))
         for source in sources:
             importer.copy_from(source.view, not self._has_doubtful_failures(source))
             if self.options.pruner is not None:
@@ -265,12 +250,9 @@ class _Beginning:
         elif old and new and old.can_win != new.can_win:
             view.apply(new)
         record.checkpoint.failure_terms = self.options.failure_terms
-        self._proposer(record).try_first([*self.earlier.named, *self.earlier.first])
+        proposer = Proposer(record, self.options, self.plan)
+        proposer.try_first([*self.earlier.named, *self.earlier.first])
         view.apply(events.Started(time.time(), view.stop_reason, new_budget))
-
-    def _proposer(self, record: Record) -> Proposer:
-        scheduler = scheduler_for(self.options.rule, record.view, record.checkpoint.seed)
-        return Proposer(record.view, record.checkpoint, self.options, self.plan, scheduler)
 
 
 def _settings(method: Any) -> tuple[str, dict[str, Any]]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from foldwise.core import events
+from foldwise.core.baseline import ByFold
 from foldwise.core.candidates import Candidate, Fit
 from foldwise.core.levels import Levels, LevelScore
 from foldwise.core.view import View
@@ -58,36 +59,30 @@ def holds_all_of(view: View, source: View) -> bool:
     """Whether a search has taken over every result of another, which then need not be read."""
     for candidate in source.candidates:
         for level in candidate.shown_levels(source.goal)[0]:
-            folds = _lasting_results(candidate, level).keys()
+            folds = _lasting(candidate.scores_at(level)).keys()
             if not (folds or candidate.pruned_fit):
                 continue
             point = view.space.locate_same(source.space.params(source.point_at(candidate, level)))
-            if not (
-                point
-                and view.find(point)
-                and folds <= view.results_at(view.space.key(point)).keys()
-            ):
+            if not (point and view.find(point)):
+                return False
+            if not folds <= view.results_at(view.space.key(point)).keys():
                 return False
     return True
 
 
-def _results_of(source: View, key: Key) -> dict[int, tuple[Fit, LevelScore]]:
+def _results_of(source: View, key: Key) -> ByFold:
     return _lasting(source.results_at(key))
 
 
-def _lasting_results(candidate: Candidate, level: int) -> dict[int, tuple[Fit, LevelScore]]:
-    return _lasting(candidate.scores_at(level))
-
-
-def _lasting(results: dict[int, tuple[Fit, LevelScore]]) -> dict[int, tuple[Fit, LevelScore]]:
+def _lasting(results: ByFold) -> ByFold:
     return {fold: pair for fold, pair in results.items() if not pair[0].failed_from_outside}
 
 
 class Importer:
     """Copies into a view the results that are new to it."""
 
-    def __init__(self, view: View, proposer: Proposer, first_folds: int) -> None:
-        self._view, self._proposer, self._first_folds = view, proposer, first_folds
+    def __init__(self, view: View, proposer: Proposer) -> None:
+        self._view, self._proposer = view, proposer
         #: The points that have results and lie outside the view's space.
         self.outside: set[Key] = set()
         #: By a point's key here, its key in the present source. They differ where 2 became 2.0.
@@ -105,7 +100,7 @@ class Importer:
             groups: dict[frozenset[int], dict[int, Point]] = {}
             for level, point in usable.items():
                 if self._view.find(point) is None:
-                    groups.setdefault(frozenset(_lasting_results(old, level)), {})[level] = point
+                    groups.setdefault(frozenset(_lasting(old.scores_at(level))), {})[level] = point
             for group in groups.values():
                 self._add(old, group)
             found = (self._view.find(point) for point in usable.values())
@@ -132,7 +127,7 @@ class Importer:
         self, source: View, old: Candidate, with_failures: bool
     ) -> Iterator[tuple[int, Point]]:
         for level in old.shown_levels(source.goal)[0]:
-            scores = [score for _, score in _lasting_results(old, level).values()]
+            scores = [score for _, score in _lasting(old.scores_at(level)).values()]
             # A new limit may be on a metric that was not recorded.
             is_usable = all(map(self._view.goal.covers, scores))
             is_usable &= with_failures or not any(score.error for score in scores)
@@ -183,10 +178,9 @@ class Importer:
             view.apply(events.Used(task))
         # One that was dropped under other limits may be the best under these.
         is_undecided = old.status == "pending" or source.goal.limits != view.goal.limits
+        has_outside_failure = any(fit.failed_from_outside for fit in old.fits)
         if finished := view.finish_of(new):
             view.apply(finished)
-        elif (is_undecided and len(new.fits) > n_before) or any(
-            fit.failed_from_outside for fit in old.fits
-        ):
+        elif (is_undecided and len(new.fits) > n_before) or has_outside_failure:
             # No rule of this search dropped it, so its race goes on here.
-            view.apply(events.Reopened(new.id, 0, max(len(new.folds), self._first_folds)))
+            view.apply(events.Reopened(new.id, 0, max(len(new.folds), self._proposer.first_folds)))
