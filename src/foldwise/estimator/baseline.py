@@ -1,4 +1,4 @@
-"""How a search scores the estimator as it was given, and what it says if that does better."""
+"""Set up the baseline, the estimator as it was given, and warn if it beats the winner."""
 
 from dataclasses import replace
 from typing import Any
@@ -34,11 +34,11 @@ def baseline_setup(levels: ModelLevels, can_win: bool) -> BaselineSet:
     setup = BaselineSet(baseline_point(estimator, space), len(test) / max(len(train), 1))
     if can_win:
         own = estimator.get_params(deep=True)
-        # CatBoost has only the params that it was given, and no value stands for the others.
+        # CatBoost's `get_params` omits unset params, and no value can stand for "unset".
         params = {name: own[name] for name in space.names if name in own}
         return replace(setup, levels=levels.own_level({}), can_win=True, params=params)
     name = threshold_name(unroll(estimator))
-    # If the threshold is all that is tuned, the question is whether that beats the model's own.
+    # If only the threshold is tuned, the baseline keeps the model's own threshold.
     if name is None or name not in space.names or space.names == [name]:
         return setup
     own_threshold, context = _threshold_of(estimator), LevelContext(space, levels.evaluator.goal)
@@ -46,7 +46,7 @@ def baseline_setup(levels: ModelLevels, can_win: bool) -> BaselineSet:
     tuned = [value for axis in axes for value in Thresholds().wanted((), axis, context)]
     values = tuple(sorted({own_threshold, *filter(is_number, tuned)}))
     own_level = levels.own_level({name: own_threshold})
-    # Its fits score every threshold, so any of the space's gives it a place there.
+    # The baseline is scored at every threshold, so a point with any of them can represent it.
     points = (baseline_point(estimator, space, {name: value}) for value in [own_threshold, *tuned])
     return replace(
         setup,
@@ -57,15 +57,15 @@ def baseline_setup(levels: ModelLevels, can_win: bool) -> BaselineSet:
 
 
 def _threshold_of(estimator: Any) -> float:
-    decider = threshold_wrapper(estimator)
-    if is_number(decider.threshold):
-        return decider.threshold
-    return 0.5 if is_on_probabilities(decider) else 0.0
+    wrapper = threshold_wrapper(estimator)
+    if is_number(wrapper.threshold):
+        return wrapper.threshold
+    return 0.5 if is_on_probabilities(wrapper) else 0.0
 
 
 def warn_if_baseline_wins(results: Results) -> None:
     snapshot = results.snapshot
-    # A rule or another metric may pick a lower score on purpose.
+    # A selection rule or another metric may pick a lower score on purpose.
     if snapshot.winner is None or snapshot.winner != snapshot.best:
         return
     comparison, outcomes = compare(snapshot), snapshot.baseline_outcomes
@@ -85,7 +85,7 @@ def warn_if_baseline_wins(results: Results) -> None:
 def baseline_point(
     estimator: Any, space: Space, changes: dict[str, Any] | None = None
 ) -> Point | None:
-    """The point that leaves the estimator as given, but for `changes`, if the space has one."""
+    """Return the point with the estimator's own params and `changes`, if the space has one."""
     own = estimator.get_params(deep=True) | (changes or {})
     for family in range(len(space.families)):
         codes: list[float | None] = [float(family)] if space.picks_family else []
@@ -104,7 +104,7 @@ def baseline_point(
 
 
 def family_defaults(estimator: Any, space: Space, samples: Samples) -> list[Point]:
-    """Among several models, the point nearest to the own values of each that has no prior."""
+    """Return, for each of several models that has no prior, the point nearest to its own params."""
     families: dict[tuple[Any, ...], Sample] = {}
     for sample in (sample for sample in samples.all if sample.error is None):
         number = sample.point[0] if space.picks_family else None

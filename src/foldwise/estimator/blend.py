@@ -1,4 +1,4 @@
-"""Judge a search's blend by its own metric, and fit it as a scikit-learn voting model."""
+"""Score a search's blend by the search's metric, and fit it as a scikit-learn voting model."""
 
 import time
 from collections.abc import Callable
@@ -37,7 +37,7 @@ _TIMED_ROWS, _CHECKED_ROWS = 1000, 200
 
 
 def obstacle_to_blend(samples: Samples, y: Any, keywords: dict[str, Any]) -> str | None:
-    """Warn, and say why, if no model of the space has predictions that can be averaged."""
+    """Warn and return the reason if the models' predictions cannot be averaged; else None."""
     if not is_single_target(y):
         reason = "a mix needs one target, y, for each row"
     elif samples.surely_all(lambda model: not (is_classifier(model) or is_regressor(model))):
@@ -61,27 +61,27 @@ def blender_for(e: FoldEvaluator) -> Blender:
 def fit_blend(
     blender: Blender, levels: ModelLevels, results: Results, winner: Any
 ) -> tuple[Any, Blended]:
-    """The blend and the event that records it. It is the refitted `winner` unless a mix helps."""
+    """Return the blend and its event. The blend is the refitted `winner` unless a mix beats it."""
     e, view, splits = levels.evaluator, results.record.view, results.record.problem.splits
     assert splits is not None
-    decider = threshold_wrapper(winner)
+    wrapper = threshold_wrapper(winner)
     if len(blender.pool(view, splits)) < 2:
         return winner, Blended(obstacle="fewer than two complete candidates could be mixed")
-    if decider is not None and not wrappers.is_on_probabilities(decider):
+    if wrapper is not None and not wrappers.is_on_probabilities(wrapper):
         return winner, Blended(obstacle="its threshold is not one of probabilities")
     if len(weights := blender.weights(view, splits)) < 2:
         return winner, Blended()
-    # The search is over and has a winner, so no failure from here on may lose it.
+    # The search already has a winner, which an error in blending must not lose.
     obstacle = "the scorer needs more of a model than its predictions"
     try:
-        scores = _scores_on_unseen_rows(blender, e, results, splits, decider)
+        scores = _scores_on_unseen_rows(blender, e, results, splits, wrapper)
         singles = _single_scores(results)
         if not np.mean(scores) > max(float(np.mean(singles)), _score_as_given(results)):
             return winner, Blended((), scores, singles)
         obstacle = "the mix could not be fitted as it was scored"
         members, voting = _fit_members(weights, levels, results, winner)
         _check_outputs(voting, blender.classes, e.X)
-        blend = _deciding_like(decider, voting)
+        blend = _with_threshold(wrapper, voting)
         times = _predict_time(blend, e.X), _predict_time(winner, e.X)
     except Exception as error:
         warn(f"The blend is the winner alone, as {obstacle}. It raised {describe(error)}")
@@ -92,7 +92,7 @@ def fit_blend(
 def _fit_members(
     weights: dict[int, float], levels: ModelLevels, results: Results, winner: Any
 ) -> tuple[tuple[tuple[int, float, float], ...], Any]:
-    """Each member's candidate, level and weight; and the voting model of their refits."""
+    """Refit the members. Return each one's (candidate, level, weight), and the voting model."""
     members, models, e = [], {}, levels.evaluator
     # Given a column of targets, some models predict a column, which a voting model cannot average.
     is_flat = np.ndim(e.y) == 1
@@ -135,38 +135,38 @@ def _check_outputs(voting: Any, classes: np.ndarray | None, X: Any) -> None:
         raise ValueError("the voting model's outputs are not the weighted mean of its members'.")
 
 
-def _deciding_like(decider: Any, mix: Any) -> Any:
-    """The mix, with the winner's decision threshold if that has one."""
-    if decider is None:
+def _with_threshold(wrapper: Any, mix: Any) -> Any:
+    """Return the mix with the threshold of the winner's wrapper, if there is one."""
+    if wrapper is None:
         return mix
-    # Unless it is named, the positive class is a model's last, which may not be the mix's.
-    positive = decider.classes_[-1] if decider.pos_label is None else decider.pos_label
-    blank = clone(decider).set_params(pos_label=native(positive))
+    # The positive class defaults to a model's last class, and the mix may order them differently.
+    positive = wrapper.classes_[-1] if wrapper.pos_label is None else wrapper.pos_label
+    blank = clone(wrapper).set_params(pos_label=native(positive))
     return wrappers.around(mix, blank, blank, None)
 
 
 def _scores_on_unseen_rows(
-    blender: Blender, e: FoldEvaluator, results: Results, splits: Splits, decider: Any
+    blender: Blender, e: FoldEvaluator, results: Results, splits: Splits, wrapper: Any
 ) -> tuple[float, ...]:
-    """Each fold's score, for weights that were chosen without its rows."""
+    """Return the mix's score on each fold, with weights that were chosen without its rows."""
     view, scores = results.record.view, []
     everything = np.concatenate([test for _, test in splits])
     for fold, (_, test) in enumerate(splits):
-        # With no other rows to choose on, each half of the fold gets the weights of the other.
+        # If there are no other rows, each half of the fold is mixed by weights from the other half.
         n_parts = 2 if np.isin(everything, test).all() else 1
         parts = np.array_split(np.arange(len(test)), n_parts)
         weights = (blender.weights(view, splits, without=test[part]) for part in parts)
         pairs = zip(weights, parts, strict=True)
         outputs = np.vstack([blender.mixed(view, splits, own, fold)[part] for own, part in pairs])
         params = take_params(e.params.score, test, n_rows(e.X))
-        model = _deciding_like(decider, _answering(outputs, blender.classes))
+        model = _with_threshold(wrapper, _stand_in_with(outputs, blender.classes))
         metrics = e.scoring(model, take(e.X, test), take(e.y, test), params)
         scores.append(metrics[results.metric or ""])
     return tuple(scores)
 
 
 def _single_scores(results: Results) -> tuple[float, ...]:
-    """Each fold's score of the complete candidate that is best on the other folds."""
+    """Return, for each fold, the score of the complete candidate that is best on the others."""
     view = results.record.view
     scores = view.scores[[c.id for c in view.candidates if c.status == "complete"]]
     elsewhere = scores.sum(axis=1, keepdims=True) - scores if view.n_folds > 1 else scores
@@ -174,13 +174,13 @@ def _single_scores(results: Results) -> tuple[float, ...]:
 
 
 def _score_as_given(results: Results) -> float:
-    """The baseline's mean if that may win, since the blend must then be no worse than it."""
+    """Return the score for a blend to beat: the baseline's mean if that can win, else -inf."""
     baseline, score = results.snapshot.baseline, results.baseline_score
     return score if baseline and baseline.setup.can_win and score is not None else -np.inf
 
 
-def _answering(outputs: np.ndarray, classes: np.ndarray | None) -> Any:
-    """A stand-in that gives a scorer these outputs, as a voting model would."""
+def _stand_in_with(outputs: np.ndarray, classes: np.ndarray | None) -> Any:
+    """Return a stand-in that gives a scorer these outputs, as a voting model would."""
     answers: dict[str, Callable[[], np.ndarray]] = {
         "predict": lambda: outputs[:, 0] if classes is None else classes[outputs.argmax(axis=1)],
         "predict_proba": lambda: outputs / outputs.sum(axis=1, keepdims=True),
@@ -190,7 +190,7 @@ def _answering(outputs: np.ndarray, classes: np.ndarray | None) -> Any:
 
 
 def _predict_time(model: Any, X: Any) -> float:
-    """The seconds for a thousand rows, by the faster of two calls."""
+    """Return the seconds to predict a thousand rows, by the faster of two calls."""
     rows, times = take(X, np.arange(_TIMED_ROWS) % (n_rows(X) or 1)), []
     for _ in range(2):
         start = time.perf_counter()
@@ -216,10 +216,10 @@ def voting_model(models: dict[str, Any], weights: list[float], X: Any, y: Any) -
 
 
 def _in_order_of(classes: np.ndarray, model: Any) -> Any:
-    """A voting model averages columns by their place, whatever each member's `classes_` says."""
+    """Return the model with its columns in this order, as a voting model ignores `classes_`."""
     if np.array_equal(model.classes_, classes):
         return model
-    # A stand-in of ours would make the pickle need foldwise.
+    # One of foldwise's stand-ins would make the pickled blend depend on foldwise.
     reorder = make_pipeline(
         FunctionTransformer(model.predict_proba),
         FunctionTransformer(np.take, kw_args={"indices": np.argsort(model.classes_), "axis": 1}),

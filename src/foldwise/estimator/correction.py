@@ -1,4 +1,4 @@
-"""Whether a search's selection bias can be corrected, and the fits that this takes first."""
+"""Check that a search's selection bias can be corrected, and run the extra fits that it needs."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ _INSTEAD = "Use nested cross-validation, or held-out rows."
 
 
 def correct(search: Any, results: Results, job: Job | None) -> bootstrap.CorrectedScore:
-    """`job` is None for a search that has been pickled, and so has no data to fit."""
+    """Return the corrected score. `job` is None for a pickled search, which has no data."""
     problem, snapshot = results.record.problem, results.snapshot
     if not problem.goal.is_plain or problem.goal.sign < 0:
         raise ValueError(f"corrected_score is for one score, maximised with no limits. {_INSTEAD}")

@@ -13,7 +13,7 @@ from foldwise.results import Results
 def cv_results(
     results: Results, metrics: dict[str, str], train: bool, error_score: float
 ) -> dict[str, Any]:
-    """`metrics` maps each recorded metric to its name in the keys.
+    """Return `cv_results_`. `metrics` maps each recorded metric to its name in the keys.
 
     A row that cannot win has the last rank on every metric. If it lacks a fold its mean is NaN,
     unless it failed and `error_score` stands in for the scores that it lacks.
@@ -54,7 +54,7 @@ def cv_results(
 
 
 def mean_column(metric: str, labels: dict[str, str]) -> str:
-    """A time has no label, since every table has its means."""
+    """Return the key of a metric's mean. `fit_time` and `score_time` have no label."""
     return f"mean_test_{labels[metric]}" if metric in labels else f"mean_{metric}"
 
 

@@ -1,4 +1,4 @@
-"""The side of `SearchCV` that acts as its best estimator, or as its blend."""
+"""The methods by which `SearchCV` acts as its best estimator, or as its blend."""
 
 import copy
 from collections.abc import Callable
@@ -76,8 +76,9 @@ class Delegating(MetaEstimatorMixin, BaseEstimator):
     def predict(self, X: Any, **offset: Any) -> Any:
         """Call `predict` of the blend, or else of the best estimator.
 
-        A booster that was fitted with an offset takes that of these rows under the same keyword:
-        `base_margin`, `init_score` or `baseline`. So do the next three methods.
+        If a booster was fitted with an offset, pass the offset of `X` under the same keyword:
+        `base_margin`, `init_score` or `baseline`. `predict_proba`, `predict_log_proba` and
+        `decision_function` take it too.
         """
         return self._predict("predict", X, offset)
 

@@ -20,7 +20,7 @@ from foldwise.search.interrupts import check_interrupts
 
 
 def winner_index(refit: Any, results: Results, table: dict[str, Any], metric: str) -> int:
-    """`table` is `cv_results_`, and `metric` decides unless `refit` is a rule or a function."""
+    """Return the winner's row in `cv_results_`, by `metric` or by a rule or function in `refit`."""
     if isinstance(refit, Selection):
         chosen, undecided = refit.apply(results.snapshot)
         if undecided and results.stop_reason in ("on_result", "max_time"):
@@ -35,7 +35,7 @@ def winner_index(refit: Any, results: Results, table: dict[str, Any], metric: st
         checks.one_of("refit metric", metric, results.metrics)
         rows = [results.rows[i] for i in complete]
         return int(complete[best_first(rows, goal, metric)[0]])
-    # Only these rows can win. The others have NaN means, on which numpy.argmax would stop.
+    # The function gets only rows that can win, since numpy.argmax would pick a NaN mean.
     eligible = {
         key: [column[i] for i in complete] if key == "params" else column[complete]
         for key, column in table.items()

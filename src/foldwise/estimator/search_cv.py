@@ -29,7 +29,7 @@ from foldwise.estimator.blend import blender_for, fit_blend, obstacle_to_blend
 from foldwise.estimator.correction import correct
 from foldwise.estimator.cv_results import cv_results, mean_column
 from foldwise.estimator.data import folds, routing
-from foldwise.estimator.data import queries as ranking
+from foldwise.estimator.data.queries import default_scoring, queries_of
 from foldwise.estimator.delegating import Delegating
 from foldwise.estimator.fitting.evaluator import FoldEvaluator
 from foldwise.estimator.pipeline.cloning import clone, cloneable
@@ -73,7 +73,7 @@ _EXAMPLE_ROWS = 100
 
 
 class SearchCV(Delegating):
-    """Tune an estimator by cross-validation; a replacement for `GridSearchCV` and its kin.
+    """Tune an estimator by cross-validation; a replacement for `GridSearchCV` and the like.
 
     Parameters
     ----------
@@ -86,11 +86,11 @@ class SearchCV(Delegating):
         "bayes", "anneal", "discrete_anneal", "swarm", "adaptive_swarm", "grid", "sequential_grid",
         "random", "space_filling", or a strategy object.
     racing
-        "auto" for the strategy's default, None for every fold, "paired", "anova", "win_loss", or a
-        rule object.
+        How to drop weak candidates before their last fold: "auto" for the strategy's default,
+        "paired", "anova", "win_loss", or a rule object. None scores every fold.
     n_iter, max_fits, max_time
         Budgets in candidates, fold fits and seconds. The first one reached stops the search. With
-        none, a grid runs whole, and any other strategy gets 50 fits per fold.
+        none, a grid is searched in full, and any other strategy gets 50 fits per fold.
     n_iter_no_change
         Stop after this many candidates without a new best.
     cv, scoring, return_train_score
@@ -101,14 +101,14 @@ class SearchCV(Delegating):
         meet any limits. With several objectives, a metric or a function picks from the front.
     baseline
         Also score the estimator as it was given, and compare the winner with it. With `space=None`
-        it can win. Grids, and budgets for fewer than five candidates, go without.
+        it can win. It is skipped for grids, and for budgets of fewer than five candidates.
     blend
         Also make `blend_`, a weighted mix of candidates, which `predict` and `score` then use.
     metric
-        Which of several metrics steers the search. It defaults to a string `refit`. A list names
-        several objectives, and a dict gives each "minimize" or "maximize".
+        Which of several metrics to optimise. It defaults to `refit`, if that is a string. A list
+        names several objectives, and a dict gives each "minimize" or "maximize".
     subject_to
-        For some metrics, the (low, high) limits on their means, with None for no limit.
+        A dict of metrics and the (low, high) limits on their means, with None for no limit.
         "fit_time" and "score_time" are metrics here and in `metric`.
     error_score
         "raise" raises a failed fit's error. With a number the search goes on, and `cv_results_`
@@ -124,7 +124,7 @@ class SearchCV(Delegating):
     n_jobs
         The number of worker processes; -1 for every core.
     repeatable
-        True uses results in a fixed order, so that timing decides nothing. False uses them as they
+        True uses results in a fixed order, whichever fit ends first. False uses them as they
         arrive, so that no worker waits. None means True with a `random_state` and no `max_time`.
     backend
         "dask" for the current Dask client, or a scheduler's address.
@@ -142,9 +142,9 @@ class SearchCV(Delegating):
         Functions that are each called with every event of the search; see `foldwise.events`.
         Or `MLflow()` and `LiveReport(path)`.
     on_interrupt
-        After Ctrl-C has set the result attributes, "raise" or "return".
+        Whether `fit` should "raise" or "return" after Ctrl-C. Both set the result attributes first.
     verbose
-        0 is silent, 1 a bar, 2 a line per candidate, None a bar if interactive.
+        0 is silent, 1 shows progress, and 2 prints a line per candidate. None is 1 if interactive.
     random_state
         Seeds the search, and a shuffling `cv` that has no seed of its own.
 
@@ -161,7 +161,7 @@ class SearchCV(Delegating):
     splits_
         The training and validation rows of each fold.
     best_rounds_
-        Under early stopping, the rounds in `best_params_`: the median over the folds.
+        With early stopping, the boosting rounds in `best_params_`: the median over the folds.
 
     Examples
     --------
@@ -251,8 +251,8 @@ class SearchCV(Delegating):
         self.random_state = random_state
 
     def __sklearn_clone__(self) -> Self:
-        # A clone of a fitted search would forget its results, and a copy of a callback would
-        # report to a copy of its owner.
+        # These options are shared, not cloned: a fitted search in `initial` would lose its results,
+        # and a copy of a callback would report to a copy of its owner.
         bare = copy.copy(self)
         bare.initial = bare.on_result = bare.callbacks = None
         bare.estimator, bare.space = cloneable(self.estimator), cloneable(self.space)
@@ -262,16 +262,16 @@ class SearchCV(Delegating):
         return new
 
     def __getstate__(self) -> dict[str, Any]:
-        # A pickle of a model must not carry the table that it was trained on.
+        # The job holds the training data, which must not end up in a pickled model.
         state = super().__getstate__()
         return state | {"_job": None} if "_job" in state else state
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Where the keywords of `fit` and `score` go when metadata routing is on."""
+        """Return where the keywords of `fit` and `score` go when metadata routing is on."""
         return routing.router(self).add_self_request(routing.own_request(self))
 
-    def _asks_for(self, method: str) -> Callable[[list[str]], Any]:
-        """Which of some keywords the model, the scorer or the splitter has requested."""
+    def _requested_for(self, method: str) -> Callable[[list[str]], Any]:
+        """Return a filter for the keywords that the model, scorer or splitter has requested."""
         return lambda names: (
             routing.router(self).consumes(method, names) if routing_enabled() else ()
         )
@@ -294,21 +294,23 @@ class SearchCV(Delegating):
         space, samples = self._checked_space(options, table := Table(X, y))
         reads_scores = options.reads_scores(drops=options.rule is not None)
         any_metric = not reads_scores and (not self.refit or callable(self.refit))
-        given = ranking.default_scoring(self.estimator, X) if self.scoring is None else self.scoring
+        given = default_scoring(self.estimator, X) if self.scoring is None else self.scoring
         scoring, goal = scoring_and_goal(
             self.estimator, samples, given, options.goal(), self.refit, any_metric
         )
         if self.save_predictions:
             preflight.check_predicts(samples, y)
-        queries, params = ranking.queries_of(samples.models, X, params, self._asks_for("fit"))
+        queries, params = queries_of(samples.models, X, params, self._requested_for("fit"))
         routed, cv = routing.route(self, scoring, params), self.cv
         if queries is not None:
             cv, routed.split = queries.for_splitter(cv, routed.split)
-        words, splitter, splits = folds.draw(cv, self.estimator, X, y, routed.split, options.seed)
+        cv_name, splitter, splits = folds.draw(cv, self.estimator, X, y, routed.split, options.seed)
         is_random = functools.partial(folds.is_random, cv, X, y, routed.split, splits)
         goal = self._checked_on_folds(goal, scoring, samples, y, routed, splits)
 
-        preflight.check_threshold_counts(space, samples, scoring, self._choosing(goal, scoring))
+        preflight.check_threshold_matters(
+            space, samples, scoring, self._metrics_used(goal, scoring)
+        )
         preflight.check_offset_is_scored(samples, scoring, routed.fit)
         obstacle = obstacle_to_blend(samples, y, routed.fit) if self.blend else None
         patience = self.early_stopping_rounds and int(self.early_stopping_rounds)
@@ -332,7 +334,7 @@ class SearchCV(Delegating):
         if patience:
             preflight.check_stopping_rows(evaluator)
         levels = ModelLevels(evaluator, space, samples)
-        problem = problem_of(evaluator, words, splitter)
+        problem = problem_of(evaluator, cv_name, splitter)
         guides = functools.partial(may_guide, X, problem, is_clone=self._is_clone)
         has_baseline = bool(self.baseline) and not options.proposing_strategy.finite
         blender = blender_for(evaluator) if evaluator.blends else None
@@ -341,7 +343,7 @@ class SearchCV(Delegating):
         plan = plan_for(levels, self.refit, any_metric, guides, baseline, variance, blender)
         job = Job(evaluator, problem, space, options, replace(plan, has_random_splits=is_random))
         with job.run() as search:
-            # Only the correction goes back to the data.
+            # Only `corrected_score` needs the data again.
             self._job = job if self.save_predictions else None
             names = (offset_keyword(model, routed.fit) for model in samples.models)
             self._offset_name = next(filter(None, names), None)
@@ -355,7 +357,7 @@ class SearchCV(Delegating):
         return self
 
     def corrected_score(self) -> CorrectedScore:
-        """The winner's score less selection bias: a float with an `interval` and a `bias`.
+        """Return the winner's score minus selection bias: a float with `interval` and `bias`.
 
         It needs `save_predictions=True`. The first call finishes, on a copy of the results, those
         candidates that racing dropped and that could have won on other rows.
@@ -366,7 +368,7 @@ class SearchCV(Delegating):
         return self._corrected
 
     def __getattr__(self, name: str) -> Any:
-        """Python asks this only for an attribute that is missing. A missing winner has a reason."""
+        """Explain a missing `best_*` attribute by the reason that there is no winner."""
         results = vars(self).get("results_")
         if name.startswith("best_") and results is not None and not results.has_winner:
             try:
@@ -413,27 +415,29 @@ class SearchCV(Delegating):
         routed: routing.Routed,
         splits: Splits,
     ) -> Goal:
-        """Refuse folds on which a metric of the goal is undefined.
+        """Return the goal, or raise if one of its metrics is undefined on some fold.
 
-        Where any of several metrics may steer, the first that is defined does.
+        If none of several metrics was named, the first that is defined becomes the objective.
         """
 
-        def fault_of(metric: str) -> str | None:
+        def why_undefined(metric: str) -> str | None:
             name = default_metric(samples) if scoring.by_estimator else scoring.builtin_name(metric)
             weights = scoring.weights(routed.score, metric)
             return name and undefined_fold(name, samples, y, weights, splits)
 
         is_named = self.metric or isinstance(self.refit, str) or not goal.is_plain
         if scoring.several and not is_named:
-            scoring.metric = next((m for m in scoring.scorers if not fault_of(m)), scoring.metric)
+            scoring.metric = next(
+                (m for m in scoring.scorers if not why_undefined(m)), scoring.metric
+            )
             goal = replace(goal, metric=scoring.metric)
         for metric in goal.metrics:
-            if metric not in goal.times and (fault := fault_of(metric)):
-                raise ValueError(fault)
+            if metric not in goal.times and (reason := why_undefined(metric)):
+                raise ValueError(reason)
         return goal
 
-    def _choosing(self, goal: Goal, scoring: Scoring) -> list[str]:
-        """The metrics that can have a say in which candidate wins."""
+    def _metrics_used(self, goal: Goal, scoring: Scoring) -> list[str]:
+        """Return the metrics that can affect which candidate wins."""
         if callable(self.refit) or not self.refit:
             return list(scoring.scorers)
         named = [name for name in scoring.scorers if name == self.refit]
@@ -504,7 +508,7 @@ class SearchCV(Delegating):
     def score(self, X: Any, y: Any = None, **params: Any) -> float:
         """Score the blend, or else the best estimator, with the metric that chose it.
 
-        A booster that was fitted with an offset takes that of these rows under the same keyword.
+        If a booster was fitted with an offset, pass the offset of `X` under the same keyword.
         """
         self._best("fit")
         offset, params = split_off_offset(self.best_estimator_, params)
@@ -513,13 +517,13 @@ class SearchCV(Delegating):
                 f"The search was fitted with an offset, so pass {self._offset_name} to score too. "
                 "An outer cross-validation passes it only with metadata routing on."
             )
-        queries, params = ranking.queries_of(
-            [self.best_estimator_], X, params, self._asks_for("score"), is_required=False
+        queries, params = queries_of(
+            [self.best_estimator_], X, params, self._requested_for("score"), is_required=False
         )
         if routing_enabled():
             params = process_routing(self, "score", **params).scorer.score
         scorer, results = self.scorer_, self.results_
-        # A time is no score of a model on rows, so the next metric stands in for it.
+        # `fit_time` and `score_time` are not scorers, so the first real metric is used instead.
         goal, metric = results.record.view.goal, self._deciding_metric()
         if metric in goal.times:
             metric = next(n for n in (*goal.metrics, *results.metrics) if n not in goal.times)

@@ -1,4 +1,4 @@
-"""What foldwise knows of each library of models. An adapter holds that for one library."""
+"""The adapters. Each holds what foldwise knows about one library of models."""
 
 from typing import Any
 
@@ -38,9 +38,9 @@ def register_adapter(adapter: Adapter) -> None:
 
 
 def adapter_for(model: Any) -> Adapter:
-    """Return the adapter for a model's class or its nearest base class, or one that knows none."""
+    """Return the adapter for a model's class or its nearest base class, or the default one."""
     for kind in type(model).__mro__:
-        # Libraries borrow each other's class names, so a user's adapter covers only its own.
+        # Libraries share class names, so a user's adapter applies only to its own library.
         own = (each for each in REGISTERED if each.library == kind.__module__.partition(".")[0])
         for adapter in (*own, *ADAPTERS):
             if kind.__name__ in adapter.spaces:

@@ -1,4 +1,4 @@
-"""The questions that a search asks about a model, with the answers that are safe for any model."""
+"""The `Adapter` base class, whose defaults are safe for any model, and helpers for adapters."""
 
 import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -11,22 +11,22 @@ from foldwise.space import Int, Ordinal, Real
 from foldwise.space.parameters import is_number
 from foldwise.space.values import is_data, native, token
 
-#: Given a method's name, the rows and a size, it predicts as an ensemble of that size would.
+#: Takes a method's name, the rows and a size, and predicts as an ensemble of that size would.
 Predict = Callable[[str, Any, int], Any]
 Ranges = dict[str, Any]
 
 
 class Curve(NamedTuple):
-    """What a fit is asked to show on its way."""
+    """The sizes at which to score a boosted model during its fit, for its validation curve."""
 
     #: In ascending order. The last is the model's own.
     sizes: Sequence[int]
-    #: Called for each size in turn. It may raise, and that ends the fit.
+    #: Called for each size in order. It may raise, and that ends the fit.
     visit: Callable[[int, Predict], None]
-    #: No visit to a smaller size than this will end the fit.
+    #: The smallest size at which a visit may end the fit.
     earliest_end: float
-    #: For a library that predicts only once its fit has ended: the validation rows, and whether
-    #: the fit should end at a size, by rough predictions for them. None if it is to run whole.
+    #: For a library that predicts only after its fit: the validation rows, and a function that says
+    #: from rough predictions for them whether to end at a size. None trains all the rounds.
     validation_X: Any = None
     should_end: Callable[[int, Predict], bool] | None = None
 
@@ -35,12 +35,12 @@ class RunningSums:
     """For each table of rows, the sum of the trees so far, so that no tree predicts twice."""
 
     def __init__(self, extend: Callable[[Any, int, int, Any], Any]) -> None:
-        #: Given rows, a range of trees and the sum before them (or None), the sum after them.
+        #: Takes rows, a range of trees and the sum before them (or None), and returns the new sum.
         self._extend = extend
         self._sums: dict[int, tuple[Any, int, Any]] = {}
 
     def __call__(self, X: Any, n_trees: int) -> Any:
-        """The sum of the first trees, or None for no trees. `n_trees` must never fall."""
+        """Return the sum of the first trees, or None for no trees. `n_trees` must never fall."""
         _, done, total = self._sums.get(id(X), (X, 0, None))
         if n_trees > done:
             total = self._extend(X, done, n_trees, total)
@@ -66,14 +66,14 @@ class Stop(NamedTuple):
 
     #: The boosting rounds that the model predicts with.
     rounds: int
-    #: Whether the fit ran out of rounds before it ran out of patience.
+    #: Whether the fit reached its maximum number of rounds without stopping early.
     at_ceiling: bool
-    #: The values that the library chose for its `unset_by_size`.
+    #: The values that the library chose for the params in `Adapter.unset_by_size`.
     chosen: dict[str, Any] | None = None
 
 
 class Adapter:
-    """All that foldwise knows of one library of models. Subclass it, and `register_adapter`.
+    """What foldwise knows about a library of models. Subclass it, and call `register_adapter`.
 
     Only `library` and `spaces` are required. Every other member has a default that is safe for any
     model. Import the library inside the methods, so that it is loaded only when it is used.
@@ -86,13 +86,13 @@ class Adapter:
     spaces: Mapping[str, Callable[[Any], Ranges] | None] = {}
     #: The classes whose first k members are exactly a fit of size k.
     sharing: Collection[str] = ()
-    #: The params under which that is known to hold. Setting any other gets each size a plain fit.
+    #: The params that keep `sharing` exact. If any other is set, each size gets a fit of its own.
     safe_params: Collection[str] = ()
-    #: Those of the classes that average their members, so that a few show how many would score.
+    #: The `sharing` classes that average their members, so that a few predict the score of many.
     forests: Collection[str] = ()
     #: The classes that can stop early.
     stopping: Collection[str] = ()
-    #: Their params that the search's own early stopping takes the place of.
+    #: The params of those classes that the search's own early stopping overrides.
     stopping_names: Collection[str] = ()
     #: The classes that rank rows within queries.
     rankers: Collection[str] = ()
@@ -102,9 +102,9 @@ class Adapter:
     offset_name: str | None = None
 
     def default_space(self, model: Any, variance: Callable[[], float]) -> Ranges | None:
-        """The ranges worth searching, under the names that take effect on this model.
+        """Return the ranges worth searching, under the names that take effect on this model.
 
-        `variance` gives that of the model's features. Finding it may take a fit of a pipeline.
+        `variance()` returns the variance of the model's features, and may fit a pipeline's steps.
         """
         names = (kind.__name__ for kind in type(model).__mro__)
         make = next((self.spaces[name] for name in names if name in self.spaces), None)
@@ -117,106 +117,106 @@ class Adapter:
         return with_own_values(named, by_alias | given)
 
     def scaled(self, model: Any, ranges: Ranges, variance: Callable[[], float]) -> Ranges:
-        """The ranges, moved to the features' scale wherever the model's default follows it."""
+        """Return the ranges, scaled to the features for params whose default scales with them."""
         return ranges
 
     def prior_name(self, model: Any) -> str | None:
-        """The file in `prior_data` that was learnt on models like this one."""
+        """Return the name of the prior in `prior_data` for models like this one, or None."""
         return None
 
     def as_number(self, model: Any, name: str, value: Any, traits: Traits) -> Any:
-        """The number that a value of one of the prior's params amounts to, on this table."""
+        """Return a param's value, such as "sqrt" or None, as the number that the prior needs."""
         return value
 
     def name_in_force(self, model: Any, name: str) -> str:
-        """Among a parameter's aliases, the one whose value the model would use."""
+        """Return the alias of a parameter whose value the model would use."""
         return name
 
     def main_name(self, name: str) -> str:
-        """The name under which `safe_params` lists a parameter that has aliases."""
+        """Return the name under which `safe_params` lists a parameter that has aliases."""
         return name
 
     def known_names(self, model: Any) -> Collection[str] | None:
-        """Every name that has an effect, for a library that accepts any name. None if unknown."""
+        """Return the valid param names of a library that accepts any name; None if unknown."""
         return None
 
     def threads_name(self, model: Any) -> str:
-        """The parameter that sets the number of threads."""
+        """Return the parameter that sets the number of threads."""
         return self.name_in_force(model, "n_jobs")
 
     def cap_threads(self, n_threads: int) -> None:
-        """In a worker that has just imported the library, cap it if the environment cannot."""
+        """Limit the threads in a worker just after import, if no environment variable can."""
         return
 
     def fit_within(self, model: Any, rows: Rows, seconds: float) -> None:
-        """Fit under a time limit, which can end only code that returns to Python now and then."""
+        """Fit so that a time limit can end the fit, which needs it to return to Python often."""
         model.fit(rows.X, rows.y, **rows.keywords)
 
     def size_name(self, model: Any) -> str:
-        """The parameter that sets an ensemble's number of members."""
+        """Return the parameter that sets an ensemble's number of members."""
         return self.name_in_force(model, "n_estimators")
 
     def default_size(self, model: Any) -> int:
-        """The number of members if that parameter is None."""
+        """Return the number of members that a model has if its size is None."""
         return 100
 
     def is_own(self, model: Any) -> bool:
-        """Whether a model's class is the library's own. A subclass may fit in any way."""
+        """Return whether a model's class is the library's own. A subclass may fit in any way."""
         return type(model).__module__.partition(".")[0] == self.library
 
     def can_share(self, model: Any) -> bool:
-        """Whether one fit of this model gives the exact scores of its smaller sizes too."""
+        """Return whether one fit of this model gives the exact scores of its smaller sizes too."""
         if not (self.is_own(model) and type(model).__name__ in self.sharing):
             return False
         return all(self.main_name(name) in self.safe_params for name in changed_params(model))
 
     def params_to_repeat(self, model: Any) -> dict[str, Any]:
-        """The params to set so that two fits on the same rows give the same model."""
+        """Return the params that make two fits on the same rows give the same model."""
         return {}
 
     def classes(self, model: Any, y: Any) -> np.ndarray:
-        """The `classes_` that a classifier will have once it has been fitted on these labels."""
+        """Return the `classes_` that a classifier will have after a fit on these labels."""
         return np.unique(y)
 
     def least_shared_size(self, model: Any) -> int:
-        """The smallest size that is fitted in the same way as the model's own."""
+        """Return the smallest size that is fitted in the same way as the model's own."""
         return 1
 
     def unset_by_size(self, model: Any) -> list[str]:
-        """The params that are left to the library, and that it chooses by the ensemble's size."""
+        """Return the unset params that the library chooses from the ensemble's size."""
         return []
 
     def fit_shared(self, model: Any, rows: Rows, sizes: Sequence[int]) -> Predict:
         """Fit a model on `rows.X` and `rows.y`, and return `predict(method, X, size)`.
 
-        That gives the output of a method, such as "predict_proba", for any of the smaller `sizes`.
+        `predict` gives the output of a method, such as "predict_proba", at any of the `sizes`.
         """
         raise NotImplementedError
 
     def learning_rate(self, model: Any) -> float | None:
-        """That of a boosted model which can share, if its curve can be watched during its fit."""
+        """Return a boosted model's learning rate if `fit_curve` supports the model; else None."""
         return None
 
     def fit_curve(self, model: Any, rows: Rows, curve: Curve) -> None:
-        """Fit a model that has a `learning_rate`, and visit each size on the way."""
+        """Fit a model that has a `learning_rate`, and call `curve.visit` at each size."""
         raise NotImplementedError
 
     def offset_keyword(self, model: Any) -> str | None:
-        """The keyword of `fit` that adds a number to each row's margin, if `predict` can too."""
+        """Return the keyword of `fit` that offsets each row's margin, if `predict` can add it."""
         # A subclass with a `predict` of its own may not take the offset, or may add it by itself.
         if self.offset_name and type(model).predict.__module__.startswith(self.library):
             return self.offset_name
         return None
 
     def predict_with_offset(self, model: Any, method: str, X: Any, offset: Any) -> Any:
-        """What a method of a fitted model gives for rows with these offsets."""
+        """Return the output of a fitted model's method for rows with these offsets."""
         raise NotImplementedError
 
     def is_ranker(self, model: Any) -> bool:
         return any(kind.__name__ in self.rankers for kind in type(model).__mro__)
 
     def query_keywords(self, queries: np.ndarray, weights: Any) -> dict[str, Any]:
-        """What a ranker's `fit` takes for rows with these ascending query numbers, and weights."""
+        """Return the keywords of a ranker's `fit`, from the rows' sorted queries and weights."""
         raise NotImplementedError
 
     def can_stop(self, model: Any) -> bool:
@@ -227,16 +227,16 @@ class Adapter:
         raise NotImplementedError
 
     def params_without_stopping(self, model: Any) -> dict[str, Any]:
-        """The params to change so that a model runs all its rounds, with no rows to stop on."""
+        """Return the params that switch a model's own early stopping off."""
         return {}
 
     def keywords_without_stopping(self, keywords: dict[str, Any]) -> dict[str, Any]:
-        """The keywords of `fit`, less whatever needs rows to stop on."""
+        """Return the keywords of `fit`, without those that need rows for early stopping."""
         return keywords
 
 
 def changed_params(model: Any) -> dict[str, Any]:
-    """The params that have been given another value than their default."""
+    """Return the params that differ from their defaults."""
     defaults = _default_params(model.__class__)
     return {
         name: value
@@ -259,21 +259,23 @@ def log_range(low: float, high: float) -> Real:
 
 
 def leaves_range(name: str, max_depth: int | None) -> Ranges:
-    """A range for a tree's number of leaves, which ends where a limit on its depth would bind."""
+    """Return a range for a tree's number of leaves, up to the most that `max_depth` allows."""
     most = min(128, 2**max_depth) if max_depth and max_depth > 0 else 128
     return {name: Int(4 if most > 4 else 2, most, log=True)} if most > 2 else {}
 
 
 def for_both_tasks(*families: str) -> list[str]:
-    """The names of each family's classifier and regressor."""
+    """Return the class names of each family's classifier and regressor."""
     return [family + task for family in families for task in ("Classifier", "Regressor")]
 
 
 def with_own_values(ranges: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
-    return {name: _holding(name, values, native(own.get(name))) for name, values in ranges.items()}
+    return {
+        name: _including(name, values, native(own.get(name))) for name, values in ranges.items()
+    }
 
 
-def _holding(name: str, values: Any, own: Any) -> Any:
+def _including(name: str, values: Any, own: Any) -> Any:
     if isinstance(values, Int | Real):
         return _wider_range(name, values, own)
     if isinstance(values, Ordinal):
@@ -289,7 +291,7 @@ def _wider_range(name: str, values: Int | Real, own: Any) -> Int | Real:
     # Zero and below can mean "no limit" or "no penalty", which lie on no scale with other values.
     if own < 0 or (own == 0 and (values.log or isinstance(values, Int))):
         return values
-    # To scikit-learn a whole number can be a count, where a real one is a share.
+    # To scikit-learn an int can be a count, where a float is a fraction.
     is_whole = isinstance(own, int)
     if (isinstance(values, Int) and not is_whole) or (name == "max_features" and is_whole):
         return values
@@ -297,6 +299,6 @@ def _wider_range(name: str, values: Int | Real, own: Any) -> Int | Real:
 
 
 def _with_layers(values: Ordinal, own: Any) -> Ordinal:
-    """The sizes of a network's layers, in the order of their sum."""
+    """Return the layer sizes with the model's own added, sorted by their number of units."""
     layers = (own,) if is_number(own) else tuple(map(native, own))
     return Ordinal(sorted(dict.fromkeys([*values.values, layers]), key=sum))

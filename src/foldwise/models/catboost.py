@@ -1,8 +1,4 @@
-"""CatBoost's scikit-learn models.
-
-A metric of one's own is shown the running sums of the trees. They round in another way than
-`predict` does, so they only decide where the fit ends, and the scores are worked out afterwards.
-"""
+"""CatBoost's scikit-learn models."""
 
 import contextlib
 import os
@@ -37,11 +33,11 @@ _ALIASES = {
     "l2_leaf_reg": ("reg_lambda",),
     "loss_function": ("objective",),
 }
-#: What an unset param stands for. The learning rate is that of a model that sets its penalty.
+#: The values of unset params. The learning rate is the one used when `l2_leaf_reg` is set.
 _DEFAULTS = {"learning_rate": 0.03, "depth": 6, "l2_leaf_reg": 3, "random_strength": 1}
 #: Unless they are set, CatBoost lowers these two for fewer trees than `_LEAST_LARGE`.
 _LOWERED_WHEN_SMALL, _LEAST_LARGE = ("leaf_estimation_iterations", "max_ctr_complexity"), 200
-#: Under some of the others, later trees rescale earlier ones, or validation rows change the fit.
+#: Some other params make later trees rescale earlier ones, or validation rows change the fit.
 _SAFE_PARAMS = """
     allow_const_label allow_writing_files approx_on_full_history auto_class_weights
     bagging_temperature boost_from_average boosting_type bootstrap_type border_count cat_features
@@ -56,7 +52,7 @@ _SAFE_PARAMS = """
 """
 #: The params that decide the order of the classes.
 _ORDERING_CLASSES = ("class_names", "class_weights")
-#: The losses that have one target. For a regressor, what turns a sum of trees into a prediction.
+#: The losses with one target, each with a regressor's function from raw sums to predictions.
 LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     **dict.fromkeys(["Logloss", "MultiClass", "MultiClassOneVsAll"], np.asarray),
     **dict.fromkeys(["RMSE", "MAE", "MAPE", "Quantile", "Expectile", "Huber", "Lq"], np.asarray),
@@ -100,11 +96,11 @@ class CatBoost(Adapter):
         return model.get_params().get(self.name_in_force(model, name))
 
     def _loss(self, model: Any) -> str:
-        """The loss's name without its options. Each default is one that `LINKS` has."""
+        """Return the loss's name without options, or "RMSE" for any default: all are in `LINKS`."""
         return str(self._value(model, "loss_function") or "RMSE").partition(":")[0]
 
     def name_in_force(self, model: Any, name: str) -> str:
-        # CatBoost refuses two names for one thing, and lists only the names that it was given.
+        # CatBoost rejects two aliases of one param, and lists only the names that it was given.
         given = model.get_params()
         return next((alias for alias in _ALIASES.get(name, ()) if alias in given), name)
 
@@ -115,10 +111,10 @@ class CatBoost(Adapter):
         return "thread_count"
 
     def cap_threads(self, n_threads: int) -> None:
-        """CatBoost reads no variable. It counts the cores that it may run on, once.
+        """Limit the threads by making CatBoost count the cores under a narrow CPU affinity.
 
-        So it is made to count while the process is confined. That caps every later fit and
-        prediction, also those inside an objective. Only Linux lets a process confine itself.
+        CatBoost reads no environment variable, and counts its cores only once. So this caps every
+        later fit and prediction, also inside an objective. Only Linux can set the affinity.
         """
         import catboost
 
@@ -129,7 +125,7 @@ class CatBoost(Adapter):
         try:
             catboost.Pool([[0.0]])
         finally:
-            # The threads that it has started meanwhile have inherited the confinement.
+            # The threads that CatBoost has started meanwhile have inherited the affinity.
             for thread in psutil.Process().threads():
                 with contextlib.suppress(ProcessLookupError):
                     os.sched_setaffinity(thread.id, cores)
@@ -159,7 +155,7 @@ class CatBoost(Adapter):
         return _by_first_trees(model)
 
     def classes(self, model: Any, y: Any) -> np.ndarray:
-        """CatBoost has rules of its own for their order, so a model of one row a class is asked."""
+        """Return the classes in CatBoost's own order, from a tiny fit on one row per class."""
         labels, params = np.unique(y), model.get_params()
         given = {name: params[name] for name in _ORDERING_CLASSES if name in params}
         if not given and labels.dtype.kind in "iu":
@@ -188,12 +184,12 @@ class CatBoost(Adapter):
             model.fit(rows.X, rows.y, **rows.keywords)
         else:
             classes = self.classes(model, rows.y) if is_classifier(model) else None
-            last_size = fit_watched(model, rows, curve, self._loss(model), classes)
+            last_size = _fit_until_curve_ends(model, rows, curve, self._loss(model), classes)
         for size in (size for size in curve.sizes if size <= last_size):
             curve.visit(size, _by_first_trees(model))
 
     def fit_within(self, model: Any, rows: Rows, seconds: float) -> None:
-        """Only a callback brings CatBoost back to Python, and on a GPU it allows none."""
+        """Fit with a callback, CatBoost's only way back to Python. On a GPU it allows none."""
         own = rows.keywords.get("callbacks")
         if own or not self.is_own(model) or model.get_params().get("task_type") == "GPU":
             super().fit_within(model, rows, seconds)
@@ -212,12 +208,12 @@ class CatBoost(Adapter):
         keywords = {"early_stopping_rounds": patience, "use_best_model": True}
         model.fit(rows.X, rows.y, eval_set=pool, **rows.keywords | keywords)
         used = model.get_all_params()
-        # The ceiling is reached when the patience has not run out before it.
+        # The fit has used all its rounds unless the patience ran out before the last.
         at_ceiling = model.tree_count_ + patience >= used["iterations"]
         return Stop(model.tree_count_, at_ceiling, {n: used[n] for n in unset if n in used})
 
     def params_without_stopping(self, model: Any) -> dict[str, Any]:
-        # Its patience does nothing without rows to stop on, but this is then refused.
+        # Without an `eval_set`, CatBoost ignores its patience but rejects `use_best_model`.
         return {"use_best_model": False} if model.get_params().get("use_best_model") else {}
 
 
@@ -229,8 +225,14 @@ def _by_first_trees(model: Any) -> Predict:
     return predict
 
 
-def fit_watched(model: Any, rows: Rows, curve: Curve, loss: str, classes: np.ndarray | None) -> int:
-    """Fit until the curve should end, and return the size that was reached."""
+def _fit_until_curve_ends(
+    model: Any, rows: Rows, curve: Curve, loss: str, classes: np.ndarray | None
+) -> int:
+    """Fit until `curve.should_end` says so, and return the size that was reached.
+
+    A custom metric receives the trees' running sums. They round differently from `predict`, so they
+    only decide where the fit ends, and the scores are computed afterwards.
+    """
     latest: dict[str, Any] = {"size": curve.sizes[-1]}
 
     def predict(method: str, X: Any, size: int) -> np.ndarray:
@@ -243,7 +245,7 @@ def fit_watched(model: Any, rows: Rows, curve: Curve, loss: str, classes: np.nda
             return classes[sums.argmax(axis=1)]
         return (special.softmax if method == "predict_proba" else special.log_softmax)(sums, 1)
 
-    # CatBoost copies this object, so it keeps nothing in itself.
+    # CatBoost copies this object, so its state is kept outside it.
     class Metric:
         def evaluate(self, sums: Any, target: Any, weights: Any) -> tuple[float, float]:
             # In each round the validation rows come last.
@@ -268,7 +270,7 @@ def fit_watched(model: Any, rows: Rows, curve: Curve, loss: str, classes: np.nda
     labels = np.repeat(np.ravel(rows.y)[:1], np.shape(curve.validation_X)[0])
     model.set_params(eval_metric=Metric(), metric_period=1)
     with warnings.catch_warnings():
-        # It tries to compile the metric, and says so when it cannot.
+        # CatBoost tries to compile the metric, and warns when it cannot.
         warnings.filterwarnings("ignore", "(?s).*(numba|optimiz)")
         model.fit(
             rows.X,

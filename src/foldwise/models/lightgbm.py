@@ -34,7 +34,7 @@ _WITHOUT_LINK = (
     *("regression", "regression_l1", "huber", "fair", "quantile", "mape"),
     *("lambdarank", "rank_xendcg"),
 )
-#: By their main names. Those for early stopping and for predicting are not among them.
+#: These are main names, not aliases. The params for early stopping and predicting are left out.
 _SAFE_PARAMS = """
     alpha bagging_by_query bagging_fraction bagging_freq bagging_seed bin_construct_sample_cnt
     boost_from_average boosting cat_l2 cat_smooth categorical_feature cegb_penalty_feature_coupled
@@ -53,16 +53,16 @@ _SAFE_PARAMS = """
     stochastic_rounding top_rate tweedie_variance_power use_missing use_quantized_grad verbosity
     zero_as_missing
 """
-#: So few rows are not worth a validation set.
+#: Up to this many rows are predicted directly, as a validation set would not pay off.
 _FEW_ROWS = 16
 
 
 @functools.cache
 def _aliases() -> dict[str, list[str]]:
-    """For every name that LightGBM knows, all the names of that parameter, strongest first.
+    """Return, for each name that LightGBM knows, all the param's aliases in order of priority.
 
-    Only its C API tells them. The shared library lies in the package, or, where conda has
-    installed it, among the environment's libraries.
+    Only the C API lists them. The shared library is in the package or, if conda installed it, among
+    the environment's libraries.
     """
     import lightgbm
 
@@ -143,7 +143,7 @@ class LightGBM(Adapter):
     def default_space(self, model: Any, variance: Callable[[], float]) -> Ranges | None:
         ranges = super().default_space(model, variance)
         if ranges and _is_forest(model):
-            # A forest is refused unless its trees see different data.
+            # LightGBM rejects a random forest unless its trees see different data.
             name = _name_in_force(model, "colsample_bytree")
             ranges[name] = Real(ranges[name].low, 0.99)
         return ranges
@@ -167,18 +167,18 @@ class LightGBM(Adapter):
         return super().can_share(model) and _value(model, "boosting_type") in _PLAIN_BOOSTING
 
     def params_to_repeat(self, model: Any) -> dict[str, Any]:
-        # Left to choose by a timing test, LightGBM may sum in another order on each fit.
+        # By default LightGBM chooses by a timing test, and may sum in another order on each fit.
         return {} if _value(model, "force_row_wise") else {"force_col_wise": True}
 
     def predict_with_offset(self, model: Any, method: str, X: Any, offset: Any) -> Any:
-        """LightGBM takes no offset when it predicts, so the link is applied here."""
+        """Add the offset to the margins and apply the link, as `predict` takes no offset."""
         margins = model.predict(X, raw_score=True)
         margins = margins + np.reshape(np.asarray(offset), margins.shape)
         objective = model.booster_.dump_model(num_iteration=1).get("objective")
         if method == "decision_function" or objective is None:
             return margins
         classes = model.classes_ if is_classifier(model) else None
-        return as_wrapper_returns(method, _linked(objective, margins), classes)
+        return as_wrapper_returns(method, _apply_link(objective, margins), classes)
 
     def fit_shared(self, model: Any, rows: Rows, sizes: Sequence[int]) -> Predict:
         trees = _TreeCounter()
@@ -199,7 +199,7 @@ class LightGBM(Adapter):
         callback = CurveCallback(
             curve, self.classes(model, rows.y) if is_classifier(model) else None
         )
-        # Its own metric would be worked out after every round, and changes no tree.
+        # LightGBM's own metric would be computed after every round, and changes no tree.
         model.set_params(**{_name_in_force(model, "metric"): "None"})
         model.fit(rows.X, rows.y, callbacks=[callback], **rows.keywords)
 
@@ -210,7 +210,7 @@ class LightGBM(Adapter):
         trees, callbacks = _TreeCounter(), rows.keywords.get("callbacks") or []
         # Given as a parameter, the patience is combined with LightGBM's other options for
         # stopping. A callback of the user's own carries such options itself.
-        own = any(map(_stops, callbacks))
+        own = any(map(_is_stopper, callbacks))
         model.set_params(**{_name_in_force(model, "early_stopping_round"): 0 if own else patience})
         keywords = rows.keywords | {"callbacks": [*callbacks, trees]}
         if self.is_ranker(model):
@@ -241,15 +241,15 @@ class LightGBM(Adapter):
 
     def keywords_without_stopping(self, keywords: dict[str, Any]) -> dict[str, Any]:
         return {
-            name: [c for c in value if not _stops(c)]
+            name: [c for c in value if not _is_stopper(c)]
             if value is not None and name.rpartition("__")[2] == "callbacks"
             else value
             for name, value in keywords.items()
         }
 
 
-def _linked(objective: str, margins: np.ndarray) -> np.ndarray:
-    """The outputs for margins. `objective` is as a dumped model has it: "binary sigmoid:1"."""
+def _apply_link(objective: str, margins: np.ndarray) -> np.ndarray:
+    """Return the outputs for margins. `objective` is a dumped model's, as in "binary sigmoid:1"."""
     name, *options = objective.split()
     if name in ("binary", "multiclassova", "cross_entropy"):
         slopes = [float(o.removeprefix("sigmoid:")) for o in options if o.startswith("sigmoid:")]
@@ -265,24 +265,24 @@ def _linked(objective: str, margins: np.ndarray) -> np.ndarray:
     raise ValueError(f"init_score cannot be added under the objective {name!r}; leave it out.")
 
 
-def _stops(callback: Any) -> bool:
+def _is_stopper(callback: Any) -> bool:
     import lightgbm
 
     return isinstance(callback, type(lightgbm.early_stopping(1)))
 
 
 def _class_weight_among(class_weight: Any, y: Any) -> Any:
-    """A dict of weights is refused if it names a class that the rows lack."""
+    """Return the weights of only the classes in `y`, as LightGBM rejects any others."""
     if not isinstance(class_weight, dict):
         return class_weight
     return {label: class_weight.get(label, 1) for label in np.unique(y).tolist()}
 
 
 class CurveCallback:
-    """Visits the sizes of a curve as training passes them.
+    """A callback that visits each size of a `Curve` as the fit reaches it.
 
-    The scikit-learn wrapper refuses to predict until its fit has ended, so this does what it does.
-    Rows become a validation set, whose predictions the booster keeps up to date.
+    The scikit-learn wrapper cannot predict until its fit has ended, so this class imitates it. Rows
+    to predict become a validation set, whose predictions the booster keeps up to date.
     """
 
     def __init__(self, curve: Curve, classes: np.ndarray | None) -> None:
@@ -309,7 +309,7 @@ class CurveCallback:
         return self._ask_booster(X) if data is None else self._read(data)
 
     def _as_validation_set(self, rows: Any) -> Any:
-        """None if its predictions would not be those of `predict`."""
+        """Return the rows as a validation set, or None if it would differ from `predict`."""
         if rows.shape[0] <= _FEW_ROWS or _has_infinity(rows):
             return None
         data = self._booster.train_set.create_valid(rows, params=self._booster.params)
@@ -339,7 +339,7 @@ class CurveCallback:
 
 
 def as_wrapper_returns(method: str, output: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
-    """What `predict` or `predict_proba` makes of the booster's output."""
+    """Return what the wrapper's `predict` or `predict_proba` makes of the booster's output."""
     if classes is None:
         return output
     proba = output if output.ndim == 2 else np.column_stack([1 - output, output])
@@ -352,6 +352,6 @@ def _as_the_wrapper_passes(X: Any) -> Any:
 
 
 def _has_infinity(X: Any) -> bool:
-    """At a split on missing values, a validation set sends it another way than `predict` does."""
+    # At a split on missing values, a validation set and `predict` send infinity different ways.
     values = X.tocsr().data if sparse.issparse(X) else X
     return bool(pd.DataFrame(values).eq(np.inf).any(axis=None))

@@ -1,4 +1,4 @@
-"""The priors that `benchmarks/priors` has learnt, as they lie in `models/prior_data`."""
+"""Read the priors in `models/prior_data`, which `benchmarks/priors` has learnt."""
 
 import functools
 import json
@@ -12,7 +12,7 @@ import numpy as np
 class Traits(NamedTuple):
     """What a prior knows of a table before any fit."""
 
-    #: The training rows of a fold.
+    #: The number of training rows in a fold.
     n_rows: int
     n_columns: int
     has_classes: bool
@@ -22,7 +22,7 @@ class Traits(NamedTuple):
     variance: float = 1.0
 
     def as_vector(self) -> np.ndarray:
-        """Centred on the tables that taught the priors, and kept near their range."""
+        """Return the traits, centred on the tables behind the priors and clipped near them."""
         rows = math.log10(min(max(self.n_rows, 300), 100_000) / 3000)
         columns = math.log10(min(max(self.n_columns, 4), 100) / 15)
         return np.array([1.0, rows, columns, self.has_classes - 0.5])
@@ -34,7 +34,7 @@ def learnt(name: str) -> dict[str, Any]:
 
 
 def position(axis: dict[str, Any], value: Any) -> np.ndarray:
-    """Where values lie between the ends of the range that a prior was learnt on."""
+    """Return the values' positions, from 0 to 1, in the range that a prior was learnt on."""
     low, high = axis["low"], axis["high"]
     value = np.clip(value, low, high)
     if axis["log"]:

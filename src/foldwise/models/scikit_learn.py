@@ -114,22 +114,22 @@ def _hist_gradient_boosting(model: Any) -> Ranges:
 
 
 def _mlp(model: Any) -> Ranges:
-    step = {} if model.solver == "lbfgs" else {"learning_rate_init": log_range(1e-4, 3e-2)}
+    rate = {} if model.solver == "lbfgs" else {"learning_rate_init": log_range(1e-4, 3e-2)}
     return {
         "hidden_layer_sizes": Ordinal([(16,), (32,), (64,), (128,), (128, 64), (256, 128)]),
         "activation": ["relu", "tanh"],
         "alpha": log_range(1e-6, 10),
-    } | step
+    } | rate
 
 
-#: A warm start predicts all the rows again, so each stretch makes the ensemble this much larger.
+#: A warm start predicts all the rows again, so each one grows the ensemble by at least this factor.
 _STRETCH = 1.5
 _HISTOGRAM_BOOSTERS = for_both_tasks("HistGradientBoosting")
 _LIBSVM = ("SVC", "SVR", "NuSVC", "NuSVR")
 #: Each of libsvm's iterations passes over the rows, at about this rate if all goes well.
 _ROWS_A_SECOND = 5e8
-#: On standardised features it needs only a few iterations for each row.
-_LEAST_STEPS_PER_ROW = 30
+#: On standardised features, libsvm needs only a few iterations for each row.
+_MIN_ITER_PER_ROW = 30
 _SPACES: dict[str, Callable[[Any], Ranges] | None] = {
     **dict.fromkeys([*_LIBSVM, "LinearSVC", "LinearSVR"], _svm),
     "LogisticRegression": _logistic,
@@ -198,7 +198,7 @@ class ScikitLearn(Adapter):
             super().fit_within(model, rows, seconds)
             return
         n_rows = np.shape(rows.X)[0]
-        model.max_iter = int(max(_ROWS_A_SECOND * seconds / n_rows, _LEAST_STEPS_PER_ROW * n_rows))
+        model.max_iter = int(max(_ROWS_A_SECOND * seconds / n_rows, _MIN_ITER_PER_ROW * n_rows))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             super().fit_within(model, rows, seconds)
         if model.fit_status_:
@@ -221,7 +221,7 @@ class ScikitLearn(Adapter):
         return getattr(model, "learning_rate", None)
 
     def fit_curve(self, model: Any, rows: Rows, curve: Curve) -> None:
-        """These models have no callback, so they are fitted in stretches, with a warm start."""
+        """Fit in stretches with a warm start, since these models have no callback."""
         sizes, name = list(curve.sizes), self.size_name(model)
         least = sizes[-1] if _may_stop_itself(model, rows) else curve.earliest_end
         model.set_params(warm_start=True)
@@ -250,7 +250,7 @@ class ScikitLearn(Adapter):
 
 
 def _may_stop_itself(model: Any, rows: Rows) -> bool:
-    """Whether the model's own early stopping is on. A warm start would carry on past that."""
+    """Return whether the model's own early stopping is on, which a warm start would run past."""
     if type(model).__name__ not in _HISTOGRAM_BOOSTERS:
         return model.n_iter_no_change is not None
     return len(rows.y) > 10_000 if model.early_stopping == "auto" else model.early_stopping
@@ -266,7 +266,7 @@ def _by_first_members(model: Any) -> Predict:
 
 
 def _by_stages(model: Any, sizes: Sequence[int]) -> Predict:
-    """One pass over the stages gives every size, so its predictions are kept for the others."""
+    """Return a `Predict` that keeps every size's output from one pass over the stages."""
     fitted = model.n_iter_ if type(model).__name__ in _HISTOGRAM_BOOSTERS else model.n_estimators_
     wanted = {min(size, fitted) for size in sizes}
     passes: dict[tuple[str, int], tuple[Any, dict[int, Any]]] = {}
@@ -288,9 +288,9 @@ def _by_stages(model: Any, sizes: Sequence[int]) -> Predict:
 
 
 def _stopping_weights(model: Any, rows: Rows, stop: Rows) -> Any:
-    """The weights that the model would give these rows if it had held them out itself.
+    """Return the weights that the model would give `stop` if it had held the rows out itself.
 
-    It applies `class_weight` to all its rows, by their encoded labels, but never to `X_val`.
+    The model applies `class_weight` to its rows by their encoded labels, but never to `X_val`.
     """
     if getattr(model, "class_weight", None) is None:
         return stop.weights

@@ -26,7 +26,7 @@ from foldwise.models.adapter import (
 from foldwise.models.priors import Traits
 from foldwise.space import Int, Real
 
-#: XGBoost tells its names, but not which of them mean the same. These pairs are from its manual.
+#: XGBoost lists its param names, but not which are aliases. These pairs are from its manual.
 _ALIASES = {
     "learning_rate": "eta",
     "reg_lambda": "lambda",
@@ -35,7 +35,7 @@ _ALIASES = {
     "n_jobs": "nthread",
     "random_state": "seed",
 }
-#: What None stands for, by its manual.
+#: The values that None stands for, from XGBoost's manual.
 _DEFAULTS = {
     "learning_rate": 0.3,
     "max_depth": 6,
@@ -46,7 +46,8 @@ _DEFAULTS = {
     "reg_alpha": 0,
 }
 _UNLIMITED_DEPTH = 64
-#: Callbacks, early stopping and other updaters may end the fit, or change its earlier trees.
+#: Callbacks, early stopping and updaters are left out: they may end the fit or change earlier
+#: trees.
 _SAFE_PARAMS = """
     aft_loss_distribution aft_loss_distribution_scale base_score booster colsample_bylevel
     colsample_bynode colsample_bytree device disable_default_eval_metric enable_categorical
@@ -162,7 +163,7 @@ class XGBoost(Adapter):
         try:
             model.set_params(callbacks=[Visitor()]).fit(rows.X, rows.y, **rows.keywords)
         finally:
-            # These refer back to the model, and would keep its data until a full collection.
+            # These refer back to the model, and would keep its data until a garbage collection.
             model.callbacks = None
             vars(model).pop("get_booster", None)
 
@@ -176,12 +177,12 @@ class XGBoost(Adapter):
     def fit_until_stopped(self, model: Any, rows: Rows, stop: Rows, patience: int) -> Stop:
         from xgboost.callback import EarlyStopping
 
-        own = [callback for callback in model.callbacks or [] if _stops(callback)]
+        own = [callback for callback in model.callbacks or [] if _is_stopper(callback)]
         stopper = copy.deepcopy(own[0]) if own else EarlyStopping(rounds=patience)
         stopper.rounds = patience
         if stopper.maximize is None:
             stopper.maximize = _is_maximised(model, stopper.metric_name, stop.y)
-        others = [callback for callback in model.callbacks or [] if not _stops(callback)]
+        others = [callback for callback in model.callbacks or [] if not _is_stopper(callback)]
         keywords: dict[str, Any] = {"verbose": False} | rows.keywords
         if self.is_ranker(model):
             stop_X, queries = _without_qid_column(stop.X, stop.keywords.get("qid"))
@@ -206,26 +207,26 @@ class XGBoost(Adapter):
         params: dict[str, Any] = {}
         if model.early_stopping_rounds:
             params["early_stopping_rounds"] = None
-        if any(map(_stops, model.callbacks or [])):
-            params["callbacks"] = [c for c in model.callbacks if not _stops(c)] or None
+        if any(map(_is_stopper, model.callbacks or [])):
+            params["callbacks"] = [c for c in model.callbacks if not _is_stopper(c)] or None
         return params
 
 
 def _without_qid_column(X: Any, queries: Any) -> tuple[Any, Any]:
-    """A ranker reads queries from such a column of its training rows, but not of an `eval_set`."""
+    """Return X and its queries. XGBoost does not read the column `qid` of an `eval_set`."""
     return (X.drop(columns="qid"), X["qid"]) if queries is None else (X, queries)
 
 
-def _stops(callback: Any) -> bool:
+def _is_stopper(callback: Any) -> bool:
     from xgboost.callback import EarlyStopping
 
     return isinstance(callback, EarlyStopping)
 
 
 def _is_maximised(model: Any, metric_name: str | None, y: Any) -> bool | None:
-    """Whether the user's own `eval_metric` is higher for right predictions than for wrong ones.
+    """Return whether the user's `eval_metric` is higher for right predictions than wrong ones.
 
-    XGBoost takes such a function for a loss. None leaves the choice to XGBoost.
+    XGBoost assumes that such a function is a loss. None leaves the choice to XGBoost.
     """
     given = model.eval_metric if isinstance(model.eval_metric, Sequence) else [model.eval_metric]
     metric: Any = next(filter(callable, given), None)
@@ -251,7 +252,7 @@ def _is_maximised(model: Any, metric_name: str | None, y: Any) -> bool | None:
 
 @functools.cache
 def _booster_names() -> frozenset[str]:
-    """The names in the configurations of untrained boosters."""
+    """Return the param names in the configurations of untrained boosters."""
     import xgboost
 
     names = set(xgboost.get_config())

@@ -20,7 +20,7 @@ _WRONG_COUNT = (
     f"cv must give from 1 to {MAX_FOLDS:,} splits. A generator gives none once it has been used, "
     "so pass a splitter or a list; for fewer splits, use KFold."
 )
-_SCATTERING = (
+_IGNORING_GROUPS = (
     model_selection.KFold,
     model_selection.StratifiedKFold,
     model_selection.RepeatedKFold,
@@ -33,7 +33,7 @@ _SCATTERING = (
 
 
 def n_rows(data: Any) -> int | None:
-    """The length of anything that has rows; None for anything else."""
+    """Return the number of rows, or None for anything that has no rows."""
     if hasattr(data, "shape") and not len(data.shape):
         return None
     if hasattr(data, "shape") and isinstance(data.shape[0], Integral):
@@ -42,7 +42,7 @@ def n_rows(data: Any) -> int | None:
 
 
 def is_single_target(y: Any) -> bool:
-    """Whether each row has one value as its target, and not several or a sequence."""
+    """Return whether each row's target is one value, and not several or a sequence."""
     try:
         values = np.asarray(y)
     except ValueError:
@@ -54,19 +54,19 @@ def is_single_target(y: Any) -> bool:
 
 
 def indexed(data: Any) -> Any:
-    """Data whose rows can be taken. Some array-likes offer nothing but conversion."""
+    """Return the data in a form whose rows can be indexed. Some array-likes only convert."""
     if hasattr(data, "__array__") and not hasattr(data, "__getitem__"):
         return np.asarray(data)
     return data.tocsr() if sparse.issparse(data) else data
 
 
 def take(data: Any, rows: np.ndarray, axis: int = 0) -> Any:
-    """A copy of some rows. Despite its underscore, `_safe_indexing` is in scikit-learn's API."""
+    """Return a copy of some rows. Despite its underscore, `_safe_indexing` is public API."""
     return None if data is None else _safe_indexing(data, rows, axis=axis)
 
 
 def take_params(params: dict[str, Any], rows: np.ndarray, total: int | None) -> dict[str, Any]:
-    """Parameters with a value per row are cut to the rows; the others pass as they are."""
+    """Return the params, with those that have a value for each row cut down to `rows`."""
     cut = dict(params)
     for name, value in params.items():
         value = indexed(value)
@@ -78,7 +78,7 @@ def take_params(params: dict[str, Any], rows: np.ndarray, total: int | None) -> 
 def draw(
     cv: Any, estimator: Any, X: Any, y: Any, params: dict[str, Any], seed: int
 ) -> tuple[str, str, Splits]:
-    """The splitter in words, its fingerprint and its splits. `seed` serves if it has none."""
+    """Return the splitter's description, fingerprint and splits. `seed` seeds an unseeded one."""
     index = np.arange(n_rows(X) or 0)
     if isinstance(cv, Iterable) and not hasattr(cv, "split"):
         # scikit-learn would first put every split in a list, however many there are.
@@ -87,7 +87,7 @@ def draw(
     splitter = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
     identity = fingerprint(splitter, params)
     is_sklearns = type(splitter).__module__.startswith("sklearn.")
-    words = label(splitter) if is_sklearns else type(splitter).__name__
+    description = label(splitter) if is_sklearns else type(splitter).__name__
     if _lacks_seed(splitter):
         splitter = copy.copy(splitter)
         splitter.random_state = seed % 2**32
@@ -95,11 +95,11 @@ def draw(
         raise ValueError(_WRONG_COUNT)
     splits = Splits.of(_checked(splitter.split(X, y, **params), index))
     _check_groups(splitter, splits, params.get("groups"))
-    return words, identity, splits
+    return description, identity, splits
 
 
 def _announced_count(splitter: Any, X: Any, y: Any, params: dict[str, Any]) -> int:
-    """The number of splits that a splitter says it will give; 0 if it cannot say."""
+    """Return the splitter's `get_n_splits`, or 0 if that fails."""
     try:
         return int(splitter.get_n_splits(X, y, **params))
     except Exception:
@@ -127,11 +127,11 @@ def _rows(index: np.ndarray, given: Any) -> np.ndarray:
 
 
 def _check_groups(splitter: Any, splits: Splits, groups: Any) -> None:
-    """Refuse a splitter that scatters rows with no regard to the groups that were given.
+    """Raise if `groups` were given, but the splitter ignores them and splits a group.
 
     Splits by time, and splits that the user lists, may share a group on purpose.
     """
-    if groups is None or type(splitter) not in _SCATTERING:
+    if groups is None or type(splitter) not in _IGNORING_GROUPS:
         return
     groups = np.asarray(groups).ravel()
     if any(not set(groups[train]).isdisjoint(groups[test]) for train, test in splits):
@@ -142,7 +142,7 @@ def _check_groups(splitter: Any, splits: Splits, groups: Any) -> None:
 
 
 def is_random(cv: Any, X: Any, y: Any, params: dict[str, Any], splits: Splits) -> bool:
-    """Whether a splitter has no seed of its own, or gives other splits when it is asked again."""
+    """Return whether a splitter is unseeded, or gives other splits when it is called again."""
     if not hasattr(cv, "split"):
         return False
     if _lacks_seed(cv):

@@ -1,4 +1,4 @@
-"""The queries of a ranker's rows: where they come from, and how each fold's are rebuilt."""
+"""Read the query of each of a ranker's rows, and pass each fold's queries on to the model."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -19,17 +19,17 @@ from foldwise.models import adapter_for
 class Queries:
     #: For each row, the number of its query.
     numbers: np.ndarray
-    #: Whether the model reads them from a column of X by itself.
+    #: Whether the model itself reads the queries from the column `qid` of X.
     are_in_column: bool
     #: What the user gave as `groups`, which a splitter keeps whole. It may join several queries.
     groups: Any
 
     def in_order(self, rows: np.ndarray) -> np.ndarray:
-        """The rows with each query's together, as a ranker needs them."""
+        """Return the rows sorted by query, as a ranker needs them."""
         return rows[np.argsort(self.numbers[rows], kind="stable")]
 
     def keywords(self, model: Any, rows: np.ndarray, others: dict[str, Any]) -> dict[str, Any]:
-        """For the `fit` of a last step, on rows that are in order, beside its other keywords."""
+        """Return the query keywords for a last step's `fit` on sorted rows, given its others."""
         if not is_ranker(model):
             return {}
         keywords = adapter_for(model).query_keywords(
@@ -38,7 +38,7 @@ class Queries:
         return {n: value for n, value in keywords.items() if n != "qid" or not self.are_in_column}
 
     def for_splitter(self, cv: Any, params: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        """The splitter and its keywords. A number of folds keeps queries whole."""
+        """Return the splitter and its keywords. A number of folds becomes a `GroupKFold`."""
         if cv is None or isinstance(cv, Integral):
             cv = GroupKFold(cv or 5)
         if self.groups is not None:
@@ -58,7 +58,7 @@ def _reads_column(model: Any, X: Any) -> bool:
 
 
 def default_scoring(estimator: Any, X: Any = None) -> str | None:
-    """None for the model's own `score`, which of the rankers only works on a column `qid`."""
+    """Return "ndcg" for a ranker, unless a column `qid` lets its own `score` work; else None."""
     return "ndcg" if is_ranker(estimator) and not _reads_column(estimator, X) else None
 
 
@@ -69,7 +69,7 @@ def queries_of(
     requested: Callable[[list[str]], Any],
     is_required: bool = True,
 ) -> tuple[Queries | None, dict[str, Any]]:
-    """None if no model is a ranker. The other keywords come back with a weight for each row."""
+    """Return the queries (None without a ranker), and the other keywords with weights by row."""
     if not (rankers := list(filter(is_ranker, models))):
         return None, params
     names = [name for name in params if name.rpartition("__")[2] in ("qid", "group", "groups")]
@@ -97,7 +97,7 @@ def queries_of(
 
 
 def _numbers(given: dict[str, Any], total: int) -> np.ndarray:
-    """They count up in the order of the table, so rows that are in order stay as they are."""
+    """Number the queries by first appearance, so that rows already grouped keep their order."""
     name = next(name for name in ("qid", "group", "groups") if name in given)
     values = np.ravel(given[name])
     if name == "group":

@@ -44,7 +44,7 @@ def router(search: Any) -> MetadataRouter:
 
 
 def own_request(search: Any) -> MetadataRequest:
-    """The search takes queries and offsets itself, so an outer cross-validation passes them on."""
+    """Request queries and offsets for the search, so that an outer cross-validation passes them."""
     request, last = MetadataRequest(owner=search), last_step(search.estimator)[1]
     if is_ranker(search.estimator):
         request.fit.add_request(param="qid", alias=True)
@@ -73,7 +73,7 @@ def route(search: Any, scoring: Scoring, params: dict[str, Any]) -> Routed:
 
 
 def for_model(model: Any, params: dict[str, Any]) -> dict[str, Any]:
-    """Without routing, a pipeline takes no plain `sample_weight`: it is for the last step."""
+    """Return the model's keywords. Without routing, `sample_weight` gets the last step's prefix."""
     if routing_enabled() or "sample_weight" not in params:
         return params
     others = {name: value for name, value in params.items() if name != "sample_weight"}
@@ -81,7 +81,7 @@ def for_model(model: Any, params: dict[str, Any]) -> dict[str, Any]:
 
 
 def for_steps(steps: list[Step], params: dict[str, Any]) -> list[dict[str, dict[str, Any]]]:
-    """For each step, the keywords of each method that fitting calls, as a pipeline has it."""
+    """Return each step's keywords by method, as a pipeline's `fit` would pass them."""
     if params and routing_enabled():
         return [
             {method: dict(by_method.get(method, {})) for method in _METHODS}

@@ -1,4 +1,4 @@
-"""Split a fold's training rows into those to fit, and those that boosting stops on."""
+"""Split a fold's training rows into those to fit and those held out for early stopping."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -37,10 +37,10 @@ class FoldRows:
 def hold_out(
     train: np.ndarray, fraction: float, labels: Any, groups: Any, ordered: bool, seed: int
 ) -> Split:
-    """Part a fold's training rows into those to fit and those to stop on.
+    """Return the training rows to fit, and those to hold out for early stopping.
 
-    `labels` (None for regression) and `groups` are for those rows. Whole groups are held out;
-    in time order, the latest rows are; otherwise each class gives its share.
+    `labels` (None for regression) and `groups` are those of `train`. Groups are held out whole. If
+    `ordered`, the latest rows are held out; otherwise the split is stratified.
     """
     rng, n = np.random.default_rng(seed), len(train)
     classes = np.zeros(n, int) if labels is None else pd.factorize(labels)[0]
@@ -57,7 +57,7 @@ def hold_out(
         splitter = StratifiedGroupKFold(max(count, 2), shuffle=True, random_state=seed)
         parts = (rows for _, rows in splitter.split(train, classes, units) if len(rows))
         stop[max(parts, key=lambda rows: len(np.unique(classes[rows])))] = True
-    # The model must see every class, even at the cost of the stopping rows.
+    # The model must see every class, even if that leaves fewer rows to hold out.
     stop &= ~np.isin(units, units[~np.isin(classes, classes[~stop])])
     if not stop.any():
         raise ValueError(

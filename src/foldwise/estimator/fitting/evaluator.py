@@ -1,4 +1,4 @@
-"""Fit and score one candidate on one fold, by the shortest way that changes no score."""
+"""Fit and score one candidate on one fold, with every short cut that changes no score."""
 
 import time
 import warnings
@@ -45,13 +45,13 @@ from foldwise.estimator.scoring.outputs import (
 )
 from foldwise.estimator.scoring.quick_metrics import QuickScorer
 from foldwise.estimator.scoring.scorers import Scoring, WithOffset, routing_enabled
-from foldwise.estimator.scoring.stand_ins import remembering
+from foldwise.estimator.scoring.stand_ins import with_cached_outputs
 from foldwise.models import Rows, adapter_for
 from foldwise.text import printable
 
 
 class _Part(NamedTuple):
-    """Rows to score: their table, their places among all the rows, and any offsets."""
+    """Rows to score: their features, their indices in the data, and any offsets."""
 
     X: Any
     rows: np.ndarray
@@ -60,7 +60,7 @@ class _Part(NamedTuple):
 
 @dataclass
 class FoldEvaluator:
-    """Holds the data, and in each process a cache of preprocessed folds."""
+    """The function from a task to its scores. It holds the data, and a preprocessing cache."""
 
     estimator: Any
     X: Any
@@ -85,17 +85,17 @@ class FoldEvaluator:
     _cache: Cache = field(default_factory=lambda: Cache(preprocessing.CACHE_BYTES))
 
     def on(self, splits: Splits) -> "FoldEvaluator":
-        """The same on other splits, with a cache of its own."""
+        """Return a copy for other splits, with a cache of its own."""
         return replace(self, splits=splits, _cache=Cache(preprocessing.CACHE_BYTES))
 
     def scores_last_step(self, steps: list[Step]) -> bool:
-        """Whether scoring the last step on transformed rows is the same as scoring the model."""
+        """Return whether the last step scores the same on transformed rows as the whole model."""
         routed_to_steps = routing_enabled() and self.params.score and self.scoring.by_estimator
         needs_whole_model = self.scoring.custom or self.goal.times
         return not needs_whole_model and not (routed_to_steps and len(steps) > 1)
 
     def can_share(self, steps: list[Step]) -> bool:
-        """Whether stand-ins for the smaller sizes of the last step give their exact scores."""
+        """Return whether one fit of the last step gives the exact scores of its smaller sizes."""
         model, adapter = steps[-1].estimator, adapter_for(steps[-1].estimator)
         keywords = (name.rpartition("__")[2] for name in self.params.fit)
         return (
@@ -106,7 +106,7 @@ class FoldEvaluator:
         )
 
     def _needs_rankers_own_score(self, model: Any) -> bool:
-        """A stand-in's `score` is accuracy or R², which is no ranker's."""
+        """Return whether a ranker's `score` is needed, as a stand-in's is only accuracy or R²."""
         return self.scoring.by_estimator and adapter_for(model).is_ranker(model)
 
     @cached_property
@@ -127,7 +127,7 @@ class FoldEvaluator:
 
     @cached_property
     def _for_rough_scores(self) -> "FoldEvaluator":
-        """The same, with the same cache, but giving nothing beyond the validation scores."""
+        """A copy that shares the cache, and computes nothing but the validation scores."""
         return replace(self, train_scores=False, predicts=False, blends=False, is_stored=False)
 
     def __call__(self, task: Task) -> list[LevelScore]:
@@ -140,7 +140,7 @@ class FoldEvaluator:
         last = steps[-1].estimator
         train, test = self.splits[task.fold]
         scored = {"test": test} | ({"train": train} if self.train_scores else {})
-        # A cached step would hide its time from the goal, and its noise from a check.
+        # A cached step would hide its fit time from the goal, and its randomness from a check.
         own_cache = Cache(0) if task.is_check or self.goal.times else self._cache
         start = time.perf_counter()
         fitted_on = self._rows_to_fit(task, last, train)
@@ -158,9 +158,11 @@ class FoldEvaluator:
                 whole, tables = wrapped(fitted, steps, prepared, threshold), prepared.parts
             else:
                 whole = whole_model(model, fitted, steps, prepared, threshold)
-                tables = {part: self._X(model, fitted_on["fit"], i) for part, i in scored.items()}
+                tables = {
+                    part: self._take_X(model, fitted_on["fit"], i) for part, i in scored.items()
+                }
             parts = {part: _Part(tables[part], scored[part], offsets.get(part)) for part in scored}
-            # The quick scorer may predict twice, so it is kept from pipelines that draw numbers.
+            # The quick scorer may predict twice, so it is not used with random transformers.
             is_quick = is_transformed and (has_thresholds or task.is_curve) and not offsets
             scorer = self._quick_scorer if is_quick else self.scoring
             if is_rough:
@@ -173,7 +175,7 @@ class FoldEvaluator:
             fitted: Any, blanks: list[LevelScore], is_rough: bool = False
         ) -> list[LevelScore]:
             if has_thresholds and is_transformed and not offsets:
-                fitted = remembering(fitted)
+                fitted = with_cached_outputs(fitted)
             return [score(fitted, blank, is_rough) for blank in blanks]
 
         if has_pairs or (len(task.levels) > 1 and not has_thresholds):
@@ -186,7 +188,7 @@ class FoldEvaluator:
     def _score_sizes(
         self, model: Any, rows: Rows, X_test: Any, task: Task, score_all: Callable[..., Any]
     ) -> list[LevelScore]:
-        """`X_test` is None if the validation rows cannot be transformed ahead of their scoring."""
+        """Score each size. `X_test` is None if the rows cannot be transformed before scoring."""
         is_curve = task.is_curve and X_test is not None
         stop_rule = (
             task.stop_rule if is_curve and isinstance(task.stop_rule, BoostingStop) else None
@@ -219,7 +221,7 @@ class FoldEvaluator:
     def _offsets(
         self, model: Any, steps: list[Step], scored: dict[str, np.ndarray]
     ) -> dict[str, Any]:
-        """For each part to score, the offsets of its rows. Empty if the fit has none."""
+        """Return the offsets of each part to score. Empty if the fit has none."""
         last, offsets = steps[-1].estimator, {}
         if not self.params.fit or self._needs_rankers_own_score(last):
             return {}
@@ -228,7 +230,7 @@ class FoldEvaluator:
         return {part: offset for part, offset in offsets.items() if offset is not None}
 
     def _rows_to_fit(self, task: Task, last: Any, train: np.ndarray) -> dict[str, np.ndarray]:
-        """The rows to fit, and any to stop on."""
+        """Return the indices of the rows to fit, and of any for early stopping."""
         rows = {"fit": train}
         if self.patience and adapter_for(last).can_stop(last):
             rows["fit"], rows["stop"] = self.rows.stopping_split(task.fold)
@@ -245,14 +247,14 @@ class FoldEvaluator:
         scored: dict[str, np.ndarray],
         own_cache: Cache,
     ) -> tuple[Prepared, Rows, Rows | None]:
-        """The leading steps with the parts to score, and what the last step fits and stops on."""
+        """Fit the leading steps. Return them, and the last step's rows to fit and to stop on."""
         keywords = {part: self._keywords(model, steps, rows) for part, rows in fitted_on.items()}
         targets = {part: take(self.y, rows) for part, rows in fitted_on.items()}
         wanted = fitted_on | scored if self.scores_last_step(steps) else fitted_on
         prepared = preprocess(
             steps,
             keywords["fit"],
-            lambda: {part: self._X(model, fitted_on["fit"], i) for part, i in wanted.items()},
+            lambda: {part: self._take_X(model, fitted_on["fit"], i) for part, i in wanted.items()},
             targets,
             own_cache,
             cache_keys(task.params, task.fold, steps, list(wanted)),
@@ -286,7 +288,7 @@ class FoldEvaluator:
         params = take_params(self.params.fit, rows, n_rows(self.X))
         return routing.for_steps(steps, routing.for_model(model, params))
 
-    def _X(self, model: Any, fitted: np.ndarray, rows: np.ndarray) -> Any:
+    def _take_X(self, model: Any, fitted: np.ndarray, rows: np.ndarray) -> Any:
         if not (hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise):
             return take(self.X, rows)
         if (shape := np.shape(self.X))[1:2] != shape[:1]:
@@ -324,7 +326,7 @@ class FoldEvaluator:
             predictions = pack_arrays(all_predictions(with_offset(model, offset), X))
         elif self.blends and len(rows):
             predictions = pack_arrays(outputs_to_blend(model, X))
-        # One fold serves the check, and the others are spared its cost.
+        # A resumed search checks only the first fold, so the others skip the checksum.
         may_be_checked = task.is_check or (self.is_stored and task.fold == 0)
         return replace(
             blank,

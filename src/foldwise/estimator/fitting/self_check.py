@@ -1,6 +1,6 @@
 """Use a short cut to an ensemble's sizes only after it has agreed with a plain fit.
 
-A library may change, or have a quirk that nobody has met. That must cost speed, and never a score.
+A change or an unknown quirk in a library may then slow a search, but cannot make a score wrong.
 `python -m benchmarks self_check` measures what the check costs.
 """
 
@@ -27,8 +27,8 @@ from foldwise.space.values import token
 
 ShortCut = Callable[[Ensemble, Visit], None]
 
-#: The check's short cut is compared at the middle size. The first shows that the size matters, and
-#: the last that later members leave the earlier ones as they were.
+#: The short cut is compared with a plain fit at the middle size. The first size shows that the size
+#: matters, and the last that later members leave the earlier ones unchanged.
 _SIZES = (2, 4, 6)
 #: Outputs agree if they differ by at most this many units in the last place of the largest.
 _ROUNDING = 64
@@ -57,7 +57,7 @@ class CheckedShortCuts:
         except StandInFailed:
             pass
         except Exception as error:
-            # If the fault is the candidate's own, its first plain fit raises it again.
+            # If the candidate itself is at fault, its first plain fit raises the error again.
             if is_from_outside(error):
                 raise
         by_plain_fits(ensemble, visit := new_visit())
@@ -79,7 +79,7 @@ class CheckedShortCuts:
         return agrees
 
     def _outputs(self, way: ShortCut, ensemble: Ensemble) -> list[dict[str, Any]]:
-        """All that a scorer can learn of the model, at each size up to the one to compare."""
+        """Return every output that a scorer could read, at each size up to the one to compare."""
         outputs: list[dict[str, Any]] = []
         X, rows = ensemble.validation_X, ensemble.rows
 
@@ -98,13 +98,13 @@ class CheckedShortCuts:
 
 
 def _kind_of(ensemble: Ensemble, params: dict[str, Any]) -> tuple[Any, ...]:
-    """What can send a library down another path. The value of a number is taken not to."""
+    """Return what may change a library's code path. Numeric params are assumed not to."""
     switches = token({name: value for name, value in params.items() if not is_number(value)})
     return switches, type(ensemble.validation_X), n_rows(ensemble.validation_X) == 1
 
 
 def _are_close(first: Any, second: Any) -> bool:
-    """Whether two outputs have the same shape, and differ by no more than rounding."""
+    """Return whether two outputs have the same shape, and differ by no more than rounding."""
     if isinstance(first, dict):
         return all(_are_close(first.get(name), second[name]) for name in second)
     if isinstance(first, list) and isinstance(second, list):

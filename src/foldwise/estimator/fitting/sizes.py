@@ -1,4 +1,4 @@
-"""Three ways to get an ensemble at each of several sizes: plain fits, a shared fit, or a curve.
+"""Three ways to get an ensemble at several sizes: plain fits, after one fit, or during one fit.
 
 The last two are short cuts. They make one fit, and give a stand-in for each smaller size.
 """
@@ -19,16 +19,16 @@ from foldwise.estimator.scoring.stand_ins import stand_in
 from foldwise.models import Rows, adapter_for
 from foldwise.models.adapter import Curve, Predict
 
-#: Given a size and the model at that size, it returns whether the larger sizes can be left out.
+#: Takes a size and the model at that size, and returns whether to skip the larger sizes.
 Visit = Callable[[int, Any], bool]
 
 
 class StandInFailed(BaseException):
-    """A stand-in has raised an error. It passes through a scorer, as the model is not at fault."""
+    """A stand-in's error. It is no `Exception`, so that a scorer does not blame it on the model."""
 
 
 class _FitIsOver(Exception):
-    """Leaving a fit by an exception also spares the library from packing up its model."""
+    """Ends a fit early. An exception also spares the library the work of finalising its model."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,12 @@ class Ensemble:
     """An unfitted ensemble, the rows to fit it on, and the sizes at which it is wanted."""
 
     model: Any
-    #: Gives the model anew. A fit changes it, and cloning each one beforehand would cost time.
+    #: Builds the model again. A fit changes it, and cloning each one beforehand would cost time.
     new_model: Callable[[], Any]
     rows: Rows
     #: In ascending order. The last is the model's own.
     sizes: Sequence[int]
-    #: No visit to a smaller size than this will end the fit.
+    #: The smallest size at which a visit may end the fit.
     earliest_end: float = math.inf
     #: For a library that predicts only after its fit: the validation rows, and a visit that is
     #: given rough predictions for them during the fit.
@@ -109,7 +109,7 @@ def _at_size(model: Any, predict: Predict, size: int, classes: Any = None) -> An
 
 @dataclass
 class SizeScores:
-    """A visit that scores each size, and ends the fit when the stop rule says so."""
+    """A `Visit` that scores each size, and ends the fit when the stop rule says so."""
 
     score: Callable[[Any, int], list[LevelScore]]
     ensemble: Ensemble
@@ -118,7 +118,7 @@ class SizeScores:
 
     def __post_init__(self) -> None:
         self.scores: list[LevelScore] = []
-        #: By size, the goal's outcomes at its best threshold, if it has thresholds.
+        #: The validation curve: each size's outcomes, at its best threshold if it has several.
         self._curve: dict[int, np.ndarray] = {}
 
     def __call__(self, size: int, model: Any) -> bool:
@@ -134,8 +134,8 @@ class SizeScores:
         return size >= self.ensemble.earliest_end and self._should_stop(self.stop_rule)
 
     def _should_stop(self, rule: BoostingStop) -> bool:
-        """A limit that the best size misses keeps the fit going for as long as it comes nearer."""
+        """Return whether to stop. If the best size misses a limit, that metric must agree too."""
         sizes, curves = list(self._curve), np.array(list(self._curve.values())).T
         is_missed = curves[1:, curves[0].argmax()] < self.goal.floors
-        watched = curves[0], *curves[1:][is_missed]
-        return all(rule.should_stop(sizes, c.tolist(), self.ensemble.sizes[-1]) for c in watched)
+        relevant = curves[0], *curves[1:][is_missed]
+        return all(rule.should_stop(sizes, c.tolist(), self.ensemble.sizes[-1]) for c in relevant)

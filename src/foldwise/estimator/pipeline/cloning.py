@@ -1,7 +1,7 @@
 """scikit-learn's `clone`, made to work for models that hold CatBoost.
 
-`clone` insists that a model gives back the very objects that it was made with, and CatBoost gives
-copies. So it refuses any list, such as `cat_features`, unless that is its own copy.
+`clone` checks that `get_params` returns the very objects that a model was made with, but CatBoost
+returns deep copies. So a list such as `cat_features` fails, unless its deep copy is itself.
 """
 
 import copy
@@ -17,8 +17,8 @@ from sklearn.frozen import FrozenEstimator
 from foldwise.space import Space
 from foldwise.space.parameters import Listed
 
-_SET_OUTPUT = ("verbose", "silent", "logging_level")
-_SET_FILES = ("allow_writing_files", "train_dir", "save_snapshot")
+_LOGGING_PARAMS = ("verbose", "silent", "logging_level")
+_FILE_PARAMS = ("allow_writing_files", "train_dir", "save_snapshot")
 
 
 class _List(list):
@@ -39,18 +39,20 @@ class _Dict(dict):
 
 
 def clone(value: Any) -> Any:
-    """Of an estimator, or of any value that may hold some."""
+    """Return a clone of an estimator, or of any value that may hold estimators."""
     return sklearn.clone(cloneable(value), safe=False)
 
 
 def cloneable(value: Any) -> Any:
-    """The value, or a copy in which each CatBoost model can be cloned, and is quiet and tidy."""
+    """Return the value, or a copy whose CatBoost models can be cloned and write no output."""
     if "catboost" not in sys.modules:
         return value
     from catboost import CatBoost
 
     parts = list(_estimators(value))
-    replacements = {id(part): _remade(part) for part in parts if isinstance(part, CatBoost)}
+    replacements = {
+        id(part): _cloneable_catboost(part) for part in parts if isinstance(part, CatBoost)
+    }
     if not replacements:
         return value
     frozen = {id(part): part for part in parts if isinstance(part, FrozenEstimator)}
@@ -74,18 +76,18 @@ def _estimators(value: Any) -> Iterator[Any]:
             yield from _estimators(value.get_params(deep=False))
 
 
-def _remade(model: Any) -> Any:
-    params = {name: _as_own_copy(value) for name, value in model.get_params().items()}
+def _cloneable_catboost(model: Any) -> Any:
+    params = {name: _as_never_copied(value) for name, value in model.get_params().items()}
     # Unless told otherwise, each fit prints a line for each tree and writes to `catboost_info`.
     if type(model).__module__.startswith("catboost."):
-        if not params.keys() & _SET_OUTPUT:
+        if not params.keys() & _LOGGING_PARAMS:
             params["verbose"] = False
-        if not params.keys() & _SET_FILES:
+        if not params.keys() & _FILE_PARAMS:
             params["allow_writing_files"] = False
     return type(model)(**params)
 
 
-def _as_own_copy(value: Any) -> Any:
+def _as_never_copied(value: Any) -> Any:
     if isinstance(value, np.ndarray | pd.Index | pd.Series):
         value = value.tolist()
     if isinstance(value, dict):

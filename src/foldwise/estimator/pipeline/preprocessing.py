@@ -15,7 +15,7 @@ from foldwise.estimator.pipeline import wrappers
 from foldwise.estimator.pipeline.steps import Step
 from foldwise.space.values import token
 
-#: The most that one process keeps.
+#: The size limit of each process's cache.
 CACHE_BYTES = 512 * 2**20
 #: A step's keywords, by the name of the method that takes them.
 Keywords = dict[str, dict[str, Any]]
@@ -23,22 +23,22 @@ Keywords = dict[str, dict[str, Any]]
 
 class Key(NamedTuple):
     fold: int
-    #: How many steps have been fitted, and the candidate's parameters that they depend on.
+    #: The number of fitted steps, and the candidate's params that they depend on.
     depth: int
     setting: tuple[str, ...]
 
 
 @dataclass
 class Prepared:
-    """Fitted leading steps, and the fold's parts after them."""
+    """Fitted leading steps, and the fold's parts ("fit", "stop", "test", "train") after them."""
 
     transformers: list[Any]
     parts: dict[str, Any]
-    #: The targets of the parts to fit and to stop on, once a step has replaced them.
+    #: The targets of the parts "fit" and "stop", once a step has replaced them.
     targets: dict[str, Any] = field(default_factory=dict)
 
 
-class _Meter:
+class _ByteCounter:
     """A file that only counts what is written to it."""
 
     size = 0
@@ -51,7 +51,7 @@ class _Meter:
 
 
 def checksum(value: Any) -> bytes | None:
-    """A digest of an object's whole state in this process; None if it cannot be pickled."""
+    """Return a digest of an object's whole state in this process; None if it cannot be pickled."""
     try:
         return hashlib.sha256(cloudpickle.dumps(value, protocol=5)).digest()
     except Exception:
@@ -59,7 +59,7 @@ def checksum(value: Any) -> bytes | None:
 
 
 class Cache:
-    """Hands out copies of the data, because some models write to their input."""
+    """A cache of preprocessed folds. It returns copies, as some models write to their input."""
 
     def __init__(self, limit: int) -> None:
         self.limit, self.size = limit, 0
@@ -72,19 +72,19 @@ class Cache:
         return _copied(self._entries[key][0])
 
     def put(self, key: Key, prepared: Prepared) -> None:
-        meter = _Meter()
+        counter = _ByteCounter()
         try:
-            cloudpickle.dump(prepared, meter, protocol=5, buffer_callback=meter.count)
+            cloudpickle.dump(prepared, counter, protocol=5, buffer_callback=counter.count)
         except Exception:
-            # What cannot be measured cannot be kept within a bound.
+            # An entry of unknown size could break the limit, so it is not cached.
             return
-        if self.size + meter.size <= self.limit or self._make_room(key, meter.size):
-            self._entries[key] = _copied(prepared), meter.size
-            self.size += meter.size
+        if self.size + counter.size <= self.limit or self._make_room(key, counter.size):
+            self._entries[key] = _copied(prepared), counter.size
+            self.size += counter.size
 
     def _make_room(self, key: Key, size: int) -> bool:
-        # Folds come round in a cycle, so evicting one fold for another would never give a hit.
-        # Shallower entries serve more candidates, so they stay too.
+        # Folds are visited in a cycle, so evicting one fold for another would never give a hit.
+        # Entries with fewer steps serve more candidates, so they stay too.
         evictable = [
             old
             for old in self._entries
@@ -106,11 +106,13 @@ def _copied(prepared: Prepared) -> Prepared:
 def cache_keys(
     params: Mapping[str, Any], fold: int, steps: list[Step], parts: list[str]
 ) -> dict[int, Key]:
-    """A key before each tuned step and before the last, by the number of steps that precede it."""
+    """Return a key before each tuned step and before the last, by the number of earlier steps."""
     keys = {}
     # A threshold is applied to predictions, so no fitted step depends on it.
-    deciders = [step for step in steps if step.inner_name and wrappers.decides(step.estimator)]
-    params = {n: value for n, value in params.items() if not any(s.owns(n) for s in deciders)}
+    with_threshold = [
+        step for step in steps if step.inner_name and wrappers.has_threshold(step.estimator)
+    ]
+    params = {n: value for n, value in params.items() if not any(s.owns(n) for s in with_threshold)}
     for depth in range(1, len(steps)):
         if depth == len(steps) - 1 or any(map(steps[depth].owns, params)):
             upstream = [n for n in params if not any(step.owns(n) for step in steps[depth:])]
@@ -127,10 +129,10 @@ def preprocess(
     cache: Cache,
     keys: dict[int, Key],
 ) -> Prepared:
-    """All steps but the last, fitted on the part named "fit", and the parts after them.
+    """Fit all steps but the last on the part "fit", and transform the other parts.
 
-    The transformers are as their fit left them, and may be the cache's own: copy them before use.
-    As in a pipeline, a step may write to its target. No step from that one on is cached.
+    The returned transformers are as their fit left them, and may be the cache's own: copy them
+    before use. As in a pipeline, a step may write to `y`. No step from that one on is cached.
     """
     prepared = next(filter(None, map(cache.get, reversed(keys.values()))), None)
     if prepared is None:
@@ -146,7 +148,7 @@ def preprocess(
 
 
 def wrapped(last: Any, steps: list[Step], prepared: Prepared, threshold: float | None) -> Any:
-    """A fitted last step inside its wrappers. It takes rows that have been transformed."""
+    """Return a fitted last step inside its wrappers. The result takes transformed rows."""
     for step, fitted in reversed(list(zip(steps, prepared.transformers, strict=False))):
         if step.inner_name:
             last = wrappers.around(last, step.estimator, fitted, threshold)
@@ -156,7 +158,7 @@ def wrapped(last: Any, steps: list[Step], prepared: Prepared, threshold: float |
 def whole_model(
     model: Any, last: Any, steps: list[Step], prepared: Prepared, threshold: float | None
 ) -> Any:
-    """The model that ends in a fitted last step, after fresh copies of the other fitted steps."""
+    """Return the whole fitted model: fresh copies of the fitted leading steps, then `last`."""
     steps[-1].put_in_place(last)
     after = steps[-1]
     for step, fitted in reversed(list(zip(steps, copied(prepared.transformers), strict=False))):
@@ -169,7 +171,7 @@ def whole_model(
 
 
 def copied(value: Any) -> Any:
-    """A deep copy, which shares with the original only what cannot be copied, such as a lock."""
+    """Return a deep copy that shares only what cannot be copied, such as a lock."""
     with contextlib.suppress(Exception):
         return copy.deepcopy(value)
     if type(value) in (list, tuple):
@@ -191,7 +193,7 @@ def _fit_step(step: Step, prepared: Prepared, targets: dict[str, Any], keywords:
         prepared.targets |= changed
         return fitted
     if step.resamples:
-        # The rows to stop on and to score stay as they are.
+        # Only the rows to fit are resampled, as in imbalanced-learn's pipeline.
         resampled = step.estimator.fit_resample(parts["fit"], y, **keywords["fit_resample"])
         parts["fit"], prepared.targets["fit"] = resampled
         return step.estimator
@@ -208,7 +210,7 @@ def _fit(transformer: Any, parts: dict[str, Any], y: Any, keywords: Keywords) ->
 
 
 def _transform_other_parts(transformer: Any, parts: dict[str, Any]) -> Any:
-    """Transform the rows to stop on and to score, and return the transformer as it was before.
+    """Transform the early-stopping and scoring rows, and return the transformer as it was.
 
     A step that draws random numbers as it transforms gives other rows at each call, and a scorer
     may call it several times. The parts to score are then dropped, so that the whole pipeline is

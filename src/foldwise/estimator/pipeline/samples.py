@@ -1,4 +1,4 @@
-"""Unfitted models of a few candidates, which show what a space can make of its estimator."""
+"""Unfitted models of a few candidates, which show the kinds of model that a space can give."""
 
 import itertools
 from collections.abc import Callable
@@ -51,12 +51,12 @@ class Samples:
         self.models = [sample.model for sample in self.all if sample.error is None]
 
     def surely_all(self, test: Callable[[Any], Any]) -> bool:
-        """Whether a test holds for every model of the space. False if that cannot be told."""
+        """Return whether a test holds for every model of the space; False if that is unknown."""
         return self.complete and len(self.models) == len(self.all) and all(map(test, self.models))
 
 
 def estimators_in(model: Any) -> dict[str, Any]:
-    """A model and every estimator inside it, by the prefix of its parameters."""
+    """Return a model and every estimator inside it, by the prefix of its params."""
     inside = {
         f"{name}__": value
         for name, value in model.get_params(deep=True).items()

@@ -13,23 +13,23 @@ from foldwise.space.parameters import is_number
 
 
 def build(estimator: Any, params: dict[str, Any]) -> Any:
-    """A new, unfitted model. Choices that are estimators are cloned, so they stay as they were."""
+    """Return a new, unfitted model. Estimators in `params` are cloned, so they stay unchanged."""
     return clone(estimator).set_params(**clone(params))
 
 
-def essence(estimator: Any) -> Any:
-    """A clone without the settings that change no score, to tell problems apart by."""
+def clone_for_fingerprint(estimator: Any) -> Any:
+    """Return a clone without the thread and logging settings, which change no score."""
     quiet = ("n_jobs", "verbose", "verbosity", "thread_count")
     names = [name for name in estimator.get_params() if name.rpartition("__")[2] in quiet]
     try:
         return build(estimator, dict.fromkeys(names))
     except Exception:
-        # An estimator may check its values as they are set, and None need not be among them.
+        # An estimator may validate its params in `set_params`, and reject None.
         return clone(estimator)
 
 
-def _descent(model: Any) -> Iterator[tuple[str, str, Any]]:
-    """A model and each that it ends in or wraps, with the prefixes of its params and keywords."""
+def _nested(model: Any) -> Iterator[tuple[str, str, Any]]:
+    """Yield (params prefix, fit prefix, model) for a model and each last step or wrapped model."""
     prefix = fit_prefix = ""
     while True:
         yield prefix, fit_prefix, model
@@ -44,37 +44,37 @@ def _descent(model: Any) -> Iterator[tuple[str, str, Any]]:
 
 
 def last_step(model: Any) -> tuple[str, Any]:
-    """The estimator that ends any kind of pipeline or wrapper, and the prefix of its params."""
-    *_, (prefix, _, last) = _descent(model)
+    """Return the prefix and the estimator that ends any kind of pipeline or wrapper."""
+    *_, (prefix, _, last) = _nested(model)
     return prefix, last
 
 
 def models_within(model: Any) -> list[Any]:
-    """A model and each that it ends in or holds, whatever kind of wrapper that is."""
-    models = [part for *_, part in _descent(model)]
+    """Return a model and its nested last steps and inner models, for any kind of wrapper."""
+    models = [part for *_, part in _nested(model)]
     inner = inner_param(models[-1])
     return models + models_within(getattr(models[-1], inner)) if inner else models
 
 
 def inner_param(model: Any) -> str | None:
-    """The param in which any wrapper, such as a calibrator, holds its model."""
+    """Return the param in which any wrapper, such as a calibrator, holds its model."""
     params = model.get_params(deep=False) if hasattr(model, "get_params") else {}
     return next((n for n in ("estimator", "regressor") if hasattr(params.get(n), "fit")), None)
 
 
 def fit_prefix(model: Any) -> str:
-    """What sends a keyword of `fit` to the last step, without metadata routing."""
-    *_, (_, prefix, _) = _descent(model)
+    """Return the prefix that sends a keyword of `fit` to the last step, without routing."""
+    *_, (_, prefix, _) = _nested(model)
     return prefix
 
 
 def transforms_target(model: Any) -> bool:
-    return any(isinstance(part, TransformedTargetRegressor) for *_, part in _descent(model))
+    return any(isinstance(part, TransformedTargetRegressor) for *_, part in _nested(model))
 
 
 def threshold_wrapper(model: Any) -> Any:
-    """The outermost wrapper that decides by a threshold, or None."""
-    return next((part for *_, part in _descent(model) if wrappers.decides(part)), None)
+    """Return the outermost `FixedThresholdClassifier`, or None."""
+    return next((part for *_, part in _nested(model) if wrappers.has_threshold(part)), None)
 
 
 def _is_imbalanced_learns(model: Any) -> bool:
@@ -82,14 +82,14 @@ def _is_imbalanced_learns(model: Any) -> bool:
 
 
 def _can_unroll(model: Any, fit_params: Collection[str]) -> bool:
-    """Whether fitting a pipeline's steps one by one is the same as fitting the pipeline.
+    """Return whether fitting a pipeline's steps one by one is the same as fitting the pipeline.
 
     A subclass may fit in any way, and `transform_input` transforms fit parameters on the way.
     From scikit-learn 1.10 it names `X_val` by default, which matters only if that is passed.
     """
     if _is_imbalanced_learns(model):
         *leading, last = (step for _, step in model.steps)
-        # It refuses these steps, and says so best itself.
+        # imbalanced-learn rejects these steps, so its own `fit` is left to raise the error.
         is_both = (hasattr(s, "transform") and hasattr(s, "fit_resample") for s in leading)
         if any(is_both) or any(isinstance(s, Pipeline) for s in leading):
             return False
@@ -132,7 +132,7 @@ class Step:
 
 
 def unroll(model: Any, fit_params: Collection[str] = ()) -> list[Step]:
-    """The steps that a model runs in turn. Anything but a plain pipeline or wrapper is one step."""
+    """Return a model's steps in order. Anything but a plain pipeline or wrapper is one step."""
     steps = [Step("", "", model)]
     while True:
         outer = steps[-1]
@@ -151,14 +151,16 @@ def unroll(model: Any, fit_params: Collection[str] = ()) -> list[Step]:
 
 
 def threshold_name(steps: list[Step]) -> str | None:
-    """The param of a decision threshold, if there is just one."""
+    """Return the name of the decision threshold's param, if the model has exactly one."""
     names = [
-        f"{s.prefix}threshold" for s in steps if s.inner_name and wrappers.decides(s.estimator)
+        f"{s.prefix}threshold"
+        for s in steps
+        if s.inner_name and wrappers.has_threshold(s.estimator)
     ]
     return names[0] if len(names) == 1 else None
 
 
 def tuned_threshold(steps: list[Step], params: dict[str, Any]) -> str | None:
-    """That param, if a candidate gives it a number."""
+    """Return the name of the decision threshold's param, if `params` sets it to a number."""
     name = threshold_name(steps)
     return name if is_number(params.get(name or "")) else None

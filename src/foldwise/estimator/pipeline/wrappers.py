@@ -1,7 +1,7 @@
-"""The two wrappers that a search sees through: of a transformed target, and of a threshold.
+"""Fit `TransformedTargetRegressor` and `FixedThresholdClassifier` apart from their inner model.
 
-Each is fitted around a model that only notes what it is given. That shows what the real model is to
-be fitted on, and leaves a fitted wrapper that any size of that model can be put into.
+Each wrapper is fitted around a dummy that only records its X and y. That gives the data for the
+real model, and leaves a fitted wrapper that any size of that model can be put into.
 """
 
 import copy
@@ -18,23 +18,23 @@ _INNER_NAMES = {TransformedTargetRegressor: "regressor", FixedThresholdClassifie
 
 
 def inner_name(model: Any) -> str | None:
-    """The param that holds a wrapper's model. None for any other model, and for a subclass."""
+    """Return the param that holds a wrapper's model; None for other models and for subclasses."""
     name = _INNER_NAMES.get(type(model))
     return name if name and hasattr(getattr(model, name), "fit") else None
 
 
-def decides(wrapper: Any) -> bool:
+def has_threshold(wrapper: Any) -> bool:
     return type(wrapper) is FixedThresholdClassifier
 
 
-def is_on_probabilities(decider: Any) -> bool:
-    """Whether a wrapper that decides compares its threshold with probabilities, and not margins."""
-    return hasattr(decider, "predict_proba") and decider.response_method != "decision_function"
+def is_on_probabilities(wrapper: Any) -> bool:
+    """Return whether a threshold is compared with probabilities, and not with margins."""
+    return hasattr(wrapper, "predict_proba") and wrapper.response_method != "decision_function"
 
 
 def can_unroll(model: Any, fit_params: Collection[str]) -> bool:
-    # Without routing, a threshold's wrapper refuses fit parameters, and says so best itself.
-    refuses = decides(model) and fit_params and not get_config()["enable_metadata_routing"]
+    # Without routing, `FixedThresholdClassifier` rejects fit parameters with an error of its own.
+    refuses = has_threshold(model) and fit_params and not get_config()["enable_metadata_routing"]
     return inner_name(model) is not None and not refuses
 
 
@@ -44,18 +44,18 @@ class _Recorder(BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Any:
-        # The wrappers take nothing for a model unless it has such methods.
+        # The wrappers accept only a model that has these methods.
         raise NotImplementedError
 
     predict_proba = predict
 
 
 def fit_alone(wrapper: Any, X: Any, targets: dict[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
-    """The fitted wrapper, the rows that it gives its model, and any targets that it has changed."""
+    """Return the fitted wrapper, the X that it gives its model, and any targets that it changed."""
     name, fitted = _INNER_NAMES[type(wrapper)], copy.copy(wrapper)
     setattr(fitted, name, _Recorder())
     X, y = vars(fitted.fit(X, targets["fit"])).pop(f"{name}_").given_
-    if decides(wrapper):
+    if has_threshold(wrapper):
         return fitted, X, {}
     changed = {"fit": y}
     if "stop" in targets:
@@ -65,9 +65,9 @@ def fit_alone(wrapper: Any, X: Any, targets: dict[str, Any]) -> tuple[Any, Any, 
 
 
 def around(inner: Any, wrapper: Any, fitted: Any, threshold: float | None) -> Any:
-    """The fitted wrapper with the params of `wrapper`, around a fitted model."""
+    """Return a copy of `fitted` with the params of `wrapper`, around the fitted model `inner`."""
     name, result = _INNER_NAMES[type(wrapper)], copy.copy(fitted)
     vars(result).update(wrapper.get_params(deep=False), **{name: inner, f"{name}_": inner})
-    if decides(wrapper) and threshold is not None:
+    if has_threshold(wrapper) and threshold is not None:
         result.threshold = threshold
     return result

@@ -12,16 +12,16 @@ import pandas as pd
 class NDCG:
     """A scorer. As in XGBoost and LightGBM, a row's gain is 2 ** relevance - 1.
 
-    A query with no relevant row scores 1. Tied rows share their places, so that a model gains
+    A query with no relevant row scores 1. Tied rows share their ranks, so that a model gains
     nothing from the order of the table.
     """
 
-    #: Only so many of each query's first rows count. None for all.
+    #: The number of top-ranked rows that count in each query. None counts all.
     k: int | None = None
 
     @classmethod
     def named(cls, scoring: Any) -> "NDCG | None":
-        """The scorer that "ndcg" or "ndcg@10" stands for; None for anything else."""
+        """Return the scorer that "ndcg" or "ndcg@10" stands for; None for anything else."""
         match = isinstance(scoring, str) and re.fullmatch(r"ndcg(?:@([1-9]\d*))?", scoring)
         return cls(int(match[1]) if match[1] else None) if match else None
 
@@ -44,7 +44,7 @@ class NDCG:
         return float(np.average(scores, weights=weights))
 
     def _by_query(self, queries: np.ndarray, gains: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """The discounted gain of each query, with its rows in descending order of score."""
+        """Return each query's discounted gain, with its rows in descending order of score."""
         order = np.lexsort((-scores, queries))
         queries, gains, scores = queries[order], gains[order], scores[order]
         places = np.arange(len(queries)) - np.searchsorted(queries, queries)

@@ -1,7 +1,4 @@
-"""A fitted model's outputs: with its offset, in the order of the sorted classes, and as saved.
-
-The trees only learn what the offset leaves, so a prediction without it is not the model's.
-"""
+"""A fitted model's outputs: with its offset, in the order of the sorted classes, and as saved."""
 
 import copy
 from typing import Any
@@ -20,14 +17,14 @@ from foldwise.models import adapter_for
 
 
 def output_sum(model: Any, X: Any) -> float | None:
-    """One number that changes with a classifier's probabilities or margins for the first rows."""
+    """Return a checksum of a classifier's probabilities or margins for the first rows."""
     try:
         method = getattr(model, "predict_proba", None) or model.decision_function
         outputs = np.abs(np.ravel(method(take(X, np.arange(min(n_rows(X) or 0, 16))))))
-        # Probabilities add up to the number of rows, unless each has a weight of its own.
+        # The sum is weighted, since plain probabilities always add up to the number of rows.
         total = float(outputs @ np.linspace(1, 2, len(outputs)))
     except Exception:
-        # The model has no such outputs for these rows, and its score alone is checked.
+        # The model has no such outputs for these rows, so a resumed search checks only its score.
         return None
     return total if np.isfinite(total) else None
 
@@ -60,7 +57,7 @@ def all_predictions(model: Any, X: Any) -> dict[str, Any]:
 
 
 def outputs_to_blend(model: Any, X: Any) -> dict[str, np.ndarray]:
-    """Empty for a model that has none. It keeps its scores, and stays out of the blend."""
+    """Return the outputs that a blend averages. A model with none keeps only its scores."""
     try:
         if is_regressor(model):
             return {"prediction": np.asarray(model.predict(X))}
@@ -74,7 +71,7 @@ def outputs_to_blend(model: Any, X: Any) -> dict[str, np.ndarray]:
 
 
 def offset_keyword(model: Any, keywords: dict[str, Any]) -> str | None:
-    """Return the keyword that gives an offset: the library's name, with or without its step's."""
+    """Return the name of the keyword that holds an offset, with any step's prefix; else None."""
     last = last_step(model)[1]
     own = adapter_for(last).offset_keyword(last)
     given = (name for name, value in keywords.items() if value is not None)
@@ -88,7 +85,10 @@ def split_off_offset(model: Any, keywords: dict[str, Any]) -> tuple[Any, dict[st
 
 
 def with_offset(model: Any, offset: Any) -> Any:
-    """Return a fitted model whose last step adds an offset, given for each row to predict."""
+    """Return a fitted model whose last step adds an offset, given for each row to predict.
+
+    The trees learn only the difference from the offset, so predictions without it are wrong.
+    """
     if offset is None:
         return model
     if isinstance(model, Pipeline):

@@ -1,8 +1,8 @@
-"""The commonest metrics without scikit-learn's checks of their input, for a fit's many levels.
+"""Common metrics without scikit-learn's input validation, for scoring a fit's many levels.
 
-Those checks take some milliseconds, which is longer than a small table's trees take to fit. Each
-function here keeps scikit-learn's order of operations, and so gives the same last digit. It returns
-NaN for anything unusual, which leaves that to scikit-learn.
+The validation takes milliseconds, which is longer than fitting trees on a small table. Each
+function here keeps scikit-learn's order of operations, and so gives the same last digit. For
+unusual input it returns NaN, and scikit-learn's scorer is used instead.
 """
 
 import math
@@ -14,9 +14,9 @@ from scipy import integrate
 from sklearn.base import is_classifier
 
 from foldwise.estimator.scoring.scorers import Scoring
-from foldwise.estimator.scoring.stand_ins import remembering
+from foldwise.estimator.scoring.stand_ins import with_cached_outputs
 
-#: So many scores are worked out both ways, since another release may round in another way.
+#: This many scores are checked against scikit-learn, as another release may round differently.
 _N_COMPARED = 8
 
 
@@ -27,7 +27,7 @@ def _accuracy(model: Any, X: Any, y: np.ndarray) -> float:
 
 
 def _of_counts(metric: Callable[[int, int, int], float]) -> Callable[..., float]:
-    """A scorer of class 1 against class 0, from its hits, its rows and its predictions."""
+    """Return a scorer for class 1, from `metric(true positives, actual, predicted positives)`."""
 
     def scorer(model: Any, X: Any, y: np.ndarray) -> float:
         predicted = model.predict(X)
@@ -37,10 +37,12 @@ def _of_counts(metric: Callable[[int, int, int], float]) -> Callable[..., float]
             or list(model.classes_) != [0, 1]
         ):
             return math.nan
-        is_actual, is_called = y == 1, predicted == 1
+        is_actual, is_predicted = y == 1, predicted == 1
         if not (is_actual.any() and (is_actual | (y == 0)).all()):
             return math.nan
-        return metric(*(int(rows.sum()) for rows in (is_actual & is_called, is_actual, is_called)))
+        return metric(
+            *(int(rows.sum()) for rows in (is_actual & is_predicted, is_actual, is_predicted))
+        )
 
     return scorer
 
@@ -76,7 +78,7 @@ def _neg_log_loss(model: Any, X: Any, y: np.ndarray) -> float:
 
 
 def _of_errors(metric: Callable[[np.ndarray, np.ndarray], Any]) -> Callable[..., float]:
-    """A scorer from a function of the true values and the errors."""
+    """Return a scorer, from a function of the true values and the errors."""
 
     def scorer(model: Any, X: Any, y: np.ndarray) -> float:
         predicted = model.predict(X)
@@ -91,10 +93,10 @@ def _of_errors(metric: Callable[[np.ndarray, np.ndarray], Any]) -> Callable[...,
 
 METRICS: dict[str, Callable[[Any, Any, np.ndarray], float]] = {
     "accuracy": _accuracy,
-    # With no row called, scikit-learn gives 0 too. Its warning would come for each high threshold.
-    "precision": _of_counts(lambda hits, actual, called: hits / max(called, 1)),
-    "recall": _of_counts(lambda hits, actual, called: hits / actual),
-    "f1": _of_counts(lambda hits, actual, called: 2 * hits / (actual + called)),
+    # With no predicted positives scikit-learn gives 0 too, but warns at each high threshold.
+    "precision": _of_counts(lambda tp, actual, predicted: tp / max(predicted, 1)),
+    "recall": _of_counts(lambda tp, actual, predicted: tp / actual),
+    "f1": _of_counts(lambda tp, actual, predicted: 2 * tp / (actual + predicted)),
     "roc_auc": _roc_auc,
     "neg_log_loss": _neg_log_loss,
     "neg_mean_absolute_error": _of_errors(lambda y, e: -np.mean(np.abs(e))),
@@ -106,7 +108,7 @@ _NEED_CLASSES = ("accuracy", "precision", "recall", "f1", "roc_auc", "neg_log_lo
 
 
 class QuickScorer:
-    """Stands in for a `Scoring` on sizes and thresholds, for as long as they agree."""
+    """A faster `Scoring` for sizes and thresholds, which defers to it once the two differ."""
 
     def __init__(self, scoring: Scoring) -> None:
         self._scoring, self._n_agreed, self._has_differed = scoring, 0, False
@@ -124,7 +126,7 @@ class QuickScorer:
 
     def _quickly(self, model: Any, X: Any, y: np.ndarray) -> dict[str, float] | None:
         scoring, by_class, scores = self._scoring, is_classifier(model), {}
-        model = remembering(model) if len(scoring.scorers) > 1 else model
+        model = with_cached_outputs(model) if len(scoring.scorers) > 1 else model
         for metric in scoring.scorers:
             default = "accuracy" if by_class else "r2"
             name = default if scoring.by_estimator else scoring.builtin_name(metric)

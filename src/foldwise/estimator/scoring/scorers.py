@@ -23,7 +23,7 @@ from foldwise.core.task import as_scores
 from foldwise.errors import describe
 from foldwise.estimator.scoring.ndcg import NDCG
 from foldwise.estimator.scoring.outputs import with_sorted_classes
-from foldwise.estimator.scoring.stand_ins import remembering
+from foldwise.estimator.scoring.stand_ins import with_cached_outputs
 from foldwise.text import printable
 
 
@@ -36,7 +36,7 @@ def _from_sklearn(scorer: Any) -> bool:
 
 
 def _made_from(scorer: Any) -> tuple[str, list[str]]:
-    """The name of the function that `make_scorer` was given, and its response methods.
+    """Return the name of the function that `make_scorer` was given, and its response methods.
 
     A scorer makes these public only in its repr. Both are empty for any other kind of scorer.
     """
@@ -46,7 +46,7 @@ def _made_from(scorer: Any) -> tuple[str, list[str]]:
 
 
 class Scoring:
-    """The scorers that a `scoring` argument stands for, and the `metric` that steers."""
+    """The scorers that a `scoring` argument stands for, and the `metric` to optimise."""
 
     def __init__(self, estimator: Any, scoring: Any, metric: str | None = None) -> None:
         self.several = isinstance(scoring, list | tuple | set | Mapping)
@@ -72,12 +72,12 @@ class Scoring:
         self._estimator = estimator
 
     def builtin_name(self, metric: str) -> str | None:
-        """The string that a metric was given as, if it is one of scikit-learn's named ones."""
+        """Return the name of a metric's scorer, such as "f1", if it was given as a string."""
         given = self._given.get(metric)
         return given if isinstance(given, str) else None
 
     def may_read_labels(self, metric: str) -> bool:
-        """False only for a metric that is known to read probabilities or margins instead."""
+        """Return False only if a metric is known to read probabilities or margins, not labels."""
         methods = _made_from(self.scorers.get(metric))[1]
         return not methods or "predict" in methods
 
@@ -87,7 +87,7 @@ class Scoring:
 
     @property
     def identity(self) -> Any:
-        """What decides the scores; the order of several metrics does not."""
+        """The scorers for the fingerprint, sorted because their order changes no score."""
         return None if self.by_estimator else sorted(self.scorers.items())
 
     @property
@@ -105,7 +105,7 @@ class Scoring:
         return list(filter(scorer_takes_weights, self.scorers.values()))
 
     def weights(self, params: dict[str, Any], metric: str | None) -> Any:
-        """The weights of the rows in a metric, if it has any."""
+        """Return the sample weights that a metric uses, or None."""
         scorer = self.scorers.get(metric or "", self.combined)
         weights = params.get("sample_weight", 1)
         return weights if np.ndim(weights) and self.takes_weights(scorer) else None
@@ -113,7 +113,7 @@ class Scoring:
     def __call__(
         self, model: Any, X: Any, y: Any, params: dict[str, Any], queries: Any = None
     ) -> dict[str, float]:
-        """A ranker's `queries`, one for each row, go to the scorers that take a `qid`."""
+        """Return each metric's score. A ranker's `queries` go to the scorers that take `qid`."""
         data = (X,) if y is None else (X, y)
         if not self.several:
             return as_scores(self._one(self.combined, model, data, params, queries), self.metric)
@@ -121,11 +121,11 @@ class Scoring:
         if all(model_for(scorer, model) is model for scorer in scorers) and not (
             queries is not None and any(map(takes_queries, scorers))
         ):
-            # Together, the metrics share the model's predictions, as they do in GridSearchCV.
+            # Scored in one call, the metrics share the model's predictions, as in GridSearchCV.
             with contextlib.suppress(Exception):
                 return as_scores(self.combined(model, *data, **params), None)
         if isinstance(model, WithOffset):
-            model = model._replace(stand_in=remembering(model.stand_in))
+            model = model._replace(stand_in=with_cached_outputs(model.stand_in))
         scores = {}
         for name, scorer in self.scorers.items():
             try:
@@ -167,7 +167,7 @@ def model_for(scorer: Any, model: Any) -> Any:
 
 
 def requested_by(scorer: Any, params: dict[str, Any]) -> dict[str, Any]:
-    """Under metadata routing, those of the keywords for several scorers that one has asked for."""
+    """Return the keywords that a scorer has requested; without metadata routing, all of them."""
     if not (params and routing_enabled()):
         return params
     return {name: params[name] for name in get_routing_for_object(scorer).consumes("score", params)}
@@ -187,7 +187,7 @@ class _NeverFitted(BaseEstimator):
 
 
 def scorer_takes_weights(scorer: Any) -> bool:
-    """Before 1.9, scikit-learn tells this only by a warning at the start of its own search."""
+    """Return whether a scorer takes weights. Before 1.9, only a `GridSearchCV` warning tells."""
     search = GridSearchCV(_NeverFitted(), {}, scoring=scorer, cv=2, n_jobs=1, error_score="raise")
     with (
         without_autolog(),
@@ -200,7 +200,7 @@ def scorer_takes_weights(scorer: Any) -> bool:
 
 
 def model_scores_with_weights(model: Any) -> bool:
-    """Whether a model's own `score` takes weights. A pipeline's hands them to its last step's."""
+    """Return whether a model's own `score` takes weights; for a pipeline, its last step's."""
     while isinstance(model, Pipeline) and hasattr(model[-1], "score"):
         model = model[-1]
     return "sample_weight" in inspect.signature(model.score).parameters

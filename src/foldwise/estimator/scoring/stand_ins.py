@@ -1,4 +1,4 @@
-"""Stand-ins: objects that a scorer takes for a fitted model, and that predict in another way."""
+"""Stand-ins: objects that look like a fitted model to a scorer, but predict in another way."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,20 +9,20 @@ from sklearn.utils.metaestimators import available_if
 #: Every method that a scorer can ask a stand-in for.
 METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 
-#: Given the name of one of those methods and the rows, it returns that method's output.
+#: Takes the name of one of those methods and the rows, and returns that method's output.
 Respond = Callable[[str, Any], Any]
 
 
 def stand_in(model: Any, respond: Respond, classes: Any = None) -> Any:
     """Return an estimator with the model's methods, whose outputs come from `respond`.
 
-    `classes` replaces the model's `classes_`, which some models tell only after their fit.
+    `classes` replaces the model's `classes_`, which some models set only after their fit.
     """
     kind = _Classifier if is_classifier(model) else _Regressor
     return kind(model, respond, classes)
 
 
-def remembering(model: Any) -> Any:
+def with_cached_outputs(model: Any) -> Any:
     """Return a stand-in for a whole model, which predicts each table of rows only once."""
     outputs: dict[tuple[str, int], tuple[Any, Any]] = {}
 
@@ -44,7 +44,7 @@ class _StandIn(BaseEstimator):
         return True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        # scikit-learn takes nothing for an estimator unless it has this method.
+        # scikit-learn accepts an object as an estimator only if it has this method.
         raise NotImplementedError
 
     def get_metadata_routing(self) -> Any:

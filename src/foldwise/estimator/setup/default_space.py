@@ -1,4 +1,4 @@
-"""Find the default space of an estimator, inside whatever holds it, for the rows at hand."""
+"""Find the default space of an estimator, also inside a pipeline or wrapper, for given data."""
 
 import functools
 import inspect
@@ -29,8 +29,8 @@ class Table:
     def variance_for(self, estimator: Any, may_fit: bool = True) -> float:
         """Return the variance of the features that the model gets, as the nearest power of ten.
 
-        Rounding keeps the space the same for similar tables. It is 1 if it cannot be told, or if
-        that would take a fit of the preprocessing and it may not make one.
+        Rounding keeps the space the same for similar tables. The result is 1 if the variance is
+        unknown, or if it needs a fit of the preprocessing and `may_fit` is False.
         """
         if math.isnan(self._variance):
             pipelines = [part for part in models_within(estimator) if isinstance(part, Pipeline)]
@@ -52,7 +52,7 @@ class Table:
                 return float(X.multiply(X).mean() - X.mean() ** 2)
             return float(np.asarray(X, dtype=float).var())
         except Exception:
-            # If the rows are at fault, the first fit says so best.
+            # If the data is invalid, the first fit raises a clearer error.
             return 1.0
 
 
@@ -67,10 +67,10 @@ def default_space(
 def default_space(
     estimator: Any, models: Sequence[Any] | None = None, *, X: Any = None, y: Any = None
 ) -> Any:
-    """A space for an estimator, or for the one that ends a pipeline or sits in a wrapper.
+    """Return a space for an estimator, or for the one that ends a pipeline or is in a wrapper.
 
-    With `models`, it is a list of dicts: a family for each of them as the pipeline's last step.
-    It is a new plain dict, so edit it freely. Its ranges hold the values that you gave the model.
+    With `models`, it is a list of dicts: a family for each model as the pipeline's last step. The
+    dicts are new and plain, so edit them freely. The ranges include the model's own values.
 
     With `X`, an SVM's `gamma` follows the scale of the features, as its default does. Otherwise
     the ranges for SVMs, linear models, k-NN and MLPs assume standardised features.
@@ -137,10 +137,10 @@ def _families(estimator: Any, models: Any, table: Table) -> list[dict[str, Any]]
 
 
 def default_space_for_stopping(estimator: Any, table: Table | None = None) -> dict[str, Any]:
-    """The default space where early stopping chooses the size, which is then only a ceiling.
+    """Return the default space for early stopping, in which the size is a fixed maximum.
 
-    The ceiling is the model's own size. A library's default of 100 rounds is too few for a low
-    learning rate, so a size that was left at its default gives way to the top of the range.
+    The maximum is the model's own size. A library's default of 100 rounds is too few for a low
+    learning rate, so a size that was left at its default is replaced by the top of the range.
     """
     space = default_ranges(estimator, table or Table())
     prefix, model = last_step(estimator)

@@ -39,7 +39,7 @@ def check_refit(refit: Any, blend: bool, goal: Goal) -> None:
 def scoring_and_goal(
     estimator: Any, samples: Samples, given: Any, goal: Goal, refit: Any, any_metric: bool
 ) -> tuple[Scoring, Goal]:
-    """With `any_metric`, the first of several metrics may steer when none has been named."""
+    """Return the scorers and goal. With `any_metric`, the first metric is the default objective."""
     named = refit if isinstance(refit, str) else None
     if goal.metric is None and named in TIMES:
         goal = replace(goal, metric=named, direction="minimize")
@@ -47,9 +47,9 @@ def scoring_and_goal(
     if not goal.is_plain:
         wanted = [named, *scored] if given is None and named and named not in TIMES else scored
         given = _with_metrics(given, wanted, samples, needs_objective=not (goal.metric or named))
-    # A time is no scorer's, so with that as the objective, the scorers are led by another metric.
-    steering = goal.metric or named
-    scoring = Scoring(estimator, given, next(iter(scored), None) if steering in TIMES else steering)
+    # `fit_time` and `score_time` are not scorers, so the first real metric is then the primary one.
+    primary = goal.metric or named
+    scoring = Scoring(estimator, given, next(iter(scored), None) if primary in TIMES else primary)
     lacking = [name for name in scored if name not in scoring.scorers]
     if lacking and (scoring.several or not scoring.custom):
         raise ValueError(f"metric={lacking[0]!r} must be among scoring; pass it there too.")
@@ -57,7 +57,7 @@ def scoring_and_goal(
         checks.one_of("refit metric", named, [*scoring.scorers, *goal.times])
     if scoring.several and scoring.metric is None:
         free = goal.unlimited(list(scoring.scorers))
-        if not (any_metric or steering or (goal.limits and len(free) == 1)):
+        if not (any_metric or primary or (goal.limits and len(free) == 1)):
             raise ValueError(
                 f"scoring has the metrics {list(scoring.scorers)}. Say which one chooses the "
                 "winner, with refit= or metric=."
@@ -68,7 +68,7 @@ def scoring_and_goal(
 
 
 def _check_signs(scoring: Scoring, goal: Goal) -> None:
-    """scikit-learn negates its losses, which is easy to forget."""
+    """Raise if a `neg_*` metric is minimised or given a positive limit, as if it were a loss."""
     minimised = [objective.metric for objective in goal.objectives if objective.sign < 0]
     for name in [*minimised, *(limit.metric for limit in goal.limits if limit.bound > 0)]:
         if (scoring.builtin_name(name) or "").startswith("neg_"):
@@ -79,7 +79,7 @@ def _check_signs(scoring: Scoring, goal: Goal) -> None:
 
 
 def _with_metrics(given: Any, names: list[str], samples: Samples, needs_objective: bool) -> Any:
-    """`scoring`, with those of these names that it lacks and scikit-learn has."""
+    """Return the `scoring` that was given, with scikit-learn's scorers for the names it lacks."""
     if given is None and names:
         if needs_objective and default_metric(samples) is None:
             raise ValueError("subject_to needs an objective. Name one, with scoring= or metric=.")

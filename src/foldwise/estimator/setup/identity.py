@@ -1,4 +1,4 @@
-"""What identifies the problem of a `SearchCV`, and what is recorded of it for a later reader."""
+"""The fingerprint of a `SearchCV`'s problem, and the description of it that a store keeps."""
 
 import contextlib
 import zlib
@@ -14,7 +14,7 @@ from foldwise.core.problem import Problem
 from foldwise.estimator.data.folds import n_rows
 from foldwise.estimator.fitting.evaluator import FoldEvaluator
 from foldwise.estimator.pipeline.samples import estimators_in
-from foldwise.estimator.pipeline.steps import essence
+from foldwise.estimator.pipeline.steps import clone_for_fingerprint
 from foldwise.estimator.scoring.outputs import offset_keyword
 from foldwise.fingerprint import fingerprint
 from foldwise.fingerprint.naming import named_parts
@@ -29,14 +29,14 @@ def fingerprint_of(e: FoldEvaluator) -> str:
 
 def identity_of(e: FoldEvaluator) -> list[Any]:
     identity: list[Any] = [
-        (essence(e.estimator), e.X, e.y, e.params.fit, e.params.score),
+        (clone_for_fingerprint(e.estimator), e.X, e.y, e.params.fit, e.params.score),
         (e.scoring.identity, e.train_scores, get_config()["transform_output"]),
         e.patience and (e.patience, e.stopping_fraction, e.params.split),
     ]
     if e.queries is not None:
         identity.append(e.queries.numbers)
     if e.predicts:
-        # Scores without their predictions must not answer for this search.
+        # Stored scores that have no predictions must not be reused by this search.
         identity.append("predictions")
     elif e.blends:
         identity.append("outputs to blend")
@@ -44,10 +44,7 @@ def identity_of(e: FoldEvaluator) -> list[Any]:
 
 
 def problem_of(e: FoldEvaluator, cv: str, splitter: str) -> Problem:
-    """`cv` and `splitter` are the splitter's description and its fingerprint.
-
-    Only a stored search needs its parts named.
-    """
+    """Return the problem. `cv` is the splitter's description, and `splitter` its fingerprint."""
     truth = {}
     if e.predicts:
         truth = {"y": e.y, "groups": e.params.split.get("groups")}
@@ -92,7 +89,7 @@ def _parts(e: FoldEvaluator, splitter: str) -> dict[str, str]:
     if e.queries is not None:
         values["the queries"] = e.queries.numbers
     values |= {f"the fit parameter {n}": v for n, v in (e.params.fit | e.params.score).items()}
-    for prefix, model in estimators_in(essence(e.estimator)).items():
+    for prefix, model in estimators_in(clone_for_fingerprint(e.estimator)).items():
         values[f"the step {prefix[:-2]}" if prefix else "the estimator"] = type(model).__name__
         for name, value in model.get_params(deep=False).items():
             if not _holds_estimators(value):
@@ -103,7 +100,7 @@ def _parts(e: FoldEvaluator, splitter: str) -> dict[str, str]:
 
 
 def users_code(e: FoldEvaluator) -> dict[str, str]:
-    """The named parts of the user's own classes and functions in the model and the scorers."""
+    """Return the named parts of the user's own classes and functions in the model and scorers."""
     code = list(e.scoring.scorers.values())
     for model in estimators_in(e.estimator).values():
         code += [type(model), *filter(callable, model.get_params(deep=False).values())]
@@ -121,7 +118,7 @@ def _holds_estimators(value: Any) -> bool:
 
 
 def _row_hashes(X: Any) -> np.ndarray:
-    """In ascending order, so that the first are a sample. Empty if the rows cannot be hashed."""
+    """Return the rows' hashes, sorted so that the first are a sample; empty if unhashable."""
     try:
         return np.unique(pd.util.hash_pandas_object(pd.DataFrame(X), index=False))
     except (TypeError, ValueError):
@@ -129,7 +126,7 @@ def _row_hashes(X: Any) -> np.ndarray:
 
 
 def _column_hashes(X: Any, most: int | None = None) -> tuple[int, ...]:
-    """Of the first columns that vary. A constant one would be the same for any rows."""
+    """Return the first columns' hashes, without constant ones, which match any rows."""
     found: list[int] = []
     with contextlib.suppress(TypeError, ValueError):
         for _, column in pd.DataFrame(X).iloc[:, :most].items():
@@ -139,7 +136,7 @@ def _column_hashes(X: Any, most: int | None = None) -> tuple[int, ...]:
 
 
 def may_guide(X: Any, problem: Problem, old: Problem, is_clone: bool) -> bool:
-    """Whether a stored search is known to have seen no rows that this one may be tested on.
+    """Return whether a stored search surely saw no rows that this one may be tested on.
 
     In nested cross-validation, each outer fold's search would otherwise learn from its test rows
     through the scores of the others. Such searches are clones, or have lost some of the old rows.

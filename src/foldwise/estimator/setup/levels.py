@@ -26,7 +26,7 @@ class ModelLevels:
 
     @cached_property
     def _never_has_levels(self) -> bool:
-        """Knowing this spares building a model for every candidate."""
+        """Whether no model of the space has levels, which spares building each candidate's."""
 
         def has_none(model: Any) -> bool:
             steps = unroll(model)
@@ -66,7 +66,7 @@ class ModelLevels:
         return kind((size,), size_name, least=least) if has_sizes else levels
 
     def changes_for_refit(self, row: Row) -> Params:
-        """The params that make a row's model run for just its rounds, with no rows to stop on."""
+        """Return the params that fix a row's number of rounds, and switch early stopping off."""
         if row.rounds is None:
             return {}
         _, first_score = next(iter(row.folds.values()))
@@ -75,7 +75,7 @@ class ModelLevels:
     def _without_stopping(
         self, params: Params, rounds: int, chosen: Callable[[Any], Params]
     ) -> Params:
-        """Given the last step, `chosen` has the params that its library chose by the ceiling."""
+        """Return params for fixed rounds. `chosen(model)` gives those that the library chose."""
         steps = self._steps(params) if self.evaluator.patience else None
         model = steps[-1].estimator if steps else None
         adapter = adapter_for(model)

@@ -1,4 +1,4 @@
-"""What a `SearchCV` tells its search of the model and the table, and how it runs that search."""
+"""Build the `Plan` that tells a search about the model and the data, and run that search."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ from foldwise.search.plan import FollowUp, Plan
 from foldwise.search.search import Search
 from foldwise.space import Space
 
-#: On fewer training rows than this, nobody waits long for a first answer.
+#: Fits on at least this many training rows are slow enough to make an early result worth having.
 _SLOW_FROM_ROWS = 4000
 
 
@@ -74,7 +74,7 @@ class Job:
     plan: Plan
 
     def __post_init__(self) -> None:
-        # Only a search that saves its predictions goes back to its data.
+        # Only a search that saves its predictions can need its data again, for `corrected_score`.
         self._data_at_fit = self._data_fingerprint() if self.evaluator.predicts else None
 
     def _data_fingerprint(self) -> str:
@@ -95,7 +95,7 @@ class Job:
     def with_more_folds(
         self, results: Results, needs_folds: Callable[[View], Sequence[int]]
     ) -> Results:
-        """A copy of the results, in which the candidates that need more folds have had them."""
+        """Return a copy of the results, after scoring the folds that `needs_folds` asks for."""
         if self._data_fingerprint() != self._data_at_fit:
             raise ValueError("The data has changed since fit. Call fit again.")
         options = self.options.changed(

@@ -1,4 +1,4 @@
-"""Check a space against its estimator. Refuse only what is sure to go wrong, and fit nothing."""
+"""Check a space against its estimator, without fitting. Inconclusive checks are skipped."""
 
 import difflib
 from typing import Any
@@ -22,15 +22,15 @@ def check_names(estimator: Any, samples: Samples) -> None:
     for sample in samples.all:
         if sample.error is not None:
             _explain_refusal(estimator, sample, samples)
-    doubts: dict[str, list[tuple[str, bool] | None]] = {}
+    reasons: dict[str, list[tuple[str, bool] | None]] = {}
     for sample in samples.all:
         owners = {} if sample.error else estimators_in(sample.model)
         for name in sample.params:
             path, separator, own = name.rpartition("__")
             owner = owners.get(path + separator)
-            doubt = None if owner is None else _doubt(owner, name, own)
-            doubts.setdefault(name, []).append(doubt)
-    for found in doubts.values():
+            reason = None if owner is None else _why_ignored(owner, name, own)
+            reasons.setdefault(name, []).append(reason)
+    for found in reasons.values():
         if all(found) and found[0]:
             message, misspelt = found[0]
             if misspelt and samples.complete:
@@ -68,8 +68,8 @@ def _unknown(estimator: Any, name: str, known: dict[str, Any]) -> str:
     return f"{start} {checks.suggest(name, known)}"
 
 
-def _doubt(owner: Any, name: str, own: str) -> tuple[str, bool] | None:
-    """Why a name that its model took has no effect, and whether it is a misspelling."""
+def _why_ignored(owner: Any, name: str, own: str) -> tuple[str, bool] | None:
+    """Return why an accepted param has no effect and whether it is misspelt; else None."""
     adapter = adapter_for(owner)
     if (stronger := adapter.name_in_force(owner, own)) != own:
         return f"{name!r} has no effect, as its alias {stronger!r} is set. Keep one of them.", False
@@ -110,7 +110,7 @@ def check_can_stop(samples: Samples) -> None:
             return
 
 
-def check_threshold_counts(
+def check_threshold_matters(
     space: Space, samples: Samples, scoring: Scoring, used: list[str]
 ) -> None:
     """Refuse to tune a threshold if none of the metrics that are `used` to choose depends on it."""

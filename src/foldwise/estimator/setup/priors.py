@@ -27,7 +27,7 @@ def priors_for(
     n_rows: int,
     variance: Callable[[], float] = lambda: 1.0,
 ) -> list[dict[str, Any]]:
-    """As the plain data of `foldwise.surrogate.prior.Prior`. `n_rows` is a training fold's."""
+    """Return the data for each model's `surrogate.prior.Prior`. `n_rows` is a training fold's."""
     if not samples.complete:
         return []
     groups: dict[tuple[Any, ...], list[Sample]] = {}
@@ -44,7 +44,7 @@ def priors_for(
             traits = traits._replace(spread=1.0)
         if any(axis["scale"] == "times_columns" for axis in learnt(name)["axes"]):
             traits = traits._replace(variance=variance())
-        prior = _placed(name, space, group[0], traits)
+        prior = _prior_in_space(name, space, group[0], traits)
         if any(axis["dimension"] is not None for axis in prior["axes"]):
             priors.append(prior | {"needs": _needs(space, group, samples.all)})
     return priors
@@ -60,7 +60,7 @@ def _traits(X: Any, y: Any, n_rows: int, has_classes: bool) -> Traits:
 
 
 def _needs(space: Space, group: list[Sample], everything: list[Sample]) -> list[Any]:
-    """The choices that set a group of samples apart from the others."""
+    """Return the choices of the space that set a group of samples apart from the others."""
     needs = []
     for i, dimension in enumerate(space.dimensions):
         own = {sample.point[i] for sample in group}
@@ -71,7 +71,7 @@ def _needs(space: Space, group: list[Sample], everything: list[Sample]) -> list[
     return needs
 
 
-def _placed(name: str, space: Space, sample: Sample, traits: Traits) -> dict[str, Any]:
+def _prior_in_space(name: str, space: Space, sample: Sample, traits: Traits) -> dict[str, Any]:
     prefix, model = last_step(sample.model)
     adapter, data, index = adapter_for(model), learnt(name), space.index(sample.point)
     prior, scales = data["priors"][0], _scales(traits)
@@ -119,7 +119,7 @@ def _scales(traits: Traits) -> dict[str | None, float]:
 
 
 def _ceiling(space: Space, dimension: int | None, model: Any) -> float:
-    """The most trees that a booster may have."""
+    """Return the most trees that the space allows a booster."""
     own = model.get_params().get(adapter_for(model).size_name(model))
     _, sizes = _knots(space, dimension) or ([], [own])
     usual = adapter_for(model).default_size(model)
@@ -127,7 +127,7 @@ def _ceiling(space: Space, dimension: int | None, model: Any) -> float:
 
 
 def _knots(space: Space, dimension: int | None) -> tuple[list[float], list[Any]] | None:
-    """Places along a dimension's unit scale, and its values there."""
+    """Return positions along a dimension's unit scale, and the param's values at them."""
     if dimension is None:
         return None
     parameter = space.dimensions[dimension].parameter

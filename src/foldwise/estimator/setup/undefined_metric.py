@@ -43,7 +43,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
 
 def default_metric(samples: Samples) -> str | None:
-    """The name of the metric that every model's own `score` computes, if that is sure."""
+    """Return the metric that every model's own `score` computes, or None if that is unsure."""
 
     def scores_as(model: Any, mixin: Any) -> bool:
         plain = not isinstance(model, Pipeline) or type(model).score is Pipeline.score
@@ -59,7 +59,7 @@ def default_metric(samples: Samples) -> str | None:
 def undefined_fold(
     metric: str, samples: Samples, y: Any, weights: Any, splits: Splits
 ) -> str | None:
-    """A message about the first fold on which a named metric has no value, if there is one."""
+    """Return a message about the first fold on which a named metric is undefined, or None."""
     try:
         labels = np.asarray(y)
         # Whole numbers as a regressor's target get a warning that is meant for classifiers.
@@ -97,7 +97,7 @@ def undefined_fold(
         fold_weights = None if weights is None else weights[test]
         if not _has_value(metric, class_sets, labels[test], fold_weights):
             everywhere = [np.unique(labels)] if by_class else None
-            # A metric with no value on any rows is failing for a reason that is not this fold's.
+            # A metric that is also undefined on all the rows fails for another reason.
             if not _has_value(metric, everywhere, labels, weights):
                 return None
             where = f"on fold {fold}, whose validation rows {fault}"
@@ -106,7 +106,7 @@ def undefined_fold(
 
 
 def _keeps_classes(model: Any) -> bool:
-    """Whether a model's classes are sure to be the labels of its training rows."""
+    """Return whether a model's classes are sure to be the labels of its training rows."""
     for part in estimators_in(model).values():
         module = type(part).__module__
         known = module.startswith("sklearn.") or adapter_for(part).is_own(part)
@@ -133,7 +133,7 @@ def _has_value(
 def _made_up_predictions(
     class_sets: list[np.ndarray] | None, y: np.ndarray
 ) -> Iterator[tuple[Any, np.ndarray]]:
-    """Right and wrong predictions, since some metrics are undefined only for one of the two."""
+    """Yield right and wrong predictions, since some metrics are undefined for only one kind."""
     if class_sets is None:
         yield from ((_Regressor(), y + error) for error in (0.0, 1.0))
     for classes in filter(len, class_sets or []):
