@@ -26,9 +26,9 @@ def number(
     """Return `value` as a finite float in an interval; `ends` gives its brackets."""
     if isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value):
         x = float(value)
-        if (x > low or (x == low and ends[0] == "[")) and (
-            x < high or (x == high and ends[1] == "]")
-        ):
+        is_high_enough = x >= low if ends[0] == "[" else x > low
+        is_low_enough = x <= high if ends[1] == "]" else x < high
+        if is_high_enough and is_low_enough:
             return x
     limits = []
     if low > -math.inf:

@@ -15,7 +15,7 @@ from foldwise import checks
 from foldwise.analysis.fronts import leaders_of
 from foldwise.analysis.summary import describe_origin
 from foldwise.errors import SearchError
-from foldwise.loading import has_search, load, load_all, load_latest
+from foldwise.loading import has_search, load, load_all
 from foldwise.results import Results
 from foldwise.text import printable
 
@@ -74,7 +74,7 @@ def _put_out(given: argparse.Namespace, searches: list[Results]) -> None:
         text = f"Wrote {searches[0].report(given.output)}"
     elif given.json:
         # While watching, each state is a line of JSON.
-        data = [_data(results, given.top) for results in searches]
+        data = _json([_data(results, given.top) for results in searches])
         text = json.dumps(data, indent=None if given.watch else 2)
     else:
         text = "\n\n".join(_text(results, given.top) for results in searches)
@@ -93,7 +93,7 @@ def _watch(given: argparse.Namespace) -> None:
     shown = None
     while True:
         start = time.monotonic()
-        results = load_latest(given.store, given.name, given.id)
+        (results,) = load_all(given.store, given.name, given.id, limit=1)
         if (state := (results.id, len(results.record.view.log))) != shown:
             _put_out(given, [results])
             shown = state
@@ -115,12 +115,9 @@ def _text(results: Results, top: int) -> str:
 
 
 def _leaders(results: Results, top: int) -> list[dict[str, Any]]:
-    table = results.table().loc[
-        results.snapshot.leaders(top), ["candidate", "iteration", "mean", "std_err"]
-    ]
-    return [
-        row | {"params": results.rows[row["candidate"]].params} for row in table.to_dict("records")
-    ]
+    columns = ["candidate", "iteration", "mean", "std_err"]
+    rows = results.table().loc[results.snapshot.leaders(top), columns].to_dict("records")
+    return [row | {"params": results.rows[row["candidate"]].params} for row in rows]
 
 
 def _front(results: Results) -> list[dict[str, Any]]:
@@ -135,33 +132,31 @@ def _front(results: Results) -> list[dict[str, Any]]:
     ]
 
 
-def _data(results: Results, top: int) -> Any:
+def _data(results: Results, top: int) -> dict[str, Any]:
     goal = results.snapshot.goal
-    return _json(
-        {
-            "id": results.id,
-            "provenance": results.provenance,
-            "name": results.name,
-            "strategy": results.record.strategy.text,
-            "metric": results.metric,
-            "direction": results.direction,
-            "objectives": dict(goal.objectives) if goal.metric else {},
-            "limits": list(map(str, goal.limits)),
-            "n_folds": results.n_folds,
-            "n_candidates": len(results),
-            "n_fits": results.n_fits,
-            "seconds": results.record.checkpoint.seconds,
-            "statuses": Counter(row.status for row in results.rows),
-            "stop_reason": results.stop_reason,
-            "failures": results.failures(),
-            "best_score": results.best_score if results.has_winner else None,
-            "best_params": results.best_params if results.has_winner else None,
-            "baseline_score": results.baseline_score,
-            "blend_score": results.blend_score,
-            "leaders": _leaders(results, top),
-            "front": _front(results),
-        }
-    )
+    return {
+        "id": results.id,
+        "provenance": results.provenance,
+        "name": results.name,
+        "strategy": results.record.strategy.text,
+        "metric": results.metric,
+        "direction": results.direction,
+        "objectives": dict(goal.objectives) if goal.metric else {},
+        "limits": list(map(str, goal.limits)),
+        "n_folds": results.n_folds,
+        "n_candidates": len(results),
+        "n_fits": results.n_fits,
+        "seconds": results.record.checkpoint.seconds,
+        "statuses": Counter(row.status for row in results.rows),
+        "stop_reason": results.stop_reason,
+        "failures": results.failures(),
+        "best_score": results.best_score if results.has_winner else None,
+        "best_params": results.best_params if results.has_winner else None,
+        "baseline_score": results.baseline_score,
+        "blend_score": results.blend_score,
+        "leaders": _leaders(results, top),
+        "front": _front(results),
+    }
 
 
 def _json(value: Any) -> Any:

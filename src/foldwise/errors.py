@@ -21,9 +21,9 @@ _CLASS_NAMES = re.compile(
 #: Others pass on the words of CUDA, C++ or the system in a plain error.
 _OUT_OF_MEMORY = re.compile(r"out of memory|bad_alloc|can(no|')t allocate memory", re.IGNORECASE)
 _SYSTEM_ERRORS = {
-    getattr(errno, name)
-    for name in ("ENOMEM", "ENOSPC", "EDQUOT", "EIO", "ESTALE", "EMFILE", "ENFILE", "ENETDOWN")
-} | {errno.ENETUNREACH, errno.EHOSTUNREACH}
+    errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE,
+    errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTUNREACH,
+}  # fmt: skip
 #: How a process reports SIGKILL and SIGTERM, directly and through a shell.
 _KILLED_CODES = (-9, -15, 137, 143)
 
@@ -82,21 +82,19 @@ def describe(error: BaseException) -> str:
     cause = f"{name}: {text[:_MOST_CHARACTERS]}" if text else name
     if isinstance(error, subprocess.SubprocessError) and (output := getattr(error, "stderr", None)):
         output = output.decode(errors="replace") if isinstance(output, bytes) else output
+        tail = redact(output[-10 * _MOST_CHARACTERS :]).strip()[-_MOST_CHARACTERS:]
         # The reason is usually in the last line, and a summary shows only the first of a cause.
-        lines = redact(output[-10 * _MOST_CHARACTERS :]).strip()[
-            -_MOST_CHARACTERS:
-        ].splitlines() or [""]
-        cause = "\n".join([f"{name}: {lines[-1]}", text[:_MOST_CHARACTERS], *lines[:-1]])
+        *earlier, last = tail.splitlines() or [""]
+        cause = "\n".join([f"{name}: {last}", text[:_MOST_CHARACTERS], *earlier])
     return cause
 
 
 def _without_arguments(error: BaseException) -> str:
     """A command's arguments may be secrets that no name gives away."""
-    text = str(error)[: 10 * _MOST_CHARACTERS]
     if isinstance(error, subprocess.CalledProcessError | subprocess.TimeoutExpired):
         words = error.cmd if isinstance(error.cmd, list | tuple) else str(error.cmd).split()
         return str(error).replace(str(error.cmd), str(next(iter(words), "")))
-    return text
+    return str(error)[: 10 * _MOST_CHARACTERS]
 
 
 def is_from_outside(error: BaseException | None) -> bool:

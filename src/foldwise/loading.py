@@ -37,17 +37,11 @@ def load(
 
 
 def load_all(
-    path: str | os.PathLike[str], name: str | None = None, id: int | None = None
+    path: str | os.PathLike[str], name: str | None, id: int | None, limit: int | None = None
 ) -> list[Results]:
     """The searches of a store that have this name and id, the one that was run last first."""
     with contextlib.closing(Reader(path)) as store, store.transaction():
-        return [Results(store.read(header)) for header in _headers(store, name, id)]
-
-
-def load_latest(path: str | os.PathLike[str], name: str | None, id: int | None) -> Results:
-    """The first of those, without reading the others."""
-    with contextlib.closing(Reader(path)) as store, store.transaction():
-        return Results(store.read(_headers(store, name, id)[0]))
+        return [Results(store.read(header)) for header in _headers(store, name, id)[:limit]]
 
 
 def has_search(path: str | os.PathLike[str], name: str | None, id: int | None) -> bool:

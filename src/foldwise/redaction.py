@@ -37,11 +37,10 @@ _KNOWN_FORMS = re.compile(
 def redact(text: str) -> str:
     """The text with stars for each secret that its name, its form or the environment gives away."""
     for name, value in os.environ.items():
-        is_long = len(value) >= _LEAST_LENGTH
-        if is_long and value in text and _is_secret(name, value):
-            # A password such as "postgres" is also an ordinary word.
-            is_harmless = name == "PWD" or _WORD.fullmatch(value)
-            text = text if is_harmless else text.replace(value, HIDDEN)
+        is_found = len(value) >= _LEAST_LENGTH and value in text and _is_secret(name, value)
+        # A password such as "postgres" is also an ordinary word.
+        if is_found and name != "PWD" and not _WORD.fullmatch(value):
+            text = text.replace(value, HIDDEN)
     text = _KNOWN_FORMS.sub(HIDDEN, text)
     for pattern in _NAMED:
         secrets = [m for m in pattern.finditer(text) if _is_secret(m["name"], m["value"])]
@@ -63,9 +62,8 @@ def redacted(data: Any, name: Any = "") -> Any:
 
 def _is_prose(match: re.Match[str]) -> bool:
     """Whether a plain word follows a colon, as in "Reset your password: click the link"."""
-    return match.string[: match.start("value")].endswith(": ") and bool(
-        _WORD.fullmatch(match["value"])
-    )
+    follows_colon = match.string[: match.start("value")].endswith(": ")
+    return follows_colon and bool(_WORD.fullmatch(match["value"]))
 
 
 def _is_secret(name: str, value: str) -> bool:

@@ -100,13 +100,9 @@ def check_adapter(adapter: Adapter, model: Any, X: Any, y: Any, n_iter: int = 4)
     assert adapter_for(model) is adapter, "Register the adapter, and list this class in its spaces."
     unknown = default_space(model).keys() - model.get_params().keys()
     assert not unknown or adapter.known_names(model), f"The model has no params {sorted(unknown)}."
-    options: dict[str, Any] = {
-        "cv": 2,
-        "random_state": 0,
-        "error_score": "raise",
-        "baseline": False,
-    }
-    search = SearchCV(model, n_iter=n_iter, **options).fit(X, y)
+    search = SearchCV(
+        model, n_iter=n_iter, cv=2, random_state=0, error_score="raise", baseline=False
+    ).fit(X, y)
     for row in search.results_.rows:
         candidate = clone(model).set_params(**row.params)
         for fold, (_, score) in row.folds.items():

@@ -73,7 +73,7 @@ class Cluster(Backend):
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._plugins: list[str] = []
         self._demand = Demand(self._client, self._name, most_workers)
-        self._threads, self._counted_at, self._staffed_at = 0, -float("inf"), time.monotonic()
+        self._threads, self._counted_at, self._staffed_at = 0, -math.inf, time.monotonic()
 
     @contextlib.contextmanager
     def _connected(self) -> Iterator[None]:
@@ -94,7 +94,7 @@ class Cluster(Backend):
             if self._threads:
                 self._staffed_at = now
             elif now - self._staffed_at > _PATIENCE:
-                self._staffed_at = float("inf")
+                self._staffed_at = math.inf
                 warn("The Dask cluster has no workers. The search waits until one joins.")
         return max(self._threads, 1)
 

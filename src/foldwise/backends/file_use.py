@@ -81,12 +81,9 @@ class FileUse:
             self.named.add(self._path(os.path.join(os.fsdecode(folder), inner, word)))
 
     def _path(self, given: Any) -> str:
-        path = os.fsdecode(given)
-        return (
-            os.path.normpath(path)
-            if os.path.isabs(path)
-            else os.path.relpath(path or ".", self.folder)
-        )
+        if os.path.isabs(path := os.fsdecode(given)):
+            return os.path.normpath(path)
+        return os.path.relpath(path or ".", self.folder)
 
 
 _LISTENERS: list[FileUse] = []

@@ -137,9 +137,9 @@ class Inputs:
     def _is_left_out(self, path: str, working_folder: str) -> bool:
         """Packages, caches, settings and the folders that change with any search are."""
         full, near = Path(os.path.normpath(path)), Path(working_folder)
-        parts = full.relative_to(near).parts if full.is_relative_to(near) else full.parts
-        # A project may itself lie in one of these, as under /usr/src in a container.
         is_in_project = full.is_relative_to(near)
+        parts = full.relative_to(near).parts if is_in_project else full.parts
+        # A project may itself lie in one of these, as under /usr/src in a container.
         system = (f for f in _INSTALLED if not (is_in_project and near.is_relative_to(f)))
         return (
             str(full).startswith(self._left_out)

@@ -11,10 +11,7 @@ import cloudpickle
 
 from foldwise.fingerprint.packages import installed, installed_from_folders
 
-_REMEDY = (
-    "Open files, locks and connections inside the function that uses them, or run without n_jobs, "
-    "backend and fit_timeout."
-)
+OnBuffer = Callable[[pickle.PickleBuffer], Any] | None
 
 
 def is_users(module: str) -> bool:
@@ -35,9 +32,7 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
-def dumps(
-    value: Any, met: list[Any], on_buffer: Callable[[pickle.PickleBuffer], Any] | None = None
-) -> bytes:
+def dumps(value: Any, met: list[Any], on_buffer: OnBuffer = None) -> bytes:
     """Pickle a value, and add to `met` each module, class and function of the user's in it."""
     file = io.BytesIO()
     pickler = _Pickler(file, 5, on_buffer)
@@ -46,11 +41,7 @@ def dumps(
     return file.getvalue()
 
 
-def pickled(
-    value: Any,
-    met: list[Any] | None = None,
-    on_buffer: Callable[[pickle.PickleBuffer], Any] | None = None,
-) -> bytes:
+def pickled(value: Any, met: list[Any] | None = None, on_buffer: OnBuffer = None) -> bytes:
     """As `dumps`, but its error is one for the user."""
     met = [] if met is None else met
     try:
@@ -61,7 +52,10 @@ def pickled(
 
 
 def cannot_send(what: str, error: Exception) -> ValueError:
-    return ValueError(f"{what} cannot be sent to a worker ({error}). {_REMEDY}")
+    return ValueError(
+        f"{what} cannot be sent to a worker ({error}). Open files, locks and connections inside "
+        "the function that uses them, or run without n_jobs, backend and fit_timeout."
+    )
 
 
 def _culprit(met: list[Any]) -> str | None:

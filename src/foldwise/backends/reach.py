@@ -91,8 +91,8 @@ class Reach:
             uses = _scan_source(variables.get("__spec__"), with_functions=False)
             self.names |= uses.read
             # The import makes the module's own values anew, but may call its functions for that.
-            called = (variables.get(name) for name in uses.variables)
-            self.follow(f for f in called if callable(f) and is_users(_module_of(f)))
+            called = filter(callable, map(variables.get, uses.variables))
+            self.follow(f for f in called if is_users(getattr(f, "__module__", None) or "builtins"))
             self._follow_imports_of(uses, variables.get("__package__"))
         return bool(new) or before != (True, len(self._held))
 
@@ -133,10 +133,6 @@ def _variables_of(name: str) -> dict[str, Any]:
         return {}
     variables = vars(module)
     return variables if str(variables.get("__file__")).endswith(".py") and is_users(name) else {}
-
-
-def _module_of(function: Any) -> str:
-    return getattr(function, "__module__", None) or "builtins"
 
 
 def _with_packages(module: str) -> list[str]:

@@ -56,7 +56,8 @@ class Settings:
     def apply(self) -> None:
         """Apply the rest. It comes last, because an import may change any of these."""
         decimal.setcontext(self.decimal_context)
-        np.seterr(**{kind: how for kind, how in self.numpy_errors.items() if how not in _HANDLED})
+        # The modes "call" and "log" need a handler, which stays in the search's process.
+        np.seterr(**{k: how for k, how in self.numpy_errors.items() if how not in ("call", "log")})
         own = dict(_pandas_options())
         with warnings.catch_warnings(action="ignore"):
             for name, value in self.pandas_options.items():
@@ -77,10 +78,6 @@ class Settings:
             warnings.filterwarnings(
                 action, _pattern(message), category, _pattern(module), line, append=True
             )
-
-
-#: These two ways to treat a floating-point error need a handler, which stays in its process.
-_HANDLED = ("call", "log")
 
 
 def _pattern(given: re.Pattern[str] | str | None) -> str:

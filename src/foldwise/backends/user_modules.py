@@ -30,22 +30,19 @@ _CACHED_FUNCTION = type(functools.cache(len))
 _HOLDERS = (types.CellType, contextvars.ContextVar, threading.local)
 #: These define locks, pools, handlers of logs, and other machinery.
 _MODULES_WITHOUT_DATA = {
-    "_abc",
-    "_thread",
-    "asyncio",
-    "concurrent",
-    "ctypes",
-    "filelock",
-    "logging",
-}
-_MODULES_WITHOUT_DATA |= {"loguru", "multiprocessing", "rich", "threading", "tqdm", "weakref"}
+    "_abc", "_thread", "asyncio", "concurrent", "ctypes", "filelock", "logging", "loguru",
+    "multiprocessing", "rich", "threading", "tqdm", "weakref",
+}  # fmt: skip
+
+#: The attribute names and dict keys that lead from a module to a value.
+Keys = tuple[Any, ...]
 
 
 @dataclass
 class Variable:
     """A value, and the way to it from its module: names of attributes, or keys of dicts."""
 
-    path: tuple[Any, ...]
+    path: Keys
     pickled: bytes
     #: The memory of its arrays, which stays apart so that it is not copied.
     buffers: list[Any]
@@ -91,7 +88,7 @@ class _Taker:
                 if name in (members := _members(sys.modules[module])):
                     self._take(members[name], module, (name,), ())
 
-    def _take(self, value: Any, module: str, path: tuple[Any, ...], outer: tuple[Any, ...]) -> None:
+    def _take(self, value: Any, module: str, path: Keys, outer: tuple[Any, ...]) -> None:
         """`outer` has the objects that lie on the path to the value."""
         if any(value is each for each in outer):
             return
@@ -111,7 +108,7 @@ class _Taker:
         for key, member in _members(value).items():
             self._take(member, module, (*path, key), (*outer, value))
 
-    def _take_whole(self, value: Any, module: str, path: tuple[Any, ...]) -> None:
+    def _take_whole(self, value: Any, module: str, path: Keys) -> None:
         met: list[Any] = []
         buffers: list[pickle.PickleBuffer] = []
         is_result = _holds_one_result(value, module)
@@ -121,12 +118,7 @@ class _Taker:
         self._reach.follow(met)
 
     def _leave_behind(
-        self,
-        value: Any,
-        module: str,
-        path: tuple[Any, ...],
-        outer: tuple[Any, ...],
-        error: Exception,
+        self, value: Any, module: str, path: Keys, outer: tuple[Any, ...], error: Exception
     ) -> None:
         # The worker's own copy holds the same code, as a `cached_property` does.
         parts = value if isinstance(value, list | tuple) else _members(value).values()
@@ -172,9 +164,8 @@ def _holds_one_result(value: Any, module: str) -> bool:
 def _with_result(function: Any, result: Any) -> Any:
     """A cached function like this one, which holds `result` until its cache is cleared."""
     first, original = [result], function.__wrapped__
-    cached = functools.cache(
-        functools.wraps(original)(lambda: first.pop() if first else original())
-    )
+    wrapper = functools.wraps(original)(lambda: first.pop() if first else original())
+    cached = functools.cache(wrapper)
     cached()
     return cached
 

@@ -47,10 +47,8 @@ class _Reporting(Observation):
         self._due, self._has_warned = 0.0, False
 
     def __call__(self, event: events.Event) -> None:
-        is_news = isinstance(
-            event, events.Started | events.Finished | events.Dropped | events.Result
-        )
-        if is_news and time.monotonic() >= self._due:
+        shown = events.Started | events.Finished | events.Dropped | events.Result
+        if isinstance(event, shown) and time.monotonic() >= self._due:
             self._write()
 
     def close(self, models: Mapping[str, Any], X: Any) -> None:

@@ -81,9 +81,8 @@ class CandidateLines:
             if candidate.pruned_fit and (curve := candidate.pruned_fit.curve):
                 result = f"{curve.values[-1]:.6g} when pruned at step {curve.steps[-1]}"
             elif view.n_folds > 1:
-                result += (
-                    f" ({len(candidate.scores_at(candidate.best_level))}/{view.n_folds} folds)"
-                )
+                n_scored = len(candidate.scores_at(candidate.best_level))
+                result += f" ({n_scored}/{view.n_folds} folds)"
         if candidate in view.leaders:
             result += " *"
         notes = {name: note for name, note in candidate.notes.items() if note is not None}

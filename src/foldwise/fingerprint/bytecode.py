@@ -16,9 +16,7 @@ _LOADS, _ATTRIBUTE_LOADS = ("LOAD_GLOBAL", "LOAD_DEREF"), ("LOAD_METHOD", "LOAD_
 
 
 def instructions(code: types.CodeType) -> list[dis.Instruction]:
-    return [
-        step for step in dis.get_instructions(code) if step.opname not in ("EXTENDED_ARG", "NOP")
-    ]
+    return [i for i in dis.get_instructions(code) if i.opname not in ("EXTENDED_ARG", "NOP")]
 
 
 def behaviour(code: types.CodeType) -> Iterator[Any]:
@@ -110,9 +108,7 @@ def _builds_text(steps: list[dis.Instruction], constant: dis.Instruction) -> boo
     """Whether a constant is the start of an expression, as in `"make_" + kind`."""
     rest = steps[steps.index(constant) + 1 :]
     before_call = itertools.takewhile(lambda step: "CALL" not in step.opname, rest)
-    return any(
-        step.opname.startswith(("BINARY_OP", "FORMAT", "LOAD_METHOD")) for step in before_call
-    )
+    return any(i.opname.startswith(("BINARY_OP", "FORMAT", "LOAD_METHOD")) for i in before_call)
 
 
 def _runs_at_once(code: types.CodeType) -> bool:

@@ -42,10 +42,9 @@ def stamp(path: str, kind: str) -> str | None:
         data = Path(path).read_bytes()
     except OSError:
         return None
-    is_code = path.endswith(".py")
-    return (
-        f"content:{_digest(ascii(source_without_docstrings(data)).encode() if is_code else data)}"
-    )
+    if path.endswith(".py"):
+        data = ascii(source_without_docstrings(data)).encode()
+    return f"content:{_digest(data)}"
 
 
 def restamped(stamps: Mapping[str, str]) -> dict[str, str | None]:

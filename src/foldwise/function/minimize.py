@@ -217,12 +217,7 @@ class _Call:
 
 
 def _search(
-    objective: Objective,
-    space: Any,
-    direction: str,
-    folds: int | None,
-    trials_dir: Any,
-    options: Options,
+    objective: Objective, space: Any, direction: str, folds: Any, trials_dir: Any, options: Options
 ) -> Results:
     has_trials = _takes_trial(objective, folds)
     root = _trials_root(trials_dir, options.store) if has_trials else None

@@ -84,11 +84,8 @@ class Queue:
         self._search.check_open()
         with store.transaction():
             header = next((h for h in store.headers() if h.id == place + 1), None)
-            goal = header and header.problem.goal
-            if (
-                header
-                and goal
-                and not (header.name == own.name and goal.shares_scores_with(own.problem.goal))
+            if header and not (
+                header.name == own.name and header.problem.goal.shares_scores_with(own.problem.goal)
             ):
                 raise ValueError(
                     f"Task {id} belongs to search {header.id} of the store, which has the name "

@@ -210,9 +210,7 @@ class Tuner:
                 f"score must be a list of {n_folds} scores, one for each fold, or one score with "
                 f"fold=; got {score!r}."
             )
-        outputs = {
-            k: self._outcome(each, None, None) for k, each in zip(folds, scores, strict=True)
-        }
+        outputs = {k: self._outcome(s, None, None) for k, s in zip(folds, scores, strict=True)}
         with self._changing():
             self._queue.add(point, outputs, overwrite)
 

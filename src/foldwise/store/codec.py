@@ -31,18 +31,11 @@ _EVENTS = {
     for name, kind in vars(events).items()
     if isinstance(kind, type) and issubclass(kind, Event)
 }
+_PARTS_OF_EVENTS = (Levels, LevelScore, BoostingStop, PruningThresholds, TrainingCurve)
 #: For each class, its fields with their defaults. A field that has its default is not written.
 _FIELDS = {
     kind: [(field.name, field.default) for field in dataclasses.fields(kind)]
-    for kind in (
-        *_EVENTS.values(),
-        Levels,
-        *Levels.kinds.values(),
-        LevelScore,
-        BoostingStop,
-        PruningThresholds,
-        TrainingCurve,
-    )
+    for kind in (*_EVENTS.values(), *_PARTS_OF_EVENTS, *Levels.kinds.values())
 }
 
 
@@ -101,27 +94,26 @@ class Header:
 
 def dump_header(record: Record, ancestry: Ancestry) -> str:
     problem, splits = record.problem, record.problem.splits
-    return dumps(
-        {
-            "fingerprints": problem.fingerprints,
-            "goal": dataclasses.asdict(problem.goal),
-            "n_folds": problem.n_folds,
-            "splitter": problem.splitter,
-            "splits": None if splits is None else {"digest": splits.digest, "blob": splits.blob},
-            "truth": problem.truth,
-            "setup": record.setup,
-            "strategy": vars(record.strategy),
-            "seed": record.checkpoint.seed,
-            "parts": problem.parts,
-            "provenance": problem.provenance,
-            "row_sample": problem.row_sample,
-            "column_sample": problem.column_sample,
-            "files": problem.files,
-            "lineage": record.lineage,
-            "after_change": record.after_change,
-            "ancestry": ancestry._asdict(),
-        }
-    )
+    data = {
+        "fingerprints": problem.fingerprints,
+        "goal": dataclasses.asdict(problem.goal),
+        "n_folds": problem.n_folds,
+        "splitter": problem.splitter,
+        "splits": None if splits is None else {"digest": splits.digest, "blob": splits.blob},
+        "truth": problem.truth,
+        "setup": record.setup,
+        "strategy": vars(record.strategy),
+        "seed": record.checkpoint.seed,
+        "parts": problem.parts,
+        "provenance": problem.provenance,
+        "row_sample": problem.row_sample,
+        "column_sample": problem.column_sample,
+        "files": problem.files,
+        "lineage": record.lineage,
+        "after_change": record.after_change,
+        "ancestry": ancestry._asdict(),
+    }
+    return dumps(data)
 
 
 def restore_header(id: int, name: str | None, text: str, find_blob: FindBlob) -> Header:
@@ -197,9 +189,8 @@ def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Ev
     elif kind == "Issued":
         data["levels"] = _as_tuples(data.get("levels", ONE_LEVEL.values))
         if (rule := data.get("stop_rule")) is not None:
-            data["stop_rule"] = (PruningThresholds if "steps" in rule else BoostingStop)(
-                **_with_tuples(rule)
-            )
+            rule_class = PruningThresholds if "steps" in rule else BoostingStop
+            data["stop_rule"] = rule_class(**_with_tuples(rule))
     elif kind == "Pruned":
         data["curve"] = TrainingCurve(**_with_tuples(data["curve"]))
     elif kind in ("Scored", "Failed"):

@@ -73,10 +73,8 @@ def is_local(path: Path) -> bool:
 
 def file_uri(path: PurePath) -> str:
     """SQLite refuses a host in a URI, so the server of a Windows share goes into the path."""
-    text = path.as_posix()
-    return "file://" + urllib.parse.quote(
-        os.fsencode(text if text.startswith("/") else f"/{text}"), "/:"
-    )
+    text = "/" + path.as_posix().removeprefix("/")
+    return "file://" + urllib.parse.quote(os.fsencode(text), "/:")
 
 
 def connect(
@@ -123,12 +121,9 @@ def connect(
 def _bring_up_to_date(connection: sqlite3.Connection, path: Path, is_copy: bool) -> None:
     # Another process may have done this while we waited for the lock.
     if _is_empty(connection, path):
-        for statement in (
-            *tables.SCHEMA,
-            *tables.QUEUE_SCHEMA,
-            f"PRAGMA application_id = {APPLICATION_ID}",
-        ):
+        for statement in (*tables.SCHEMA, *tables.QUEUE_SCHEMA):
             connection.execute(statement)
+        connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     elif (version := connection.execute("PRAGMA user_version").fetchone()[0]) != FORMAT:
         searches = connection.execute("SELECT id FROM searches").fetchall()
         if not is_copy and any(is_taken(path, id) for (id,) in searches):

@@ -30,9 +30,7 @@ def migrate(db: sqlite3.Connection, is_older: bool) -> None:
 
     for statement in tables.QUEUE_SCHEMA:
         db.execute(statement)
-    for id, name, last_run, text in map(
-        tables.checked, db.execute("SELECT * FROM searches").fetchall()
-    ):
+    for id, name, last_run, text in _rows(db, "searches"):
         data = json.loads(text)
         base = data.pop("base", None)
         if is_older or data["parts"] is None:
@@ -42,8 +40,7 @@ def migrate(db: sqlite3.Connection, is_older: bool) -> None:
                 data["provenance"]["n_rows"] = 1 + max(int(part.max(initial=0)) for part in rows)
         ancestry = _from_base(base) if base else Ancestry(n_old_tasks=_count_old_tasks(db, id))
         data |= {"ancestry": ancestry._asdict(), "column_sample": [], "files": {}}
-        row = tables.with_checksum(id, name, last_run, codec.dumps(data))
-        db.execute("REPLACE INTO searches VALUES (?, ?, ?, ?, ?)", row)
+        tables.replace_row(db, "searches", id, name, last_run, codec.dumps(data))
     _remove_screenings(db)
     _rewrite(db, "events", "WHERE kind = 'Proposed'", _name_kind_of_levels)
     _rewrite(db, "events", "WHERE kind = 'Issued'", _name_stop_rule)
@@ -72,12 +69,15 @@ def _count_old_tasks(db: sqlite3.Connection, id: int) -> int:
     return count
 
 
+def _rows(db: sqlite3.Connection, table: str, where: str = "") -> list[tuple[Any, ...]]:
+    return list(map(tables.checked, db.execute(f"SELECT * FROM {table} {where}")))
+
+
 def _rewrite(db: sqlite3.Connection, table: str, where: str, change: Callable[[Any], None]) -> None:
     """Change in place the JSON of the rows that meet a condition."""
-    for *keys, text in map(tables.checked, db.execute(f"SELECT * FROM {table} {where}").fetchall()):
+    for *keys, text in _rows(db, table, where):
         change(data := json.loads(text))
-        row = tables.with_checksum(*keys, codec.dumps(data))
-        db.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+        tables.replace_row(db, table, *keys, codec.dumps(data))
 
 
 def _name_kind_of_levels(proposed: dict[str, Any]) -> None:
@@ -104,7 +104,7 @@ def _remove_screenings(db: sqlite3.Connection) -> None:
     query = """SELECT 1 FROM events WHERE kind = 'Proposed' AND data LIKE '%"shares":%'"""
     if not db.execute(query).fetchone():
         return
-    rows = list(map(tables.checked, db.execute("SELECT * FROM searches")))
+    rows = _rows(db, "searches")
     checkpoints = {id: tables.read_checkpoint(db, id) for id, *_ in rows}
     # Logs share their first events, so all are read before any is written.
     logs = {id: tables.read_log(db, id, range(n)) for id, (n, _) in checkpoints.items()}
@@ -116,13 +116,10 @@ def _remove_screenings(db: sqlite3.Connection) -> None:
         header, checkpoint = json.loads(text), json.loads(checkpoints[id][1]) | {"blocked": False}
         header["ancestry"] |= {"base": None, "n_shared": 0}
         db.execute("DELETE FROM events WHERE search = ?", (id,))
-        for table, row in [
-            ("searches", (id, name, last_run, codec.dumps(header))),
-            ("checkpoints", (id, len(new), codec.dumps(checkpoint))),
-            *(("events", (id, n, kind, codec.dumps(data))) for n, (kind, data) in enumerate(new)),
-        ]:
-            marks = ", ".join("?" * (len(row) + 1))
-            db.execute(f"REPLACE INTO {table} VALUES ({marks})", tables.with_checksum(*row))
+        tables.replace_row(db, "searches", id, name, last_run, codec.dumps(header))
+        tables.replace_row(db, "checkpoints", id, len(new), codec.dumps(checkpoint))
+        for number, (kind, data) in enumerate(new):
+            tables.replace_row(db, "events", id, number, kind, codec.dumps(data))
 
 
 def _without_screenings(log: list[tuple[str, Any]]) -> list[tuple[str, Any]]:

@@ -23,15 +23,8 @@ from foldwise.space import Space
 #: A log of this many events gets an index, which is made anew after so many more.
 _LEAST_EVENTS, _RENEWAL = 2000, 500
 _SETS = (
-    "pending",
-    "due",
-    "left_out",
-    "retried",
-    "retracted",
-    "failed_from_outside",
-    "failed",
-    "spent",
-)
+    "pending", "due", "left_out", "retried", "retracted", "failed_from_outside", "failed", "spent",
+)  # fmt: skip
 _VALUES = ("finalist", "stop_reason", "n_levels", "iteration", "iterations_before", "n_extra_fits")
 _ARRAYS = (*_SETS, "awaited", "arrived", "scores", "unit", "keys", "event_owners", "fit_owners")
 

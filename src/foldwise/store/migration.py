@@ -88,10 +88,9 @@ def _read(db: sqlite3.Connection, id: int) -> Record:
                 raise ValueError("A row is missing.")
             yield json.loads(text)
 
-    query = "SELECT name, header, body, splits, data FROM old_searches, old_progress"
-    ((name, header, body, splits, progress),) = db.execute(
-        f"{query} WHERE id = ?1 AND search = ?1", (id,)
-    )
+    query = """SELECT name, header, body, splits, data FROM old_searches, old_progress
+        WHERE id = ?1 AND search = ?1"""
+    ((name, header, body, splits, progress),) = db.execute(query, (id,))
     header, body, progress = map(json.loads, (header, body, progress))
     problem, space = _problem(header["problem"], splits), Space.restore(body["space"])
     view = View(space, problem.n_folds, problem.goal)
@@ -136,26 +135,23 @@ def _strategy(text: str) -> StrategyInfo:
 def _propose(
     view: View, candidates: list[_Candidate], fits: list[_Fit], progress: dict[str, Any]
 ) -> None:
-    stopped_early = {
-        fit.members[0] for fit in fits if fit.outcomes and _Outcome(*fit.outcomes[0]).rounds
-    }
+    stopped_early = {f.members[0] for f in fits if f.outcomes and _Outcome(*f.outcomes[0]).rounds}
     view.apply(events.Started(None))
     for id, old in enumerate(candidates):
         point = as_point(old.point)
-        view.apply(
-            events.Proposed(
-                id,
-                point,
-                view.space.params(point),
-                old.origin,
-                old.iteration,
-                old.batch,
-                candidates[old.host].n_promised,
-                Levels(stops_early=True) if id in stopped_early else ONE_LEVEL,
-                (tuple(old.position),) if old.position else (),
-                old.notes,
-            )
+        proposed = events.Proposed(
+            id,
+            point,
+            view.space.params(point),
+            old.origin,
+            old.iteration,
+            old.batch,
+            candidates[old.host].n_promised,
+            Levels(stops_early=True) if id in stopped_early else ONE_LEVEL,
+            (tuple(old.position),) if old.position else (),
+            old.notes,
         )
+        view.apply(proposed)
         if view.iterations_before < view.iteration == progress["iterations_before"]:
             view.apply(events.Started(None, new_budget=True))
 
@@ -163,10 +159,7 @@ def _propose(
 def _score(view: View, fits: list[_Fit], progress: dict[str, Any]) -> None:
     for id, old in enumerate(fits):
         view.apply(events.Issued(id, old.members[0], old.fold))
-    arrived = sorted(
-        (id for id in range(len(fits)) if fits[id].arrival), key=lambda i: fits[i].arrival
-    )
-    for id in arrived:
+    for _, id in sorted((fit.arrival, id) for id, fit in enumerate(fits) if fit.arrival):
         old = fits[id]
         for member, outcome in zip(old.members, old.outcomes, strict=True):
             task, is_own = id, member == old.members[0]

@@ -48,23 +48,18 @@ class Present:
     @cached_property
     def _old_fingerprints(self) -> tuple[str, str]:
         """Formats 1 and 2 took bytecode as it is."""
-        identity, setup = (
-            fingerprint(*p, raw_bytecode=True) for p in (self.identity(), self.settings)
-        )
-        return identity, setup
+        identity = fingerprint(*self.identity(), raw_bytecode=True)
+        return identity, fingerprint(*self.settings, raw_bytecode=True)
 
     def recognised(self, header: Header) -> Header:
         """A search of format 1 or 2 gets today's fingerprints wherever its old ones agree."""
         if not header.has_old_fingerprints:
             return header
-        (identity, setup), stored = self._old_fingerprints, header.problem
-        if identity in stored.fingerprints:
-            stored = replace(
-                stored, fingerprints=(*stored.fingerprints, *self.problem.fingerprints)
-            )
-        return replace(
-            header, problem=stored, setup=self.setup if header.setup == setup else header.setup
-        )
+        identity, setup = self._old_fingerprints
+        if identity in (stored := header.problem.fingerprints):
+            problem = replace(header.problem, fingerprints=(*stored, *self.problem.fingerprints))
+            header = replace(header, problem=problem)
+        return replace(header, setup=self.setup) if header.setup == setup else header
 
 
 class Reader:

@@ -31,10 +31,7 @@ _COMMIT_PATIENCE = 10.0
 TURN_PATIENCE = 10.0
 #: It leaves the numbers of the user's own `random` as they were.
 _JITTER = random.SystemRandom()
-
-_GIVING_WAY: weakref.WeakValueDictionary[tuple[object, ...], "Store"] = (
-    weakref.WeakValueDictionary()
-)
+_GIVING_WAY = weakref.WeakValueDictionary[tuple[object, ...], "Store"]()
 
 
 class Store(Reader):
@@ -140,7 +137,7 @@ class Store(Reader):
         self._ancestry, self._n_indexed = Ancestry(superseded=lengths), 0
         if base is not None and base.id is not None and (base.id, base.lineage) in own:
             n_shared = self._count_shared(base.id, record)
-            self._ancestry = self._ancestry._replace(base=base.id, n_shared=n_shared)
+            self._ancestry = Ancestry(base.id, n_shared, lengths)
         (latest,) = self._db.execute("SELECT max(id) FROM searches").fetchone()
         record.id, record.store = (latest or 0) + 1, self.path
         if not self._claim(record.id):

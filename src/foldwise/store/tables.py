@@ -50,12 +50,15 @@ def checked(row: tuple[Any, ...]) -> tuple[Any, ...]:
     return row[:-1]
 
 
+def replace_row(db: sqlite3.Connection, table: str, *columns: Any) -> None:
+    db.execute(f"REPLACE INTO {table} VALUES ({'?, ' * len(columns)}?)", with_checksum(*columns))
+
+
 def write_header(
     db: sqlite3.Connection, id: int, record: Record, last_run: int, ancestry: Ancestry
 ) -> None:
     _write_blobs(db, codec.blobs_of_problem(record.problem))
-    row = with_checksum(id, record.name, last_run, codec.dump_header(record, ancestry))
-    db.execute("REPLACE INTO searches VALUES (?, ?, ?, ?, ?)", row)
+    replace_row(db, "searches", id, record.name, last_run, codec.dump_header(record, ancestry))
 
 
 def write_search(
@@ -75,8 +78,7 @@ def write_progress(db: sqlite3.Connection, id: int, record: Record, n_written: i
         _write_blobs(db, codec.blobs_of_event(event))
         rows.append(with_checksum(id, number, type(event).__name__, codec.dump_event(event)))
     db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows)
-    checkpoint = with_checksum(id, len(log), codec.dump_checkpoint(record))
-    db.execute("REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", checkpoint)
+    replace_row(db, "checkpoints", id, len(log), codec.dump_checkpoint(record))
 
 
 def _write_blobs(db: sqlite3.Connection, blobs: Iterable[Blob]) -> None:
@@ -106,9 +108,7 @@ def read_checkpoint(db: sqlite3.Connection, id: int) -> tuple[int, str]:
     return n_events, checkpoint
 
 
-def read_log(
-    db: sqlite3.Connection, id: int, numbers: range | Sequence[int]
-) -> list[tuple[str, str]]:
+def read_log(db: sqlite3.Connection, id: int, numbers: Sequence[int]) -> list[tuple[str, str]]:
     """The kind and text of a search's events with these ascending numbers.
 
     The earliest may be kept under its base.

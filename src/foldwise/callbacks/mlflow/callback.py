@@ -19,9 +19,9 @@ from foldwise.core import events
 from foldwise.core.candidates import Candidate
 from foldwise.core.record import Record
 from foldwise.errors import describe, warn
-from foldwise.redaction import redact, redacted
+from foldwise.redaction import redact
 from foldwise.search.options import Observation, Observer
-from foldwise.space.values import is_data, token
+from foldwise.space.values import is_data, stand_ins
 
 #: By search, the sender of its latest run in this process.
 _SENDERS: weakref.WeakValueDictionary[str, Sender] = weakref.WeakValueDictionary()
@@ -145,7 +145,8 @@ def _saved(models: Mapping[str, Any], X: Any) -> tempfile.TemporaryDirectory[str
 
     for model in models.values():
         for name, value in model.get_params().items():
-            if is_data(value) and token(redacted(value, name)) != token(value):
+            # Plain data is replaced by a label only if it holds a secret.
+            if is_data(value) and stand_ins(name, [value])[0] is not value:
                 warn(
                     f"The model is not sent to MLflow, because its {name} holds a secret. Have the "
                     "model read that from the environment, or pass log_model=False."

@@ -30,9 +30,9 @@ class Content:
 
     name: str
     status: str
-    params: dict[str, str] = field(default_factory=dict)
-    metrics: dict[str, float] = field(default_factory=dict)
-    tags: dict[str, str] = field(default_factory=dict)
+    params: dict[str, str]
+    metrics: dict[str, float]
+    tags: dict[str, str]
     #: The text of each file.
     files: dict[str, str] = field(default_factory=dict)
 
@@ -109,9 +109,8 @@ def _csv(table: pd.DataFrame, rows: list[Row]) -> str:
     table = table.drop(columns="params", errors="ignore").astype(object)
     for column in table.filter(regex="^param_"):
         name = column.removeprefix("param_")
-        table[column] = typed_column(
-            rows[i].shown.get(name, np.nan) for i in table.candidate
-        ).values
+        shown = (rows[i].shown.get(name, np.nan) for i in table.candidate)
+        table[column] = typed_column(shown).values
     return table.map(_cell).rename(columns=_cell).to_csv(index=False, lineterminator="\n")
 
 

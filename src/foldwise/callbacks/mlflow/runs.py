@@ -88,9 +88,8 @@ class Runs:
         params = content.params
         if self._params and not params.items() <= self._params.items():
             params = _OUTDATED
-        self._log(
-            self._parent, params, content.metrics, content.tags, int(content.metrics["n_fits"])
-        )
+        n_fits = int(content.metrics["n_fits"])
+        self._log(self._parent, params, content.metrics, content.tags, step=n_fits)
         self._params |= params
         # Files go to another place than runs do, and that may be down while the server is up.
         try:
