@@ -1,1 +1,1 @@
-"""A search as data: its events, the view that they fold into, and what they speak of."""
+"""A search as data: its events, the view that is built from them, and the types they use."""

@@ -1,6 +1,6 @@
 """The events by which a user adds a result to a search, or corrects one.
 
-The searches of a queue share their results, so each also hears what the others were told.
+The searches of a job queue share their results, so a result told to one reaches the others too.
 """
 
 import math
@@ -17,20 +17,20 @@ from foldwise.space import Point
 
 @dataclass(frozen=True)
 class Told:
-    """A result that a user has given, as every search of its lineage learns of it."""
+    """A result that a user has told, in the form that is shared with its whole lineage."""
 
     params: dict[str, Any]
-    #: Its task and its candidate are those of the search `owner`.
+    #: The task and candidate ids in the result are those of the search `owner`.
     result: events.Result
     owner: int
-    #: The result that it corrects.
+    #: The earlier result that this one corrects, if any.
     replaces: events.Result | None = None
-    #: Whether the owner's log had it from the start, since it was told to the owner itself.
+    #: Whether the result was told to the owner itself, and so is already in the owner's log.
     is_filed: bool = True
 
 
 def hearing(view: View, search: int, told: Told, first_folds: int) -> list[Event]:
-    """What a result means for the search with this id and view. Often that is nothing."""
+    """Return the events that apply a shared result to the search with this id, often none."""
     result, output = told.result, _output_for(view, told.result)
     if told.owner == search:
         fit = None if told.is_filed else view.fits[result.task]
@@ -43,7 +43,7 @@ def hearing(view: View, search: int, told: Told, first_folds: int) -> list[Event
     fit = next((f for f in known.fits if f.fold == result.fold), None) if known else None
     if fit is None:
         return addition(view, point, {result.fold: output}, first_folds) if is_score else []
-    # This search may have handed the same point to a job of its own, whose result stands.
+    # This search has a task out for the same point, and that task's own result will count.
     if fit.result is None:
         return []
     is_copy_of_failure = fit.result.reused and isinstance(fit.result, events.Failed)
@@ -63,14 +63,14 @@ def _output_for(view: View, result: events.Result) -> TaskOutput:
 
 
 def _content(result: events.Result) -> str:
-    """Text that is the same for a result and its copies, even if they hold NaN."""
+    """Return text that is equal for a result and its copies, even if they hold NaN."""
     if isinstance(result, events.Pruned):
         return repr(result.curve)
     return repr([score.metrics for score in result.scores if not score.error])
 
 
 def correction(view: View, fit: Fit, output: TaskOutput) -> list[Event]:
-    """Replace a fit's result. Those that lost a race to a wrong score are judged again."""
+    """Return the events that replace a fit's result, and reopen the candidates dropped since."""
     old = fit.result
     assert old is not None
     new: list[Event] = [events.Retracted(fit.id)]
@@ -88,7 +88,7 @@ def correction(view: View, fit: Fit, output: TaskOutput) -> list[Event]:
 def addition(
     view: View, point: Point, outputs: dict[int, TaskOutput], first_folds: int
 ) -> list[Event]:
-    """Give a point its results on some folds that it has had no task for. They cost nothing."""
+    """Return the events that add results, at no cost, for folds that a point had no task for."""
     new: list[Event] = []
     if known := view.find(point):
         id = known.id

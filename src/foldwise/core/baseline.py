@@ -14,7 +14,7 @@ from foldwise.space import Point
 if TYPE_CHECKING:
     from foldwise.core.view import View
 
-#: The number that a baseline has in place of a candidate's, where it has no point in the space.
+#: The candidate id of a baseline that lies outside the space.
 BASELINE_ID = -1
 
 #: For each fold, a fit and its score at one level.
@@ -23,7 +23,7 @@ ByFold = dict[int, tuple[Fit, LevelScore]]
 
 @dataclass
 class Baseline:
-    """If it lies in the space, a candidate has its scores. Otherwise it has fits of its own."""
+    """The baseline's results. In the space it shares a candidate's; outside it has its own fits."""
 
     setup: events.BaselineSet
     #: By fold, the results of its own fits.
@@ -44,14 +44,14 @@ class Baseline:
         self.n_fits += not result.reused
 
     def start_run(self, new_budget: bool) -> None:
-        """A failure from outside is forgotten, and costs nothing."""
+        """Forget the failures from outside, so that they are retried and cost no budget."""
         to_retry = [fold for fold, result in self.results.items() if result.from_outside]
         for fold in to_retry:
             del self.results[fold]
         self.n_fits = 0 if new_budget else self.n_fits - len(to_retry)
 
     def results_in(self, view: "View") -> ByFold:
-        """Return its own results and those of its candidate, at its best threshold."""
+        """Return the results of its own fits and of its candidate, at the best threshold."""
         by_level, name = self._own_by_level(), self.setup.levels.parameter
         candidate = view.find(self.point) if self.point else None
         if self.point and candidate and name:
@@ -78,9 +78,10 @@ class Baseline:
         return by_level
 
     def _best_of(self, by_level: dict[float, ByFold], goal: Goal) -> ByFold:
-        """The results at its best threshold, which is chosen as a candidate's would be.
+        """Return the results at the best threshold, which is chosen as for a candidate.
 
-        Several objectives have no best. There it keeps its own, or the nearest within the limits.
+        With several objectives none is best, so the estimator's own threshold is kept, or else the
+        nearest one that meets the limits.
         """
 
         def rank(level: float) -> tuple[float, ...]:
@@ -95,7 +96,7 @@ class Baseline:
         return by_level[min(by_level, key=rank) if len(by_level) > 1 else next(iter(by_level))]
 
     def as_candidate(self, n_dimensions: int) -> Candidate:
-        """What stands for it in a row of the table. Its point leaves every parameter unset."""
+        """Return a placeholder candidate for the baseline's table row, with no parameter set."""
         levels = self.setup.levels
         point = (None,) * n_dimensions
         return Candidate(

@@ -12,7 +12,7 @@ Arrays = dict[str, np.ndarray]
 
 
 class Blob:
-    """Bytes that are named by their digest. Those in a store stay there until they are read."""
+    """Bytes that are identified by their digest. Those in a store are loaded only when read."""
 
     def __init__(self, digest: str, source: bytes | Callable[[], bytes]) -> None:
         self.digest, self._source = digest, source
@@ -25,12 +25,12 @@ class Blob:
         return self._source() if callable(self._source) else self._source
 
     def keep(self, find: Callable[[str], bytes]) -> None:
-        """Hold its bytes in memory from now on. Given a digest, `find` reads them."""
+        """Load the bytes into memory for good, by calling `find` with the digest."""
         if callable(self._source):
             self._source = find(self.digest)
 
     def __reduce__(self) -> tuple[type, tuple[str, bytes]]:
-        # A pickle may be opened where the store is not.
+        # The bytes are included, because a pickle may be loaded without access to the store.
         return Blob, (self.digest, self.read())
 
     def __repr__(self) -> str:
@@ -38,7 +38,7 @@ class Blob:
 
 
 def pack_arrays(arrays: Mapping[str, Any]) -> Blob:
-    """Named arrays as an .npz file. Those that are None are left out."""
+    """Return named arrays as an .npz file, without those that are None."""
     file = io.BytesIO()
     named: dict[str, Any] = {name: _plain(a) for name, a in arrays.items() if a is not None}
     np.savez_compressed(file, **named)
@@ -50,7 +50,7 @@ def unpack_arrays(blob: Blob) -> Arrays:
 
 
 def _plain(values: Any) -> np.ndarray:
-    """An array that can be saved without pickling."""
+    """Return the values as an array that can be saved without pickling."""
     array = values.toarray() if sparse.issparse(values) else np.asarray(values)
     if array.dtype == object:
         array = np.array(array.tolist())

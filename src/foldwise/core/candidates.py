@@ -44,7 +44,7 @@ class Fit:
 
     @property
     def scores(self) -> tuple[LevelScore, ...]:
-        """A fit that breaks down fails its highest level, and says nothing of the others."""
+        """The score at each level. A fit that raised has only an error, at its highest level."""
         if self.result is None or isinstance(self.result, Pruned):
             return ()
         error = getattr(self.result, "error", None)
@@ -53,7 +53,7 @@ class Fit:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Candidate:
-    """One point of the space, and how far it has come by the results that have been used."""
+    """One point of the space, and its progress according to the results used so far."""
 
     id: int
     point: Point
@@ -75,39 +75,38 @@ class Candidate:
     folds: set[int] = field(default_factory=set)
     #: The number of its fits whose results have not been used yet.
     n_awaited: int = 0
-    #: Levels by folds, if it has several levels, and the place of the best among them.
+    #: With several levels: their scores as levels by folds, and the index of the best level.
     level_scores: np.ndarray | None = None
     best_level: int = -1
-    #: The fit whose run was pruned. The candidate can then never be completed.
+    #: The fit whose training run was pruned. The candidate can then never be completed.
     pruned_fit: Fit | None = None
 
     def curves(self) -> dict[int, TrainingCurve]:
-        """By fold, those that have arrived."""
+        """Return the training curves that have arrived, by fold."""
         return {fit.fold: curve for fit in self.fits if (curve := fit.curve)}
 
     def order(self, level: int) -> tuple[tuple[int, ...], int, int]:
-        """Where one of its levels, given by its place, stands in the table and in a tie."""
-        # Its own level is the last, and comes before the smaller ones.
+        """Return the sort key of the level at this index, for the table and for breaking ties."""
+        # The candidate's own level has the last index, but sorts before the smaller ones.
         among_levels = (level + 1) % len(self.levels.values)
         return self.positions[level] if self.positions else (), self.id, among_levels
 
     def scores_at(self, level: int) -> dict[int, tuple[Fit, LevelScore]]:
-        """By fold, every result that has arrived for one of its levels, given by its place."""
+        """Return the results that have arrived for the level at this index, by fold."""
         level %= len(self.levels.values)
         found = {}
         for fit in self.fits:
             scores = fit.scores
-            # A fit's scores are in the order of their levels, of which there may be hundreds.
+            # A fit may have hundreds of scores, sorted by level, so a binary search is used.
             i = bisect.bisect_left(scores, level, key=lambda s: self.levels.index(s.level))
             if i < len(scores) and self.levels.index(scores[i].level) == level:
                 found[fit.fold] = fit, scores[i]
         return found
 
     def shown_levels(self, goal: Goal) -> tuple[list[int], int]:
-        """The places of the levels that are rows of the table, and the one that stands for it.
+        """Return the indices of the levels that get a table row, and the index of the main one.
 
-        Where there are many that nobody asked for, they are the best, and any other that is
-        complete or has failed.
+        Of levels that cover a whole range, only the best, complete and failed ones get a row.
         """
         places = range(len(self.levels.values))
         if not self.levels.cover_range:
@@ -117,12 +116,14 @@ class Candidate:
             for score in fit.scores:
                 values.setdefault(self.levels.index(score.level), []).append(goal.value(score))
         failed = {place for place, row in values.items() if math.isnan(sum(row))}
-        sound = {place: row for place, row in values.items() if place not in failed}
-        if not sound:
+        scored = {place: row for place, row in values.items() if place not in failed}
+        if not scored:
             return sorted(failed) or [places[-1]], max(failed, default=places[-1])
-        best = min(sound, key=lambda i: (-len(sound[i]), -sum(sound[i]), self.order(i)))
-        if not goal.is_plain and self.best_level in sound:
+        best = min(scored, key=lambda i: (-len(scored[i]), -sum(scored[i]), self.order(i)))
+        if not goal.is_plain and self.best_level in scored:
             best = self.best_level
         assert self.level_scores is not None
-        complete = {place for place, row in sound.items() if len(row) == self.level_scores.shape[1]}
+        complete = {
+            place for place, row in scored.items() if len(row) == self.level_scores.shape[1]
+        }
         return sorted({best} | complete | failed), best

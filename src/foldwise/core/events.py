@@ -21,8 +21,6 @@ Origin = Literal["proposed", "initial", "baseline", "free"]
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """The base of every event."""
-
     #: The share of its fold's training rows that a task is fitted on, which is all of them.
     share: ClassVar[float] = 1.0
 
@@ -31,8 +29,8 @@ class Event:
 class Started(Event):
     """A run of the search has begun, at `time` in seconds since the epoch.
 
-    `after` is the reason for which the run before it stopped. With `new_budget`, what was spent
-    so far no longer counts, and `n_unlisted` fits do that have no event in the log.
+    `after` is the previous run's stop reason. With `new_budget`, the fits so far no longer count
+    against the budget. `n_unlisted` fits then count although they have no event in the log.
     """
 
     time: float | None
@@ -43,9 +41,9 @@ class Started(Event):
 
 @dataclass(frozen=True, slots=True)
 class Guided(Event):
-    """Scores of another problem now guide the strategy, and can never win.
+    """The search has been given scores of another problem. They suggest points, but cannot win.
 
-    Higher is better if `direction_known`; otherwise this search's own scores must tell.
+    Higher is better if `direction_known`. Otherwise this search's own scores decide the direction.
     """
 
     points: tuple[Point, ...]
@@ -55,10 +53,10 @@ class Guided(Event):
 
 @dataclass(frozen=True, slots=True)
 class Primed(Event):
-    """The search has learnt priors for these of its models.
+    """The search has been given learnt priors for some of its models.
 
-    They are kept in the log, so that it goes on in the same way under a release with other priors.
-    Each other model among several starts from its own values, which are among `defaults`.
+    The log keeps them, so that the search resumes the same way under a release with other priors.
+    In a space of several models, those without a prior start from their points in `defaults`.
     """
 
     priors: tuple[dict[str, Any], ...]
@@ -67,12 +65,12 @@ class Primed(Event):
 
 @dataclass(frozen=True, slots=True)
 class BaselineSet(Event):
-    """The estimator as it was given is to be scored. Outside the space, it has no point.
+    """The estimator as it was given is to be scored. `point` is None if it is outside the space.
 
-    `test_to_train` is a fold's validation rows over its training rows, which the comparison needs.
-    Its `levels` are the thresholds that the search tunes, if any. With a default space it
-    `can_win`. `params` has its own values for those thresholds, or for all of that space. If it
-    `is_named` in `initial`, even a small budget scores it.
+    `test_to_train` is a fold's ratio of validation to training rows, which the comparison needs.
+    `levels` are the thresholds that the search tunes, if any. `can_win` is True with a default
+    space. `params` has the estimator's own values for those thresholds, or for all of that space.
+    `is_named` means that `initial` lists it, so that even a small budget scores it.
     """
 
     point: Point | None
@@ -85,7 +83,7 @@ class BaselineSet(Event):
 
 @dataclass(frozen=True, slots=True)
 class BaselineScored(Event):
-    """The baseline has a score or an error on a fold, from a fit that was no candidate's.
+    """The baseline has a score or an error on a fold, from a fit of its own.
 
     With thresholds, `score` is that of the highest, and `lower_scores` has the others.
     """
@@ -123,7 +121,7 @@ class Proposed(Event):
 
 @dataclass(frozen=True, slots=True)
 class Noted(Event):
-    """The strategy has added to a candidate's row in the table."""
+    """The strategy has added notes to a candidate's row in the table."""
 
     candidate: int
     notes: dict[str, Any]
@@ -152,7 +150,7 @@ class Reopened(Event):
 
 @dataclass(frozen=True, slots=True)
 class MadeFinalist(Event):
-    """The search must end, and this is the one candidate that is still to be finished."""
+    """The search is about to end, and only this candidate may still get its remaining folds."""
 
     candidate: int
 
@@ -205,7 +203,7 @@ class Failed(Event):
 
 @dataclass(frozen=True, slots=True)
 class Pruned(Event):
-    """A task has come back with no score, because its run was pruned."""
+    """A task has come back with no score, because its training run was pruned."""
 
     task: int
     candidate: int
@@ -218,7 +216,7 @@ class Pruned(Event):
 
 @dataclass(frozen=True, slots=True)
 class Retried(Event):
-    """A task has met a failure that may pass, and is handed out once more at no cost."""
+    """A task has failed for a reason that may be temporary, and is retried once at no cost."""
 
     task: int
     error: str
@@ -310,7 +308,7 @@ Result = Scored | Failed | Pruned
 
 
 def copied(event: Event) -> Event:
-    """An equal event with dicts of its own, so that a callback cannot change the log through it."""
+    """Return a copy of an event and its dicts, so that a callback cannot change the log."""
     match event:
         case Scored() | Failed():
             return replace(event, scores=tuple(map(_copied_score, event.scores)))
@@ -339,7 +337,7 @@ def _copied_score(score: LevelScore) -> LevelScore:
 def result_of(
     task: int, candidate: int, fold: int, output: TaskOutput, fit_time: float, reused: bool
 ) -> Result:
-    """The event for a task's scores, or for the error that its fit met."""
+    """Return the event that records a task's output: its scores, failure or pruned curve."""
     if isinstance(output, Failure):
         cause, from_outside = output.cause, output.from_outside
         return Failed(task, candidate, fold, cause, fit_time, (), reused, from_outside)

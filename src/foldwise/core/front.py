@@ -13,12 +13,12 @@ from foldwise.core.training_curves import TrainingCurve, oriented
 if TYPE_CHECKING:
     from foldwise.core.view import View
 
-#: How many of the latest candidates show how outcomes vary between folds.
+#: The number of recent candidates from which the variance between folds is estimated.
 _RECENT = 40
 
 
 class ByFront(Ranking):
-    """The last axis of each array is the goal's outcomes."""
+    """Ranks by Pareto front and limits. The last axis of each array holds the goal's outcomes."""
 
     def __init__(self, goal: Goal, n_folds: int) -> None:
         super().__init__()
@@ -41,7 +41,7 @@ class ByFront(Ranking):
             self.estimate(candidate)
 
     def estimate(self, candidate: Candidate) -> None:
-        """As for one score, from paired differences; but with the most similar complete level."""
+        """Estimate each level's outcomes by paired differences from the nearest complete level."""
         scores = self.scores[candidate.id]
         live = [candidate.levels.index(level) for level in candidate.live_levels]
         estimates = self.by_level[candidate.id] = np.full(scores.shape[::2], np.nan)
@@ -64,7 +64,10 @@ class ByFront(Ranking):
         self._highest = max(self._highest, estimates[live, 0].max())
 
     def take_pruned(self, view: "View", candidate: Candidate, fit: Fit) -> None:
-        """A member's mean plus the difference at the last step. Its limits stay unknown."""
+        """Estimate the objectives, but not the limits, of a pruned candidate.
+
+        The estimate is a front member's mean plus the difference from it at the last step.
+        """
         assert fit.curve is not None
         estimates = self.by_level[candidate.id] = np.full((1, self._shape[1]), np.nan)
         step, n = fit.curve.steps[-1], self.n_objectives
@@ -124,9 +127,9 @@ class ByFront(Ranking):
         return np.nan_to_num(self.merits(self.by_level[candidate.id]))
 
     def merits(self, outcomes: np.ndarray) -> np.ndarray:
-        """Rows that miss a limit come last, the nearest miss first.
+        """Return one number per row to rank by. Rows that miss a limit come last, by shortfall.
 
-        With several objectives, a merit is the lead over the front, in shares of their ranges.
+        With several objectives, a merit is the lead over the front, as a share of their ranges.
         """
         estimates = np.atleast_2d(outcomes)
         merits, lowest, width = estimates[:, 0], self._lowest, self._highest - self._lowest
@@ -142,7 +145,7 @@ class ByFront(Ranking):
         return np.where(shortfall > 0, below_all, merits).reshape(outcomes.shape[:-1])
 
     def deviations(self, least_freedom: int) -> np.ndarray | None:
-        """Of a paired difference from fold to fold; None until enough folds have shown them."""
+        """Return the standard deviations of paired differences, or None with too few folds."""
         recent = list(itertools.islice(reversed(self._squares.values()), _RECENT))
         if (freedom := sum(n for _, n in recent)) < least_freedom:
             return None
@@ -156,6 +159,6 @@ def _ranges(*rows: np.ndarray) -> np.ndarray:
 
 
 def _nearest(rows: np.ndarray, references: np.ndarray) -> np.ndarray:
-    """For each row, the place of the reference that is most like it."""
+    """Return the index of the nearest reference for each row."""
     gaps = np.abs(rows[:, None] - references) / _ranges(rows, references)
     return gaps.sum(axis=2).argmin(axis=1)

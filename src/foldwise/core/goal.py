@@ -39,9 +39,9 @@ class Limit(NamedTuple):
 
 @dataclass(frozen=True)
 class Goal:
-    """Its *outcomes* are its objectives and then its limits, signed so that higher is better."""
+    """The objectives and limits. Their values, signed so that higher is better, are *outcomes*."""
 
-    #: Of the first objective. Its metric is None until the first result, if the user named none.
+    #: These describe the first objective. If the user named no metric, the first result sets it.
     direction: str
     metric: str | None = None
     other_objectives: tuple[Objective, ...] = ()
@@ -49,7 +49,7 @@ class Goal:
 
     @classmethod
     def of(cls, direction: str, metric: Any, subject_to: Any) -> "Goal":
-        """The goal that these arguments stand for."""
+        """Check the user's arguments, and return their goal."""
         checks.one_of("direction", direction, DIRECTIONS)
         if metric is None:
             return cls(direction, limits=_limits(subject_to))
@@ -73,12 +73,12 @@ class Goal:
         return {objective.metric: objective.sign for objective in self.objectives}
 
     def sign_of(self, metric: str | None) -> float:
-        """Return the factor that makes any metric higher when it is better."""
+        """Return the factor, 1 or -1, that makes higher better for any metric."""
         return self.signs.get(metric or "", -1.0 if metric in self.times else 1.0)
 
     @cached_property
     def metrics(self) -> list[str]:
-        """Those that it names, the objectives first."""
+        """The names of the goal's metrics, the objectives first."""
         names = [self.metric, *(each.metric for each in self._outcomes[1:])]
         return [name for name in dict.fromkeys(names) if name is not None]
 
@@ -92,20 +92,20 @@ class Goal:
         return not (self.other_objectives or self.limits or self.times)
 
     def shares_scores_with(self, other: "Goal") -> bool:
-        """Limits change which candidate wins, and change no score."""
+        """Return whether two goals give the same scores. Limits change only the winner."""
         return (self.objectives, self.times) == (other.objectives, other.times)
 
     def value(self, score: LevelScore) -> float:
-        """The first objective, with higher being better; NaN for a failure."""
+        """Return the first objective, signed so that higher is better, or NaN for a failure."""
         return math.nan if score.error else self.sign * score.metrics[self.metric or ""]
 
     def outcomes(self, score: LevelScore) -> list[float]:
-        """NaN for a failure."""
+        """Return the signed objectives and then the signed limit metrics, NaN for a failure."""
         metrics = {} if score.error else score.metrics
         return [o.sign * metrics.get(o.metric, math.nan) for o in self._outcomes]
 
     def by_metric(self, outcomes: np.ndarray) -> dict[str, Any]:
-        """Outcomes, along the last axis, under their names and in the user's own sign."""
+        """Return the outcomes on the last axis as a dict by metric, in the user's own sign."""
         each = enumerate(self._outcomes)
         # Adding zero turns -0 into 0.
         return {o.metric or "score": o.sign * outcomes[..., i] + 0.0 for i, o in each}
@@ -118,16 +118,16 @@ class Goal:
         return floors - 1e-12 * np.abs(floors)
 
     def shortfall(self, outcomes: np.ndarray) -> np.ndarray:
-        """By how much rows of mean outcomes miss the limits, in shares of the bounds; 0 if not."""
+        """Return how far each row of mean outcomes misses the limits, relative to the bounds."""
         missing = np.fmax(self.floors - outcomes[..., len(self.objectives) :], 0)
         return (missing / np.where(self.floors, np.abs(self.floors), 1)).sum(axis=-1)
 
     def unlimited(self, names: list[str]) -> list[str]:
-        """Those of some metrics that may be the objective, if the user has named none."""
+        """Return the names that have no limit, or else all. One becomes an unnamed objective."""
         return [name for name in names if name not in self.metrics] or names
 
     def repeatable_metrics(self, score: LevelScore) -> list[str]:
-        """Those of a score that show a change of the problem. A time differs on every fit."""
+        """Return the metrics that can reveal a changed problem. Times differ on every fit."""
         recorded = [name for name in score.metrics if name not in self.times]
         return [name for name in self.metrics if name in recorded] or recorded
 
@@ -135,9 +135,9 @@ class Goal:
         return score.error is not None or all(name in score.metrics for name in self.metrics)
 
     def checked(self, score: LevelScore, any_metric: bool = False) -> LevelScore:
-        """The score, as a failure if one of its outcomes is not finite.
+        """Return the score, marked as a failure if one of its outcomes is not finite.
 
-        With `any_metric`, the first of several metrics may steer when none has been named.
+        With `any_metric`, the first of several metrics is the objective when none has been named.
         """
         if score.error is not None:
             return score
@@ -197,14 +197,14 @@ def _limits(subject_to: Any) -> tuple[Limit, ...]:
 
 
 def dominates(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Whether the first is at least as good in every objective, and better in one."""
+    """Return whether the first is at least as good in every objective, and better in one."""
     return np.logical_and((first >= second).all(axis=-1), (first > second).any(axis=-1))
 
 
 def front_of(values: np.ndarray) -> np.ndarray:
-    """The places of the rows that no other dominates, the best in the first objective first.
+    """Return the indices of the non-dominated rows, best first by the first objective.
 
-    Of equal rows it has only the earliest.
+    Of equal rows, only the earliest is included.
     """
     left, front = np.lexsort(-values.T[::-1]), []
     if values.shape[1] == 2:

@@ -35,7 +35,7 @@ class LevelContext:
     goal: "Goal"
     #: Returns whether a point is feasible, and has not been tried.
     is_new: Callable[[Point], bool] = bool
-    #: Whether the user allows racing, and so that a fit is cut short on the evidence of one fold.
+    #: Whether racing is on, which also allows a fit to be cut short on the evidence of one fold.
     races: bool = False
     #: Whether the winner may be a simpler model than the best, such as a smaller ensemble.
     prefers_simpler: bool = False
@@ -45,13 +45,13 @@ class LevelContext:
 
 @dataclass(frozen=True)
 class Levels:
-    """The values of one param that a candidate's fits score. This class itself has only one."""
+    """The values of one param at which a candidate's fits are scored. The base class has one."""
 
-    #: In ascending order. The last is the candidate's own.
+    #: The values ascend, and the last is the candidate's own.
     values: tuple[Level, ...] = (1,)
     #: The param that holds a level's value, such as "n_estimators".
     parameter: str | None = None
-    #: Whether the strategy asked for each level, so that one is due even if a higher one fails.
+    #: Whether the strategy asked for each level, so that each is scored even if a higher one fails.
     required: bool = False
     #: Whether early stopping chooses each fit's rounds, and the param that holds their number.
     stops_early: bool = False
@@ -64,9 +64,9 @@ class Levels:
     can_win: ClassVar[bool] = True
     #: Whether each level is scored as the fit passes it, so that the fit can end sooner.
     scored_during_fit: ClassVar[bool] = False
-    #: Whether the top of its param's range is the normal choice, and no sign of too narrow a range.
+    #: Whether a winner at the top of the param's range is normal, and no sign of a narrow range.
     prefers_top: ClassVar[bool] = False
-    #: What a summary calls one of the other levels, and the columns that the table gets.
+    #: The summary's name for one of the other levels, and the extra columns for the table.
     other_level: ClassVar[str] = "smaller ensemble"
     notes: ClassVar[Mapping[str, Any]] = {}
 
@@ -77,7 +77,7 @@ class Levels:
         return kind(**{each.name: getattr(self, each.name) for each in fields(Levels)})
 
     def index(self, reached: float) -> int:
-        """Return the place of the level that a fit was on its way to."""
+        """Return the index of the lowest level at or above `reached`, or else of the last."""
         return min(bisect.bisect_left(self.values, reached), len(self.values) - 1)
 
     def params_at(self, level: Level) -> dict[str, Any]:
@@ -91,8 +91,9 @@ class Levels:
         return point
 
     def is_same_model(self, params: Mapping[str, Any], given: Mapping[str, Any]) -> bool:
-        """Return whether some `best_params_` are those of a model that was given these params."""
-        # Early stopping gives the refit other rounds, and fixes what the library chose by them.
+        """Return whether `params`, from a `best_params_`, describe the model built as `given`."""
+        # Early stopping changes the refit's rounds, and pins params that the library derives from
+        # the rounds, so those are not compared.
         names = given.keys() | (set() if self.stops_early else params.keys())
         pairs = ((params.get(name), given.get(name)) for name in names - {self.rounds_parameter})
         return all(token(a) == token(b) or (is_number(a) and a == b) for a, b in pairs)
@@ -126,18 +127,18 @@ class Levels:
 
     @property
     def cover_range(self) -> bool:
-        """Whether they stand for every value of their param, so that no other is worth a fit."""
+        """Whether the levels span the param's whole range, so that no other value needs a fit."""
         return False
 
     @property
     def covered(self) -> dict[str, float]:
-        """For each of their params, the value up to which the same point is not worth proposing."""
+        """For each param of the levels, the value up to which the point need not be proposed."""
         return {}
 
     def still_live(
         self, live: tuple[Level, ...], scores: Sequence["LevelScore"]
     ) -> tuple[Level, ...]:
-        """Return those that can still get every fold, after a fit that has scored some of them."""
+        """Return the levels that can still get every fold, after a fit with these scores."""
         return live
 
     def best_rounds(self, candidate: "Candidate") -> tuple[int, int] | None:
@@ -145,13 +146,13 @@ class Levels:
         return None
 
     def rival(self, view: "View") -> "Candidate | None":
-        """Return the complete candidate that one with these levels races against."""
+        """Return the complete candidate that a candidate with these levels races against."""
         return view.leader
 
     def copied(
         self, values: tuple[float, ...], space: Space, point: Point, is_asked: bool
     ) -> "Levels":
-        """Return some of these levels for another search, which `is_asked` if a grid holds it."""
+        """Return some of these levels for another search. `is_asked`: its grid has the point."""
         return replace(self, values=values)
 
     # The best candidate among levels that cannot win gets a successor at a level that can.
@@ -164,11 +165,11 @@ class Levels:
         return False
 
     def is_due(self, view: "View", n_fits_at_last: int | None) -> bool:
-        """Return whether it is time for a successor, given the count of fits at the last one."""
+        """Return whether a successor is due, given the number of fits made before the last."""
         return False
 
     def cost_of_successor(self, space: Space, point: Point) -> float:
-        """Return about how many times as long the successor's fits take. 0 if it has none."""
+        """Return about how many times longer a successor's fits take, or 0 without a successor."""
         return 0.0
 
 
@@ -177,22 +178,22 @@ ONE_LEVEL = Levels()
 
 @dataclass(frozen=True, slots=True)
 class LevelScore:
-    """What a fit scored at one level, in the user's own sign, or why it has no score there."""
+    """A fit's metrics at one level, in the user's own sign, or the error that it had there."""
 
     level: Level = 1
     metrics: dict[str, float] = field(default_factory=dict)
     error: str | None = None
     train_metrics: dict[str, float] | None = None
     score_time: float = 0.0
-    #: Under early stopping, the rounds that it predicted with, and whether it ran out of them.
+    #: With early stopping: the rounds used to predict, and whether the fit hit its maximum.
     rounds: int | None = None
     at_ceiling: bool = False
-    #: What else there is to say of the fit. Each note is a column of `Results.folds()`.
+    #: Further facts about the fit. Each note is a column of `Results.folds()`.
     notes: dict[str, Any] | None = None
-    #: What a training run reported on its way, and the folder that it asked for.
+    #: The values that a training run reported, and the folder that it asked for.
     curve: TrainingCurve | None = None
     folder: str | None = None
-    #: For the validation rows, if they are to be saved.
+    #: The predictions for the validation rows, if they are to be saved.
     predictions: Blob | None = None
     #: A sum over a classifier's outputs for a few rows. It shows a change that accuracy would hide.
     output_sum: float | None = None

@@ -1,6 +1,6 @@
-"""What the scores of a search are scores of.
+"""The problem that a search scores: its code, data, splits and goal.
 
-Models and functions are given by name alone, since their settings may hold passwords or keys.
+Models and functions are recorded by name alone, since their settings may hold passwords or keys.
 """
 
 import platform
@@ -18,8 +18,8 @@ from foldwise.fingerprint.packages import installed
 
 @dataclass(frozen=True)
 class Problem:
-    #: Of the code, data and metric. An objective that changes its own variables has one
-    #: fingerprint before a run and another after it, and either identifies it.
+    #: Fingerprints of the code, data and metric. An objective that changes its own variables has
+    #: one fingerprint before a run and another after it, and either identifies it.
     fingerprints: tuple[str, ...]
     goal: Goal
     n_folds: int
@@ -39,10 +39,10 @@ class Problem:
     #: By path, a stamp of each file that its fits have read.
     files: dict[str, str] = field(default_factory=dict)
 
-    def with_files(self, news: Mapping[str, str | None]) -> "Problem":
-        """With these stamps too. None takes a file out, and a second stamp shows an edit."""
+    def with_files(self, stamps: Mapping[str, str | None]) -> "Problem":
+        """Return a copy with these stamps. None removes a stamp, and a changed one is `EDITED`."""
         files = dict(self.files)
-        for path, stamp in news.items():
+        for path, stamp in stamps.items():
             old = files.pop(path, None)
             if stamp is not None:
                 is_same_kind = old is not None and old.split(":")[0] == stamp.split(":")[0]
@@ -53,7 +53,7 @@ class Problem:
         return not set(self.fingerprints).isdisjoint(other.fingerprints)
 
     def is_comparable(self, other: "Problem") -> bool:
-        """Whether the other's scores could stand for this one's, once its splits are adopted."""
+        """Return whether the other's scores could be used here, if its splits were adopted."""
         return (
             self.goal.shares_scores_with(other.goal)
             and self.n_folds == other.n_folds
@@ -62,7 +62,7 @@ class Problem:
         )
 
     def _could_have_drawn(self, other: "Problem") -> bool:
-        """Whether this splitter could give the other's splits on these rows, with another seed."""
+        """Return whether this splitter, on these rows, could give the other's splits by chance."""
         if self.splitter != other.splitter or not (self.splits and other.splits):
             return False
         same_count = other.provenance.get("n_rows") == self.provenance.get("n_rows")
@@ -70,7 +70,7 @@ class Problem:
 
 
 def versions() -> dict[str, str]:
-    """Of Python, and of each installed package that has been imported and states one."""
+    """Return the versions of Python and of each imported package that states one."""
     found = {"python": platform.python_version()}
     packages = {name for name in list(sys.modules) if "." not in name and not name.startswith("_")}
     for name in sorted(packages - sys.stdlib_module_names):
@@ -81,7 +81,7 @@ def versions() -> dict[str, str]:
 
 
 def name_of(value: Any) -> str:
-    """The name of a function, or of an object's class, with the steps of a pipeline."""
+    """Return the name of a function or of an object's class, with the steps of a pipeline."""
     if isinstance(steps := getattr(value, "steps", None), list) and hasattr(value, "named_steps"):
         return f"{type(value).__name__}({', '.join(name_of(step) for _, step in steps)})"
     if isinstance(value, str):

@@ -11,12 +11,12 @@ from foldwise.core.training_curves import oriented
 if TYPE_CHECKING:
     from foldwise.core.view import View
 
-#: A candidate, and the place of one of its levels.
+#: A candidate, and the index of one of its levels.
 Member = tuple[Candidate, int]
 
 
 class Ranking(ABC):
-    """A view's candidates by one score, or by a front. Only the view changes it."""
+    """Ranks a view's candidates, by one score or by a front. Only the view changes it."""
 
     def __init__(self) -> None:
         #: The complete levels that meet the limits and that no other dominates, the best in the
@@ -27,7 +27,7 @@ class Ranking(ABC):
         #: The best complete candidates among those that can win, and those that cannot.
         self.winner: Candidate | None = None
         self.best_provisional: Candidate | None = None
-        #: For each candidate that was pruned, the mean that it is expected to have had.
+        #: For each pruned candidate, an estimate of the mean that it would have had.
         self.pruned: dict[int, float] = {}
         #: By candidate, the estimated outcomes of each level. Empty if one score decides.
         self.by_level: dict[int, np.ndarray] = {}
@@ -42,15 +42,15 @@ class Ranking(ABC):
 
     @abstractmethod
     def level_merits(self, candidate: Candidate) -> np.ndarray:
-        """Return that number for each of a candidate's levels."""
+        """Return the merit of each of a candidate's levels."""
 
     def take(self, view: "View", candidate: Candidate, fit: Fit) -> None:
-        """Take in the scores of a fit."""
+        """Record the scores of a fit."""
         return
 
     @abstractmethod
     def take_pruned(self, view: "View", candidate: Candidate, fit: Fit) -> None:
-        """Estimate a candidate from the curve of its pruned run."""
+        """Estimate a candidate's score from the curve of its pruned training run."""
 
     @abstractmethod
     def consider(self, view: "View", candidate: Candidate) -> None:
@@ -97,9 +97,9 @@ class ByScore(Ranking):
             self.winner = candidate
 
     def _estimate_pruned(self, view: "View", ids: list[int]) -> None:
-        """An estimate is the leader's mean plus the difference at the step where the run ended.
+        """Estimate each as the leader's mean plus the difference at the step of its pruning.
 
-        A run's last value alone would rank it by how early it was pruned.
+        A training run's last value alone would rank it by how early it was pruned.
         """
         if (leader := self.best_complete) is None or not ids:
             self.pruned |= dict.fromkeys(ids, np.nan)
@@ -109,8 +109,8 @@ class ByScore(Ranking):
             fit = view.candidates[id].pruned_fit
             assert fit is not None and fit.curve is not None
             step, value = fit.curve.steps[-1], oriented(fit.curve.values[-1], sign)
-            leaders = oriented(curves[fit.fold].at(step), sign) if fit.fold in curves else -np.inf
-            difference = value - (leaders if np.isfinite(leaders) else mean)
+            theirs = oriented(curves[fit.fold].at(step), sign) if fit.fold in curves else -np.inf
+            difference = value - (theirs if np.isfinite(theirs) else mean)
             self.pruned[id] = float(min(mean + difference, np.nextafter(mean, -np.inf)))
 
 
@@ -124,10 +124,10 @@ def _beats(view: "View", candidate: Candidate, other: Candidate | None) -> bool:
 
 
 def estimates(scores: np.ndarray, leader: int | None, rows: Any = slice(None)) -> np.ndarray:
-    """For some rows of candidates by folds: the leader's mean plus the paired difference from it.
+    """Return each row's estimated mean: the leader's mean plus the paired difference from it.
 
-    Folds differ in difficulty, so the raw mean of a few of them would mislead. Without a leader,
-    each fold's mean stands in for it. A row with no score gives NaN.
+    `scores` is candidates by folds. Folds differ in difficulty, so the raw mean of a few would
+    mislead. Without a leader, each fold's mean is the reference. A row with no score gives NaN.
     """
     own = scores[rows]
     reference = _mean(scores, axis=0) if leader is None else scores[leader]
@@ -137,7 +137,7 @@ def estimates(scores: np.ndarray, leader: int | None, rows: Any = slice(None)) -
 
 
 def _mean(values: np.ndarray, axis: int) -> np.ndarray:
-    """The mean of what is there, and NaN, without a warning, where nothing is."""
+    """Return `np.nanmean`, without its warning for a slice that is all NaN."""
     known = ~np.isnan(values)
     count = known.sum(axis=axis)
     return np.where(known, values, 0).sum(axis=axis) / np.where(count, count, np.nan)

@@ -1,4 +1,4 @@
-"""Everything that a search is, as data: enough to show it, save it and go on with it."""
+"""The record of a search: all the data that is needed to show, save and resume it."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,18 +10,18 @@ from foldwise.core.view import View
 
 @dataclass(frozen=True)
 class StrategyInfo:
-    """A strategy as a reader of the results knows it."""
+    """A description of a strategy, for readers of the results."""
 
     #: The name of its class, and those of its options that are numbers.
     name: str
     numbers: dict[str, float]
-    #: How it prints.
+    #: Its `repr`, with secrets redacted.
     text: str
 
 
 @dataclass
 class Checkpoint:
-    """What a search needs, beside its log, to go on exactly. No result depends on it.
+    """The state that a search needs, beside its log, to resume exactly. No result depends on it.
 
     It is JSON data whose size does not grow with the log, and is saved with every result.
     """
@@ -42,7 +42,7 @@ class Checkpoint:
     #: True when nothing can be issued until one more result has been used.
     blocked: bool = False
     seconds: float = 0.0
-    #: For a queue, the number of the last result in its store's table `told` that it has taken in.
+    #: For a job queue, the number of the last result in the store's table `told` that was applied.
     n_told: int = 0
     #: When it was last saved, in seconds since the epoch.
     saved_at: float | None = None
@@ -50,8 +50,6 @@ class Checkpoint:
 
 @dataclass
 class Record:
-    """One search."""
-
     name: str | None
     problem: Problem
     #: A fingerprint of the space, strategy and racing rule.
@@ -65,5 +63,5 @@ class Record:
     id: int | None = None
     #: Whether it began because the problem had changed since a stored search of its name.
     after_change: bool = False
-    #: Its store, or else that of its first results. Folders of trials are looked for beside it.
+    #: Its store, or else the store of its first results. Trial folders are looked for beside it.
     store: Path | None = None

@@ -14,7 +14,7 @@ Split = tuple[np.ndarray, np.ndarray]
 
 
 def pack(split: Split) -> bytes:
-    """The number of training rows, then all the rows, as compressed differences."""
+    """Compress the number of training rows, followed by all the rows, as differences."""
     return zlib.compress(_differences(split), 1)
 
 
@@ -48,7 +48,7 @@ class Splits:
 
     @cached_property
     def _bounds(self) -> np.ndarray:
-        # Splits are read for every fit, so they do not stay in a store.
+        # Splits are read for every fit, so they are loaded from the store once and kept.
         self.blob = Blob(self.blob.digest, data := self.blob.read())
         count = int(np.frombuffer(data, "<i8", 1)[0])
         return np.cumsum([8 * (count + 1), *np.frombuffer(data, "<i8", count, offset=8)])

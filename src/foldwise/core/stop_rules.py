@@ -9,13 +9,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-#: A curve has turned once the ensemble is this many times as large as at its best score. If the
-#: score has not clearly fallen by then, it gets as long twice more.
+#: A fit stops once the ensemble is this many times as large as at its best validation score. If the
+#: score has not clearly fallen by then, the factor is cubed.
 PATIENCE = 1.9
-#: A difference is clear if it is this many times the largest step against the curve's trend.
+#: A difference is clear if it is this many times the largest change against the curve's trend.
 ROUGHNESS = 2.0
-#: No curve is judged before the rounds times the learning rate reach this. Until then a slow
-#: learner's gains are still growing, and a metric such as F1 may not have moved at all.
+#: No fit stops before its rounds times its learning rate reach this: 300 trees at a rate of 0.01.
+#: Until then a slow learner's gains still grow, and a metric such as F1 may not have moved at all.
 WARM_UP = 3.0
 #: The latest gain is measured since the ensemble was this many times smaller.
 _SPAN = 1.5
@@ -27,11 +27,11 @@ class PruningThresholds:
 
     steps: tuple[int, ...] = ()
     values: tuple[float, ...] = ()
-    #: Whether the run's best score so far counts, and not its latest.
+    #: Whether the training run's best score so far is compared, instead of its latest.
     by_best: bool = False
 
     def should_stop(self, step: int, score: float, best: float) -> bool:
-        # A metric may be undefined at first, but a run that has lost its score has diverged.
+        # A metric may be undefined at first, but if it becomes so later, training has diverged.
         if score == -math.inf < best:
             return True
         place = bisect.bisect_left(self.steps, step)
@@ -52,7 +52,7 @@ class BoostingStop:
     def should_stop(self, sizes: Sequence[int], scores: Sequence[float], last_size: int) -> bool:
         """Return whether a fit that is past its warm-up, with these scores, should end here."""
         best = max(scores)
-        # The last of equal scores is the peak, because a metric such as accuracy moves in steps.
+        # The last of equal scores is the peak, because a metric such as accuracy has plateaus.
         peak = max(i for i, score in enumerate(scores) if score == best)
         noise = ROUGHNESS * _roughness(scores, peak)
         has_fallen = scores[-1] < best - noise
@@ -67,13 +67,13 @@ StopRule = PruningThresholds | BoostingStop
 
 
 def _roughness(scores: Sequence[float], peak: int) -> float:
-    """The largest step against the trend. A loss has none, while accuracy has many."""
-    steps = [after - before for before, after in itertools.pairwise(scores)]
-    return max([0.0, *(-step for step in steps[:peak]), *steps[peak:]])
+    """Return the largest change against the trend. A loss has none, while accuracy has many."""
+    changes = [after - before for before, after in itertools.pairwise(scores)]
+    return max([0.0, *(-change for change in changes[:peak]), *changes[peak:]])
 
 
 def _upper_bound(sizes: Sequence[int], scores: Sequence[float], last_size: int) -> float:
-    """The score if each doubling of the size were to gain as much as it does now."""
+    """Return the score at `last_size` if each doubling of the size gained as much as now."""
     earlier = [i for i, size in enumerate(sizes) if size * _SPAN <= sizes[-1]]
     if not earlier:
         return math.inf

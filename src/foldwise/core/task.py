@@ -1,4 +1,4 @@
-"""The unit of work, and what may be given back for it."""
+"""A task, which is the unit of work, and the outputs that it can have."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,24 +24,24 @@ class Task:
     levels: tuple[Level, ...] = ONE_LEVEL.values
     #: Whether it repeats a stored fit, to check that the problem is unchanged.
     is_check: bool = False
-    #: Whether the levels are to be scored while the fit passes them, and what may end it sooner.
+    #: Whether the levels are scored during the fit, as a validation curve.
     is_curve: bool = False
     stop_rule: StopRule | None = None
-    #: The seconds after which it is given up.
+    #: The seconds after which the fit is stopped.
     time_limit: float | None = None
-    #: The number of its candidate, or -1 if it has none; and that of the worker that runs it.
+    #: The id of its candidate, or -1 if it has none, and the number of the worker that runs it.
     candidate: int = -1
     worker: int = 0
     reporter: Reporter = field(default_factory=Reporter, compare=False, repr=False)
 
     def report(self, value: Reported) -> None:
-        """Give the value of one more step of training. Raises `Pruned` if the run should end."""
+        """Report the value of one more step. Raises `Pruned` if the training run should end."""
         self.reporter.report(value)
 
 
 @dataclass(frozen=True)
 class EndedEarly:
-    """What is left of a run that was pruned."""
+    """The output of a training run that was pruned."""
 
     curve: TrainingCurve
     folder: str | None = None
@@ -53,7 +53,7 @@ class Failure:
 
     cause: str
     from_outside: bool = False
-    #: Whether it killed its process. One crash proves nothing, so it is tried once more.
+    #: Whether the fit killed its process. One crash may be chance, so the fit is retried once.
     crashed: bool = False
 
     def __post_init__(self) -> None:
@@ -64,12 +64,12 @@ class Failure:
         return cls(describe(error), is_from_outside(error))
 
 
-#: What became of a task: a score for each level that it reached, a failure, or only a curve.
+#: A task's output: a score for each level that it reached, a failure, or a pruned training curve.
 TaskOutput = Sequence[LevelScore] | Failure | EndedEarly
 
 
 def as_scores(result: Any, metric: str | None) -> dict[str, float]:
-    """Named scores from a number, or from a dict of numbers."""
+    """Return a dict of named scores, given a number or a dict of numbers."""
     named = result if isinstance(result, Mapping) else {metric or "score": result}
     scores = {}
     for name, value in named.items():

@@ -1,4 +1,4 @@
-"""The steps of a training run: what it reports, and the curve that is kept of that."""
+"""The values that a training run reports step by step, and the curve that is kept of them."""
 
 import bisect
 import math
@@ -12,7 +12,7 @@ import pandas as pd
 from foldwise.core.stop_rules import PruningThresholds, StopRule
 from foldwise.errors import NotAScore, Pruned
 
-#: Each doubling of the steps keeps two to the power of this many values. The first 64 are all kept.
+#: A curve keeps the first 64 steps, and then 2 ** _KEPT_BITS steps between each two powers of two.
 _KEPT_BITS = 5
 
 #: The value of one step. Several objectives have one each, by name or in their order.
@@ -20,25 +20,25 @@ Reported = float | Mapping[str, float] | Sequence[float]
 
 
 def is_vector(value: Any) -> bool:
-    """Whether a value holds several numbers in order, as a list, an array or a tensor does."""
+    """Return whether a value is a list, a tuple, or an array or tensor of one dimension."""
     return isinstance(value, list | tuple) or getattr(value, "ndim", None) == 1
 
 
 def by_name(value: Any) -> Any:
-    """A pandas Series whose index holds names, as a dict. Any other value stays as it is."""
+    """Return a pandas Series that is indexed by names as a dict, and any other value as it is."""
     has_names = isinstance(value, pd.Series) and all(isinstance(n, str) for n in value.index)
     return value.to_dict() if has_names else value
 
 
 def last_kept(step: int) -> int:
-    """The latest step up to this one whose value a curve keeps."""
+    """Return the latest step, up to this one, whose value a curve keeps."""
     dropped_bits = max(step.bit_length() - 1 - _KEPT_BITS, 0)
     return step >> dropped_bits << dropped_bits
 
 
 @dataclass(frozen=True, slots=True)
 class TrainingCurve:
-    """The values that a run reported, in the user's own sign. Steps count from 1."""
+    """The values that a training run reported, in the user's own sign. Steps count from 1."""
 
     steps: tuple[int, ...]
     values: tuple[float, ...]
@@ -46,21 +46,24 @@ class TrainingCurve:
     others: tuple[tuple[float, ...], ...] = ()
 
     def of(self, objective: int) -> "TrainingCurve":
-        """The curve of one objective, given by its place."""
+        """Return the curve of the objective at this index."""
         return TrainingCurve(self.steps, self.others[objective - 1]) if objective else self
 
     def at(self, step: int) -> float:
-        """The latest value that was kept up to a step."""
+        """Return the latest value that was kept up to a step."""
         return self.values[bisect.bisect_right(self.steps, step) - 1]
 
 
 def oriented(value: float, sign: float) -> float:
-    """With higher being better, and NaN and infinity being worst."""
+    """Return a value signed so that higher is better, or -inf if it is not finite."""
     return sign * value if math.isfinite(value) else -math.inf
 
 
 class Reporter:
-    """Keeps a run's curve, and ends the run when it misses a pruning threshold."""
+    """Records a training curve, and ends the training run when it misses a pruning threshold.
+
+    `signs` has each objective's factor that makes higher better. `last_step` ends it in any case.
+    """
 
     def __init__(
         self,
@@ -68,10 +71,6 @@ class Reporter:
         signs: Mapping[str, float] | None = None,
         last_step: int | None = None,
     ) -> None:
-        """`signs` has the factor that makes higher better, for each objective by name.
-
-        The run ends at `last_step` in any case.
-        """
         self._last_step = last_step
         self._thresholds = stop_rule if isinstance(stop_rule, PruningThresholds) else None
         self._signs = signs or {"": 1.0}
@@ -79,7 +78,7 @@ class Reporter:
         self._kept: dict[int, list[float]] = {}
         self._latest: list[float] = []
         self._step, self._best, self._started = 0, -math.inf, math.nan
-        #: It stays so even if the exception is caught.
+        #: This stays True even if the user's code catches `Pruned`.
         self.is_pruned = False
 
     def start_clock(self) -> None:
@@ -87,7 +86,7 @@ class Reporter:
         self._started = time.time()
 
     def timed(self, metrics: Mapping[str, Any]) -> Mapping[str, Any]:
-        """The metrics with the run's `fit_time` so far, unless they have their own."""
+        """Return the metrics with the elapsed `fit_time` added, unless they already have one."""
         if "fit_time" in metrics or math.isnan(self._started):
             return metrics
         return {**metrics, "fit_time": time.time() - self._started}
@@ -99,7 +98,7 @@ class Reporter:
             raise Pruned(f"The run was pruned at step {self._step}.")
 
     def end_here(self) -> None:
-        """Take the user's own `Pruned` as the end of the run."""
+        """Mark the training run as pruned, because the user's code has raised `Pruned` itself."""
         if not self._step:
             raise ValueError("A run can be pruned only once it has reported a value.")
         self.is_pruned = True

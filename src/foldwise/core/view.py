@@ -1,4 +1,4 @@
-"""A log of events, folded into tables. Applying an event is the only way to change it."""
+"""The view: a log of events as tables. Applying an event is the only way to change it."""
 
 import copy
 from collections.abc import Iterable
@@ -33,7 +33,7 @@ class View:
         #: The candidates that are still being scored, and those of them that are due a task now.
         self.pending: set[int] = set()
         self.due: set[int] = set()
-        #: In the order of issue, the fits whose results have not been used, or not even arrived.
+        #: The fits whose results have not been used yet, arrived or not, in the order of issue.
         self.awaited: dict[int, Fit] = {}
         #: Those of them whose results have arrived.
         self.arrived: dict[int, Fit] = {}
@@ -47,7 +47,7 @@ class View:
         #: The tasks that have come back within the present budget, reused ones aside.
         self.spent: set[int] = set()
         self.ranking: Ranking = ByScore() if goal.is_plain else ByFront(goal, n_folds)
-        #: The policy of any candidates that cannot win.
+        #: The level policy of any candidates that cannot win, such as forest previews.
         self.provisional: Levels | None = None
         self.finalist: int | None = None
         self.guides = events.Guided((), ())
@@ -75,7 +75,7 @@ class View:
             self.apply(event)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        # A constraint is often a lambda, which would not pickle, and a reader has no use for it.
+        # A constraint is often a lambda, which does not pickle, and results do not need it.
         space = copy.copy(self.space)
         space.constraint = None
         return View, (space, self.n_folds, self.goal, list(self.log))
@@ -128,7 +128,7 @@ class View:
         return list(dict.fromkeys(candidate for candidate, _ in self.ranking.front))
 
     def merits(self, ids: Any = slice(None)) -> np.ndarray:
-        """Return what candidates are ranked by. If one score decides, those are their estimates."""
+        """Return the numbers that rank candidates. If one score decides, they are `estimates`."""
         return self.ranking.merits(self.outcomes_of(ids))
 
     def outcomes_of(self, ids: Any) -> np.ndarray:
@@ -140,11 +140,11 @@ class View:
         return self.outcomes_of(ids)[..., 0]
 
     def find(self, point: Point) -> Candidate | None:
-        """The candidate that has this point as one of its levels."""
+        """Return the candidate that has this point as one of its levels, if any."""
         return self._by_key.get(self.space.key(point))
 
     def point_at(self, candidate: Candidate, level: int) -> Point:
-        """The point of one of a candidate's levels, given by its place."""
+        """Return the point of a candidate's level at this index."""
         levels = candidate.levels
         if levels.values[level] == levels.values[-1]:
             return candidate.point
@@ -154,7 +154,7 @@ class View:
         return self.point_at(candidate, candidate.best_level)
 
     def results_at(self, key: tuple[str, ...]) -> ByFold:
-        """By fold, the results of one point, whichever level of whichever candidate it is."""
+        """Return a point's results by fold, whichever level of whichever candidate it is."""
         if candidate := self._by_key.get(key):
             for level in range(len(candidate.levels.values)):
                 if self.space.key(self.point_at(candidate, level)) == key:
@@ -162,14 +162,14 @@ class View:
         return {}
 
     def baseline_results(self) -> ByFold:
-        """By fold, the results of the estimator as it was given, at its best threshold."""
+        """Return the baseline's results by fold, at its best threshold."""
         return self.baseline.results_in(self) if self.baseline else {}
 
     def baseline_scores(self) -> dict[int, LevelScore]:
         return {fold: score for fold, (_, score) in self.baseline_results().items()}
 
     def finish_of(self, candidate: Candidate) -> events.Finished | None:
-        """The event that the results used so far call for, if they have finished a candidate."""
+        """Return the `Finished` event that is due, if a candidate has just completed or failed."""
         if candidate.status in ("complete", "failed"):
             return None
         if not candidate.live_levels:
@@ -217,7 +217,7 @@ class View:
             case events.Primed():
                 self.priors, self.family_defaults = event.priors, event.defaults
             case events.BaselineSet():
-                # A later run may let it win, and that keeps its scores.
+                # A later run may set the baseline again to let it win, and its scores are kept.
                 old = self.baseline
                 self.baseline = replace(old, setup=event) if old else Baseline(event)
             case events.BaselineScored():
@@ -244,7 +244,7 @@ class View:
     def _update(self, candidate: Candidate, **changes: Any) -> None:
         _set(candidate, **changes)
         pending = candidate.status == "pending"
-        # One of its failures may have been retracted while another stands.
+        # A pending candidate has no live level if only one of two failures has been retracted.
         due = pending and candidate.live_levels and len(candidate.folds) < candidate.n_promised
         for ids, belongs in ((self.pending, pending), (self.due, due)):
             if belongs:
@@ -329,14 +329,14 @@ class View:
             if score.error:
                 live = tuple(value for value in live if value != levels.values[level])
         live = levels.still_live(live, fit.scores)
-        # A fit that broke down could not score its lower levels. Those that were asked for get
+        # A fit that raised could not score its lower levels. Those that the strategy asked for get
         # a fit of their own.
-        has_broken = not fit.result.scores
-        if has_broken and live and levels.required:
+        has_raised = not fit.result.scores
+        if has_raised and live and levels.required:
             candidate.folds.discard(fit.fold)
             self._update(candidate, live_levels=live)
-        elif has_broken or live is not candidate.live_levels:
-            _set(candidate, live_levels=() if has_broken else live)
+        elif has_raised or live is not candidate.live_levels:
+            _set(candidate, live_levels=() if has_raised else live)
         self.ranking.take(self, candidate, fit)
         if table is not None:
             self._choose_level(candidate, table)
@@ -352,7 +352,7 @@ class View:
             return
         self.awaited[fit.id] = fit
         self.failed.discard(candidate.id)
-        # What the result had done to its candidate is undone by taking the others in afresh.
+        # To undo the result, the candidate is reset and its other results are applied again.
         _set(candidate, n_awaited=candidate.n_awaited + 1)
         _set(candidate, live_levels=candidate.levels.values, pruned_fit=None)
         self._scores[candidate.id] = np.nan

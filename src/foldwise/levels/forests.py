@@ -17,7 +17,7 @@ from foldwise.space import Point, Space, with_codes
 _PREVIEW_SHARE, _LEAST_TREES = 0.1, 30
 #: The candidates that race before the first forest is grown.
 _FIRST_PREVIEWS = 3
-#: The shortest wait between two growths, in the fits of so many complete candidates.
+#: The shortest wait between two full-size forests, as the fits of this many complete candidates.
 _WAIT_IN_CANDIDATES = 6
 
 
@@ -25,7 +25,7 @@ class Forest(Sizes):
     prefers_top = True
 
     def wanted(self, point: Point, axis: int, context: LevelContext) -> Sequence[float]:
-        # More trees do not hurt a forest, so by its score alone fewer could only win by luck.
+        # More trees do not hurt a forest, so on score alone a smaller one could win only by luck.
         wants_small = context.prefers_simpler or not context.goal.is_plain
         return super().wanted(point, axis, context) if wants_small else []
 
@@ -52,7 +52,7 @@ class Forest(Sizes):
         return with_codes(point, self.largest(space, point)) != point
 
     def rival(self, view: View) -> Candidate | None:
-        # If a grown forest lost to a preview's luck, the search might have no winner.
+        # A full-size forest does not race a preview: losing to one could leave no winner.
         return view.winner
 
 
@@ -65,7 +65,7 @@ class Preview(Forest):
         return self.params_at(math.inf)
 
     def rival(self, view: View) -> Candidate | None:
-        # A grown forest scores higher only because it has more trees.
+        # A preview does not race a full-size forest, which scores higher only by having more trees.
         return view.leader if _other_model_leads(view) else view.ranking.best_provisional
 
     def copied(
@@ -77,7 +77,7 @@ class Preview(Forest):
     def successor(self, view: View) -> Point | None:
         """Return the best preview with all its trees."""
         other_leads = _other_model_leads(view)
-        best = _beside_other_model(view) if other_leads else view.ranking.best_provisional
+        best = _competitive_preview(view) if other_leads else view.ranking.best_provisional
         if best is None or not isinstance(best.levels, Forest):
             return None
         largest = best.levels.largest(view.space, best.point)
@@ -87,9 +87,10 @@ class Preview(Forest):
         return type(candidate.levels) is Forest
 
     def is_due(self, view: View, n_fits_at_last: int | None) -> bool:
-        """The first forest is grown soon, since the search may end at any time.
+        """Return whether it is time to grow a preview to full size.
 
-        Each later wait is longer, which keeps the growing to a small share of a long search.
+        The first is grown soon, since the search may end at any time. Each later wait is longer,
+        which keeps full-size forests to a small share of a long search.
         """
         if (last := n_fits_at_last) is None:
             return view.iteration >= _FIRST_PREVIEWS
@@ -104,7 +105,7 @@ def _other_model_leads(view: View) -> bool:
     return view.leader is not None and not isinstance(view.leader.levels, Forest)
 
 
-def _beside_other_model(view: View) -> Candidate | None:
+def _competitive_preview(view: View) -> Candidate | None:
     """Return the best preview, if it beats half of the candidates of the leader's family."""
     assert view.leader is not None
     estimates, family = view.estimates(), view.space.index(view.leader.point)

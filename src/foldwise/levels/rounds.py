@@ -1,4 +1,4 @@
-"""Boosting rounds: the validation score is watched at a series of sizes while the fit goes on.
+"""Boosting rounds: the validation score is computed at a series of sizes during the fit.
 
 The first fit stops adding trees once that score gets worse, or cannot catch the leader's. A size
 can win only with a score on every fold, so later fits go just past the best size so far.
@@ -16,16 +16,16 @@ from foldwise.levels.sizes import Shared, Sizes
 from foldwise.space import Point, Space
 from foldwise.space.parameters import Range
 
-#: Each size is this many times the one before. A score is flat near its best size, so finer steps
-#: would only cost time.
-_STEP, _MOST_SIZES = 1.25, 22
+#: Each size is this many times the one before. A score is flat near its best size, so a finer
+#: series would only cost time.
+_SIZE_RATIO, _MOST_SIZES = 1.25, 22
 
 
 class Rounds(Shared):
     scored_during_fit = True
     cover_range = True
-    #: How many sizes above the best a fit goes after one fold, and after more; and how many below
-    #: the best it still scores.
+    #: A later fit scores this many sizes above the best so far (after one fold, and after more),
+    #: and this many below it.
     n_above_after_one_fold, n_above, n_below = 2, 1, 3
 
     @property
@@ -47,7 +47,7 @@ class Rounds(Shared):
     def wanted(self, point: Point, axis: int, context: LevelContext) -> Sequence[float]:
         """Return the param's values that are nearest to a geometric series down from its own."""
         parameter = context.space.dimensions[axis].parameter
-        series = self.most / _STEP ** np.arange(1, _MOST_SIZES)
+        series = self.most / _SIZE_RATIO ** np.arange(1, _MOST_SIZES)
         if isinstance(parameter, Range):
             codes = parameter.from_unit(parameter.to_unit(series).clip(0, 1)).tolist()
             return [parameter.value(code) for code in codes]
@@ -93,7 +93,7 @@ class Rounds(Shared):
 
 
 def follows_curves(context: LevelContext) -> bool:
-    """Return whether a fit may be ended by its validation curve.
+    """Return whether a fit may stop early because of its validation curve.
 
     That judges a size by one fold, which only racing allows. With several objectives, every size
     may be on the front.

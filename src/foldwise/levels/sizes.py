@@ -1,4 +1,4 @@
-"""The base of the policies whose levels are values of a param, and that of ensemble sizes."""
+"""Ensemble sizes as levels, and the base class of all policies whose levels share one fit."""
 
 import math
 from collections.abc import Sequence
@@ -11,15 +11,15 @@ from foldwise.core.levels import LevelContext, Levels
 from foldwise.space import Point, Space
 from foldwise.space.parameters import Range
 
-#: Each size costs a prediction and a score, so a few are enough. These are their places between
-#: the smallest size and the fitted one, where the best is likelier to be near the top.
+#: Each size costs a prediction and a score, so only a few are scored. These are their positions
+#: between the smallest size and the fitted one. The best is more likely to be near the top.
 _PLACES = np.array([0.35, 0.65, 0.875])
 #: Listed sizes are all scored, up to about this many.
 _MOST_LISTED = 6
 
 
 class Shared(Levels):
-    """A subclass says which other values share a candidate's fits, in `wanted`."""
+    """Levels that share one fit. A subclass chooses their values in `wanted`."""
 
     def wanted(self, point: Point, axis: int, context: LevelContext) -> Sequence[float]:
         """Return the values to score beside the candidate's own, if the strategy names none."""
@@ -31,7 +31,7 @@ class Shared(Levels):
 
     @property
     def most(self) -> float:
-        """The other levels lie below this."""
+        """The exclusive upper bound on the other levels."""
         return self.values[-1]
 
     def axis(self, space: Space, point: Point) -> int | None:
@@ -41,7 +41,7 @@ class Shared(Levels):
         return axis if all(map(self.is_level, values)) and not is_a_condition else None
 
     def largest(self, space: Space, point: Point) -> dict[int, float]:
-        """Return the code of the largest value, under the dimension of the levels."""
+        """Return {dimension of the levels: code of its largest value}, or {} if it cannot move."""
         # A constraint may tie the level to other params.
         if space.constraint is not None or (axis := self.axis(space, point)) is None:
             return {}

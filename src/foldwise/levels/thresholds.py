@@ -12,9 +12,9 @@ from foldwise.levels.sizes import Shared
 from foldwise.space import Point, Space
 from foldwise.space.parameters import Listed, is_number
 
-#: So many thresholds divide the range from 0 to 1 into steps of 0.025.
+#: This many thresholds lie 0.025 apart in the range from 0 to 1.
 _N_THRESHOLDS = 41
-#: A score is flat near its top, but not at a limit, where each step costs in proportion.
+#: A score is flat near its optimum but not at a limit, where a coarse grid loses in proportion.
 _N_THRESHOLDS_UNDER_LIMITS = 101
 #: A booster with no more sizes than this is scored at them all.
 _FEW_SIZES = 6
@@ -36,7 +36,7 @@ class Thresholds(Shared):
         return is_number(value)
 
     def wanted(self, point: Point, axis: int, context: LevelContext) -> Sequence[float]:
-        """Return all that are listed, or an even cover of a range."""
+        """Return all listed thresholds, or evenly spaced ones from a range."""
         parameter = context.space.dimensions[axis].parameter
         count = _N_THRESHOLDS_UNDER_LIMITS if context.goal.limits else _N_THRESHOLDS
         codes = parameter.levels(0 if isinstance(parameter, Listed) else count)

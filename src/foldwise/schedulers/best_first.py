@@ -19,7 +19,7 @@ from foldwise.schedulers.scheduler import (
 )
 
 #: While nothing meets the limits, a wrong drop could leave the search with no winner. A candidate
-#: must then miss them by this many standard errors, which rest on so many degrees of freedom.
+#: must then miss them by this many standard errors, estimated with this many degrees of freedom.
 _ERRORS_WITHOUT_LEADER, _FREEDOM_WITHOUT_LEADER = 2.0, 8
 
 
@@ -39,7 +39,7 @@ class BestFirst(Racing):
         return decisions
 
     def _find_first_leader(self, view: View, context: SchedulerContext) -> list[Decision]:
-        """There is nobody to race against until the best of the first batch has every fold."""
+        """Give every fold to the best of the first batch, so that there is a leader to race."""
         candidates = [c for c in pending(view) if c.id not in context.stragglers]
         if not candidates or any(c.n_promised == view.n_folds for c in candidates):
             return []
@@ -50,7 +50,7 @@ class BestFirst(Racing):
         return [Promoted(best.id, view.n_folds), self._run(view, best)]
 
     def _run(self, view: View, candidate: Candidate) -> RunFold:
-        # If all met the leader on the same fold first, that fold's quirks would steer the search.
+        # Candidates start on different folds, or one fold's quirks would steer the search.
         start = candidate.id % view.n_folds if view.best_complete else 0
         return first_missing(candidate, self.fold_order[start:] + self.fold_order[:start])
 
@@ -70,7 +70,7 @@ class ByOutcomes(BestFirst):
             return set()
         return {c.id for c in candidates if _has_lost(view, c, n_errors * deviations)}
 
-    def score_to_survive(self, view: View, run: RunFold) -> float | None:
+    def score_to_survive(self, view: View, decision: RunFold) -> float | None:
         return None
 
 
@@ -79,7 +79,7 @@ def _has_lost(view: View, candidate: Candidate, margins: np.ndarray) -> bool:
     assert isinstance(ranking, ByFront)
     estimates = ranking.by_level[candidate.id]
     estimates = estimates[~np.isnan(estimates[:, 0])]
-    # The goal is the mean of these K folds, so doubt shrinks to nothing as k reaches K.
+    # The target is the mean of these K folds, so the standard error is 0 once all are scored.
     upper_bounds = estimates + margins * np.sqrt(1 / len(candidate.folds) - 1 / view.n_folds)
     front = ranking.front_scores.mean(axis=1)[:, :n]
     is_dominated = dominates(front, upper_bounds[:, None, :n]).any(axis=1)

@@ -1,4 +1,4 @@
-"""Rules that turn earlier training curves into the thresholds of the next run."""
+"""The pruners, which turn earlier training curves into thresholds for the next training run."""
 
 import math
 from abc import ABC, abstractmethod
@@ -14,20 +14,20 @@ from foldwise.core.stop_rules import PruningThresholds
 from foldwise.core.training_curves import TrainingCurve, last_kept, oriented
 from foldwise.core.view import View
 
-#: Older runs say little about the region that a long search has moved to.
+#: Older training runs say little about the region that a long search has moved to.
 _MOST_RUNS = 500
-#: ASHA has no rung after this share of a run, where there is little left to save.
+#: ASHA has no rung after this share of a training run, where there is little left to save.
 _LAST_RUNG = 0.7
 
 
 @dataclass(frozen=True)
-class EarlierRun:
-    """An earlier run, as it would have gone on the fold at hand. Higher is better."""
+class TrainingRun:
+    """An earlier training run, shifted to the fold that is to be fitted. Higher is better."""
 
     curve: TrainingCurve
     is_pruned: bool
     sign: float
-    #: How much easier the fold at hand is than its own.
+    #: How much higher the leader scores on that fold than on this training run's own.
     shift: float = 0.0
 
     @property
@@ -38,44 +38,43 @@ class EarlierRun:
         return oriented(self.curve.at(step), self.sign) + self.shift
 
     def score_to_match(self, step: int) -> float:
-        """What another run must reach at a step to be no worse than this one.
+        """Return what another training run must reach at a step to be no worse than this one.
 
-        A run that started fast and ended overfitted must not shut out those that learn slowly.
+        The final value caps it, so that an overfitted training run does not prune slow learners.
         """
         return min(self.at(step), self.at(self.n_steps))
 
 
 class Pruner(BaseEstimator, ABC):
-    """The base of the pruning rules."""
-
     @abstractmethod
     def check(self) -> None:
         """Refuse bad options."""
 
     @abstractmethod
-    def _thresholds(self, runs: list[EarlierRun], leader: EarlierRun) -> PruningThresholds:
-        """`runs` has one for each candidate, and at least one that is whole."""
+    def _thresholds(self, runs: list[TrainingRun], leader: TrainingRun) -> PruningThresholds:
+        """Return the thresholds. `runs` has one per candidate, and at least one is not pruned."""
 
     def thresholds(self, view: View, fold: int) -> PruningThresholds | None:
-        """None until there is a leader with a curve, so that pruning never leaves no winner."""
+        """Return a fold's thresholds. None until there is a leader, so that a winner is certain."""
         if view.leader is None or fold not in view.leader.curves():
             return None
-        if _reports_run_backwards(view, fold):
+        if _reports_wrong_direction(view, fold):
             return None
         if view.goal.other_objectives:
-            # Pruning by fronts lost more than it saved, so only a run that diverges is ended.
+            # Pruning by fronts lost more than it saved, so a training run ends only if it diverges.
             return PruningThresholds()
         runs = _earlier_runs(view, fold)
-        leader = EarlierRun(view.leader.curves()[fold], False, view.goal.sign)
+        leader = TrainingRun(view.leader.curves()[fold], False, view.goal.sign)
         if all(run.is_pruned for run in runs):
             runs.append(leader)
         return self._thresholds(runs, leader)
 
 
-def _reports_run_backwards(view: View, fold: int) -> bool:
-    """Whether the leader reported something other than its score, which got worse as it trained.
+def _reports_wrong_direction(view: View, fold: int) -> bool:
+    """Return whether the leader reported something other than its score, and it got worse.
 
-    That is a loss while an accuracy is maximised, or the reverse. It would end the best runs.
+    That is a loss while an accuracy is maximised, or the reverse. Pruning on it would end the best
+    training runs.
     """
     assert view.leader is not None
     score = next(fit.scores[0] for fit in view.leader.fits if fit.fold == fold and fit.curve)
@@ -84,34 +83,34 @@ def _reports_run_backwards(view: View, fold: int) -> bool:
     return got_worse and metric not in TIMES and score.metrics[metric] not in values
 
 
-def _earlier_runs(view: View, fold: int) -> list[EarlierRun]:
-    """Less those that miss a limit: a model that is too large must not set the pace."""
+def _earlier_runs(view: View, fold: int) -> list[TrainingRun]:
+    """Return recent training runs, except those that miss a limit and so must not prune others."""
     assert view.leader is not None
     sign, runs = view.goal.sign, []
-    ease = {k: oriented(c.values[-1], sign) for k, c in view.leader.curves().items()}
+    finals = {k: oriented(c.values[-1], sign) for k, c in view.leader.curves().items()}
     for id in list(view.first_curves)[-_MOST_RUNS:]:
         (own_fold, curve), candidate = view.first_curves[id], view.candidates[id]
         if view.goal.limits and view.goal.shortfall(view.outcomes_of(id)):
             continue
-        shift = ease[fold] - ease.get(own_fold, math.nan)
+        shift = finals[fold] - finals.get(own_fold, math.nan)
         shift = shift if math.isfinite(shift) else 0.0
-        runs.append(EarlierRun(curve, candidate.pruned_fit is not None, sign, shift))
+        runs.append(TrainingRun(curve, candidate.pruned_fit is not None, sign, shift))
     return runs
 
 
 class ASHA(Pruner):
     """Asynchronous successive halving (Li et al. 2020), in its stopping form.
 
-    The rungs lie at `min_steps` times the powers of `reduction`. A run goes past one if its value
-    there is among the best one in `reduction` of all runs, or is as good as the leader's was
-    there or at its end.
+    The rungs lie at `min_steps` times the powers of `reduction`. A training run passes a rung if
+    its value there is in the top 1 / `reduction` of all training runs, or is as good as the
+    leader's was there or at its end.
 
     Parameters
     ----------
     reduction
         Higher prunes harder.
     min_steps
-        The first rung. None means a hundredth of a whole run, and at least 1.
+        The first rung. None means a hundredth of a full training run, and at least 1.
     """
 
     def __init__(self, reduction: int = 4, min_steps: int | None = None) -> None:
@@ -122,25 +121,25 @@ class ASHA(Pruner):
         if self.min_steps is not None:
             checks.whole("min_steps", self.min_steps)
 
-    def _thresholds(self, runs: list[EarlierRun], leader: EarlierRun) -> PruningThresholds:
+    def _thresholds(self, runs: list[TrainingRun], leader: TrainingRun) -> PruningThresholds:
         thresholds = {}
         for step in _rungs(runs, self.min_steps, int(self.reduction)):
             if values := sorted(run.at(step) for run in runs if run.n_steps >= step):
                 n_passing = max((len(values) + 1) // self.reduction, 1)
-                # Fast starters would otherwise shut out every run that starts as the leader did.
+                # A training run that keeps up with the leader passes, however fast others start.
                 thresholds[step] = min(values[-n_passing], leader.score_to_match(step))
         return PruningThresholds(tuple(thresholds), tuple(thresholds.values()))
 
 
 class Median(Pruner):
-    """End a run whose best value so far is worse than the median of the whole runs at that step.
+    """Prune a training run whose best value so far is worse than the median at that step.
 
     Parameters
     ----------
     min_runs
-        The whole runs that it waits for.
+        Pruning starts once this many training runs have finished. Only those enter the median.
     min_steps
-        No run is ended before this step.
+        No training run is pruned before this step.
     """
 
     def __init__(self, min_runs: int = 5, min_steps: int = 1) -> None:
@@ -150,19 +149,19 @@ class Median(Pruner):
         checks.whole("min_runs", self.min_runs)
         checks.whole("min_steps", self.min_steps)
 
-    def _thresholds(self, runs: list[EarlierRun], leader: EarlierRun) -> PruningThresholds:
+    def _thresholds(self, runs: list[TrainingRun], leader: TrainingRun) -> PruningThresholds:
         whole = [run for run in runs if not run.is_pruned]
         if len(whole) < self.min_runs:
             return PruningThresholds()
         longest = max(whole, key=lambda run: run.n_steps)
-        # A run that has reached the last step has nothing left to save.
+        # Pruning at the last step would save nothing.
         steps = tuple(step for step in longest.curve.steps[:-1] if step >= self.min_steps)
         columns = ([run.at(step) for run in whole if run.n_steps >= step] for step in steps)
         medians = tuple(float(np.median(column)) for column in columns)
         return PruningThresholds(steps, medians, by_best=True)
 
 
-def _rungs(runs: list[EarlierRun], min_steps: int | None, reduction: int) -> list[int]:
+def _rungs(runs: list[TrainingRun], min_steps: int | None, reduction: int) -> list[int]:
     length = float(np.median([run.n_steps for run in runs if not run.is_pruned]))
     rung, rungs = int(min_steps or max(length // 100, 1)), []
     while rung <= _LAST_RUNG * length:
@@ -181,7 +180,7 @@ PRUNERS: dict[str, type[Pruner]] = {"asha": ASHA, "median": Median}
 
 
 def as_pruner(given: Any) -> Pruner | None:
-    """The rule that an argument stands for."""
+    """Check the `pruning` argument, and return its pruner."""
     if given is None:
         return None
     if not isinstance(given, Pruner | str):

@@ -1,4 +1,4 @@
-"""What racing schedulers share, and the one that advances a whole batch a fold at a time."""
+"""The base of the racing schedulers, and `LockStep`, which advances a batch a fold at a time."""
 
 from abc import abstractmethod
 
@@ -19,7 +19,7 @@ from foldwise.schedulers.scheduler import (
     pending,
 )
 
-#: How many of the latest candidates show a rule how scores vary between folds.
+#: The number of recent candidates from which a rule estimates the variance between folds.
 _RECENT = 40
 
 
@@ -37,7 +37,7 @@ class Racing(Scheduler):
         """Drop the losers and promote survivors, now that no promised fold is left to issue."""
 
     def _losers_to_leader(self, view: View, candidates: list[Candidate]) -> set[int]:
-        """Those that lose when each is judged against the leader alone."""
+        """Return the candidates that lose when each is judged against the leader alone."""
         return self._losers(view, candidates)
 
     def _run(self, view: View, candidate: Candidate) -> RunFold:
@@ -81,7 +81,7 @@ class Racing(Scheduler):
         return decisions
 
     def _losers(self, view: View, candidates: list[Candidate]) -> set[int]:
-        """Those that the rule drops when they are judged together, beside the leader."""
+        """Return the candidates that the rule drops when it judges them and the leader together."""
         lost: set[int] = set()
         for rival in {candidate.levels.rival(view) for candidate in candidates}:
             ids = np.array([c.id for c in candidates if c.levels.rival(view) is rival])
@@ -89,13 +89,13 @@ class Racing(Scheduler):
             lost.update(ids[self.rule.losers(view.scores[ids], leader, _recent(view))].tolist())
         return lost
 
-    def score_to_survive(self, view: View, run: RunFold) -> float | None:
-        candidate = view.candidates[run.candidate]
+    def score_to_survive(self, view: View, decision: RunFold) -> float | None:
+        candidate = view.candidates[decision.candidate]
         if view.leader is None or candidate.n_promised > 1 or candidate.folds:
             return None
         leader = view.scores[view.leader.id]
         margin = self.rule.margin_on_one_fold(leader, _recent(view))
-        return None if margin is None else float(leader[run.fold] - margin)
+        return None if margin is None else float(leader[decision.fold] - margin)
 
 
 def _recent(view: View) -> np.ndarray:
@@ -103,7 +103,7 @@ def _recent(view: View) -> np.ndarray:
 
 
 def is_ready(candidate: Candidate, context: SchedulerContext) -> bool:
-    """Whether a candidate can be judged: its promised folds are in, and its batch is complete."""
+    """Return whether a candidate can be judged: its promised folds are in, its batch closed."""
     batch_may_grow = context.batch_is_open and candidate.batch == context.batch
     has_its_folds = len(candidate.folds) >= max(candidate.n_promised, 1) and not candidate.n_awaited
     return has_its_folds and not batch_may_grow
@@ -130,7 +130,7 @@ class LockStep(Racing):
 
     def _judge(self, view: View, candidates: list[Candidate], whole_batch: bool) -> list[Decision]:
         lost: set[int] = set()
-        # One that has fallen behind is judged on the folds that it has, and holds nobody back.
+        # A candidate with fewer folds is judged on those that it has, and delays no other.
         for n_folds in sorted({len(candidate.folds) for candidate in candidates}):
             losers = self._losers(view, [c for c in candidates if len(c.folds) >= n_folds])
             lost |= {id for id in losers if len(view.candidates[id].folds) == n_folds}
@@ -153,7 +153,7 @@ class LockStep(Racing):
     def _loser_of_long_tie(
         self, view: View, pair: list[Candidate], tied_rounds: int
     ) -> Candidate | None:
-        """Two that the rule cannot tell apart for `num_ties` rounds are parted by their means."""
+        """Return the one with the lower mean, once a pair has tied for over `num_ties` rounds."""
         if self.rule.num_ties is None or tied_rounds <= self.rule.num_ties:
             return None
         if np.ptp(view.estimates([candidate.id for candidate in pair])) == 0:

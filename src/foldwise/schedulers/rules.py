@@ -40,18 +40,18 @@ class Rule(BaseEstimator, ABC):
 
     @abstractmethod
     def losers(self, scores: np.ndarray, leader: np.ndarray | None, past: np.ndarray) -> np.ndarray:
-        """A mask over the rows of `scores`, which is candidates by folds, NaN where unscored.
+        """Return a mask of the rows to drop. `scores` is candidates by folds, NaN if unscored.
 
         `leader` is the row of the best complete candidate, and `past` holds recent rows.
         """
 
     def margin_on_one_fold(self, leader: np.ndarray, past: np.ndarray) -> float | None:
-        """How far behind the leader a candidate with one fold may be. None for any distance."""
+        """Return how far a candidate may trail the leader after one fold, or None for no bound."""
         return None
 
 
 def common_folds(scores: np.ndarray, leader: np.ndarray | None) -> np.ndarray:
-    """The rows, then the leader's, on the folds that all of them have."""
+    """Return the rows and then the leader's row, on the folds that all of them have."""
     rows = scores if leader is None else np.vstack([scores, leader])
     return rows[:, ~np.isnan(rows).any(axis=0)]
 
@@ -96,12 +96,12 @@ class Paired(Rule):
         return None if variance is None else float(self._margin(variance, 1, len(leader)))
 
     def _margin(self, variance: float, k: np.ndarray | int, n_folds: int) -> np.ndarray:
-        # The goal is the mean of these K folds, so doubt shrinks to nothing as k reaches K.
+        # The target is the mean of these K folds, so the standard error is 0 once k reaches K.
         return -special.ndtri(self.alpha) * np.sqrt(variance * (1 / k - 1 / n_folds))
 
 
 def _pooled_variance(differences: np.ndarray) -> float | None:
-    """The variance of a difference from fold to fold; None until something shows it."""
+    """Return the variance of paired differences between folds, or None if no row shows it."""
     k = (~np.isnan(differences)).sum(axis=1)
     informative = (k >= 2) & (np.nan_to_num(differences) != 0).any(axis=1)
     rows, k = differences[informative], k[informative]
@@ -179,7 +179,7 @@ class WinLoss(Rule):
 
 
 def abilities(wins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Bradley-Terry abilities relative to the player with most wins, and their standard errors.
+    """Return Bradley-Terry abilities relative to whoever won most, and their standard errors.
 
     Firth's (1993) bias reduction keeps them finite when a player wins every game.
     """
@@ -193,9 +193,9 @@ def abilities(wins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         covariance[block] = np.linalg.inv((np.diag(weight.sum(axis=1)) - weight)[block])
         variance = np.diag(covariance)
         leverage = weight * (variance[:, None] + variance - 2 * covariance)
-        step = covariance @ (wins - games * chance + leverage * (0.5 - chance)).sum(axis=1)
-        longest = np.abs(step).max()
-        ability += step / max(1.0, longest / 2)
+        update = covariance @ (wins - games * chance + leverage * (0.5 - chance)).sum(axis=1)
+        longest = np.abs(update).max()
+        ability += update / max(1.0, longest / 2)
         if longest < 1e-7:
             break
     return ability, np.sqrt(np.diag(covariance))
@@ -205,7 +205,7 @@ RULES: dict[str, type[Rule]] = {"paired": Paired, "anova": Anova, "win_loss": Wi
 
 
 def as_rule(given: Any, default: str | None) -> Rule | None:
-    """The rule that an argument stands for; None for every fold."""
+    """Check the `racing` argument, and return its rule, or None to score every fold."""
     if given is None or isinstance(given, Rule):
         return given
     if isinstance(given, bool):

@@ -1,4 +1,4 @@
-"""What a scheduler is told and what it may decide, with what all schedulers do alike."""
+"""The scheduler interface, its inputs and decisions, and the scheduler that never drops."""
 
 import math
 from abc import ABC, abstractmethod
@@ -34,7 +34,7 @@ class SchedulerContext:
     batch_is_open: bool = False
     #: The candidates whose results are not worth waiting for.
     stragglers: Container[int] = ()
-    #: The folds that a survivor gets at once. Many workers make each decision late.
+    #: The folds that a survivor gets at once. It grows with the workers, which delay each decision.
     stride: int = 1
 
 
@@ -48,22 +48,22 @@ class Scheduler(ABC):
 
     @abstractmethod
     def decide(self, view: View, context: SchedulerContext) -> list[Decision]:
-        """What to do next among the pending candidates. A `RunFold` comes last, if at all."""
+        """Return the next decisions on pending candidates. A `RunFold` comes last, if at all."""
 
     @abstractmethod
     def run_promised(self, view: View, context: SchedulerContext) -> list[Decision]:
-        """A fold that has been promised already, and so needs no result to choose it."""
+        """Return a fold that is already promised, and so needs no result to choose it."""
 
     @abstractmethod
     def wind_up(self, view: View, context: SchedulerContext) -> list[Decision]:
-        """After a deadline: what it takes to end with a winner, and nothing else."""
+        """Return only the decisions that are needed to end with a winner after a deadline."""
 
-    def score_to_survive(self, view: View, run: RunFold) -> float | None:
-        """The score in a task below which its candidate will be dropped, if that is known."""
+    def score_to_survive(self, view: View, decision: RunFold) -> float | None:
+        """Return the score on this fold below which the candidate will be dropped, if known."""
         return None
 
     def can_afford_another(self, view: View, remaining_fits: float) -> bool:
-        """Whether a new candidate could be finished, with some fits kept for the pending ones."""
+        """Return whether a new candidate could be finished, with fits kept for pending ones."""
         if remaining_fits >= view.n_folds * (len(view.pending) + 1):
             return True
         lacking = sum(folds_lacking(view, candidate) for candidate in pending(view))
@@ -73,10 +73,10 @@ class Scheduler(ABC):
     def revive(
         self, view: View, context: SchedulerContext, exhausted: bool = False
     ) -> list[Decision]:
-        """Reopen the best dropped candidate, if all those that outran it have failed.
+        """Reopen the best dropped candidate, if all those that beat it have failed.
 
-        So too if they all miss a limit, and it may come nearer. Without racing, the drops of an
-        earlier search are also finished once the space is `exhausted`.
+        It is also reopened if they all miss a limit and it may come nearer. Without racing, the
+        candidates that an earlier search dropped are also finished once the space is `exhausted`.
         """
         wants_all = exhausted and not self.races
         if view.pending or not (view.leader is None or wants_all):
@@ -93,7 +93,7 @@ class Scheduler(ABC):
         return [Reopened(best.id, context.batch, view.n_folds)]
 
     def extra_fold(self, view: View, wanted: Sequence[int]) -> list[Decision]:
-        """One more fold, outside any race, for the first of these that is not awaiting one."""
+        """Return one more fold, outside any race, for the first of these with no task awaited."""
         for candidate in (view.candidates[id] for id in wanted):
             if not candidate.n_awaited:
                 run = first_missing(candidate, self.fold_order)
@@ -102,7 +102,7 @@ class Scheduler(ABC):
 
 
 def pending(view: View) -> list[Candidate]:
-    """The candidates that may still get folds, oldest first."""
+    """Return the candidates that may still get folds, oldest first."""
     return [view.candidates[id] for id in sorted(view.pending)]
 
 
@@ -111,7 +111,7 @@ def folds_lacking(view: View, candidate: Candidate) -> int:
 
 
 def favourite(view: View, candidates: list[Candidate]) -> Candidate:
-    """The candidate with the best estimated mean."""
+    """Return the candidate with the best estimated mean."""
     if len(candidates) == 1:
         return candidates[0]
     merits = view.merits([candidate.id for candidate in candidates])

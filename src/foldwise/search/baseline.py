@@ -1,7 +1,7 @@
-"""When the estimator as it was given gets its fits, and how long each may take.
+"""Decide when the baseline gets its fits, and how long each may take.
 
-No decision reads its scores, so they stay out of the order of tasks. It runs late, when there is a
-winner to compare it with and the candidates have shown how long a fit takes.
+No decision reads its scores, so its tasks stay out of the task order. It is fitted late, when there
+is a winner to compare it with and the candidates have shown how long a fit takes.
 """
 
 import math
@@ -13,11 +13,12 @@ from foldwise.core.view import View
 from foldwise.search.budget import LEAST_CANDIDATES_FOR_BASELINE, Budget
 from foldwise.search.options import Options
 
-#: A long search scores it after this many fits for each fold, in case it is never let finish.
+#: A long search scores the baseline after this many fits per fold, in case it is interrupted later.
 _FITS_PER_FOLD_BEFORE = 20
-#: A fit may take this many times as long as the slowest so far, and at least so many seconds.
+#: A baseline fit may take this multiple of the slowest fit so far, and at least so many seconds.
 _TIMES_SLOWEST, _LEAST_SECONDS = 4, 2.0
-_WITHOUT_TIME = ("on_result", "max_time")
+#: A search that stops for one of these reasons has no time left for the baseline.
+_URGENT_STOPS = ("on_result", "max_time")
 
 
 class BaselineFits:
@@ -29,11 +30,11 @@ class BaselineFits:
         self.out: dict[int, Task] = {}
 
     def next_task(self, seconds: float, reason_to_stop: str | None = None) -> Task | None:
-        """One that is due, after so many seconds of search; with a reason, at its end."""
+        """Return a baseline task if one is due. `reason_to_stop` is given at the search's end."""
         view, most_seconds = self._view, self._options.max_time or math.inf
         if not (self._budget.has_baseline(view) and view.best_complete) or seconds >= most_seconds:
             return None
-        is_due = reason_to_stop not in _WITHOUT_TIME if reason_to_stop else self._is_time(seconds)
+        is_due = reason_to_stop not in _URGENT_STOPS if reason_to_stop else self._is_due(seconds)
         if not is_due or self._budget.remaining_fits(view) < 0 or (fold := self._fold()) is None:
             return None
         share_of_time = most_seconds / (LEAST_CANDIDATES_FOR_BASELINE * view.n_folds)
@@ -52,7 +53,7 @@ class BaselineFits:
             return BaselineScored(task.fold, score, fit_time, from_outside=output.from_outside)
         return BaselineScored(task.fold, output[-1], fit_time, lower_scores=tuple(output[:-1]))
 
-    def _is_time(self, seconds: float) -> bool:
+    def _is_due(self, seconds: float) -> bool:
         view, fits_per_fold = self._view, self._view.n_fits / self._view.n_folds
         assert view.baseline is not None
         if len(view.baseline.results) == view.n_folds:
@@ -66,7 +67,7 @@ class BaselineFits:
         return fits_per_fold >= least
 
     def _fold(self) -> int | None:
-        """The first goes alone, so that a model which fails or hangs does so only once."""
+        """Return a fold to fit. The first runs alone, so that a bad model fails or hangs once."""
         known = self._view.baseline_scores()
         assert self._view.baseline is not None
         has_failed = self._view.baseline.has_failed or any(s.error for s in known.values())

@@ -15,7 +15,7 @@ MAX_CANDIDATES = 1_000_000
 DEFAULT_FITS_PER_FOLD = 50
 #: If this many candidates fail before any succeeds, the fault is not in their parameters.
 MOST_EARLY_FAILURES = 20
-#: A budget for fewer complete candidates than this cannot spare the baseline's fits.
+#: The baseline is skipped if the budget allows fewer complete candidates than this.
 LEAST_CANDIDATES_FOR_BASELINE = 5
 #: In this last share of the budget, follow-up work comes before new candidates.
 FOLLOW_UP_SHARE = 0.2
@@ -23,13 +23,13 @@ _RECENT_FITS = 10
 
 
 class Budget:
-    """The limits of one run. Making one refuses limits that cannot be met."""
+    """The limits on one run's fits, time and candidates. Impossible ones raise `ValueError`."""
 
     def __init__(self, options: Options, space: Space, n_folds: int, plan: Plan) -> None:
         self._options, self._started = options, math.nan
         self.most_fits = _most_fits(options, space, n_folds) if plan.has_budget else 0
         n_allowed = min(options.n_iter or math.inf, self.most_fits / n_folds)
-        self._spares_baseline = bool(plan.baseline) and n_allowed >= LEAST_CANDIDATES_FOR_BASELINE
+        self._affords_baseline = bool(plan.baseline) and n_allowed >= LEAST_CANDIDATES_FOR_BASELINE
 
     def start_clock(self) -> None:
         self._started = time.monotonic()
@@ -43,15 +43,19 @@ class Budget:
         if view.baseline is None:
             return False
         is_named = view.baseline.setup.is_named and self.most_fits >= 2 * view.n_folds
-        return self._spares_baseline or is_named
+        return self._affords_baseline or is_named
 
     def remaining_fits(self, view: View) -> float:
-        """The baseline's count in full however they end, so that their timing decides nothing."""
-        left = self.fits_for_growth(view)
-        # Provisional candidates cannot win, so the last fits are kept for the best one's successor.
+        """Return the fits that are left for candidates.
+
+        All the baseline's fits are set aside, even if it fails, so that their timing decides
+        nothing.
+        """
+        left = self.fits_for_successor(view)
+        # Previews cannot win, so the last fits are kept for the best one's successor.
         return left - min(max(left, 0), view.n_folds) if view.provisional else left
 
-    def fits_for_growth(self, view: View) -> float:
+    def fits_for_successor(self, view: View) -> float:
         return self.most_fits - view.n_fits - view.n_out - self._kept_for_baseline(view)
 
     def _kept_for_baseline(self, view: View) -> int:
@@ -69,14 +73,14 @@ class Budget:
         return is_short_of_fits or self.is_out_of_time(view, seconds / (1 - FOLLOW_UP_SHARE))
 
     def can_finish(self, view: View, candidate: Candidate, seconds: float) -> bool:
-        """Whether the folds that a candidate lacks can be spared for follow-up work."""
+        """Return whether the budget for follow-up work allows a candidate's missing folds."""
         n_lacking = view.n_folds - len(candidate.folds)
         times = [fit.fit_time for fit in candidate.fits if not math.isnan(fit.fit_time)]
         if self.is_out_of_time(view, seconds + n_lacking * min(times, default=0)):
             return False
         if n_lacking > self.remaining_fits(view):
             return False
-        # A search that has ended in another way has no last share, so it adds one.
+        # A search that ended before its budget did may add that share to the fits that it made.
         n_all = view.n_fits - view.n_baseline_fits + view.n_out + n_lacking
         most_extra_fits = max(FOLLOW_UP_SHARE * n_all, view.n_folds)
         return view.n_extra_fits + n_lacking <= most_extra_fits or self.is_near_end(view, seconds)
@@ -87,7 +91,7 @@ class Budget:
         return max_time is not None and bool(view.candidates) and seconds >= max_time
 
     def seconds_to_finish(self, view: View, n_workers: int) -> float:
-        """About how long a candidate takes over its folds after the first. 0 with no time limit."""
+        """Estimate the time for a candidate's folds after the first. 0 without `max_time`."""
         if self._options.max_time is None:
             return 0.0
         recent = view.fits[-_RECENT_FITS - n_workers :]
@@ -95,8 +99,8 @@ class Budget:
         known = [seconds for seconds in times if not math.isnan(seconds)]
         return math.ceil((view.n_folds - 1) / n_workers) * sum(known) / max(len(known), 1)
 
-    def seconds_to_grow(self, view: View, n_workers: int) -> float:
-        """Return about how long a provisional leader's successor takes. 0 with no time limit."""
+    def seconds_for_successor(self, view: View, n_workers: int) -> float:
+        """Estimate the time for the successor of a leader that cannot win. 0 without `max_time`."""
         leader = view.leader
         if self._options.max_time is None or leader is None or leader is view.winner:
             return 0.0

@@ -1,4 +1,4 @@
-"""Choose a search's next task, by asking its scheduler, its proposer and its budget in turn."""
+"""Choose a search's next task, by consulting its scheduler, its proposer and its budget."""
 
 from collections.abc import Iterable
 
@@ -52,7 +52,7 @@ class Chooser:
         return self._ordering.next_to_use(self._view, self._checkpoint.blocked)
 
     def use(self, fit: Fit) -> None:
-        """Take a result into account."""
+        """Let a result steer decisions, and finish or drop its candidate if that is now due."""
         self._checkpoint.blocked = False
         self._record(events.Used(fit.id))
         candidate = self._view.candidates[fit.candidate]
@@ -62,7 +62,7 @@ class Chooser:
             self._record(events.Dropped(candidate.id))
 
     def choose(self) -> Fit | str | None:
-        """Issue a fit, or return the reason to stop. None means: ask again, or wait if you must."""
+        """Issue a fit, or return the reason to stop. After None, check `must_wait` and retry."""
         view, run = self._view, self._proposer.run
         self._has_dropped, run.may_wait = False, True
         fit = self._within_budget()
@@ -91,7 +91,7 @@ class Chooser:
             return self._wind_up()
         while True:
             fit = self._carry_out(scheduler.decide(view, self._scheduler_context()))
-            # The user hears of a dropped candidate, and may stop the search, before another starts.
+            # Callbacks see a dropped candidate, and may stop the search, before another starts.
             if fit or self._has_dropped:
                 return fit
             if self._is_near_end and (fit := self._follow_up(at_end=False)):
@@ -114,19 +114,19 @@ class Chooser:
         return self._carry_out(self._scheduler.wind_up(self._view, self._scheduler_context()))
 
     def _finish_successor(self) -> Fit | None:
-        """With nothing else to do and a leader that cannot win, return a fit of its successor."""
-        view, n_left = self._view, self._budget.fits_for_growth(self._view)
+        """With nothing else to do, issue a fit for the successor of a leader that cannot win."""
+        view, n_left = self._view, self._budget.fits_for_successor(self._view)
         if view.provisional is None or view.leader is view.winner:
             return None
         if view.winner and self._must_end:
             return None
-        grown = list(filter(view.provisional.is_successor, pending(view)))
-        if not (grown or view.awaited) and n_left >= view.n_folds:
-            if (event := self._proposer.grown_leader()) is None:
+        successors = list(filter(view.provisional.is_successor, pending(view)))
+        if not (successors or view.awaited) and n_left >= view.n_folds:
+            if (event := self._proposer.leaders_successor()) is None:
                 return None
             self._record(event)
-            grown = [view.candidates[event.candidate]]
-        for candidate in grown:
+            successors = [view.candidates[event.candidate]]
+        for candidate in successors:
             is_alone = all(fit.candidate == candidate.id for fit in view.awaited.values())
             if is_alone and 0 < folds_lacking(view, candidate) <= n_left:
                 return self._carry_out([first_missing(candidate, self._scheduler.fold_order)])
@@ -134,14 +134,14 @@ class Chooser:
 
     @property
     def _is_near_end(self) -> bool:
-        """A grid is to run whole, and a batch that is being drawn has yet to be judged."""
+        """Whether follow-up work now comes first. It never cuts into a grid or an open batch."""
         if not self._plan.follow_ups or self._options.proposing_strategy.finite:
             return False
         is_near_end = self._budget.is_near_end(self._view, self.seconds)
         return is_near_end and not self._proposer.batch_is_open
 
     def _follow_up(self, at_end: bool) -> Fit | None:
-        """Issue a fit of the follow-up work. That beyond the budget waits for the search's end."""
+        """Issue a fit of the follow-up work. Work beyond the budget is issued only `at_end`."""
         view, can_finish = self._view, self._budget.can_finish
         if at_end and ((view.awaited and view.pending) or view.winner is None or self._must_end):
             return None
@@ -187,20 +187,21 @@ class Chooser:
             self._record(decision)
         return None
 
-    def _issue(self, run: RunFold) -> events.Issued:
-        view, candidate = self._view, self._view.candidates[run.candidate]
+    def _issue(self, decision: RunFold) -> events.Issued:
+        view, candidate = self._view, self._view.candidates[decision.candidate]
         levels, stop_rule = candidate.levels.next_fit(
             view,
             candidate,
-            lambda: self._scheduler.score_to_survive(view, run),
+            lambda: self._scheduler.score_to_survive(view, decision),
             self._proposer.level_context,
         )
         pruner = self._options.pruner
-        # Racing judges a candidate that has had a whole run, and the user wants a named one whole.
+        # Only a proposed candidate's first training run is pruned. Racing judges its later folds,
+        # and a candidate that the user named is trained in full.
         if pruner and view.first_curves and candidate.origin == "proposed":
             has_score = any(fit.id not in view.awaited for fit in candidate.fits)
-            stop_rule = None if has_score else pruner.thresholds(view, run.fold)
-        return events.Issued(len(view.fits), candidate.id, run.fold, levels, stop_rule)
+            stop_rule = None if has_score else pruner.thresholds(view, decision.fold)
+        return events.Issued(len(view.fits), candidate.id, decision.fold, levels, stop_rule)
 
     def _record(self, event: Event) -> None:
         """Apply an event, and tell the strategy if it has ended a candidate's race."""
@@ -219,11 +220,11 @@ class Chooser:
     def _reason_to_wind_up(self) -> str | None:
         if self.halted:
             return "on_result"
-        # A race that is under way is given up in time for its favourite to be finished.
+        # A race is ended early enough for its best candidate to get all its folds in time.
         view, n_workers = self._view, self._proposer.run.n_workers
-        notice = self._budget.seconds_to_finish(view, n_workers) if view.pending else 0
-        notice += self._budget.seconds_to_grow(view, n_workers)
-        return "max_time" if self._budget.is_out_of_time(view, self.seconds + notice) else None
+        reserve = self._budget.seconds_to_finish(view, n_workers) if view.pending else 0
+        reserve += self._budget.seconds_for_successor(view, n_workers)
+        return "max_time" if self._budget.is_out_of_time(view, self.seconds + reserve) else None
 
     @property
     def _must_end(self) -> bool:

@@ -56,7 +56,7 @@ class Workers:
 
     def submit(self, problem: Problem, task: Task) -> None:
         if self._started_for is not None and self._started_for.splits != problem.splits:
-            # A stored search that was checked and turned down had splits of its own.
+            # The workers hold the splits of a stored search that then failed its check.
             self.close()
             self.backend, self._started_for = self._open(), None
         if self._started_for is None:
@@ -72,7 +72,7 @@ class Workers:
         return Inputs([Path(self._store).expanduser().resolve(), *self._plan.outputs], named)
 
     def repeat(self, problem: Problem, task: Task) -> TaskOutput:
-        """Make one fit, outside any search, and wait for it."""
+        """Make one fit outside any search, and return its output."""
         self.submit(problem, task)
         while (reply := self.backend.reply(wait=True)) is None:
             pass
@@ -91,8 +91,8 @@ def drive(search: Search, workers: Workers, interrupts: Interrupts) -> None:
         if options.follows_cluster:
             search.chooser.plan_for(backend.n_workers)
         reply, task = backend.reply(wait=False) if n_out else None, None
-        # A few tasks wait in line, so that no worker idles while the next is chosen; but a task
-        # in line could start after a deadline.
+        # A few tasks are queued, so that no worker idles while the next is chosen. With `max_time`
+        # none is, because a queued task could start after the deadline.
         capacity = backend.n_workers if options.max_time else backend.capacity
         if reply is None and n_out < capacity:
             with contextlib.suppress(Waiting), interrupts.held():

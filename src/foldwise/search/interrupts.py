@@ -1,4 +1,4 @@
-"""Let Ctrl-C stop a search only where that loses nothing, and never go unnoticed."""
+"""Handle Ctrl-C, so that it stops a search only at a safe point and is never swallowed."""
 
 import contextlib
 import signal
@@ -8,13 +8,13 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-#: Signals this many seconds apart are one Ctrl-C. A launcher often forwards to its child the very
-#: signal that the terminal has sent to both.
+#: Signals within this many seconds count as one Ctrl-C. A launcher often forwards to its child the
+#: same signal that the terminal has sent to both.
 _ECHO = 0.25
 
 
 class Interrupts:
-    """While this is entered, it is the handler of SIGINT, and calls the one that it replaced."""
+    """A context manager that handles SIGINT, and calls the handler that it replaced."""
 
     def __enter__(self) -> "Interrupts":
         self._holding = self._is_over = self._was_called = False
@@ -29,7 +29,7 @@ class Interrupts:
         return self
 
     def _listen(self) -> None:
-        """Python writes each signal to this socket, even if a fit has set its own handler."""
+        """Have Python write each signal to a socket, which works even if a fit sets a handler."""
         self._sockets = socket.socketpair()
         for end in self._sockets:
             end.setblocking(False)
@@ -86,7 +86,7 @@ class Interrupts:
             return
         try:
             if self._last_at is not None:
-                # An echo that came after this would replace the exception that has the results.
+                # A duplicate signal after this would replace the exception that holds the results.
                 self._is_over = True
                 time.sleep(max(self._last_at + _ECHO - time.monotonic(), 0))
         finally:
@@ -105,6 +105,6 @@ def check_interrupts() -> None:
 
 
 def _handler() -> Any:
-    """Only the main thread gets signals."""
+    """Return the SIGINT handler, or None outside the main thread, which alone gets signals."""
     is_main = threading.current_thread() is threading.main_thread()
     return signal.getsignal(signal.SIGINT) if is_main else None

@@ -39,19 +39,19 @@ Seed = int | np.random.Generator | np.random.RandomState | None
 
 
 class Observation(ABC):
-    """What follows one run of one search."""
+    """An observer's state while it follows one run of one search."""
 
     @abstractmethod
     def __call__(self, event: Event) -> None:
-        """Hear of an event. The search's view may already hold a few later ones."""
+        """Handle an event. The search's view may already hold a few later ones."""
 
     @abstractmethod
     def close(self, models: Mapping[str, Any], X: Any) -> None:
-        """The run is over. `models` has those that were refitted, and `X` some of their rows."""
+        """Finish the run. `models` has the refitted models, and `X` a few rows of their input."""
 
 
 class Observer(ABC):
-    """It holds only options, so that the searches of a nested cross-validation can share it."""
+    """A callback that holds only options, so that nested cross-validation can share it."""
 
     #: Whether it logs the search to MLflow, whose autologging must then stay out of the fits.
     replaces_autolog = False
@@ -63,7 +63,7 @@ class Observer(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """See `SearchCV` for the meaning of each."""
+    """The options that all entry points share. `SearchCV` documents each."""
 
     strategy: Any = "bayes"
     racing: Any = "auto"
@@ -101,12 +101,12 @@ class Options:
         return cls(**{name: arguments[name] for name in cls.names() if name in arguments})
 
     def changed(self, **changes: Any) -> "Options":
-        """A copy with other values, and with the same seed if that was drawn from a generator."""
+        """Return a copy with other values. A seed that was drawn from a generator is kept."""
         seed = None if self.random_state is None else self.seed
         return replace(self, random_state=seed, **changes)
 
     def __post_init__(self) -> None:
-        # Working these out checks them.
+        # Computing these properties checks the options that they come from.
         self._check_worker_env()
         _ = self.proposing_strategy, self.rule, self.pruner, self.n_workers, self.seed
         for name in ("n_iter", "max_fits", "n_iter_no_change"):
@@ -182,7 +182,6 @@ class Options:
 
     @cached_property
     def proposing_strategy(self) -> Strategy:
-        """The object that `strategy` stands for."""
         return as_strategy(self.strategy)
 
     @cached_property
@@ -220,7 +219,7 @@ class Options:
         return bool(self.repeatable)
 
     def reads_scores(self, drops: bool) -> bool:
-        """Whether scores can change which fits are made, given whether any candidate is dropped."""
+        """Return whether scores can change which fits are made, given whether any `drops` occur."""
         return bool(drops or self.proposing_strategy.adaptive or self.n_iter_no_change)
 
     @property
@@ -247,7 +246,7 @@ def _is_environment(given: Any) -> bool:
 
 
 def _kinds(given: Any) -> str:
-    """The types in a value, and the keys of its dicts. The values themselves may be secrets."""
+    """Describe a value by its types and dict keys only, because its strings may be secrets."""
     if isinstance(given, list | tuple):
         return f"[{', '.join(map(_kinds, given))}]"
     if isinstance(given, Mapping):

@@ -9,7 +9,7 @@ from foldwise.search.options import Options
 
 
 class Ordering(ABC):
-    """`blocked` means that the search has found nothing to issue with the results used so far."""
+    """A rule for using results. `blocked` means that no task can be issued without another."""
 
     #: Whether a worker may stay idle for the sake of a better decision.
     lets_workers_idle = True
@@ -22,14 +22,14 @@ class Ordering(ABC):
 
     @abstractmethod
     def next_to_use(self, view: View, blocked: bool) -> Fit | None:
-        """A result that has arrived and should be used now."""
+        """Return a result that has arrived and should be used now, if any."""
 
     def must_wait(self, view: View, blocked: bool) -> bool:
-        """Whether another result must be used before the next task is chosen."""
+        """Return whether another result must be used before the next task is chosen."""
         return blocked or len(view.awaited) >= self.window
 
     def stragglers(self, view: View) -> Container[int]:
-        """The candidates that a race should go on without."""
+        """Return the candidates that a race should not wait for."""
         return ()
 
 
@@ -52,7 +52,7 @@ class AsTheyArrive(Ordering):
         return next(iter(view.arrived.values()), None)
 
     def stragglers(self, view: View) -> Container[int]:
-        """Those with a task that a whole window of later tasks has overtaken."""
+        """Return the candidates with a task that a whole window of later tasks has overtaken."""
         overtaken = set()
         for place, fit in enumerate(view.awaited.values(), start=1):
             later_issued, later_out = len(view.fits) - 1 - fit.id, len(view.awaited) - place
@@ -64,17 +64,17 @@ class AsTheyArrive(Ordering):
 class WithoutWaiting(Ordering):
     """For a search that reads no scores, whose tasks are the same in any order of results.
 
-    Only a failure changes them, by sparing a candidate its other folds. How many are spared
-    depends on timing, so a repeatable search with several workers spares none.
+    Only a failure changes them, as its candidate's other folds are skipped. How many are skipped
+    depends on timing, so a repeatable search with several workers skips none.
     """
 
     def __init__(self, n_workers: int, repeatable: bool) -> None:
         super().__init__(n_workers)
-        self._spares_folds = n_workers == 1 or not repeatable
+        self._skips_folds = n_workers == 1 or not repeatable
 
     def next_to_use(self, view: View, blocked: bool) -> Fit | None:
         for fit in view.arrived.values():
-            holds_back = not self._spares_folds and any(score.error for score in fit.scores)
+            holds_back = not self._skips_folds and any(score.error for score in fit.scores)
             if blocked or not (holds_back and fit.candidate in view.due):
                 return fit
         return None
@@ -84,7 +84,7 @@ class WithoutWaiting(Ordering):
 
 
 def ordering_for(options: Options, drops: bool, n_workers: int) -> Ordering:
-    """`drops` is whether racing or pruning can end a candidate."""
+    """Return the ordering for a search. `drops` is whether racing or pruning is on."""
     # A stop from on_result is repeatable only if the results reach it in a fixed order.
     if not options.reads_scores(drops) and not (options.on_result and options.is_repeatable):
         return WithoutWaiting(n_workers, options.is_repeatable)

@@ -27,13 +27,13 @@ class FollowUp:
 
 @dataclass(frozen=True)
 class Plan:
-    #: Given a candidate's params, its own level, as an object of its model's level policy.
+    #: Returns the level that a candidate's params stand for, as an object of its level policy.
     own_level: Callable[[Params], Levels] = lambda params: ONE_LEVEL
-    #: Given the params of a model that an earlier search reported, those of its candidate.
+    #: Turns the params that an earlier search reported for a model into those of its candidate.
     as_candidate: Callable[[Params], Params] = lambda params: params
-    #: Whether the first of several metrics may steer when none is named.
+    #: Whether the first of several metrics is the objective when none is named.
     any_metric: bool = False
-    #: What a selection rule, a blend or the corrected score needs.
+    #: The extra folds that a selection rule, a blend or the corrected score needs.
     follow_ups: tuple[FollowUp, ...] = ()
     #: Whether the winner may be a simpler model than the best, such as a smaller ensemble.
     prefers_simpler: bool = False
@@ -41,9 +41,9 @@ class Plan:
     may_guide: Callable[[Problem], bool] = lambda problem: True
     #: Whether fits are slow enough for the wait for a first complete candidate to matter.
     has_slow_fits: bool = False
-    #: Gives the learnt priors of the models in the space.
+    #: Returns the learnt priors of the models in the space.
     priors: Callable[[], Sequence[dict[str, Any]]] = tuple
-    #: Gives the points of the models' own values, for those among several that have no prior.
+    #: Returns the default point of each model that has no prior, in a space of several models.
     family_defaults: Callable[[], Sequence[Point]] = tuple
     #: How the estimator as it was given is to be scored, if it is.
     baseline: BaselineSet | None = None
@@ -51,13 +51,13 @@ class Plan:
     has_budget: bool = True
     #: Whether the objective takes a `Trial`, and so may report its steps and read its worker.
     has_trials: bool = False
-    #: Gives what the problem's fingerprint was made from.
+    #: Returns the objects that the problem's fingerprint was made from.
     identity: Callable[[], Sequence[Any]] = tuple
     #: The folders that fits are given to write in.
     outputs: tuple[Path, ...] = ()
-    #: Whether the splitter gives other splits each time, so that those of a store may stand in.
+    #: Returns whether the splitter draws new splits each time, so that stored ones may be used.
     has_random_splits: Callable[[], bool] = bool
-    #: Whether the search is opened anew for each task, by many processes in turn.
+    #: Whether the search is a job queue, which many processes open for one task each.
     is_queue: bool = False
 
     def prunes(self, options: Options) -> bool:

@@ -23,9 +23,9 @@ _MOST_REPEATS = 1000
 
 
 class Proposer:
-    """Draws on the queue, and on the strategy when that is empty.
+    """Takes proposals from the queue, and asks the strategy for more when that is empty.
 
-    It reads the view, and keeps its own memory and the strategy's in the checkpoint.
+    It reads the view, and keeps its own state and the strategy's in the checkpoint.
     """
 
     def __init__(self, record: Record, options: Options, plan: Plan) -> None:
@@ -69,11 +69,11 @@ class Proposer:
         """Tell the strategy that one of its candidates is complete, dropped or failed."""
         if candidate.origin == "proposed":
             # A strategy that ignores scores must draw the same numbers whenever its results come.
-            run = self._next_step() if self._strategy.adaptive else self.run
+            run = self._advance_rng() if self._strategy.adaptive else self.run
             self._strategy.observe(self._checkpoint.strategy_state, run, candidate)
 
     def take_notes(self) -> list[Noted]:
-        """What the strategy has noted since this was last called."""
+        """Return the notes that the strategy has made since the last call."""
         notes, self.run.notes = self.run.notes, []
         return notes
 
@@ -86,15 +86,15 @@ class Proposer:
         """Whether the open batch has a candidate to come that needs no result to choose it."""
         has_room = self._checkpoint.open_batch_size < self._most_in_batch
         more = bool(self._checkpoint.queue) or (has_room and not self._strategy.adaptive)
-        # Pruning waits for a leader, so the first candidate goes alone and gets every fold.
-        goes_alone = self._prunes and self._checkpoint.batch == 1 and self._races
-        return self.batch_is_open and more and not goes_alone
+        # The pruner needs a complete candidate to compare with, so the first batch has size 1.
+        is_single = self._prunes and self._checkpoint.batch == 1 and self._races
+        return self.batch_is_open and more and not is_single
 
     def close_batch(self) -> None:
         self._checkpoint.open_batch_size = 0
 
     def next_candidate(self, may_propose: bool) -> Proposed | Reopened | None:
-        """One more candidate. None if the batch is full, or there is nothing to try just now."""
+        """Return the event for another candidate, or None if the batch is full or none is ready."""
         n_useless = 0
         while not self.batch_is_open or self.batch_can_grow:
             queue = self._checkpoint.queue
@@ -108,13 +108,15 @@ class Proposer:
                 break
         return None
 
-    def grown_leader(self) -> Proposed | Reopened | None:
-        """Return the successor of a leader that cannot win, whatever the budget of candidates."""
+    def leaders_successor(self) -> Proposed | Reopened | None:
+        """Return the event for the successor of a leader that cannot win, even beyond `n_iter`."""
         if (proposal := growth(self._checkpoint.strategy_state, self.run, at_once=True)) is None:
             return None
-        # A search that is continued then draws the numbers of one that grew it in its turn.
-        self._next_step()
-        # Other strategies only inherit such a leader, and must hear only of their own points.
+        # The counter advances as if the strategy had proposed this point, so that a continued
+        # search draws the same random numbers as an uninterrupted one.
+        self._advance_rng()
+        # Other strategies get such a leader only from earlier work, and must observe only the
+        # points that they proposed.
         is_own = isinstance(self._strategy, Bayes)
         event = self._admit(_queued(proposal, "proposed" if is_own else "initial"))
         self.close_batch()
@@ -124,14 +126,14 @@ class Proposer:
         return bool(self._strategy.position(self.run, point))
 
     def positions(self, point: Point, levels: Levels) -> tuple[tuple[int, ...], ...]:
-        """The place in the strategy's grid of each of a point's levels; empty if it has no grid."""
+        """Return the grid position of each of a point's levels, or () if there is no grid."""
         space = self._view.space
         points = (levels.point_at(space, point, level) for level in levels.values[:-1])
         positions = tuple(self._strategy.position(self.run, each) for each in (*points, point))
         return positions if any(positions) else ()
 
     def _baseline(self) -> Proposed | Reopened | None:
-        """A baseline in the space has a fixed turn, which a small budget never reaches."""
+        """Propose a baseline in the space, at a fixed iteration that small budgets never reach."""
         view = self._view
         point = view.baseline.point if view.baseline and self._plan.baseline else None
         if point is None or view.iteration + 1 < LEAST_CANDIDATES_FOR_BASELINE or view.find(point):
@@ -140,7 +142,7 @@ class Proposer:
         has_levels = view.baseline.setup.levels.parameter is not None
         return self._admit(_queued(Proposal(point, levels=None if has_levels else []), "baseline"))
 
-    def _next_step(self) -> Run:
+    def _advance_rng(self) -> Run:
         self._checkpoint.step += 1
         self.run.begin(self._checkpoint.step)
         return self.run
@@ -149,7 +151,7 @@ class Proposer:
         checkpoint = self._checkpoint
         if checkpoint.ended:
             return False
-        run = self._next_step()
+        run = self._advance_rng()
         if n_useless < _MOST_REPEATS or self._strategy.finite:
             proposals = self._strategy.propose(checkpoint.strategy_state, run)
         elif point := run.relocate():
@@ -202,7 +204,7 @@ class Proposer:
 
 
 def _queued(proposal: Proposal, origin: Origin) -> dict[str, Any]:
-    """A proposal as the plain data that waits in the queue."""
+    """Return a proposal as the plain data that the checkpoint's queue holds."""
     levels = None if proposal.levels is None else list(proposal.levels)
     plain = {"point": proposal.point, "notes": proposal.notes, "levels": levels, "origin": origin}
     return plain | {"is_preferred": True} if proposal.is_preferred else plain

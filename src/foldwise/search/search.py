@@ -25,15 +25,15 @@ from foldwise.search.resume.evidence import Repeat
 from foldwise.search.warm_start.reuse import earlier_scores
 from foldwise.space import Space
 
-#: The tasks of a store's search number n have the ids from (n - 1) times this.
+#: The task ids of a store's nth search start at (n - 1) times this.
 IDS_PER_SEARCH = 10**9
 
 
 class Search:
     """Tasks go out through `ask`, and their results come in through `tell`, in any order.
 
-    It commits the log, and calls the callbacks, only between steps. An error in a callback
-    therefore leaves the search whole, and the store always holds a log and a checkpoint that agree.
+    It commits the log and calls the callbacks only between groups of changes. An error in a
+    callback therefore leaves the search intact, and the store's log and checkpoint always agree.
     """
 
     def __init__(
@@ -59,12 +59,11 @@ class Search:
         ]
         #: By name, the models that have been refitted.
         self.models: dict[str, Any] = {}
-        #: A few rows of the table, which show what those models take.
+        #: A few rows of `X`, as an example of those models' input.
         self.example_rows: Any = None
         self._n_delivered = len(self.view.log) - 1
         #: The tasks to hand out again. At first, those that were out when an earlier run broke off.
         self._to_reissue = [id for id in self._ids_out() if id not in self.view.left_out]
-        #: Each search of a store has a range of ids to itself.
         self.first_id = ((self.record.id or 1) - 1) * IDS_PER_SEARCH
         self._is_changing = self._closed = False
 
@@ -84,9 +83,9 @@ class Search:
         self.chooser.halted = True
 
     def ask(self, run_ahead: bool = False) -> Task | None:
-        """The next task, or None at the end. Raises `Waiting` if it depends on one that is out.
+        """Return the next task, or None at the end. Raises `Waiting` if a result is needed first.
 
-        With `run_ahead`, it does not wait where there is no choice to make.
+        With `run_ahead`, a task that no awaited result could change is returned without waiting.
         """
         view = self.view
         self._call_callbacks()
@@ -141,7 +140,7 @@ class Search:
         return [self.view.goal.checked(score, self._plan.any_metric) for score in output]
 
     def retry(self, id: int, output: TaskOutput) -> bool:
-        """Hand a task out again if it has met a failure that may pass, for the first time."""
+        """Hand a task out again after its first crash or outside failure. Return True if so."""
         fit = self.fit_of(id)
         if not isinstance(output, Failure) or not (output.from_outside or output.crashed):
             return False
@@ -152,7 +151,7 @@ class Search:
         return True
 
     def tell(self, id: int, output: TaskOutput, fit_time: float, reused: bool = False) -> None:
-        """Record what became of a task. Commit that, and act on it."""
+        """Record a task's output, commit it, and act on it."""
         self.record_events([self.result_of(id, output, fit_time, reused)])
 
     def result_of(
@@ -205,7 +204,7 @@ class Search:
 
     @property
     def tasks_out(self) -> list[Task]:
-        """Those that have been handed out, and have neither come back nor been released."""
+        """The tasks that have been handed out, and have neither come back nor been released."""
         return [self._task(self.view.fits[i]) for i in self._ids_out() if i not in self._to_reissue]
 
     def _ids_out(self) -> list[int]:
@@ -227,7 +226,7 @@ class Search:
             self.store.close_if_reopened(self.close)
 
     def conclude(self, event: events.Chosen | events.Blended) -> None:
-        """Record what was made of a search that has ended."""
+        """Record the winner or the blend of a search that has ended."""
         with self._change():
             self.view.apply(event)
         self.save()
@@ -239,7 +238,7 @@ class Search:
             self.view.apply(events.Stopped(reason, time.time()))
 
     def close(self, leave_tasks_out: bool = False) -> None:
-        """Save, and let go of the store. A run that has not ended counts as interrupted."""
+        """Save, and release the store. A run that has not ended counts as interrupted."""
         if self._closed:
             return
         if leave_tasks_out and self.store is not None:
@@ -265,7 +264,7 @@ class Search:
 
     @contextlib.contextmanager
     def _change(self) -> Iterator[None]:
-        """A group of changes. One that an error cuts short must never reach the store."""
+        """Guard a group of changes, so that it is never saved if an error cuts it short."""
         self.check_open()
         self._is_changing = True
         yield
@@ -283,7 +282,7 @@ class Search:
             )
 
     def save(self, must: bool = False) -> None:
-        """Commit the log. Unless it `must`, that waits while another program holds the file."""
+        """Commit the log. Unless `must` is set, put that off if another program holds the file."""
         self.record.checkpoint.saved_at = time.time()
         self.record.checkpoint.seconds = self.chooser.seconds
         if self.store is not None:
@@ -303,7 +302,7 @@ class Search:
                     callback(events.copied(event))
                 except BaseException as error:
                     errors.append(error)
-        # One callback's error must not cost the others an event.
+        # The error is raised last, so that the other callbacks still get every event.
         if errors:
             raise errors[0]
 
@@ -329,13 +328,13 @@ class Search:
         )
 
     def _answer_from_earlier_work(self, fit: Fit) -> bool:
-        """Tell a fit, at no cost, what another search of the problem has scored already."""
+        """Reuse another search's scores for a fit, at no cost. Return whether there were any."""
         if not self._other_views:
             return False
         found = earlier_scores(self._other_views, self.view, fit)
         candidate = self.view.candidates[fit.candidate]
         is_baseline = candidate.origin == "baseline" and len(candidate.levels.values) == 1
-        # The baseline lay outside an earlier space.
+        # The baseline may have its own scores, from an earlier space that it lay outside.
         if is_baseline and (score := self.view.baseline_scores().get(fit.fold)):
             found = found or [replace(score, level=fit.levels[-1])]
         if found is None:

@@ -34,10 +34,10 @@ from foldwise.strategies import Run
 def begin(
     problem: Problem, space: Space, options: Options, plan: Plan, repeat: Repeat | None
 ) -> tuple[Record, Store | None, list[View]]:
-    """The record to work on, whose last event is `Started`, and its store if it has one.
+    """Return the record to work on, its store if any, and the views of related searches.
 
-    The views are those of other searches of the problem, which may have results that it lacks.
-    `repeat` makes a fit to check stored scores by; without it, they cannot be checked.
+    The record's last event is `Started`. The other searches are of the same problem, and may have
+    results that it lacks. `repeat` makes a fit to check stored scores; without it, none is checked.
     """
     _check(problem, space, options)
     beginning = _Beginning(problem, space, options, plan, repeat)
@@ -91,8 +91,8 @@ class _Beginning:
         while True:
             found, considered = finder.find()
             with store.transaction():
-                # A queue is opened for every job, and must not get a new budget each time.
-                if found.own and (self.plan.is_queue or not self._has_doubtful_failures(found.own)):
+                # A job queue is opened for every job, and must not get a new budget each time.
+                if found.own and (self.plan.is_queue or not self._has_stale_failures(found.own)):
                     self._resume(found.own)
                     store.resume(found.own)
                     return found.own, [record.view for record in found.others]
@@ -105,18 +105,18 @@ class _Beginning:
                     store.create(record, next(iter(sources), None), superseded)
                     return record, views
 
-    def _has_doubtful_failures(self, record: Record) -> bool:
-        """Whether a search has failures that might not be failures now.
+    def _has_stale_failures(self, record: Record) -> bool:
+        """Return whether a search has failed fits that might succeed now.
 
-        They need not stand under another time limit; and if all failed, the cause was likely
-        outside the candidates.
+        They may succeed under another time limit. And if all fits failed, the cause was probably
+        not the candidates.
         """
         other_terms = record.checkpoint.failure_terms not in ("", self.options.failure_terms)
-        doubtful = other_terms or record.view.stop_reason == "failed"
-        return doubtful and any(score.error for fit in record.view.fits for score in fit.scores)
+        may_be_stale = other_terms or record.view.stop_reason == "failed"
+        return may_be_stale and any(score.error for fit in record.view.fits for score in fit.scores)
 
     def _resume(self, record: Record) -> None:
-        """Go on with a stored search, and take in whatever `initial` holds that is new to it."""
+        """Resume a stored search, and import whatever `initial` holds that is new to it."""
         stored, own = record.problem, self.problem
         record.problem = replace(
             own,
@@ -132,19 +132,19 @@ class _Beginning:
         self._start_run(record, new_budget=False)
 
     def _with_files_of(self, problem: Problem, sources: list[Problem]) -> Problem:
-        """Scores bring along the files that they depend on. Trust takes those as they are now."""
+        """Return the problem with the sources' file stamps, renewed under `resume="trust"`."""
         for source in sources:
             is_trusted = self.options.resume == "trust"
             problem = problem.with_files(restamped(source.files) if is_trusted else source.files)
         return problem
 
     def _sources(self, found: Found) -> list[Record]:
-        """The searches whose scores count, all on the splits of the first."""
+        """Return the searches whose scores count, which are those on the splits of the first."""
         sources = [*self.earlier.records, *filter(None, [found.own]), *found.others]
         return [s for s in sources if s.problem.splits == sources[0].problem.splits]
 
     def new(self, found: Found) -> tuple[Record, list[View]]:
-        """A new search, with the results of the earlier ones of the same problem."""
+        """Return a new search that has the results of earlier ones, and those searches' views."""
         problem, options, sources = self.problem, self.options, self._sources(found)
         if sources and sources[0].problem.splits != problem.splits:
             problem = replace(problem, splits=sources[0].problem.splits)
@@ -161,7 +161,7 @@ class _Beginning:
         if found.changed:
             self._explain_change(record, found.changed, found.difference)
         given = self.earlier.records[0] if self.earlier.records else None
-        if given and given.setup == self.present.setup and not self._has_doubtful_failures(given):
+        if given and given.setup == self.present.setup and not self._has_stale_failures(given):
             self._continue(record, given)
         else:
             self._start_afresh(record, sources)
@@ -169,7 +169,7 @@ class _Beginning:
         return record, [source.view for source in sources]
 
     def _explain_change(self, record: Record, old: Record, difference: str) -> None:
-        """Say why a stored search is not resumed, and let its scores guide where they may."""
+        """Warn that a stored search is not resumed, and use its scores as guides if allowed."""
         record.after_change = True
         is_related = self.plan.may_guide(old.problem)
         message = (
@@ -187,7 +187,7 @@ class _Beginning:
         warn(message)
 
     def _continue(self, record: Record, source: Record) -> None:
-        """The same search as the one in `initial`, with the state that its strategy was in."""
+        """Copy the log and the strategy's state of the search in `initial`, to continue it."""
         for event in source.view.log:
             record.view.apply(event)
         for task in sorted(record.view.left_out):
@@ -221,15 +221,15 @@ class _Beginning:
         # A search that is only trusted may have been given another estimator.
         for source in (s for s in sources if s.problem.has_fingerprint_of(self.problem)):
             for result in baseline_results_for(setup, source.view):
-                is_sound = all(not s.error and view.goal.covers(s) for s in result.scores)
-                if is_sound and result.fold not in view.baseline_scores():
+                is_usable = all(not s.error and view.goal.covers(s) for s in result.scores)
+                if is_usable and result.fold not in view.baseline_scores():
                     view.apply(result)
 
     def _import(self, record: Record, sources: list[Record]) -> int:
         """Copy the sources' results, and return how many of their points lie outside the space."""
         importer = Importer(record.view, Proposer(record, self.options, self.plan))
         for source in sources:
-            importer.copy_from(source.view, not self._has_doubtful_failures(source))
+            importer.copy_from(source.view, not self._has_stale_failures(source))
             if self.options.pruner is not None:
                 importer.copy_pruned(source.view)
         return len(importer.outside)
@@ -239,11 +239,11 @@ class _Beginning:
         named = filter(None, map(view.find, self.earlier.named))
         fits = (fit for candidate in named for fit in candidate.fits)
         failed = {fit.id for fit in fits if isinstance(fit.result, events.Failed)}
-        # A queue is resumed for every job, and a task that always fails would take them all.
+        # A job queue is resumed for every job, so a task that always fails is retried only once.
         given_up = view.retracted if self.plan.is_queue else set()
         for task in sorted((failed | view.failed_from_outside) - given_up):
             view.apply(events.Retracted(task))
-        # The same search may once have been given its default space as the user's own.
+        # An earlier run may have had the default space passed explicitly, which changes `can_win`.
         old, new = view.baseline and view.baseline.setup, self.plan.baseline
         if old and new and self.earlier.names_baseline and not old.is_named:
             view.apply(replace(new, is_named=True))

@@ -18,15 +18,15 @@ from foldwise.space.values import show
 Repeat = Callable[[Problem, Task], TaskOutput]
 
 MOST_REPEATS = 8
-#: A stored score is noise if it lies within this many standard deviations of the repeats' mean.
-#: The limit is wide once the repeats have had their share of the search, because a few of them say
-#: little of the noise. `python -m benchmarks resume_check` shows how often these resume a search.
-_EARLY_LIMIT, _THRIFTY_LIMIT, _LAST_LIMIT = 3.0, 10.0, 4.0
+#: A stored score agrees if it lies within this many standard deviations of the repeats' mean. The
+#: wide limit applies once the repeats have cost their share of the search's fits, because so few
+#: say little about the noise. `python -m benchmarks resume_check` shows how often a search resumes.
+_EARLY_LIMIT, _WIDE_LIMIT, _LAST_LIMIT = 3.0, 10.0, 4.0
 _SHARE_OF_SEARCH = 0.1
 
 
 class Evidence:
-    """Makes each fit only as often as it must, however many searches it is compared with."""
+    """Repeats stored fits, and caches the repeats for comparing with further searches."""
 
     def __init__(self, space: Space, repeat: Repeat) -> None:
         self.space, self._repeat = space, repeat
@@ -35,13 +35,13 @@ class Evidence:
         self.has_met_noise = False
 
     def difference(self, stored: StoredFit) -> str | None:
-        """What has changed, in words; None if each stored metric agrees with its repeats."""
+        """Describe how a stored fit differs from its repeats, or return None if they agree."""
         differences = (self._difference_in(name, stored) for name in stored.metrics)
         return next(filter(None, differences), None)
 
     def _difference_in(self, metric: str, stored: StoredFit) -> str | None:
         others, then = _stored_values(stored, metric), self._describe(stored, metric)
-        n_spare = _SHARE_OF_SEARCH * len(stored.record.view.fits) / _share_of_run(stored)
+        n_spare = _SHARE_OF_SEARCH * len(stored.record.view.fits) / _share_of_steps(stored)
         values, output_sums, failures = [], [], []
         for n in range(MOST_REPEATS):
             score = self._nth_repeat(stored, n)
@@ -118,7 +118,7 @@ def _as_score(output: TaskOutput, stored: StoredFit) -> LevelScore:
     return score_at(score.curve, stored.last_step, stored.goal)
 
 
-def _share_of_run(stored: StoredFit) -> float:
+def _share_of_steps(stored: StoredFit) -> float:
     curve = stored.fit.curve
     return stored.last_step / curve.steps[-1] if curve and stored.last_step else 1.0
 
@@ -126,7 +126,7 @@ def _share_of_run(stored: StoredFit) -> float:
 def agrees(
     stored: float, repeats: list[float], others: np.ndarray, is_noisy: bool, n_spare: float
 ) -> bool | None:
-    """Whether a stored score differs from its repeats by rounding or noise. None asks for another.
+    """Return whether a score matches its repeats up to noise, or None if another is needed.
 
     `others` holds all the scores of its search. `is_noisy` says that the repeats gave different
     models, whatever their scores. `n_spare` is how many repeats are a small share of the search.
@@ -138,14 +138,14 @@ def agrees(
     if len(repeats) < 2:
         return None
     is_last, distance = len(repeats) == MOST_REPEATS, abs(np.mean(repeats) - stored)
-    step = _step(others)
+    resolution = _resolution(others)
     if np.ptp(repeats) <= rounding and not is_noisy:
         # A metric with few values, such as accuracy, can repeat itself by chance.
-        return None if step and not is_last else False
-    deviation = max(float(np.std(repeats, ddof=1)), step / 2)
+        return None if resolution and not is_last else False
+    deviation = max(float(np.std(repeats, ddof=1)), resolution / 2)
     limit = _LAST_LIMIT if is_last else _EARLY_LIMIT
     if n_spare - 1 < len(repeats) <= 3:
-        limit = _THRIFTY_LIMIT
+        limit = _WIDE_LIMIT
     if distance <= limit * deviation:
         return True
     is_far = len(repeats) > 2 and distance > 100 * deviation
@@ -153,18 +153,18 @@ def agrees(
 
 
 def _varies(output_sums: Sequence[float | None]) -> bool:
-    """Whether they differ by more than single precision does from one computer to another."""
+    """Return whether output sums differ by more than float32 rounding between computers."""
     known = [total for total in output_sums if total is not None]
     return len(known) > 1 and not math.isclose(min(known), max(known), rel_tol=1e-5)
 
 
 def _is_other_model(stored: float | None, repeats: Sequence[float | None]) -> bool:
-    """Whether the outputs of all the repeats agree with each other, and not with the stored fit."""
+    """Return whether the repeats' outputs agree with each other, but not with the stored fit."""
     return not _varies(repeats) and _varies([stored, repeats[-1]])
 
 
-def _step(values: np.ndarray) -> float:
-    """The distance between the values of a metric that has given ties; 0 for any other."""
+def _resolution(values: np.ndarray) -> float:
+    """Return the smallest gap between the values of a metric that has ties, or else 0."""
     distinct = np.unique(values.round(12))
     return float(np.diff(distinct).min()) if 1 < len(distinct) < len(values) else 0.0
 
@@ -174,7 +174,7 @@ def _value(score: LevelScore, metric: str) -> float:
 
 
 def _stored_values(stored: StoredFit, metric: str) -> np.ndarray:
-    """Those of all the fits of its search that compare with its own."""
+    """Return the metric's finite values over the stored search, at the same step if any."""
     fits, step = stored.record.view.fits, stored.last_step
     if step is None:
         scores = [score for fit in fits for score in fit.scores]

@@ -1,4 +1,4 @@
-"""Find what a store holds for a search: one to resume, scores that count, or scores that guide."""
+"""Look in a store for a search to resume, for scores to reuse, or for scores to use as guides."""
 
 from dataclasses import dataclass, field
 
@@ -16,11 +16,11 @@ from foldwise.store import Header, Store
 
 @dataclass
 class Found:
-    #: The search to go on with, which has been claimed.
+    #: The search to resume, which has been claimed.
     own: Record | None = None
     #: The other searches of the same problem.
     others: list[Record] = field(default_factory=list)
-    #: If there are none of either: the last search of this name, and how it differs.
+    #: If neither was found: the last search of this name, and how it differs.
     changed: Record | None = None
     difference: str = ""
 
@@ -37,7 +37,7 @@ class Finder:
     evidence: Evidence | None
 
     def matches(self) -> list[Header]:
-        """The searches that pass the first filter, the likeliest first."""
+        """Return the searches that pass `trust.may_be_same`, the likeliest first."""
         if self.options.resume == "new":
             return []
         headers = [header for header in self._named() if self._passes_filter(header)]
@@ -62,9 +62,9 @@ class Finder:
         return self.options.random_state is None or header.seed == self.options.seed
 
     def _is_false_start(self, header: Header, earlier: Header) -> bool:
-        """Whether a search began with the warning that names resume="trust", and was broken off.
+        """Return whether a search began with the warning about resume="trust", and was stopped.
 
-        If it has contradicted the earlier search by then, the user cannot mean to trust that one.
+        If its scores already contradict the earlier search, the user cannot mean to trust that one.
         """
         if not header.after_change:
             return False
@@ -73,7 +73,7 @@ class Finder:
         return broken_off and not contradicts(view, self.store.read(earlier).view)
 
     def _has_no_score(self, lineage: list[Header]) -> bool:
-        """Whether searches that began after a change have nothing to check, or to lose."""
+        """Return whether a lineage began after a change of the problem, and has no score yet."""
         if not lineage[-1].after_change:
             return False
         logs = (self.store.read(header).view.log for header in lineage)
@@ -83,9 +83,9 @@ class Finder:
         return header.setup == self.setup and self._has_seed_of(header)
 
     def find(self) -> tuple[Found, list[int]]:
-        """What the store holds, and the ids of the searches that were considered.
+        """Return what the store holds, and the ids of the searches that were considered.
 
-        The file stays free for others while fits are being checked.
+        The file is not locked while fits are being repeated.
         """
         with self.store.transaction():
             headers = self.matches()
@@ -108,7 +108,7 @@ class Finder:
         return found, [header.id for header in headers]
 
     def _read(self, lineage: list[Header]) -> tuple[Record | None, list[Record]]:
-        """The search to resume, if there is one, and it with the others that have its splits."""
+        """Return the search to resume, if any, and all the lineage's searches on its splits."""
         own = next(filter(self._is_own, lineage), None)
         if own is not None:
             self.store.wait_and_claim(own.id)
@@ -118,7 +118,7 @@ class Finder:
             first = own or lineage[0]
             alike = [current[h.id] for h in lineage if h.problem.splits == first.problem.splits]
             others = [h for h in self.store.not_superseded(alike) if not own or h.id != own.id]
-            # A queue hears of the others' results as they are told.
+            # A job queue gets the other searches' results as they are told, so none is read here.
             records = [] if own and self.plan.is_queue else list(map(self.store.read, others))
             record = self.store.read_claimed(current[own.id], self.space) if own else None
         return record, [record, *records] if record else records

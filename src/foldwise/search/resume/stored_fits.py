@@ -16,7 +16,7 @@ from foldwise.space import Point, Space
 
 #: A training run is repeated for this many steps.
 FIRST_STEPS = 3
-#: A further fit is checked for each so many stored ones, up to so many in all.
+#: One fit is checked per `_FITS_PER_CHECK` stored fits, up to `_MOST_CHECKS` in all.
 _FITS_PER_CHECK, _MOST_CHECKS = 40, 4
 
 
@@ -28,29 +28,29 @@ class StoredFit:
     point: Point
     fit: Fit
     level: float
-    #: What a repeat must give again: at its end, or at `last_step` if it is ended there.
+    #: The score that a repeat must reproduce: at its end, or at `last_step` if that is set.
     score: LevelScore
     last_step: int | None
     goal: Goal
 
     @property
     def metrics(self) -> list[str]:
-        # Where there is nothing but a time, that is compared as any noisy score is.
+        # If a time is the only metric, it is compared like any noisy score.
         return self.goal.repeatable_metrics(self.score) or self.goal.times
 
 
 def score_at(curve: TrainingCurve, step: int, goal: Goal) -> LevelScore:
-    """What a run reported at a step, under the names of the objectives."""
+    """Return what a training run reported at a step, under the names of the objectives."""
     values = {name or "score": curve.of(i).at(step) for i, name in enumerate(goal.signs)}
     return LevelScore(metrics=values)
 
 
 def fits_to_check(records: list[Record], space: Space, present: Goal) -> list[StoredFit]:
-    """Each is of another candidate, and if possible on another fold."""
+    """Return the fits to repeat, each of another candidate and if possible on another fold."""
     ranked = [entry for record in records for entry in _ranked(record, space, present)]
-    # The winner's files would be overwritten, and its score is the one that luck has raised most.
-    spared = _winners(ranked)
-    others = [each for each in ranked if each.point not in spared]
+    # A repeat would overwrite the winner's files, and its score is the most inflated by luck.
+    winners = _winners(ranked)
+    others = [each for each in ranked if each.point not in winners]
     waiting = _most_suitable_first(others or ranked)
     n_fits = max((len(record.view.fits) for record in records), default=0)
     chosen: list[StoredFit] = []
@@ -61,7 +61,7 @@ def fits_to_check(records: list[Record], space: Space, present: Goal) -> list[St
 
 
 def _ranked(record: Record, space: Space, present: Goal) -> list[StoredFit]:
-    """The fits of the candidates that lie in the space, the best candidate first."""
+    """Return the fits of the candidates that lie in the space, the best candidate first."""
     view = record.view
     goal = replace(view.goal, limits=present.limits)
     candidates = sorted(view.candidates, key=lambda c: -_merit(c, goal))
@@ -83,7 +83,7 @@ def _fits_of(record: Record, candidate: Candidate, space: Space, goal: Goal) -> 
         size, scored = candidate.levels.values[level], candidate.scores_at(level)
         for fit in candidate.fits:
             score = scored[fit.fold][1] if fit.fold in scored else None
-            # A limit is on a metric that only the end of a run gives.
+            # Under limits the whole training run is repeated, as only its end gives their metrics.
             if fit.curve and not (score and (goal.limits or fit.curve.steps[-1] <= FIRST_STEPS)):
                 step = min(fit.curve.steps[-1], FIRST_STEPS)
                 early = score_at(fit.curve, step, goal)
@@ -95,7 +95,7 @@ def _fits_of(record: Record, candidate: Candidate, space: Space, goal: Goal) -> 
 
 
 def _winners(ranked: list[StoredFit]) -> set[Point]:
-    """The points of each search's own winners, and of the best in the present space and limits."""
+    """Return the points of each search's winners, also under the present space and limits."""
     winners: set[Candidate | None] = set()
     for record in {id(each.record): each.record for each in ranked}.values():
         view, own = record.view, (each for each in ranked if each.record is record)
@@ -123,7 +123,7 @@ def _most_suitable_first(ranked: list[StoredFit]) -> list[StoredFit]:
     def drawbacks(place: int, each: StoredFit) -> tuple[float, ...]:
         return (
             not each.goal.covers(each.score) and bool(each.goal.limits),
-            # A copy has another candidate's number, which the objective may use as a seed.
+            # A reused result had another candidate id, which the objective may use as a seed.
             each.fit.result is not None and each.fit.result.reused,
             each.score.output_sum is None,
             (each.last_step or FIRST_STEPS) < FIRST_STEPS,
@@ -138,7 +138,7 @@ def _most_suitable_first(ranked: list[StoredFit]) -> list[StoredFit]:
 
 
 def _novelty(stored: StoredFit, chosen: list[StoredFit], space: Space) -> int:
-    """How many of its choices, and its fold, no chosen fit has. Each may be a branch of code."""
+    """Count a fit's choices and fold that no chosen fit has, since each may run other code."""
     axes = np.flatnonzero(space.nominal)
     new = [all(stored.point[axis] != each.point[axis] for each in chosen) for axis in axes]
     return sum(new) + all(stored.fit.fold != each.fit.fold for each in chosen)

@@ -1,7 +1,7 @@
-"""Which earlier searches are of this very problem, so that their scores count.
+"""Decide which earlier searches are of the same problem, so that their scores count.
 
 Fingerprints and the files that fits have read are a first filter, and then repeated fits decide.
-The scores of a search that fails either test can only guide.
+The scores of a search that fails either test may suggest points to try, but cannot win.
 """
 
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Verdict:
 
 
 def may_be_same(problem: Problem, stored: Problem, options: Options, plan: Plan) -> bool:
-    """The first filter."""
+    """Return whether a stored problem passes the first filter, which needs no fit."""
     if not problem.is_comparable(stored):
         return False
     if options.resume != "trust":
@@ -42,13 +42,13 @@ def may_be_same(problem: Problem, stored: Problem, options: Options, plan: Plan)
 
 
 def may_trust(stored: Problem, plan: Plan) -> bool:
-    """Not even trust gives one outer fold of a nested cross-validation the scores of another."""
+    """Return whether `resume="trust"` may apply. It never mixes the outer folds of a nested CV."""
     is_tuners = any(f.startswith("tuner:") for f in stored.fingerprints)
     return not is_tuners and (not stored.parts or plan.may_guide(stored))
 
 
 def changed_files(stored: Problem, options: Options) -> list[str]:
-    """On a cluster, a file that is not here may be on the workers' own disks."""
+    """Return the files that changed. With a cluster, a missing one may be on the workers' disks."""
     now = restamped(stored.files)
     return [
         path
@@ -67,24 +67,24 @@ def by_lineage(headers: list[Header]) -> list[list[Header]]:
 def judge(
     records: list[Record], resumed: Record | None, problem: Problem, evidence: Evidence | None
 ) -> Verdict:
-    """Check searches that have shared their scores, of which one may be about to be resumed."""
+    """Check the scores of one lineage by repeating fits. `resumed` is its search to resume."""
     if evidence is None:
         return Verdict(True)
     fits = fits_to_check(records, evidence.space, problem.goal)
     if not fits:
-        # A search with no score has none that could be wrong, and none to give to another.
+        # A search without scores is safe to resume, but has nothing to give to another search.
         return Verdict(resumed is not None)
     for fit in fits:
         if difference := evidence.difference(fit):
             return Verdict(False, difference + _upgrades(fit.record.problem, problem))
-        # A noisy fit takes several repeats, which is all that the check may cost.
+        # A noisy fit takes several repeats, which use up the check's budget.
         if evidence.has_met_noise:
             break
     return Verdict(True)
 
 
 def what_changed(stored: Problem, problem: Problem, options: Options) -> str:
-    """Why a search did not pass the first filter, in words."""
+    """Describe why a search did not pass the first filter."""
     changes = changed_parts(stored.parts, problem.parts) if stored.parts and problem.parts else []
     files = (f"the file {path}" for path in changed_files(stored, options))
     changes = list(dict.fromkeys([*changes, *files]))

@@ -1,1 +1,1 @@
-"""Start from earlier work: that in `initial`, and other searches of the same problem."""
+"""Start from earlier work: the `initial` argument, and other searches of the same problem."""

@@ -20,7 +20,7 @@ class Table:
 
 
 def from_sklearn(search: Any, names: list[str], goal: Goal) -> Table:
-    """scikit-learn's scores are all higher for better, whichever way this search runs."""
+    """Read a fitted scikit-learn search, whose scores are always higher for better."""
     table = search.cv_results_
     wanted = [f"mean_test_{metric}" for metric in (goal.metric, search.refit, "score")]
     params, scores = list(table["params"]), list(table[_column(wanted, list(table))])
@@ -35,7 +35,7 @@ def from_sklearn(search: Any, names: list[str], goal: Goal) -> Table:
 def _after_halving(
     params: list[dict[str, Any]], scores: list[float], iterations: list[int]
 ) -> Table:
-    """The rows of a halving search, the last iteration's first, with scores that can be compared.
+    """Return a halving search's rows, the last iteration first, with comparable scores.
 
     Scores on few rows or trees differ from later ones by more than the params do. So each earlier
     iteration is shifted, until its best score lies just below the best of the next.
@@ -53,7 +53,7 @@ def _after_halving(
 
 
 def from_study(study: Any, goal: Goal) -> Table:
-    """An Optuna study, which knows its own directions."""
+    """Read the complete trials of an Optuna study, signed by the study's own direction."""
     names = study.metric_names or []
     if len(study.directions) > 1 and goal.metric not in names:
         raise ValueError(
@@ -67,7 +67,7 @@ def from_study(study: Any, goal: Goal) -> Table:
 
 
 def from_frame(frame: pd.DataFrame, names: list[str], goal: Goal) -> Table:
-    """A table of ours, `cv_results_`, Optuna's trials, or plain columns named as the parameters."""
+    """Read a foldwise table, `cv_results_`, Optuna's trials, or columns named as the params."""
     columns = {
         name: column
         for name in names

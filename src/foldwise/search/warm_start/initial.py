@@ -32,9 +32,9 @@ _FEW_CANDIDATES = 10
 class Earlier:
     """Earlier work, sorted by how far it can be trusted."""
 
-    #: Searches of this very problem, the newest first. Their scores count.
+    #: Searches of the same problem, the newest first. Their scores count.
     records: list[Record] = field(default_factory=list)
-    #: Scores of unknown or other origin, which only guide.
+    #: Scores of another or an unknown problem. They suggest points to try, but cannot win.
     guides: Guided = field(default_factory=lambda: Guided((), ()))
     #: The points that the user has named, and the guides that are to be scored here. Both are
     #: tried before the strategy proposes any.
@@ -42,14 +42,14 @@ class Earlier:
     first: list[Point] = field(default_factory=list)
     #: How many scored points lie outside the space.
     left_out: int = 0
-    #: Whether it holds the params of a baseline that lies outside the space.
+    #: Whether `initial` holds the params of a baseline that lies outside the space.
     names_baseline: bool = False
 
 
 def read_initial(
     present: Present, options: Options, plan: Plan, evidence: Evidence | None
 ) -> Earlier:
-    """Sort what `initial` holds."""
+    """Return what `initial` holds, sorted by how far it can be trusted."""
     space, problem = present.space, present.problem
     initial = getattr(options.initial, "results_", options.initial)
     if initial is None:
@@ -61,7 +61,7 @@ def read_initial(
         return _from_lineages(lineages, space, problem, options, plan, evidence)
     table = _as_table(initial, space, problem)
     table.params = [plan.as_candidate(params) for params in table.params]
-    others = [params for params in table.params if not _is_baselines(params, space, plan)]
+    others = [params for params in table.params if not _is_baseline(params, space, plan)]
     if table.scores is None:
         earlier = Earlier(named=[required_point(space, params, "initial") for params in others])
     else:
@@ -71,9 +71,9 @@ def read_initial(
     return earlier
 
 
-def _is_baselines(params: dict[str, Any], space: Space, plan: Plan) -> bool:
-    """Whether these are the params of a baseline outside the space."""
-    if not (setup := plan.baseline) or not setup.can_win or _nearest_type(space, params):
+def _is_baseline(params: dict[str, Any], space: Space, plan: Plan) -> bool:
+    """Return whether these are the params of a baseline outside the space."""
+    if not (setup := plan.baseline) or not setup.can_win or _locate_loosely(space, params):
         return False
     return setup.levels.is_same_model(params, setup.params)
 
@@ -97,7 +97,7 @@ def _as_table(initial: Any, space: Space, problem: Problem) -> Table:
 def _stored(
     path: str | os.PathLike[str], present: Present, options: Options, plan: Plan
 ) -> list[list[Record]]:
-    """By lineage, the searches that may be of this problem; or else the last that was run."""
+    """Return the searches that may be of this problem, by lineage, or else the latest search."""
     problem = present.problem
     with contextlib.closing(Reader(path, present=present)) as store, store.transaction():
         headers = store.headers()
@@ -120,7 +120,7 @@ def _from_lineages(
     for records in lineages:
         if trust.may_be_same(problem, records[0].problem, options, plan):
             verdict = trust.judge(records, None, problem, evidence)
-            # With no score to check there is none to doubt either, and none that could guide.
+            # A search without scores passes too, since it has none that could be wrong.
             if not verdict.difference:
                 return Earlier(records)
             difference = difference or verdict.difference
@@ -137,7 +137,7 @@ def _from_lineages(
 
 
 def guides_from(record: Record, space: Space, problem: Problem) -> Earlier:
-    """A search of another problem as guides. One that was cut short passes on its own guides."""
+    """Return another problem's scores as guides. A search with few scores passes on its guides."""
     view = record.view
     scored = [c for c in view.candidates if c.status in ("complete", "dropped")]
     same_direction = view.goal.direction == problem.goal.direction
@@ -167,7 +167,7 @@ def _as_guides(table: Table, space: Space) -> Earlier:
     earlier = Earlier()
     distinct: dict[Point, float] = {}
     for params, score in zip(table.params, table.scores or [], strict=True):
-        if (point := _nearest_type(space, params)) is None:
+        if (point := _locate_loosely(space, params)) is None:
             earlier.left_out += 1
         elif math.isfinite(score):
             distinct.setdefault(point, float(score))
@@ -182,8 +182,8 @@ def _as_guides(table: Table, space: Space) -> Earlier:
     return earlier
 
 
-def _nearest_type(space: Space, params: dict[str, Any]) -> Point | None:
-    """Locate params that went through a table, where 3 becomes 3.0 and None goes missing."""
+def _locate_loosely(space: Space, params: dict[str, Any]) -> Point | None:
+    """Return the point of params from a table, where 3 may be 3.0 and None may be missing."""
     if point := space.locate(params):
         return point
     for number, family in enumerate(space.families):
@@ -207,7 +207,7 @@ def _nearest_type(space: Space, params: dict[str, Any]) -> Point | None:
 def required_point(space: Space, params: dict[str, Any], argument: str) -> Point:
     for name in params:
         checks.one_of(f"parameter in {argument}", name, space.names)
-    if (point := _nearest_type(space, params)) is None:
+    if (point := _locate_loosely(space, params)) is None:
         raise ValueError(
             f"{argument} has the candidate ({show(params)}), which is not in the space. Give every "
             "active parameter, within its range and the constraint, or widen the space."

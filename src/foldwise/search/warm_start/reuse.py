@@ -16,7 +16,7 @@ Key = tuple[str, ...]
 
 
 def earlier_scores(sources: list[View], view: View, fit: Fit) -> list[LevelScore] | None:
-    """A fit's scores, if the sources have one for each of its levels."""
+    """Return the sources' scores for a fit, or None unless they have one for every level."""
     candidate, scores = view.candidates[fit.candidate], []
     for level in fit.levels:
         key = view.space.key(view.point_at(candidate, candidate.levels.index(level)))
@@ -29,7 +29,7 @@ def earlier_scores(sources: list[View], view: View, fit: Fit) -> list[LevelScore
 
 
 def baseline_results_for(setup: events.BaselineSet, source: View) -> list[events.BaselineScored]:
-    """What another search knows of the estimator as it was given, at the levels of this one."""
+    """Return another search's baseline results, if they are at the levels of this search."""
     if source.baseline is None:
         return []
     theirs = source.baseline.setup.levels
@@ -41,7 +41,7 @@ def baseline_results_for(setup: events.BaselineSet, source: View) -> list[events
 
 
 def contradicts(view: View, source: View) -> bool:
-    """Whether two searches have different scores for the same point on the same fold."""
+    """Return whether two searches have different scores for the same point on the same fold."""
     for candidate in view.candidates:
         point = source.space.locate_same(view.space.params(candidate.point))
         theirs = _results_of(source, source.space.key(point)) if point else {}
@@ -56,7 +56,7 @@ def contradicts(view: View, source: View) -> bool:
 
 
 def holds_all_of(view: View, source: View) -> bool:
-    """Whether a search has taken over every result of another, which then need not be read."""
+    """Return whether a search has every result of another, which then need not be read."""
     for candidate in source.candidates:
         for level in candidate.shown_levels(source.goal)[0]:
             folds = _lasting(candidate.scores_at(level)).keys()
@@ -75,6 +75,7 @@ def _results_of(source: View, key: Key) -> ByFold:
 
 
 def _lasting(results: ByFold) -> ByFold:
+    """Return the results without the failures from outside, which are to be retried."""
     return {fold: pair for fold, pair in results.items() if not pair[0].failed_from_outside}
 
 
@@ -85,7 +86,7 @@ class Importer:
         self._view, self._proposer = view, proposer
         #: The points that have results and lie outside the view's space.
         self.outside: set[Key] = set()
-        #: By a point's key here, its key in the present source. They differ where 2 became 2.0.
+        #: Maps a point's key here to its key in the present source. They differ where 2 became 2.0.
         self._source_keys: dict[Key, Key] = {}
 
     def copy_from(self, source: View, with_failures: bool) -> None:
@@ -110,7 +111,7 @@ class Importer:
 
     def copy_pruned(self, source: View) -> None:
         view = self._view
-        # One that lost to a model which a new limit rules out may be the best now.
+        # If the limits changed, a pruned candidate may have lost to a model that they rule out.
         ids = source.ranking.pruned if source.goal.limits == view.goal.limits else ()
         for old in (source.candidates[id] for id in ids):
             point, fit = view.space.locate_same(source.space.params(old.point)), old.pruned_fit
@@ -144,7 +145,7 @@ class Importer:
         values = tuple(old.levels.values[level] for level in points)
         levels = old.levels.copied(values, view.space, top, self._proposer.is_on_grid(top))
         if len(points) > 1 and not self._differ_in_size_alone(list(points.values()), levels):
-            # Families of the new space divide these sizes among them.
+            # The new space puts these sizes in different families, so each becomes a candidate.
             for level, point in points.items():
                 self._add(old, {level: point})
             return
@@ -176,7 +177,7 @@ class Importer:
             view.apply(events.Issued(task, new.id, fold, levels))
             view.apply(events.result_of(task, new.id, fold, scores, fit_time, reused=True))
             view.apply(events.Used(task))
-        # One that was dropped under other limits may be the best under these.
+        # A candidate that was dropped under other limits may be the best under these.
         is_undecided = old.status == "pending" or source.goal.limits != view.goal.limits
         has_outside_failure = any(fit.failed_from_outside for fit in old.fits)
         if finished := view.finish_of(new):
