@@ -47,7 +47,7 @@ def one_of(name: str, value: Any, known: Iterable[str]) -> str:
 
 
 def suggest(value: Any, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, or lists them."""
+    """Return a sentence that suggests the nearest known word, and lists the known words."""
     known = list(known)
     close = difflib.get_close_matches(str(value), known, n=1)
     listing = ", ".join(map(repr, known[:40])) + (", ..." if len(known) > 40 else "")

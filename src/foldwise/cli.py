@@ -20,8 +20,8 @@ from foldwise.results import Results
 from foldwise.text import printable
 
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
-#: Watching shares the computer with the search, so it rests this many times as long as it works.
-_REST = 10
+#: `--watch` shares the CPU with the search, so it sleeps this many times as long as it works.
+_SLEEP_RATIO = 10
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -58,9 +58,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if given.watch:
             _watch(given)
         elif given.command == "show":
-            _put_out(given, load_all(given.store, given.name, given.id))
+            _output(given, load_all(given.store, given.name, given.id))
         else:
-            _put_out(given, [load(given.store, given.name, id=given.id)])
+            _output(given, [load(given.store, given.name, id=given.id)])
     except (SearchError, ValueError, OSError) as error:
         print(f"foldwise: {printable(str(error))}", file=sys.stderr)
         return 1
@@ -69,12 +69,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _put_out(given: argparse.Namespace, searches: list[Results]) -> None:
+def _output(given: argparse.Namespace, searches: list[Results]) -> None:
     if given.command == "report":
         text = f"Wrote {searches[0].report(given.output)}"
     elif given.json:
-        # While watching, each state is a line of JSON.
-        data = _json([_data(results, given.top) for results in searches])
+        # With --watch, each update is one line of JSON.
+        data = _json_safe([_data(results, given.top) for results in searches])
         text = json.dumps(data, indent=None if given.watch else 2)
     else:
         text = "\n\n".join(_text(results, given.top) for results in searches)
@@ -84,7 +84,7 @@ def _put_out(given: argparse.Namespace, searches: list[Results]) -> None:
 
 
 def _watch(given: argparse.Namespace) -> None:
-    """An interrupted search may go on, as a job queue does after each job, so it has not ended."""
+    """Show the latest search again whenever its log grows, until it ends."""
     if not has_search(given.store, given.name, given.id):
         named = "" if given.name is None else f" named {given.name!r}"
         print(f"Waiting for a search{named} in {given.store}. Ctrl-C stops.", file=sys.stderr)
@@ -95,18 +95,19 @@ def _watch(given: argparse.Namespace) -> None:
         start = time.monotonic()
         (results,) = load_all(given.store, given.name, given.id, limit=1)
         if (state := (results.id, len(results.record.view.log))) != shown:
-            _put_out(given, [results])
+            _output(given, [results])
             shown = state
+        # An interrupted search may resume, as a job queue does after each job.
         if results.stop_reason not in (None, "interrupted"):
             return
-        time.sleep(max(given.every, _REST * (time.monotonic() - start)))
+        time.sleep(max(given.every, _SLEEP_RATIO * (time.monotonic() - start)))
 
 
 def _text(results: Results, top: int) -> str:
     origin = [f"{heading}: {line}" for heading, line in describe_origin(results.record).items()]
     lines = [f"Search {results.id}", *map(printable, origin), repr(results)]
     leaders = leaders_of(results.snapshot, top)
-    # The summary of several objectives has listed the front.
+    # With several objectives, the summary already lists the Pareto front.
     if leaders.rows and not results.snapshot.goal.other_objectives:
         table = [list(map(printable, row)) for row in (leaders.columns, *leaders.rows)]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
@@ -159,12 +160,12 @@ def _data(results: Results, top: int) -> dict[str, Any]:
     }
 
 
-def _json(value: Any) -> Any:
-    """JSON has no NaN or infinity, and only text for keys."""
+def _json_safe(value: Any) -> Any:
+    """Convert what JSON lacks: NaN, infinity, dates, and keys that are not strings."""
     if isinstance(value, dict):
-        return {str(key): _json(item) for key, item in value.items()}
+        return {str(key): _json_safe(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_json, value))
+        return list(map(_json_safe, value))
     if isinstance(value, datetime.datetime):
         return value.isoformat(timespec="seconds")
     if isinstance(value, float) and not math.isfinite(value):

@@ -39,13 +39,13 @@ def load(
 def load_all(
     path: str | os.PathLike[str], name: str | None, id: int | None, limit: int | None = None
 ) -> list[Results]:
-    """The searches of a store that have this name and id, the one that was run last first."""
+    """Return up to `limit` searches that have this name and id, the most recently run first."""
     with contextlib.closing(Reader(path)) as store, store.transaction():
         return [Results(store.read(header)) for header in _headers(store, name, id)[:limit]]
 
 
 def has_search(path: str | os.PathLike[str], name: str | None, id: int | None) -> bool:
-    """False until such a search has begun there. A file that is no store is an error."""
+    """Return whether such a search has started. Raise if the file exists but is not a store."""
     if not Path(path).expanduser().exists():
         return False
     try:

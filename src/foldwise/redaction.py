@@ -1,4 +1,4 @@
-"""Take passwords, keys and tokens out of whatever is stored, shown or sent."""
+"""Remove passwords, keys and tokens from whatever is stored, shown or sent."""
 
 import functools
 import os
@@ -7,22 +7,22 @@ from typing import Any
 
 HIDDEN = "***"
 
-_SURE_NAME = re.compile(
+_SECRET_NAME = re.compile(
     r"(pass(word|wd|phrase)|(^|_)pwd|secret|credentials?|(db|user|smtp)_pass"
     r"|(api|access|secret|private|account)_?key(_id)?"
     r"|(api|access|auth|bearer|refresh|session|hf|hub|github)_?token)s?$"
 )
-#: These also name harmless things, such as a tokenizer's `pad_token` or a `sort_key`.
-_DOUBTFUL_NAME = re.compile(r"(^|_)(token|key|auth|authorization|pass|sig|signature)$")
+#: These names also fit harmless values, such as a tokenizer's `pad_token` or a `sort_key`.
+_AMBIGUOUS_NAME = re.compile(r"(^|_)(token|key|auth|authorization|pass|sig|signature)$")
 _WORD = re.compile(r"[a-z]{,12}(_[a-z]{,12})*|[<\[].*[>\]]")
 _LEAST_LENGTH = 8
 _VALUE = r"""(?P<value>(?<=')[^']*|(?<=")[^"]*|[^\s'",;&(){}\[\]]+)"""
 _NAMED = (
-    # This is `name=value` or `name: value`, with or without quotes.
+    # Matches `name=value` or `name: value`, with or without quotes.
     re.compile(rf"""(?<![\w-])(?=(?P<name>[\w-]+)['"]?\s?[=:]\s?b?['"]?{_VALUE})"""),
-    # This is the pair `('name', 'value')`.
+    # Matches the pair `('name', 'value')`.
     re.compile(rf"""\(['"](?P<name>[\w-]+)['"], ['"]{_VALUE}"""),
-    # This is `--name value`, in a line or in a list of arguments.
+    # Matches `--name value`, in a command line or in a list of arguments.
     re.compile(rf"""(?<![\w-])--(?P<name>[\w-]+)(?:['"], ['"]| ['"]?){_VALUE}"""),
 )
 _KNOWN_FORMS = re.compile(
@@ -35,10 +35,10 @@ _KNOWN_FORMS = re.compile(
 
 
 def redact(text: str) -> str:
-    """The text with stars for each secret that its name, its form or the environment gives away."""
+    """Return the text with stars for each secret, found by name, by form or in `os.environ`."""
     for name, value in os.environ.items():
         is_found = len(value) >= _LEAST_LENGTH and value in text and _is_secret(name, value)
-        # A password such as "postgres" is also an ordinary word.
+        # A password such as "postgres" is also an ordinary word, so plain words are left alone.
         if is_found and name != "PWD" and not _WORD.fullmatch(value):
             text = text.replace(value, HIDDEN)
     text = _KNOWN_FORMS.sub(HIDDEN, text)
@@ -50,7 +50,7 @@ def redact(text: str) -> str:
 
 
 def redacted(data: Any, name: Any = "") -> Any:
-    """The same for plain data of any depth, which is the value of `name`."""
+    """Return nested plain data with its secrets starred. `name` is the key that holds the data."""
     if type(data) is str:
         return HIDDEN if _is_secret(str(name), data) else redact(data)
     if type(data) in (list, tuple):
@@ -61,19 +61,19 @@ def redacted(data: Any, name: Any = "") -> Any:
 
 
 def _is_prose(match: re.Match[str]) -> bool:
-    """Whether a plain word follows a colon, as in "Reset your password: click the link"."""
+    """Return whether the match is a plain word after a colon, as in "password: click here"."""
     follows_colon = match.string[: match.start("value")].endswith(": ")
     return follows_colon and bool(_WORD.fullmatch(match["value"]))
 
 
 def _is_secret(name: str, value: str) -> bool:
-    is_sure, is_doubtful = _kind_of(name)
-    if is_sure:
+    is_secret_name, is_ambiguous = _classify_name(name)
+    if is_secret_name:
         return value not in ("", "None", "...")
-    return is_doubtful and len(value) >= _LEAST_LENGTH and not _WORD.fullmatch(value)
+    return is_ambiguous and len(value) >= _LEAST_LENGTH and not _WORD.fullmatch(value)
 
 
 @functools.lru_cache(maxsize=1024)
-def _kind_of(name: str) -> tuple[bool, bool]:
+def _classify_name(name: str) -> tuple[bool, bool]:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
-    return bool(_SURE_NAME.search(words)), bool(_DOUBTFUL_NAME.search(words))
+    return bool(_SECRET_NAME.search(words)), bool(_AMBIGUOUS_NAME.search(words))

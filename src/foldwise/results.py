@@ -33,7 +33,7 @@ PlotKind = Literal[
 
 
 class Results:
-    """The results of a search at one moment, in the user's own values and sign.
+    """The results of a search at one moment, with the user's own values and sign of scores.
 
     Attributes
     ----------
@@ -41,7 +41,7 @@ class Results:
         None while the search runs; then "n_iter", "max_fits", "max_time", "n_iter_no_change",
         "exhausted", "stalled", "on_result", "interrupted" or "failed".
     n_fits
-        The model fits or objective calls spent, the refit and earlier searches aside.
+        The number of model fits or objective calls, not counting the refit or earlier searches.
     id
         The search's number in its store, or None if it has no store.
     """
@@ -58,7 +58,7 @@ class Results:
 
     @property
     def _view(self) -> View:
-        """The search's own view for as long as it has not moved on, and then one of this moment."""
+        """The view at this moment: the search's own, or a replay if its log has grown since."""
         view = self._known_view
         if len(view.log) > self._n_events:
             log = view.log[: self._n_events]
@@ -67,7 +67,7 @@ class Results:
 
     @property
     def snapshot(self) -> Snapshot:
-        """What the tables, the summary, the selection rules and the plots are made from."""
+        """The data behind the tables, the summary, the selection rules and the plots."""
         view = self._view
         if self._snapshot is None:
             self._snapshot = Snapshot(view, self.record.strategy)
@@ -78,7 +78,7 @@ class Results:
         return self.snapshot.rows
 
     def __len__(self) -> int:
-        # Rows take time to build, and as a rule there is one for each level.
+        # Rows are slow to build, and in a simple search their number is the number of levels.
         view = self._view
         return len(self.rows) if view.has_many_levels or view.baseline else view.n_levels
 
@@ -104,7 +104,7 @@ class Results:
         return has_leader or winning_row(self._view) is not None
 
     def require_winner(self) -> Row:
-        """The winner's row, or a `NoWinnerError` that says why there is none."""
+        """Return the winner's row, or raise a `NoWinnerError` that says why there is none."""
         if row := winning_row(self._view):
             return row
         error = NoWinnerError("\n".join(map(printable, self._why_no_winner().split("\n"))))
@@ -139,7 +139,7 @@ class Results:
 
     @property
     def best_params(self) -> dict[str, Any]:
-        """The winner: the best candidate with a score on every fold, or the one `refit` chose."""
+        """The params of the best candidate that has every fold, or of the one `refit` chose."""
         return self.require_winner().params
 
     @property
@@ -156,7 +156,7 @@ class Results:
 
     @property
     def best_dir(self) -> Path | None:
-        """The winner's `trial.dir`; with folds, that of the first. None if it asked for none."""
+        """The winner's `trial.dir` (on its first fold), or None if the objective never used it."""
         return self._dir_of(self.require_winner())
 
     def _dir_of(self, row: Row) -> Path | None:
@@ -165,7 +165,7 @@ class Results:
 
     @property
     def baseline_score(self) -> float | None:
-        """The mean score of the estimator as it was given. None unless it has every fold."""
+        """The mean score of the untuned estimator, or None unless it was scored on every fold."""
         mean = self.snapshot.sign * float(self.snapshot.baseline_scores.mean())
         return None if np.isnan(mean) else mean
 
@@ -173,14 +173,14 @@ class Results:
     def blend_score(self) -> float | None:
         """The blend's mean score, with each fold's weights chosen on the other folds.
 
-        For the winner alone it is `best_score`. None if no blend was asked for.
+        It equals `best_score` if the blend is just the winner, and is None without `blend=True`.
         """
         if (blended := self._view.blended) is None:
             return None
         return float(np.mean(blended.scores)) if blended.members else self.best_score
 
     def blend(self) -> pd.DataFrame:
-        """The rows of `table()` that make up the blend, with their `weight`, the largest first."""
+        """Return the blend's rows of `table()`, with a column `weight`, the largest first."""
         if not (members := self.snapshot.members):
             raise ValueError("This search has no blend. Run SearchCV with blend=True.")
         table = self.table().loc[list(members)].dropna(axis="columns", how="all")
@@ -188,18 +188,18 @@ class Results:
         return table
 
     def pareto(self) -> pd.DataFrame:
-        """The rows of `table()` that no other complete row dominates, and that meet any limits.
+        """Return the Pareto front: the complete rows that meet any limits and are not dominated.
 
-        Each metric's mean is under its own name, and `params` has the dict to build a model from.
-        `dir` is as `best_dir`, if the trials had folders.
-        The best in the first objective comes first. Of rows with equal objectives it has only one.
+        The rows are those of `table()`, the best in the first objective first. Of rows with equal
+        objectives, only one is kept. Each metric's mean is under its own name, and `params` has the
+        dict to build a model from. If the trials had folders, `dir` has them, as in `best_dir`.
         """
         table = fronts.pareto_table(self.snapshot, self.table(), self.metrics)
         folders = [self._dir_of(self.rows[i]) for i in table.index]
         return table.assign(dir=folders) if any(folders) and "dir" not in table else table
 
     def families(self) -> pd.DataFrame:
-        """A row per model family, the best first: its best candidate, and the effort spent on it.
+        """Return a row per model family, the best first, with its best candidate and its cost.
 
         Where the `status` of that candidate is not "complete", its `best_score` is an estimate.
         """
@@ -211,34 +211,34 @@ class Results:
         return tables.metric_names(self.rows)
 
     def failures(self) -> dict[str, int]:
-        """How many candidates failed of each cause, the earliest cause first."""
+        """Return the number of failed candidates for each cause, the earliest cause first."""
         return dict(Counter(row.error for row in self.rows if row.error))
 
     def table(self) -> pd.DataFrame:
-        """A row per candidate, in the order proposed.
+        """Return a row per candidate, in the order proposed.
 
         `mean` and `std_err` are over the `n_folds` that a candidate was scored on, so a dropped
         candidate's are not comparable with the others'. An inactive parameter is NaN.
         """
         table = tables.candidate_table(self.rows, self._view.space, self.metric)
-        # This lets a later search read the table as `initial` without testing its direction.
+        # A later search that gets this table as `initial` then need not work out its direction.
         table.attrs["direction"] = self.direction
         return table
 
     def folds(self) -> pd.DataFrame:
-        """A row per candidate and fold: its `score`, `fit_time` and `error`, and other metrics."""
+        """Return a row per candidate and fold, with `score`, `fit_time`, `error` and metrics."""
         return tables.fold_table(self.rows, self.metric, self.record.store)
 
     def curves(self) -> pd.DataFrame:
-        """A row per `candidate`, `fold` and `step`, with the `value` that was reported.
+        """Return the training curves: a row per `candidate`, `fold` and `step`, with its `value`.
 
-        A run keeps its first 64 steps, then 32 for each doubling of their number, and its last.
+        A curve keeps its first 64 steps, then 32 for each doubling of their number, and its last.
         Each further objective has a column `value_<metric>`.
         """
         return curve_table(self.rows, self._view.goal)
 
     def top(self, n: int = 5) -> pd.DataFrame:
-        """The `n` best of the rows that can win, by the first objective, the best first."""
+        """Return the `n` best rows among those that can win, sorted by the first objective."""
         complete = self.table()[self.snapshot.can_win]
         ranked = complete.sort_values("mean", ascending=self.direction == "minimize", kind="stable")
         return ranked.head(checks.whole("n", n))
@@ -259,22 +259,22 @@ class Results:
         return dict(self.rows[chosen].params)
 
     def select_one_std_err(self, *order: Order) -> dict[str, Any]:
-        """The params of the simplest candidate within one standard error of the best.
+        """Return the params of the simplest candidate within one standard error of the best.
 
-        `order` is parameter names, the most telling first. A smaller value is simpler, or with "-"
-        before the name, a larger one. Or it is a function of the params that is lower for simpler.
+        `order` is parameter names, the most important first. A smaller value is simpler, or with
+        "-" before the name, a larger one. It can also be a function of the params: low is simple.
         """
         return self._select(select_one_std_err(*order))
 
     def select_pct_loss(self, *order: Order, limit: float = 2.0) -> dict[str, Any]:
-        """The params of the simplest candidate that loses under `limit` percent of the best."""
+        """Return the params of the simplest candidate under `limit` percent worse than the best."""
         return self._select(select_pct_loss(*order, limit=limit))
 
     def predictions(self, candidate: int | None = None) -> pd.DataFrame:
-        """Out-of-fold predictions: a row per `candidate`, `fold` and `row` of the data.
+        """Return the out-of-fold predictions: a row per `candidate`, `fold` and `row` of the data.
 
         The other columns are `y`, `prediction` and, where the model has them, `proba_<class>` and
-        `decision`. Give a `candidate`, such as `best_index`, for that one's alone.
+        `decision`. Give a `candidate`, such as `best_index`, to get only its predictions.
         """
         rows = dict(enumerate(self.rows))
         if candidate is not None:
@@ -282,9 +282,9 @@ class Results:
         return prediction_table(self.record.problem, rows)
 
     def importance(self) -> pd.Series:
-        """Each parameter's share in how the score varies over the space, largest first.
+        """Return each parameter's share of the variation in score over the space, largest first.
 
-        The shares come from a surrogate of the results, count interactions, and sum to 1.
+        The shares come from a surrogate model of the results, include interactions, and sum to 1.
         """
         shares = self.snapshot.landscape.importance.copy()
         if caution := self.snapshot.caution:
@@ -327,7 +327,7 @@ class Results:
         return animate(self.snapshot, path, kind, params)
 
     def report(self, path: Destination) -> Path:
-        """Write one HTML file that needs no network, and return its path."""
+        """Write the report as one self-contained HTML file, and return its path."""
         from foldwise.report.page import write_report
 
         is_running = self.stop_reason is None

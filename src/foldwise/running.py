@@ -1,4 +1,4 @@
-"""What `minimize`, `SearchCV` and `Tuner` share: a search that reports through `Results`."""
+"""Start, finish and review a search, for `minimize`, `SearchCV` and `Tuner`."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -30,12 +30,12 @@ def start_search(
     search = Search(problem, space, options, plan, repeat)
 
     def on_result(event: Event) -> None:
-        # A search that on_result has stopped stays stopped for as long as on_result says so.
+        # When a search that on_result had stopped is resumed, on_result may stop it again at once.
         resumes = isinstance(event, events.Started) and event.after == "on_result"
         wanted = resumes or isinstance(event, events.Finished | events.Dropped)
         if wanted and options.on_result and not search.halted:
             answer = options.on_result(Results(search.record))
-            # A function that ends in file.write(...) returns a count, and means nothing by it.
+            # Only True stops the search: a function ending in file.write(...) returns a count.
             if answer is True or answer is np.True_:
                 search.halt()
 
@@ -46,7 +46,7 @@ def start_search(
 
 @contextlib.contextmanager
 def results_on_errors(results: Callable[[], Results]) -> Iterator[None]:
-    """Give any exception the `results` of what the search had finished."""
+    """Attach the results so far to any exception that leaves the block, as its `results`."""
     try:
         yield
     except BaseException as error:
@@ -65,8 +65,8 @@ def finished_search(
 ) -> Iterator[Search]:
     """Run a search to its end, or to Ctrl-C. It is saved and closed after the block.
 
-    `make_evaluator` gets the problem as the search took it up, with any saved splits.
-    `identify` gives its fingerprint at the end, for code that changes its own variables.
+    `make_evaluator` is called with the search's problem, which has the stored splits on a resume.
+    `identify` returns the fingerprint again at the end, for code that changes its own variables.
     """
     check_length(options, space, problem.n_folds)
     with (
@@ -96,14 +96,14 @@ def _add_fingerprint(record: Record, fingerprint: str) -> None:
 
 
 def interruption(results: Results) -> KeyboardInterrupt:
-    """The exception that passes a Ctrl-C on, with what was finished."""
+    """Return a `KeyboardInterrupt` that carries the results so far."""
     error = KeyboardInterrupt(f"Interrupted after {results.n_fits} fits; see this error's results.")
     vars(error)["results"] = results
     return error
 
 
 def review(results: Results, options: Options) -> None:
-    """Pass on a Ctrl-C, raise if nobody won, and say once what went wrong on the way."""
+    """Raise or warn about a finished search: a Ctrl-C, no winner, failed fits or a fallback."""
     if results.stop_reason == "interrupted":
         if options.on_interrupt == "raise":
             raise interruption(results)
@@ -113,12 +113,12 @@ def review(results: Results, options: Options) -> None:
     view = results.record.view
     if not (view.winner or results.snapshot.front):
         results.require_winner()
-    lacks_levels = any(c.live_levels != c.levels.values for c in view.candidates)
-    if lacks_levels and (causes := results.failures()):
+    has_failed_levels = any(c.live_levels != c.levels.values for c in view.candidates)
+    if has_failed_levels and (causes := results.failures()):
         warn(
             f"{sum(causes.values())} of {len(results)} candidates failed; results.folds() has each "
             f"cause. The first: {next(iter(causes))}"
         )
-    # A fallback that the search recovered from is only noted in the table.
+    # Only the last candidate matters here. Earlier fallbacks are just noted in the table.
     if cause := view.candidates[-1].notes.get("fallback"):
         warn(f"The strategy fell back on space-filling points, because {cause}.")

@@ -1,4 +1,4 @@
-"""Contract tests for your own strategy or adapter. Each raises `AssertionError` if it is broken."""
+"""Contract tests for your own strategy or adapter. Each raises `AssertionError` on a fault."""
 
 import contextlib
 import math
@@ -41,16 +41,16 @@ def check_strategy(strategy: Strategy) -> None:
     """
     before = pickle.dumps(vars(strategy))
     for n_jobs in (1, 3):
-        whole = _search(strategy, n_jobs, seed=0)
+        first = _search(strategy, n_jobs, seed=0)
         assert pickle.dumps(vars(strategy)) == before, "Keep what changes in state, not in self."
-        assert whole.has_winner, "The search ended without a winner."
-        _assert_same(whole, _search(clone(strategy), n_jobs, 1), "Take randomness from run.rng.")
+        assert first.has_winner, "The search ended without a winner."
+        _assert_same(first, _search(clone(strategy), n_jobs, 1), "Take randomness from run.rng.")
         with tempfile.TemporaryDirectory() as folder:
             for seed in range(_MAX_FITS):
                 resumed = _search(clone(strategy), n_jobs, seed, Path(folder, "s.db"), n_results=7)
                 if resumed.stop_reason != "interrupted":
                     break
-        _assert_same(whole, resumed, "Keep whatever must be remembered in state, as JSON data.")
+        _assert_same(first, resumed, "Keep whatever must be remembered in state, as JSON data.")
     with Tuner({"x": ["only"]}, direction="minimize", strategy=strategy) as tuner:
         while (task := tuner.ask()) is not None:
             tuner.tell(task, 0.0)
@@ -64,21 +64,21 @@ def _search(
     store: Path | None = None,
     n_results: float = math.inf,
 ) -> Results:
-    """Take every task on offer, and answer them in an order that follows from the seed."""
-    rng, out = random.Random(seed), list[Task]()
+    """Run a search that asks for all it can, and tells the results in an order set by `seed`."""
+    rng, pending = random.Random(seed), list[Task]()
     options: dict[str, Any] = {"folds": _N_FOLDS, "max_fits": _MAX_FITS, "random_state": 0}
     options |= {"direction": "minimize", "store": store, "name": "check", "n_jobs": n_jobs}
     with Tuner(_SPACE, strategy=strategy, **options) as tuner:
         while n_results > 0:
             with contextlib.suppress(Waiting):
                 while (task := tuner.ask()) is not None:
-                    out.append(task)
-            if not out:
+                    pending.append(task)
+            if not pending:
                 break
-            task = out.pop(rng.randrange(len(out)))
+            task = pending.pop(rng.randrange(len(pending)))
             tuner.tell(task, _loss(task))
             n_results -= 1
-        for task in out:
+        for task in pending:
             tuner.release(task)
     return tuner.results
 
@@ -95,7 +95,7 @@ def _assert_same(first: Results, second: Results, remedy: str) -> None:
 def check_adapter(adapter: Adapter, model: Any, X: Any, y: Any, n_iter: int = 4) -> None:
     """Check a registered adapter with a seeded model of its library, on a small table.
 
-    `n_iter` candidates from its default space must fit, and each score must be a plain fit's.
+    `n_iter` candidates from its default space must fit, and score as in `cross_val_score`.
     """
     assert adapter_for(model) is adapter, "Register the adapter, and list this class in its spaces."
     unknown = default_space(model).keys() - model.get_params().keys()

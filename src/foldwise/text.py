@@ -1,10 +1,10 @@
-"""Numbers and users' words, as they are shown."""
+"""Format numbers and user-supplied text for display."""
 
 import math
 
 
 def printable(text: str) -> str:
-    """On one line, with each control character escaped, so that it cannot drive a terminal."""
+    """Return the text on one line, with control characters escaped so no terminal obeys them."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
@@ -13,7 +13,7 @@ def count(n: int, noun: str) -> str:
 
 
 def rounded(mean: float, error: float) -> str:
-    """A mean, to the second digit of its standard error. Without one, it gets six digits."""
+    """Format a mean to the second digit of its standard error, or to six digits without one."""
     if not 1e-5 * abs(mean) < error < math.inf:
         return f"{mean + 0.0:.6g}"
     decimals = 1 - math.floor(math.log10(error))

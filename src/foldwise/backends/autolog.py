@@ -11,9 +11,9 @@ _lock, _switch, _n_users = threading.Lock(), contextlib.ExitStack(), 0
 
 @contextlib.contextmanager
 def without_autolog() -> Iterator[None]:
-    """It would make a run of each fit, and log a model of one fold as if that were the result."""
+    """Suspend autologging, which would log each fit as an MLflow run with one fold's model."""
     global _n_users
-    # A program that has not imported MLflow has not turned it on, and is spared the import.
+    # If MLflow is not imported, autologging is off, and the import can be avoided.
     if "mlflow" not in sys.modules:
         yield
         return

@@ -1,4 +1,4 @@
-"""What a backend is."""
+"""The interface of a backend, and the serial backend, which runs tasks in this process."""
 
 import math
 import time
@@ -19,14 +19,14 @@ Evaluator = Callable[[Task], list[LevelScore] | EndedEarly]
 
 @dataclass
 class Reply:
-    """What became of a task."""
+    """A task's output, with its timing and the files that it read."""
 
     task: int
     output: TaskOutput
     fit_time: float = math.nan
-    #: What `error_score="raise"` raises.
+    #: The exception that `error_score="raise"` raises.
     exception: BaseException | None = None
-    #: A stamp for each file that is newly known to be an input, and None for one that is not.
+    #: A stamp for each newly found input file, and None for a file that proved not to be an input.
     files: dict[str, str | None] = field(default_factory=dict)
 
     @classmethod
@@ -39,11 +39,11 @@ class Work:
     """What a process needs to run tasks."""
 
     evaluator: Evaluator
-    #: None if nobody will ask which files the fits have read.
+    #: Tracks the files that fits read. None if the search does not need them.
     inputs: Inputs | None = None
 
     def perform(self, task: Task) -> Reply:
-        """Run a task. Its failure is a result like any other."""
+        """Run a task and return its reply. An error in the fit becomes a failed output."""
         if self.inputs is None or task.is_check:
             return perform(self.evaluator, task)
         with self.inputs.of_fit(task.params) as files:
@@ -72,16 +72,16 @@ class Backend(ABC):
     @property
     @abstractmethod
     def n_workers(self) -> int:
-        """How many tasks can run at once just now."""
+        """The number of tasks that can run at once, at this moment."""
 
     @property
     def capacity(self) -> int:
-        """How many tasks it can hold, running or in line."""
+        """The number of tasks that the backend can hold, running or queued."""
         return 2 * self.n_workers
 
     @abstractmethod
     def start(self, work: Work, choices: Sequence[Any]) -> None:
-        """Get ready to run tasks, whose params may hold these objects."""
+        """Prepare to run tasks. `choices` are the objects that their params may hold."""
 
     @abstractmethod
     def submit(self, task: Task) -> None:
@@ -89,10 +89,10 @@ class Backend(ABC):
 
     @abstractmethod
     def reply(self, wait: bool) -> Reply | None:
-        """A finished task's reply, or None if there is none yet, even after a short `wait`."""
+        """Return a finished task's reply, or None. With `wait`, block briefly for one."""
 
     def expect(self, n_fits: float) -> None:
-        """Learn that up to this many tasks may follow those submitted. A cluster may then grow."""
+        """Announce that up to `n_fits` more tasks may be submitted, so that a cluster can grow."""
         return
 
     def close(self) -> None:

@@ -28,11 +28,11 @@ def main() -> None:
     folder, *sys.path[:] = sys.argv[1:]
     # A model could catch a KeyboardInterrupt, and pass half a fit off as a whole one.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    # A pipe may have a narrower encoding than the console, and no print must fail a fit.
+    # A pipe may have a narrower encoding than the console, and a print must not fail a fit.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     replies.write(b"\n" + GREETING)
 
-    # Looking for garbage among the libraries' own objects would take a fifth of the start-up.
+    # Garbage collection during these imports would take a fifth of the start-up time.
     gc.disable()
     from foldwise.backends.pickling import pickled
     from foldwise.backends.workspace import unpack

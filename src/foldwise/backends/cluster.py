@@ -2,10 +2,6 @@
 
 Each fit runs in a child process of its Dask worker. Dask cannot stop a running task, and blames
 a crash on every task that the worker held; a child can be killed, and fails its own fit only.
-
-An adaptive cluster grows by the work that is queued. A search chooses each task late, so its queue
-is always short, and the cluster would stay at one worker. So it submits placeholders, which ask
-for a resource that no worker has. They never run, and count as queued work.
 """
 
 import asyncio
@@ -30,7 +26,7 @@ from foldwise.backends.workspace import Workspace, pack
 from foldwise.core.task import Failure, Task
 from foldwise.errors import SearchError, warn
 
-#: Seconds without any worker before the user is told.
+#: Seconds without any worker before the user is warned.
 _PATIENCE = 60
 #: The data travels in chunks, since Dask cannot send one value of several gigabytes.
 _CHUNK_BYTES = 64 * 2**20
@@ -62,10 +58,10 @@ class Cluster(Backend):
                 "distributed.Client first, or give the address of a running scheduler."
             ) from error
         if _is_in_task():
-            # The search gives its thread back, or its own fits might never get one.
+            # The search is itself a Dask task. It frees its thread, or its fits might never run.
             self._cleanup.enter_context(distributed.worker_client())
         self._timeout, self._envs, self._most_workers = timeout, envs, most_workers
-        #: Whether each running task needs a worker's number to itself. Others then wait here.
+        #: Whether each running task needs a unique worker number. Tasks then wait here for one.
         self._numbers_tasks = has_trials or envs is not None
         self._waiting: list[Task] = []
         self._name = f"foldwise-{uuid.uuid4().hex}"
@@ -73,11 +69,11 @@ class Cluster(Backend):
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._plugins: list[str] = []
         self._demand = Demand(self._client, self._name, most_workers)
-        self._threads, self._counted_at, self._staffed_at = 0, -math.inf, time.monotonic()
+        self._threads, self._counted_at, self._had_workers_at = 0, -math.inf, time.monotonic()
 
     @contextlib.contextmanager
     def _connected(self) -> Iterator[None]:
-        """A client that has lost its scheduler raises errors of many kinds."""
+        """Raise `SearchError` for the many kinds of error that a lost Dask scheduler causes."""
         try:
             yield
         except (Exception, distributed.CancelledError) as error:
@@ -92,9 +88,9 @@ class Cluster(Backend):
             with self._connected():
                 self._threads, self._counted_at = sum(self._client.nthreads().values()), now
             if self._threads:
-                self._staffed_at = now
-            elif now - self._staffed_at > _PATIENCE:
-                self._staffed_at = math.inf
+                self._had_workers_at = now
+            elif now - self._had_workers_at > _PATIENCE:
+                self._had_workers_at = math.inf
                 warn("The Dask cluster has no workers. The search waits until one joins.")
         return max(self._threads, 1)
 
@@ -104,14 +100,14 @@ class Cluster(Backend):
         names = [[f"{self._name}-{i}-{start}" for start in each] for i, each in enumerate(starts)]
         self._plugins = [self._name, *itertools.chain(*names)]
         self._cleanup.callback(self._withdraw)
-        sweeper = _Sweeper(self._name, self._plugins, self._client.id)
+        cleanup = _CleanupPlugin(self._name, self._plugins, self._client.id)
         with self._connected():
-            self._client.register_plugin(sweeper, name=self._name)
+            self._client.register_plugin(cleanup, name=self._name)
             for part, part_starts, part_names in zip(parts, starts, names, strict=True):
                 for start, name in zip(part_starts, part_names, strict=True):
                     chunk = _Chunk(bytes(part[start : start + _CHUNK_BYTES]))
                     self._client.register_plugin(chunk, name=name)
-            self._client.register_plugin(_Site(names, self._timeout, self._envs), name=self._name)
+            self._client.register_plugin(_Runner(names, self._timeout, self._envs), name=self._name)
 
     def expect(self, n_fits: float) -> None:
         with self._connected():
@@ -131,7 +127,7 @@ class Cluster(Backend):
                 self._send(replace(self._waiting.pop(0), worker=number))
 
     def _send(self, task: Task) -> None:
-        # In a closure the task reaches the worker as it is; Dask would look inside an argument.
+        # The task goes in a closure, because Dask would look inside an argument.
         name, key = self._name, f"fit-{uuid.uuid4().hex}"
         with self._connected():
             future = self._client.submit(
@@ -154,14 +150,14 @@ class Cluster(Backend):
         except distributed.KilledWorker:
             cause = f"{CRASHED} (Dask lost every worker that held this fit)"
             return Reply.failure(task, Failure(cause, from_outside=True))
-        self._demand.note(reply.fit_time)
+        self._demand.record_fit_time(reply.fit_time)
         return reply
 
     def _withdraw(self) -> None:
         if self._client.status == "running":
             self._client.cancel(list(self._running))
             self._demand.withdraw()
-            # Starting may have failed before every plugin was there.
+            # `start` may have failed before it had registered every plugin.
             for name in self._plugins:
                 with contextlib.suppress(ValueError):
                     self._client.unregister_worker_plugin(name)
@@ -183,7 +179,7 @@ class _Chunk(distributed.WorkerPlugin):
         return data
 
 
-class _Site(distributed.WorkerPlugin):
+class _Runner(distributed.WorkerPlugin):
     """One search's data and child processes on one Dask worker."""
 
     def __init__(self, chunk_names: list[list[str]], timeout: float | None, envs: Envs) -> None:
@@ -205,14 +201,14 @@ class _Site(distributed.WorkerPlugin):
                 self._workspace = Workspace(
                     (self._plugins[name].take() for name in names) for names in self._chunk_names
                 )
-            # A process keeps its environment, so each of those needs a child of its own.
+            # A process's environment is fixed at its start, so each `env` needs its own child.
             key = task.worker if self._envs else threading.get_ident()
             env = self._envs[task.worker] if self._envs else {}
             child = self._children.setdefault(key, Worker(self._workspace, 1, self._timeout, env))
         try:
             return child.run(task)
         finally:
-            # This worker is leaving the cluster, and has killed the fit itself.
+            # This Dask worker is shutting down and has killed the fit, so another must run it.
             if self._closed:
                 raise distributed.Reschedule
 
@@ -225,8 +221,8 @@ class _Site(distributed.WorkerPlugin):
             self._workspace.close()
 
 
-class _Sweeper(distributed.SchedulerPlugin):
-    """Withdraws a search from the workers if its client is killed."""
+class _CleanupPlugin(distributed.SchedulerPlugin):
+    """Removes a search's plugins from the workers if its client is killed."""
 
     def __init__(self, name: str, plugins: list[str], client: str) -> None:
         self.name, self._plugins, self._client = name, plugins, client
@@ -234,7 +230,7 @@ class _Sweeper(distributed.SchedulerPlugin):
     def remove_client(self, scheduler: Any, client: str) -> None:
         if client == self._client:
             removals = (scheduler.unregister_worker_plugin(None, name) for name in self._plugins)
-            self._sweep = asyncio.gather(*removals, return_exceptions=True)
+            self._removals = asyncio.gather(*removals, return_exceptions=True)
             scheduler.remove_plugin(self.name)
 
 
@@ -251,27 +247,34 @@ def _run(name: str, task: Task) -> Reply:
 
 
 class Demand:
+    """Makes an adaptive cluster grow, by submitting placeholder tasks.
+
+    Such a cluster grows with its queue. A search chooses each task late, so its queue is always
+    short, and the cluster would stay at one worker. A placeholder asks for a resource that no
+    worker has, so it never runs, and counts as queued work.
+    """
+
     def __init__(self, client: Any, name: str, most_threads: float) -> None:
         self._client, self._name, self._most_threads = client, name, most_threads
         self._placeholders: list[Any] = []
         self._seconds, self._n_timed = 0.0, 0
-        # Dask's guess at the length of a task that never ran, and the work that earns a thread.
-        self._unknown, self._per_thread = (
+        # Dask's assumed duration of a new task, and the queued work for which it adds a thread.
+        self._placeholder_seconds, self._seconds_per_thread = (
             dask.utils.parse_timedelta(dask.config.get(f"distributed.{setting}"))
             for setting in ("scheduler.unknown-task-duration", "adaptive.target-duration")
         )
 
-    def note(self, fit_time: float) -> None:
+    def record_fit_time(self, fit_time: float) -> None:
         if math.isfinite(fit_time):
             self._seconds += fit_time
             self._n_timed += 1
 
     def update(self, n_fits: float, n_threads: int) -> None:
-        """Ask for twice the present threads, or fewer if the fits to come would not fill them."""
-        fit_time = self._seconds / self._n_timed if self._n_timed else self._per_thread
+        """Ask for twice the current threads, or fewer if the remaining fits would not fill them."""
+        fit_time = self._seconds / self._n_timed if self._n_timed else self._seconds_per_thread
         threads = min(2 * n_threads, self._most_threads, n_fits)
-        seconds = min(n_fits * fit_time, threads * self._per_thread)
-        wanted = math.floor(seconds / self._unknown)
+        seconds = min(n_fits * fit_time, threads * self._seconds_per_thread)
+        wanted = math.floor(seconds / self._placeholder_seconds)
         while len(self._placeholders) < wanted:
             key = f"placeholder-{uuid.uuid4().hex}"
             self._placeholders.append(self._client.submit(int, key=key, resources={self._name: 1}))

@@ -1,4 +1,4 @@
-"""Hear which files a fit opens, lists or names to another program."""
+"""Record which files a fit opens, lists or passes to another program, through an audit hook."""
 
 import contextlib
 import functools
@@ -14,26 +14,26 @@ from typing import Any
 
 from foldwise.fingerprint.files import files_of_module
 
-#: These read a program's own source, to show it in a warning or a traceback; or joblib's cache.
+#: These modules read source files for a warning or a traceback, or they read joblib's cache.
 _IGNORED_READERS = ("linecache", "tokenize", "inspect", "traceback", "joblib._store_backends")
 _EVENTS = frozenset(
     ("open", "os.listdir", "os.scandir", "os.rename", "os.remove", "sqlite3.connect")
 ) | {"os.system", "subprocess.Popen"}
-#: The name of a thread that is foldwise's own, and so is part of no fit.
+#: The name of foldwise's own background threads, whose file use belongs to no fit.
 OWN_THREAD = "foldwise"
 
 
 @dataclass(eq=False)
 class FileUse:
-    """What one fit has touched. A path that was given as relative is relative to `folder`."""
+    """The paths that one fit has used. A relative path is relative to `folder`."""
 
     folder: str
-    #: The threads that are no part of the fit.
+    #: The threads that do not belong to the fit.
     other_threads: set[int | None]
     read: set[str] = field(default_factory=set)
     listed: set[str] = field(default_factory=set)
     written: set[str] = field(default_factory=set)
-    #: Words that may be paths, of files that may be read or written.
+    #: Strings that may be paths, such as a command's arguments. They may be read or written.
     named: set[str] = field(default_factory=set)
 
     @contextlib.contextmanager
@@ -45,7 +45,7 @@ class FileUse:
         finally:
             _LISTENERS.remove(self)
 
-    def hear(self, event: str, arguments: tuple[Any, ...], caller: str) -> None:
+    def record(self, event: str, arguments: tuple[Any, ...], caller: str) -> None:
         first = arguments[0]
         if event == "open" and arguments[2] & (os.O_WRONLY | os.O_CREAT):
             self.written.add(self._path(first))
@@ -61,16 +61,16 @@ class FileUse:
         elif event == "sqlite3.connect":
             self.named.add(self._path(first))
         elif event == "os.system":
-            self._hear_command([first], "")
+            self._add_command([first], "")
         elif event == "subprocess.Popen":
             _, words, folder, _ = arguments
-            self._hear_command(words if isinstance(words, list | tuple) else [words], folder or "")
+            self._add_command(words if isinstance(words, list | tuple) else [words], folder or "")
 
-    def _hear_command(self, given: Any, folder: Any) -> None:
+    def _add_command(self, given: Any, folder: Any) -> None:
         whole = list(map(os.fsdecode, given))
         words = list(whole)
         for line in whole:
-            # A word may be a whole line for a shell.
+            # One argument may be a whole shell command.
             with contextlib.suppress(ValueError):
                 words += shlex.shlex(line, posix=os.name == "posix", punctuation_chars=True)
         modules = [name for flag, name in itertools.pairwise(words) if flag == "-m"]
@@ -91,7 +91,7 @@ _LISTENERS: list[FileUse] = []
 
 @functools.cache
 def _install_hook() -> None:
-    """Python cannot remove such a hook, so there is only one, which is idle between fits."""
+    # Python cannot remove an audit hook, so one is installed for good, and is idle between fits.
     sys.addaudithook(_hook)
 
 
@@ -101,6 +101,6 @@ def _hook(event: str, arguments: tuple[Any, ...]) -> None:
     thread = threading.current_thread()
     for use in list(_LISTENERS):
         if thread.ident not in use.other_threads and thread.name != OWN_THREAD:
-            # An error here would fail the user's call. A file descriptor is no path, for one.
+            # An error here would fail the user's call. A file descriptor as the path causes one.
             with contextlib.suppress(TypeError, ValueError, OSError):
-                use.hear(event, arguments, sys._getframe(1).f_globals.get("__name__", ""))
+                use.record(event, arguments, sys._getframe(1).f_globals.get("__name__", ""))

@@ -1,11 +1,11 @@
 """Clean up after a search, even one that was killed. Run as a script, with a folder and a mark.
 
-The owner writes "+pid" for each worker that it starts, and "-pid" for each that has ended, and
-"." at the end; if it is killed, the pipe closes. This is a process of its own because a thread in
-a worker cannot run while a fit holds the interpreter.
+The search writes "+pid" for each worker that it starts, "-pid" for each that has ended, and "." at
+the end; if it is killed, the pipe closes. The janitor is a separate process because a thread in a
+worker cannot run while a fit holds the GIL.
 
-A worker has the mark as a variable in its environment, and so has whatever it starts. That finds
-a process which has left the worker's group, as a daemon does.
+The mark is an environment variable that each worker has, and that its children inherit. It finds a
+process that has left the worker's process group, as a daemon does.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ import psutil
 
 
 def kill_group(pid: int) -> None:
-    """End a worker, and whatever it started that is still among its descendants or in its group."""
+    """Kill a worker, its descendants and its process group."""
     with contextlib.suppress(psutil.Error):
         _kill_all(psutil.Process(pid).children(recursive=True))
     with contextlib.suppress(OSError):
@@ -29,7 +29,7 @@ def kill_group(pid: int) -> None:
 
 
 def kill_marked(mark: str, value: str | None = None) -> None:
-    """End every process that has this variable in its environment, with this value or any."""
+    """Kill every process that has the environment variable `mark`, with `value` if given."""
     marked = []
     for pid in psutil.pids():
         with contextlib.suppress(psutil.Error, OSError):

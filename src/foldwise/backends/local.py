@@ -16,7 +16,7 @@ from foldwise.core.task import Task
 
 
 class Local(Backend):
-    """A thread per worker takes tasks from one queue, and waits for its process to do them."""
+    """Each worker has a thread, which takes tasks from one queue and waits for the process."""
 
     def __init__(self, envs: Sequence[Mapping[str, str]], timeout: float | None) -> None:
         """`envs` has the variables that each worker adds to this process's environment."""
@@ -55,13 +55,13 @@ class Local(Backend):
             worker.discard()
 
     def _take(self, folds: set[int]) -> Task | None:
-        """The oldest task on a fold whose preprocessing this worker has cached, else the oldest."""
+        """Return the oldest task, preferring folds whose preprocessing this worker has cached."""
         with self._changed:
             self._changed.wait_for(lambda: self._tasks or self._closed)
             if self._closed:
                 return None
-            familiar = (i for i, task in enumerate(self._tasks) if task.fold in folds)
-            return self._tasks.pop(next(familiar, 0))
+            cached = (i for i, task in enumerate(self._tasks) if task.fold in folds)
+            return self._tasks.pop(next(cached, 0))
 
     def submit(self, task: Task) -> None:
         with self._changed:

@@ -42,7 +42,7 @@ def dumps(value: Any, met: list[Any], on_buffer: OnBuffer = None) -> bytes:
 
 
 def pickled(value: Any, met: list[Any] | None = None, on_buffer: OnBuffer = None) -> bytes:
-    """As `dumps`, but its error is one for the user."""
+    """Pickle a value as `dumps` does, but raise an error that tells the user what to do."""
     met = [] if met is None else met
     try:
         return dumps(value, met, on_buffer)
@@ -59,7 +59,7 @@ def cannot_send(what: str, error: Exception) -> ValueError:
 
 
 def _culprit(met: list[Any]) -> str | None:
-    """The variable of a script that has failed the pickle of one of the script's functions."""
+    """Describe the global variable that kept a function of the user's script from pickling."""
     for function in reversed([each for each in met if isinstance(each, types.FunctionType)]):
         for name in function.__code__.co_names if function.__module__ == "__main__" else ():
             try:

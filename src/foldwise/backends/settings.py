@@ -1,4 +1,4 @@
-"""The settings of a process that can change a fit, carried from the search to its workers."""
+"""Carry the process-wide settings that can change a fit from the search to its workers."""
 
 import contextlib
 import decimal
@@ -28,9 +28,9 @@ class Settings:
     numpy_errors: dict[str, Any]
     pandas_options: dict[str, Any]
     sklearn_config: dict[str, Any]
-    #: The name of PyTorch's default type for numbers, if it has been changed.
+    #: The name of PyTorch's default dtype, if it has been changed.
     torch_dtype: str | None
-    #: Each is pickled by itself, since a worker may lack the class of one.
+    #: Each filter is pickled separately, since a worker may be unable to import its category.
     warning_filters: list[bytes]
 
     @classmethod
@@ -54,7 +54,7 @@ class Settings:
         sys.setrecursionlimit(self.recursion_limit)
 
     def apply(self) -> None:
-        """Apply the rest. It comes last, because an import may change any of these."""
+        """Apply the other settings. Call this last, because an import may change any of them."""
         decimal.setcontext(self.decimal_context)
         # The modes "call" and "log" need a handler, which stays in the search's process.
         np.seterr(**{k: how for k, how in self.numpy_errors.items() if how not in ("call", "log")})
@@ -81,14 +81,14 @@ class Settings:
 
 
 def _pattern(given: re.Pattern[str] | str | None) -> str:
-    """Python's own default filters hold plain text, which must match exactly."""
+    """Return a warning filter's regex. Python's default filters hold text that matches exactly."""
     if isinstance(given, str):
         return re.escape(given) + r"\Z"
     return "" if given is None else given.pattern
 
 
 def _pandas_options() -> Iterator[tuple[str, Any]]:
-    """The options that bear on results, and not on how tables are shown."""
+    """Yield the pandas options that affect results, leaving out those for display."""
     with warnings.catch_warnings(action="ignore"):
         for group in ("compute", "future", "mode"):
             for name in dir(getattr(pd.options, group)):

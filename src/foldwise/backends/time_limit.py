@@ -1,4 +1,4 @@
-"""End a fit in this very thread once its time is up, without the cost of a worker to kill."""
+"""Interrupt a fit in the current thread when its time is up, which needs no worker process."""
 
 import ctypes
 import threading
@@ -12,11 +12,11 @@ _REPEAT_SECONDS = 0.2
 
 
 class TimeIsUp(BaseException):
-    """It must pass through a model's own `except Exception`."""
+    """A `BaseException`, so that a model's own `except Exception` does not catch it."""
 
 
 def raise_in_thread(thread: int, error: type[BaseException] | None) -> None:
-    """Have a thread raise an error when it next runs Python code. None takes that back."""
+    """Make a thread raise `error` when it next runs Python code. None cancels a pending error."""
     ctypes.pythonapi.PyThreadState_SetAsyncExc(
         ctypes.c_ulong(thread), None if error is None else ctypes.py_object(error)
     )
@@ -25,7 +25,7 @@ def raise_in_thread(thread: int, error: type[BaseException] | None) -> None:
 def call_within(seconds: float, function: Callable[[], T]) -> T:
     """Return the function's result, or raise `TimeIsUp`.
 
-    Compiled code ends only when it returns to Python, as it does between trees or epochs.
+    Compiled code is interrupted only when it returns to Python, as it does between trees or epochs.
     """
     thread, lock = threading.get_ident(), threading.Lock()
     is_over, is_late = threading.Event(), threading.Event()

@@ -1,4 +1,4 @@
-"""Bring the user's own modules, in a worker, to the state that they have in the search's process.
+"""Give the user's modules in a worker the state that they have in the search's process.
 
 A worker imports a module afresh from its file, and so would miss `config.TARGET = 7`, a patched
 function, or an edit made since the import. So the variables that a fit can reach are sent along,
@@ -26,9 +26,9 @@ from foldwise.fingerprint import fingerprint
 
 _MISSING = object()
 _CACHED_FUNCTION = type(functools.cache(len))
-#: Other code refers to these, so they stay in place and only their content is sent.
-_HOLDERS = (types.CellType, contextvars.ContextVar, threading.local)
-#: These define locks, pools, handlers of logs, and other machinery.
+#: Other code refers to these objects, so they stay in place and only their content is sent.
+_CONTAINERS = (types.CellType, contextvars.ContextVar, threading.local)
+#: These modules define locks, pools, log handlers and other objects that hold no data.
 _MODULES_WITHOUT_DATA = {
     "_abc", "_thread", "asyncio", "concurrent", "ctypes", "filelock", "logging", "loguru",
     "multiprocessing", "rich", "threading", "tqdm", "weakref",
@@ -40,13 +40,13 @@ Keys = tuple[Any, ...]
 
 @dataclass
 class Variable:
-    """A value, and the way to it from its module: names of attributes, or keys of dicts."""
+    """A pickled value, and the path to it from its module."""
 
     path: Keys
     pickled: bytes
-    #: The memory of its arrays, which stays apart so that it is not copied.
+    #: The memory of the value's arrays, kept out of the pickle so that it is not copied.
     buffers: list[Any]
-    #: Whether the path leads to a cached function, and the value is the result that it holds.
+    #: Whether the path leads to a cached function, and the value is its cached result.
     is_result: bool = False
 
 
@@ -54,61 +54,61 @@ class Variable:
 class ModuleState:
     file: str
     variables: list[Variable]
-    #: All its names, from which a worker tells those that have been deleted.
+    #: All the module's names, so that a worker can delete those that the user has deleted.
     names: set[str]
 
 
 def capture(reach: Reach) -> dict[str, ModuleState]:
-    """The variables within reach. Raises if the fit uses one that may hold data and cannot go."""
-    taker = _Taker(reach)
+    """Return the reachable variables by module. Raise if the fit needs data that cannot pickle."""
+    collector = _Collector(reach)
     with warnings.catch_warnings(action="ignore"):
-        taker.take_new()
-        for name, attributes, error in taker.left_behind:
+        collector.collect_new()
+        for name, attributes, error in collector.skipped:
             if reach.names.issuperset(attributes):
                 raise cannot_send(f"The variable {name}", error) from error
         while reach.widen():
-            taker.take_new()
+            collector.collect_new()
     modules = {name: vars(sys.modules[name]) for name in reach.modules}
     return {
-        name: ModuleState(variables["__file__"], taker.variables[name], set(variables))
+        name: ModuleState(variables["__file__"], collector.variables[name], set(variables))
         for name, variables in modules.items()
     }
 
 
-class _Taker:
+class _Collector:
     def __init__(self, reach: Reach) -> None:
         self._reach = reach
         self.variables: dict[str, list[Variable]] = defaultdict(list)
-        #: For each value that did not pickle: its full name, the names that lead to it, and why.
-        self.left_behind: list[tuple[str, set[str], Exception]] = []
+        #: For each value that did not pickle: its full name, the attributes on its path, the error.
+        self.skipped: list[tuple[str, set[str], Exception]] = []
 
-    def take_new(self) -> None:
+    def collect_new(self) -> None:
         while new := self._reach.new_variables():
             for module, name in new:
                 if name in (members := _members(sys.modules[module])):
-                    self._take(members[name], module, (name,), ())
+                    self._collect(members[name], module, (name,), ())
 
-    def _take(self, value: Any, module: str, path: Keys, outer: tuple[Any, ...]) -> None:
-        """`outer` has the objects that lie on the path to the value."""
-        if any(value is each for each in outer):
+    def _collect(self, value: Any, module: str, path: Keys, parents: tuple[Any, ...]) -> None:
+        """Collect a value, whole or member by member. `parents` are the objects on its path."""
+        if any(value is each for each in parents):
             return
         # A pickle of a function or class holds only its name, which says nothing of its state.
-        if _is_defined_at(value, module, path[-1]) or type(value) in _HOLDERS:
+        if _is_defined_at(value, module, path[-1]) or type(value) in _CONTAINERS:
             self._reach.follow([value] if isinstance(value, type | types.FunctionType) else [])
         else:
             try:
-                self._take_whole(value, module, path)
+                self._collect_whole(value, module, path)
                 return
             except Exception as error:
-                # The worker keeps its own lock, and gets the settings beside it.
+                # An object may hold a lock beside its settings. Its members are then sent singly.
                 if type(value) is not dict and not is_users(type(value).__module__):
-                    self._leave_behind(value, module, path, outer, error)
+                    self._skip(value, module, path, parents, error)
                     return
             self._reach.follow([] if type(value) is dict else [type(value)])
         for key, member in _members(value).items():
-            self._take(member, module, (*path, key), (*outer, value))
+            self._collect(member, module, (*path, key), (*parents, value))
 
-    def _take_whole(self, value: Any, module: str, path: Keys) -> None:
+    def _collect_whole(self, value: Any, module: str, path: Keys) -> None:
         met: list[Any] = []
         buffers: list[pickle.PickleBuffer] = []
         is_result = _holds_one_result(value, module)
@@ -117,25 +117,25 @@ class _Taker:
         self.variables[module].append(Variable(path, pickled, buffers, is_result))
         self._reach.follow(met)
 
-    def _leave_behind(
-        self, value: Any, module: str, path: Keys, outer: tuple[Any, ...], error: Exception
+    def _skip(
+        self, value: Any, module: str, path: Keys, parents: tuple[Any, ...], error: Exception
     ) -> None:
-        # The worker's own copy holds the same code, as a `cached_property` does.
+        # The worker's own copy has the same functions, as in a `cached_property`, so follow them.
         parts = value if isinstance(value, list | tuple) else _members(value).values()
         self._reach.follow(part for part in parts if isinstance(part, types.FunctionType))
-        # What a thread holds for itself is never meant for another.
-        if _holds_no_data(value) or any(type(each) is threading.local for each in outer):
+        # Thread-local data is never meant for another thread.
+        if _holds_no_data(value) or any(type(each) is threading.local for each in parents):
             return
         # A dict may be read with any key, but an attribute must be named to be read.
-        steps = zip(outer, path[1:], strict=True)
-        named = {key for owner, key in steps if type(owner) is not dict and not callable(owner)}
-        named |= {path[-1]} if outer and isinstance(outer[-1], type) else set()
+        links = zip(parents, path[1:], strict=True)
+        named = {key for owner, key in links if type(owner) is not dict and not callable(owner)}
+        named |= {path[-1]} if parents and isinstance(parents[-1], type) else set()
         name = ".".join(map(str, [module, *path]))
-        self.left_behind.append((name, named - {"cell_contents"}, error))
+        self.skipped.append((name, named - {"cell_contents"}, error))
 
 
 def _holds_no_data(value: Any) -> bool:
-    """Whether the one that a worker's own import makes is sure to do as well."""
+    """Return whether the copy that a worker's own import makes is sure to be equivalent."""
     if isinstance(value, list | tuple):
         return all(map(_holds_no_data, value))
     if isinstance(value, io.IOBase):
@@ -154,7 +154,7 @@ def _is_defined_at(value: Any, module: str, key: Any) -> bool:
 
 
 def _holds_one_result(value: Any, module: str) -> bool:
-    """Whether a value is a cached function without arguments, such as `get_settings`, in use."""
+    """Return whether a value is a cached function without arguments that holds its result."""
     if type(value) is not _CACHED_FUNCTION or value.__module__ != module:
         return False
     function: Any = value
@@ -162,7 +162,7 @@ def _holds_one_result(value: Any, module: str) -> bool:
 
 
 def _with_result(function: Any, result: Any) -> Any:
-    """A cached function like this one, which holds `result` until its cache is cleared."""
+    """Return a copy of a cached function that gives `result` until its cache is cleared."""
     first, original = [result], function.__wrapped__
     wrapper = functools.wraps(original)(lambda: first.pop() if first else original())
     cached = functools.cache(wrapper)
@@ -171,7 +171,7 @@ def _with_result(function: Any, result: Any) -> Any:
 
 
 def _cells(function: types.FunctionType) -> dict[str, types.CellType]:
-    """The variables that a function of the user's closes over, less the code that it wraps."""
+    """Return the closure cells of a user's function, except that of the function that it wraps."""
     if not is_users(function.__globals__.get("__name__", "")):
         return {}
     cells, wrapped = {}, vars(function).get("__wrapped__", _MISSING)
@@ -217,7 +217,7 @@ class Restorer:
         state = self._not_imported.pop(module.__name__, None)
         variables = state.variables if state else []
         if state and state.file != module.__file__:
-            # On another computer, a path that was made from `__file__` is right as it is.
+            # On another computer, keep the worker's own paths, which may derive from `__file__`.
             variables = [v for v in variables if not _is_path(vars(module).get(v.path[0]))]
         for name in vars(module).keys() - state.names if state else ():
             if not name.startswith("__"):
@@ -228,10 +228,10 @@ class Restorer:
                 with warnings.catch_warnings(action="ignore"):
                     value = pickle.loads(variable.pickled, buffers=variable.buffers)
             except Exception:
-                # Its class may belong to a module that is only half imported as yet.
+                # The value's class may be in a module that is still being imported, so retry later.
                 self._waiting.append((owner, variable))
             else:
-                # What cannot be set here, such as a member of an enum, was not set there either.
+                # The user cannot have changed what cannot be set, such as a member of an enum.
                 with contextlib.suppress(Exception):
                     _put(owner, variable, value)
 
@@ -257,7 +257,7 @@ def _put(owner: Any, variable: Variable, value: Any) -> None:
 
 
 def _merged(own: Any, sent: Any) -> Any:
-    """The content that was sent, in the worker's own object where that can be done.
+    """Return the sent value, copied into the worker's own object where that is possible.
 
     Other variables and defaults may refer to that object, and code may test for it with `is`.
     """

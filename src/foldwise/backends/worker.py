@@ -39,8 +39,8 @@ _THREAD_LIMITS = (
 )
 CRASHED = "The worker process died"
 
-_EXITS = {-number: number.name for number in signal.Signals}
-_HUNG_UP = (EOFError, OSError, pickle.UnpicklingError)
+_SIGNAL_NAMES = {-number: number.name for number in signal.Signals}
+_PIPE_ERRORS = (EOFError, OSError, pickle.UnpicklingError)
 
 
 class Worker:
@@ -50,7 +50,7 @@ class Worker:
         self, workspace: Workspace, n_threads: int, timeout: float | None, env: Mapping[str, str]
     ) -> None:
         self._workspace, self._timeout = workspace, timeout
-        self._env = {name: _lower(name, n_threads) for name in _THREAD_LIMITS} | dict(env)
+        self._env = {name: _thread_limit(name, n_threads) for name in _THREAD_LIMITS} | dict(env)
         self._env[workspace.mark] = uuid.uuid4().hex
         self._process: Any = None
         self._reaper = threading.Thread()
@@ -62,12 +62,12 @@ class Worker:
         if self._process is not None:
             if self._reaper.is_alive():
                 return
-            # It died while idle, which is no fault of the next task.
+            # The process died while idle, which must not fail the next task.
             self.discard()
         with self._lock:
             if self._closed:
                 raise SearchError("The search has ended.")
-            # In a group of its own it misses the user's Ctrl-C, and dies with all that it starts.
+            # Its own process group shields it from Ctrl-C, and lets one kill end its children too.
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-u", child.__file__, self._workspace.folder, *sys.path],
                 stdin=subprocess.PIPE,
@@ -81,19 +81,19 @@ class Worker:
         try:
             while self._process.stdout.readline() not in (child.GREETING, b""):
                 pass
-            complaint = pickle.load(self._process.stdout)
-        except _HUNG_UP:
-            complaint = "it died while starting"
-        if complaint is not None:
+            cause = pickle.load(self._process.stdout)
+        except _PIPE_ERRORS:
+            cause = "it died while starting"
+        if cause is not None:
             self.discard()
             raise SearchError(
-                f"A worker could not load the objective or estimator ({complaint}). Make sure "
+                f"A worker could not load the objective or estimator ({cause}). Make sure "
                 "that workers can import the same modules as this process."
             )
 
     def _reap(self, process: Any) -> None:
         process.wait()
-        # Children that it forked would hold its pipe open, and hide its death.
+        # Forked children would hold the worker's pipe open, and hide its death.
         janitor.kill_group(process.pid)
         # At the end of a search, the janitor looks for the processes of all workers at once.
         if not self._closed:
@@ -103,10 +103,10 @@ class Worker:
     def run(self, task: Task) -> Reply:
         packed = pickled(task)
         self.prepare()
-        process, start, overran = self._process, time.perf_counter(), threading.Event()
+        process, start, timed_out = self._process, time.perf_counter(), threading.Event()
 
         def stop() -> None:
-            overran.set()
+            timed_out.set()
             janitor.kill_group(process.pid)
 
         timer = threading.Timer(self._timeout or 0, stop)
@@ -117,21 +117,21 @@ class Worker:
             process.stdin.write(packed)
             process.stdin.flush()
             reply = pickle.load(process.stdout)
-        except _HUNG_UP:
+        except _PIPE_ERRORS:
             reply = None
         finally:
             if timer.is_alive():
                 timer.cancel()
                 timer.join()
         seconds = time.perf_counter() - start
-        if reply is None or overran.is_set():
+        if reply is None or timed_out.is_set():
             self.discard()
         if reply is not None:
             return reply
-        if overran.is_set():
+        if timed_out.is_set():
             failure = Failure(f"The fit timed out after fit_timeout={self._timeout:g} seconds")
         else:
-            how = _EXITS.get(process.returncode, f"exit code {process.returncode}")
+            how = _SIGNAL_NAMES.get(process.returncode, f"exit code {process.returncode}")
             failure = Failure(f"{CRASHED} ({how})", how in errors.SIGNALS, crashed=True)
         return Reply.failure(task, failure, seconds)
 
@@ -160,6 +160,6 @@ class Worker:
             self._kill()
 
 
-def _lower(name: str, n_threads: int) -> str:
+def _thread_limit(name: str, n_threads: int) -> str:
     own = os.environ.get(name, "")
     return str(min(int(own), n_threads) if own.isdigit() and int(own) else n_threads)

@@ -1,4 +1,4 @@
-"""The evaluator on disk, where workers map its arrays in place of copying them."""
+"""Write the evaluator to disk, where workers memory-map its arrays instead of copying them."""
 
 import mmap
 import os
@@ -26,9 +26,9 @@ _LARGE = 1 << 16
 
 
 def pack(work: Work, choices: Sequence[Any]) -> list[Any]:
-    """One pickle of the evaluator and of this process's state, then the memory of large arrays.
+    """Return a pickle of the evaluator and this process's state, then the large arrays' buffers.
 
-    `choices` go with the tasks, and may lead to variables that the evaluator does not.
+    `choices` are sent with the tasks, but may use module variables that the evaluator does not.
     """
     # In a process that multiprocessing has spawned, the user's script has another name than
     # __main__, and cloudpickle would take it for a module that a worker can import.
@@ -53,7 +53,7 @@ def pack(work: Work, choices: Sequence[Any]) -> list[Any]:
 
 
 def unpack(folder: Path) -> Work:
-    """In a worker: the evaluator, with the owner's settings and module variables in force."""
+    """Load the evaluator in a worker, and apply the search's settings and module variables."""
     head, *paths = sorted(folder.glob("part*"))
     buffers = []
     for path in paths:
@@ -76,7 +76,7 @@ class Workspace:
     """A temporary folder with a packed evaluator, and a janitor for it and for the workers."""
 
     def __init__(self, parts: Iterable[Iterable[Any]]) -> None:
-        """Each of the `parts` that `pack` made comes as the chunks of its bytes."""
+        """Write the `parts` that `pack` returned, each given as chunks of bytes."""
         self.folder = Path(tempfile.mkdtemp(prefix="foldwise-"))
         #: The name of a variable that every process of this search has in its environment.
         self.mark = f"FOLDWISE_WORKER_{uuid.uuid4().hex.upper()}"
@@ -103,6 +103,6 @@ class Workspace:
 
     def close(self) -> None:
         assert self._janitor.stdin is not None
-        # A process forked from this one may hold the pipe open too, so say that this is the end.
+        # A forked process may hold the pipe open too, so closing it would not signal the end.
         if not self._janitor.stdin.closed:
             self._janitor.communicate(b".\n")

@@ -14,7 +14,7 @@ from foldwise.report.files import destination
 from foldwise.results import Results
 from foldwise.search.options import Observation, Observer
 
-#: Drawing holds up the search, so the next report waits this many times as long as the last took.
+#: Drawing blocks the search, so the next report waits this many times as long as the last took.
 _PAUSE_IN_DRAWINGS = 20
 
 
@@ -26,8 +26,7 @@ class LiveReport(Observer):
     path
         The HTML file to write.
     every
-        The least seconds between two reports. A long search spends a twentieth of its time on them
-        at most.
+        The minimum seconds between reports. A long search spends at most 5% of its time on them.
     """
 
     def __init__(self, path: Destination, every: float = 10.0) -> None:
@@ -64,6 +63,6 @@ class _Reporting(Observation):
                 self._has_warned = True
                 warn(f"The report {self._path} could not be written: {describe(error)}")
         now = time.monotonic()
-        # An empty search has no plots, so the time went into imports that are not repeated.
+        # An empty search has no plots, so its report's time went into one-off imports.
         drawing = now - start if self._record.view.candidates else 0
         self._due = now + max(self._every, _PAUSE_IN_DRAWINGS * drawing)

@@ -1,4 +1,4 @@
-"""Callbacks that show a search as it runs: a bar with the best score, or a line per candidate."""
+"""Callbacks that show a running search: a progress bar, or a line per candidate."""
 
 import math
 import sys
@@ -15,7 +15,7 @@ from foldwise.text import printable
 
 
 def progress_callbacks(search: Search) -> list[Callback]:
-    """`verbose`: 0 is silent, 1 a bar, 2 a line per candidate, None a bar if interactive."""
+    """Return the callbacks that the option `verbose` asks for."""
     verbose = search.options.verbose
     if verbose is None:
         verbose = int("ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty()))
@@ -25,7 +25,7 @@ def progress_callbacks(search: Search) -> list[Callback]:
 
 
 class ProgressBar:
-    """Counts candidates if they are what the budget limits, and otherwise fits."""
+    """Shows the best score, and counts candidates if `n_iter` is given, and otherwise fits."""
 
     def __init__(self, view: View, n_iter: int | None, most_fits: float) -> None:
         self._view, self._by_candidate = view, n_iter is not None
@@ -52,7 +52,7 @@ class ProgressBar:
         elif leader := self._view.leader:
             best = self._view.goal.sign * self._view.scores[leader.id].mean()
             self._bar.set_postfix_str(f"best {best:.6g}", refresh=False)
-        # The last growth of a forest may lie beyond the budget of candidates.
+        # The final full-size forest may be one candidate more than `n_iter`.
         self._bar.update(min(self._done(), self._bar.total or math.inf) - self._bar.n)
         if isinstance(event, events.Stopped):
             self._bar.close()

@@ -1,4 +1,4 @@
-"""What a piece of code does and refers to, as its bytecode tells."""
+"""Read from bytecode what a piece of code does, and which names it uses."""
 
 import ast
 import bisect
@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-#: The body of a class stores these, which no edit of them makes behave differently.
-_IDLE_NAMES = ("__doc__", "__firstlineno__")
+#: A class body stores these names, whose values do not affect its behaviour.
+_IGNORED_NAMES = ("__doc__", "__firstlineno__")
 _LOADS, _ATTRIBUTE_LOADS = ("LOAD_GLOBAL", "LOAD_DEREF"), ("LOAD_METHOD", "LOAD_ATTR")
 
 
@@ -20,28 +20,28 @@ def instructions(code: types.CodeType) -> list[dis.Instruction]:
 
 
 def behaviour(code: types.CodeType) -> Iterator[Any]:
-    """Each instruction with the value that it uses, since a docstring renumbers the constants."""
-    steps = instructions(code)
-    idle = set()
-    for load, store in itertools.pairwise(steps):
-        if store.opname == "STORE_NAME" and store.argval in _IDLE_NAMES:
-            idle |= {load.offset, store.offset}
-    steps = [step for step in steps if step.offset not in idle]
-    offsets = [step.offset for step in steps]
-    for step in steps:
-        yield step.opname
-        if step.opcode in dis.hasconst:
-            yield code.co_consts[step.arg or 0]
-        elif step.opcode in dis.hasname:
-            yield step.argval
-        elif step.opcode in dis.hasjrel:
-            yield bisect.bisect_left(offsets, step.argval)
+    """Yield each instruction with its operand's value: a docstring would renumber the constants."""
+    ops = instructions(code)
+    ignored = set()
+    for load, store in itertools.pairwise(ops):
+        if store.opname == "STORE_NAME" and store.argval in _IGNORED_NAMES:
+            ignored |= {load.offset, store.offset}
+    ops = [op for op in ops if op.offset not in ignored]
+    offsets = [op.offset for op in ops]
+    for op in ops:
+        yield op.opname
+        if op.opcode in dis.hasconst:
+            yield code.co_consts[op.arg or 0]
+        elif op.opcode in dis.hasname:
+            yield op.argval
+        elif op.opcode in dis.hasjrel:
+            yield bisect.bisect_left(offsets, op.argval)
         else:
-            yield step.arg
+            yield op.arg
 
 
 def source_without_docstrings(source: bytes) -> str:
-    """A module's syntax tree as text, which has no comments either."""
+    """Return a module's syntax tree as text, without docstrings or comments."""
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
@@ -62,15 +62,15 @@ class Import(NamedTuple):
 
 @dataclass
 class Uses:
-    #: Every name of a global variable or of an attribute, and those of each kind that are read.
+    #: All global and attribute names; then the globals that are read, and the attributes.
     names: set[str] = field(default_factory=set)
     variables: set[str] = field(default_factory=set)
     attributes: set[str] = field(default_factory=set)
     strings: set[str] = field(default_factory=set)
     imports: set[Import] = field(default_factory=set)
-    #: Variables that it hands on whole, and does not just take an attribute of.
+    #: The variables that the code uses whole, and not just to read an attribute.
     passed: set[str] = field(default_factory=set)
-    #: Whether it calls `getattr` with a name that is not written out.
+    #: Whether the code calls `getattr` with a name that is not a literal.
     computes_names: bool = False
 
     @property
@@ -78,25 +78,25 @@ class Uses:
         return self.variables | self.attributes
 
     def scan(self, code: types.CodeType, with_functions: bool = True) -> "Uses":
-        """Take in some code, and the code nested in it; or of that, only what runs at once."""
+        """Add what the code and its nested code use. `with_functions` includes function bodies."""
         self.names.update(code.co_names)
-        steps = instructions(code)
-        for i, (step, after) in enumerate(itertools.pairwise(steps)):
-            if step.opname == "IMPORT_NAME":
-                level, names = steps[i - 2].argval, steps[i - 1].argval
-                self.imports.add(Import(level, step.argval, names or ()))
-            elif step.opname in _LOADS and after.opname not in _ATTRIBUTE_LOADS:
-                self.passed.add(step.argval)
-            if step.opname in _ATTRIBUTE_LOADS:
-                self.attributes.add(step.argval)
-            elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-                self.variables.add(step.argval)
-            if step.opname == "LOAD_GLOBAL" and step.argval == "getattr":
-                name = next((s for s in steps[i + 2 :] if s.opname != "LOAD_ATTR"), step)
-                self.computes_names |= name.opname != "LOAD_CONST" or _builds_text(steps, name)
+        ops = instructions(code)
+        for i, (op, after) in enumerate(itertools.pairwise(ops)):
+            if op.opname == "IMPORT_NAME":
+                level, names = ops[i - 2].argval, ops[i - 1].argval
+                self.imports.add(Import(level, op.argval, names or ()))
+            elif op.opname in _LOADS and after.opname not in _ATTRIBUTE_LOADS:
+                self.passed.add(op.argval)
+            if op.opname in _ATTRIBUTE_LOADS:
+                self.attributes.add(op.argval)
+            elif op.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+                self.variables.add(op.argval)
+            if op.opname == "LOAD_GLOBAL" and op.argval == "getattr":
+                name = next((s for s in ops[i + 2 :] if s.opname != "LOAD_ATTR"), op)
+                self.computes_names |= name.opname != "LOAD_CONST" or _builds_text(ops, name)
         for constant in code.co_consts:
             if isinstance(constant, types.CodeType):
-                if with_functions or _runs_at_once(constant):
+                if with_functions or _runs_when_defined(constant):
                     self.scan(constant, with_functions)
             else:
                 items = constant if isinstance(constant, tuple | frozenset) else [constant]
@@ -104,13 +104,13 @@ class Uses:
         return self
 
 
-def _builds_text(steps: list[dis.Instruction], constant: dis.Instruction) -> bool:
-    """Whether a constant is the start of an expression, as in `"make_" + kind`."""
-    rest = steps[steps.index(constant) + 1 :]
-    before_call = itertools.takewhile(lambda step: "CALL" not in step.opname, rest)
+def _builds_text(ops: list[dis.Instruction], constant: dis.Instruction) -> bool:
+    """Return whether a constant is the start of an expression, as in `"make_" + kind`."""
+    rest = ops[ops.index(constant) + 1 :]
+    before_call = itertools.takewhile(lambda op: "CALL" not in op.opname, rest)
     return any(i.opname.startswith(("BINARY_OP", "FORMAT", "LOAD_METHOD")) for i in before_call)
 
 
-def _runs_at_once(code: types.CodeType) -> bool:
-    """The body of a class does, and so does a comprehension."""
+def _runs_when_defined(code: types.CodeType) -> bool:
+    """Return whether nested code runs where it is defined, like a class body or a comprehension."""
     return not code.co_flags & inspect.CO_NEWLOCALS or code.co_name.startswith("<")

@@ -1,4 +1,4 @@
-"""What functions and classes depend on. The user's own code is followed; installed code is not."""
+"""Find what functions and classes depend on. The user's code is followed; installed code is not."""
 
 import contextlib
 import importlib.util
@@ -18,7 +18,7 @@ def parts(item: Any, raw_bytecode: bool) -> Iterator[Any]:
     if isinstance(item, types.ModuleType):
         yield item.__name__
         if not installed(item.__name__):
-            # Whoever is handed a module of the user's may read any setting or call any function.
+            # Code that is given a user's module may read any of its settings or call any function.
             yield {name: value for name, value in vars(item).items() if not name.startswith("_")}
     elif isinstance(item, types.CodeType):
         yield from (
@@ -47,7 +47,7 @@ def is_users(function: types.FunctionType) -> bool:
 
 
 def members(kind: type) -> dict[str, Any]:
-    """What a class itself defines. From Python 3.14, its annotations are a function too."""
+    """Return what a class itself defines, except the `__annotate` functions of Python 3.14."""
     return {
         name: value
         for name, value in vars(kind).items()
@@ -59,7 +59,7 @@ def members(kind: type) -> dict[str, Any]:
 def _variable(
     uses: Uses, path: str, value: Any, met: tuple[Any, ...] = ()
 ) -> Iterator[tuple[str, Any]]:
-    """A variable; or for a module of the user's, those of its variables that are named."""
+    """Yield a variable. For a user's module, also yield those of its variables that are used."""
     if not isinstance(value, types.ModuleType) or installed(value.__name__):
         yield path, value
     elif value not in met:
@@ -69,7 +69,7 @@ def _variable(
 
 
 def references(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
-    """The variables, functions and modules that a function uses, each with its name."""
+    """Yield the name and value of each variable, function and module that a function uses."""
     uses, module = Uses().scan(function.__code__), function.__globals__
     if is_users(function):
         for name in sorted(uses.names & module.keys()):
@@ -85,7 +85,7 @@ def references(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
 
 
 def _sources(name: str) -> Iterator[tuple[str, str]]:
-    """The code of a package of the user's that a function imports only when it is called."""
+    """Yield the source files of a user's package that is imported inside a function."""
     if not name or name == "__main__" or name in sys.stdlib_module_names or name == "foldwise":
         return
     spec = importlib.util.find_spec(name)

@@ -1,4 +1,4 @@
-"""Walk an object and all that it holds, feeding a hash."""
+"""Hash an object and everything that it holds."""
 
 import copyreg
 import functools
@@ -20,20 +20,20 @@ from foldwise.fingerprint.packages import installed
 
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, range)
 _GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
-# These change as a program runs, while the problem stays the same.
+# The state of these objects changes as a program runs, while the problem stays the same.
 _VOLATILE = (np.random.RandomState, random.Random, io.IOBase, logging.Logger)
 
 
 def fingerprint(*objects: Any, with_generators: bool = False, raw_bytecode: bool = False) -> str:
-    """A digest that changes when the content of any of the objects does.
+    """Return a digest that changes when the content of any of the objects does.
 
-    The state of a random generator moves on as a program runs, so it counts only if asked for.
+    The state of a random generator changes as a program runs, so it counts only `with_generators`.
     `raw_bytecode` lets docstrings count, as they did for the stores of formats 1 and 2.
     """
     digest = hashlib.sha256()
     # Holding each object keeps its id from being reused by a temporary.
     met: dict[int, tuple[int, Any]] = {}
-    # Each entry has the items still to come, and whether their bytecode is taken as it is.
+    # Each entry has the items still to hash, and whether their bytecode is hashed raw.
     stack: list[tuple[Iterator[Any], bool]] = [(iter(objects), raw_bytecode)]
     end = object()
     while stack:
@@ -54,7 +54,7 @@ def fingerprint(*objects: Any, with_generators: bool = False, raw_bytecode: bool
                 met[id(item)] = len(met), item
             digest.update(f"{type(item).__qualname__}(".encode())
             if isinstance(item, types.FunctionType):
-                # Nobody edits the docstring of an installed function.
+                # An installed function's docstring is not edited, so its raw bytecode will do.
                 raw = raw_bytecode or not code.is_users(item)
             stack.append((_parts(item, with_generators, raw), raw))
     return digest.hexdigest()[:32]
@@ -74,7 +74,7 @@ def _parts(item: Any, with_generators: bool, raw_bytecode: bool) -> Iterator[Any
     elif isinstance(item, _VOLATILE):
         return
     elif isinstance(item, np.random.Generator):
-        # A seed that someone chose is short; the system's entropy differs in every run.
+        # A chosen seed is short. Entropy from the system is long, and differs in every process.
         seed = getattr(item.bit_generator.seed_seq, "entropy", None)
         yield None if isinstance(seed, int) and seed >= 2**64 else seed
     elif isinstance(item, np.generic | np.dtype | PurePath):
@@ -93,7 +93,7 @@ def _parts(item: Any, with_generators: bool, raw_bytecode: bool) -> Iterator[Any
     elif isinstance(item, functools.partial):
         yield from (item.func, item.args, item.keywords)
     elif "__wrapped__" in dir(item) and installed(type(item).__module__):
-        # A cache or a compiler around a function: its own state says nothing of the problem.
+        # The state of a cache or a compiler that wraps a function is not part of the problem.
         yield item.__wrapped__
     else:
         yield type(item)
@@ -101,7 +101,7 @@ def _parts(item: Any, with_generators: bool, raw_bytecode: bool) -> Iterator[Any
 
 
 def _items(sequence: Any) -> Any:
-    """A long list of plain data is far quicker to hash as one text."""
+    # A long list of plain data is far quicker to hash as one JSON string.
     try:
         return [json.dumps(sequence)] if len(sequence) > 1000 else sequence
     except (TypeError, ValueError, RecursionError):
@@ -121,7 +121,7 @@ def _state(item: Any) -> Iterator[Any]:
         return
     for part in reduced[1:]:
         if isinstance(part, Mapping):
-            # Upgrading scikit-learn must not orphan a search that is half done.
+            # Upgrading scikit-learn must not keep a half-finished search from resuming.
             yield {key: value for key, value in part.items() if key != "_sklearn_version"}
             if isinstance(part.get("random_state"), np.random.RandomState):
                 yield part["random_state"].get_state()

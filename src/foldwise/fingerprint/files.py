@@ -1,4 +1,4 @@
-"""Stamps of files and folders, which tell later whether they have changed."""
+"""Stamp files and folders, to tell later whether they have changed, and find paths in code."""
 
 import ast
 import contextlib
@@ -14,24 +14,24 @@ from typing import Any, Literal
 from foldwise.fingerprint.bytecode import Uses, source_without_docstrings
 from foldwise.fingerprint.code import is_users, references
 
-#: A file is known by its content or by its size and time. A folder is known by the names in it, or
-#: by their sizes and times too.
+#: A file's stamp covers its "content", or its size and "time". A folder's covers the "names" in it,
+#: or also their sizes and "times".
 Kind = Literal["content", "time", "names", "times"]
-#: The stamp of a file that was edited while a search was reading it. No file ever has it.
+#: The stamp of a file that was edited while a search was reading it. It matches no real stamp.
 EDITED = "content:edited"
-#: A file of more bytes is hashed only once for as long as the system says that it is untouched.
+#: The hash of a file of more bytes is cached until the file's inode, size or times change.
 _LARGE = 1 << 20
 
 
 def stamp(path: str, kind: str) -> str | None:
-    """None if there is no such file, or it cannot be read."""
+    """Return a stamp of this `Kind`, or None if the path is missing or cannot be read."""
     try:
         if kind in ("names", "times"):
             path = path.removesuffix("*") or os.curdir
             names = sorted(name for name in os.listdir(path) if not name.startswith("."))
             times = [stamp(os.path.join(path, name), "time") for name in names if kind == "times"]
             return f"{kind}:{_digest(ascii((names, times)).encode())}"
-        if kind == "content" and (log := _log_of_database(path)):
+        if kind == "content" and (log := _wal_of(path)):
             return f"content:{_digest(ascii([stamp(path, 'time'), stamp(log, kind)]).encode())}"
         status = os.stat(path)
         if kind == "time":
@@ -48,7 +48,7 @@ def stamp(path: str, kind: str) -> str | None:
 
 
 def restamped(stamps: Mapping[str, str]) -> dict[str, str | None]:
-    """The same kind of stamp for each path, as it is now."""
+    """Return the current stamp of each path, of the same kind as its old stamp."""
     return {path: stamp(path, old.partition(":")[0]) for path, old in stamps.items()}
 
 
@@ -62,21 +62,21 @@ def _digest_of_large(path: str, version: tuple[int, ...]) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
-def _log_of_database(path: str) -> str | None:
-    """SQLite keeps its latest changes beside a database while some program has that open."""
+def _wal_of(path: str) -> str | None:
+    """Return the write-ahead log, if any, where an open SQLite database has its latest changes."""
     log = f"{path}-wal"
     return log if os.path.isfile(log) and os.path.getsize(log) else None
 
 
 def looks_like_path(value: Any) -> bool:
-    """A bare word is more likely a key than a folder."""
+    # A bare word does not count, since it is more likely a key than a folder.
     if isinstance(value, str):
         return len(value) < 1000 and bool(re.search(r"\w[./\\]", value))
     return isinstance(value, PurePath)
 
 
 def named_in_function(function: Any, met: set[Any]) -> Iterator[str]:
-    """The paths among the constants and variables of a function, and of those that it calls."""
+    """Yield the paths among the constants and variables of a function, and of those it calls."""
     if not isinstance(function, types.FunctionType) or function in met or not is_users(function):
         return
     met.add(function)
@@ -85,7 +85,7 @@ def named_in_function(function: Any, met: set[Any]) -> Iterator[str]:
 
 
 def named_in_script(script: str) -> Iterator[str]:
-    """The paths that a script may use: its words, or for Python its modules and its constants."""
+    """Yield the paths among a shell script's words, or a Python script's imports and constants."""
     with contextlib.suppress(OSError, SyntaxError, ValueError):
         source = Path(script).read_bytes()
         if not script.endswith(".py"):
@@ -103,7 +103,7 @@ def named_in_script(script: str) -> Iterator[str]:
 
 
 def files_of_module(name: str, folder: str) -> Iterator[str]:
-    """Each file in a folder that importing a dotted name might run."""
+    """Yield each file under a folder that importing a dotted name might run."""
     for part in filter(None, name.split(".")):
         folder = os.path.join(folder, part)
         yield f"{folder}.py"

@@ -1,4 +1,4 @@
-"""Fingerprints of the pieces of a problem, by name, so that a change can be pointed out."""
+"""Fingerprint each piece of a problem by name, so that a warning can say what has changed."""
 
 import functools
 import types
@@ -9,19 +9,19 @@ from foldwise.fingerprint import code, tables
 from foldwise.fingerprint.digest import fingerprint
 from foldwise.fingerprint.packages import installed
 
-#: A dict or an object with up to this many entries has each of them named.
+#: In a dict or an object with up to this many entries, each entry gets its own fingerprint.
 _MOST_ENTRIES = 100
 
 
 def named_parts(name: str, value: Any) -> dict[str, str]:
-    """For a value and all the user's code that it leads to: a description, and its fingerprint."""
+    """Return fingerprints, keyed by description, of a value and the user's code that it uses."""
     namer = _Namer()
     namer.add(name, value, depth=0)
     return namer.parts
 
 
 def changed_parts(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
-    """Those that differ. A part that came or went is named only if no other has changed."""
+    """Return the parts that changed or, if none did, those that were added or removed."""
     changed = [name for name in new if name in old and old[name] != new[name]]
     return changed or [name for name in {**new, **old} if (name in old) != (name in new)]
 
@@ -71,7 +71,7 @@ class _Namer:
 
 
 def _entries(name: str, value: Any) -> dict[str, Any]:
-    """The settings in a dict or a plain object, each under the expression that reads it."""
+    """Return the entries of a dict or plain object, keyed by the expression that reads each."""
     if isinstance(value, dict) and len(value) <= _MOST_ENTRIES:
         plain_keys = all(isinstance(key, str) and key.isidentifier() for key in value)
         return {f"{name}[{key!r}]": entry for key, entry in value.items()} if plain_keys else {}

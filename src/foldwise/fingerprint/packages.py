@@ -21,13 +21,13 @@ def _top_level_names(distribution: importlib.metadata.Distribution) -> set[str]:
 
 @functools.cache
 def _installed_in(folder: Path) -> set[str]:
-    """The top-level modules that an installer put in a folder, as `pip install --target` does."""
+    """Return the top-level modules installed in a folder, as by `pip install --target`."""
     distributions = importlib.metadata.distributions(path=[str(folder)])
     return {name for distribution in distributions for name in _top_level_names(distribution)}
 
 
 def is_installed_file(top: str, file: str) -> bool:
-    """Whether a file of the top-level module `top` was put there by an installer."""
+    """Return whether a file of the top-level module `top` was put there by an installer."""
     if file.startswith(_site_folders()):
         return True
     path = Path(file)
@@ -38,7 +38,7 @@ def is_installed_file(top: str, file: str) -> bool:
 
 
 def installed(module: str) -> bool:
-    """Whether a module comes with Python or an installed package, not from the user's project."""
+    """Return whether a module comes with Python or an installed package, and is not the user's."""
     top = module.partition(".")[0]
     if top == "__main__":
         return False
@@ -58,7 +58,7 @@ def _installed(top: str, file: str) -> bool:
 
 @functools.cache
 def installed_from_folders() -> set[str]:
-    """The packages that were installed from a folder on this computer, as by `pip install .`."""
+    """Return the packages that were installed from a local folder, as by `pip install .`."""
     names: set[str] = set()
     for distribution in importlib.metadata.distributions():
         if "dir_info" in json.loads(distribution.read_text("direct_url.json") or "{}"):

@@ -1,4 +1,4 @@
-"""The content of arrays and tables, whatever their layout in memory."""
+"""Give the content of arrays and tables for hashing, whatever their layout in memory."""
 
 import sys
 from collections.abc import Iterator
@@ -57,7 +57,7 @@ def parts(item: Any) -> Iterator[Any]:
 
 
 def _tensor(tensor: Any) -> Iterator[Any]:
-    """A pickle of a PyTorch tensor holds the address of its memory, which differs in every run."""
+    # A pickle of a PyTorch tensor holds its memory address, which differs in every process.
     torch = sys.modules["torch"]
     yield from (str(tensor.dtype), tuple(tensor.shape))
     if tensor.is_meta:
@@ -67,7 +67,7 @@ def _tensor(tensor: Any) -> Iterator[Any]:
         tensor = tensor.to_sparse().coalesce()
         yield tensor.indices().numpy()
         tensor = tensor.values()
-    # As bytes, since numpy lacks some of PyTorch's types.
+    # The values are hashed as bytes, since numpy lacks some of PyTorch's dtypes.
     yield from _array(tensor.resolve_conj().contiguous().reshape(-1).view(torch.uint8).numpy())
 
 

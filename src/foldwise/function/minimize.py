@@ -20,7 +20,7 @@ from foldwise.core.task import EndedEarly, Task
 from foldwise.errors import Pruned
 from foldwise.fingerprint import fingerprint
 from foldwise.fingerprint.naming import named_parts
-from foldwise.function.trial import Trial, folder_of, outcome_of
+from foldwise.function.trial import Trial, folder_of, output_of
 from foldwise.function.tuner import function_problem
 from foldwise.results import Results
 from foldwise.running import finished_search, review
@@ -94,12 +94,12 @@ def minimize(
         What proposes candidates: a name, or a strategy object.
     racing
         The rule that drops poor candidates before they have every fold. "auto" is the strategy's
-        default, and None drops none.
+        default, and None turns racing off.
     pruning
-        The rule that ends poor runs by the steps that they report. None ends none.
+        The rule that ends poor training runs by the steps that they report. None turns it off.
     n_iter, max_fits, max_time
         Budgets in candidates, calls and seconds. The first one reached stops the search. With none,
-        a grid runs whole, and any other strategy gets 50 calls per fold.
+        a grid runs in full, and any other strategy gets 50 calls per fold.
     n_iter_no_change
         Stop after this many candidates without a new best.
     metric
@@ -113,7 +113,7 @@ def minimize(
     store, name
         A SQLite file that keeps every result, and this search's name in it.
     resume
-        "check" repeats a stored call before earlier scores count. "trust" takes them unchecked.
+        "check" reuses stored scores once a repeated call reproduces one. "trust" skips that check.
         "new" starts again, and keeps the stored searches.
     n_jobs
         The number of worker processes; -1 for every core.
@@ -138,7 +138,7 @@ def minimize(
         After Ctrl-C, "return" gives the results so far, with a warning. "raise" raises the
         `KeyboardInterrupt`, which has them as `results`.
     verbose
-        0 is silent, 1 a bar, 2 a line per candidate, None a bar if interactive.
+        0 is silent, 1 a progress bar, 2 a line per candidate, None a progress bar if interactive.
 
     Examples
     --------
@@ -188,20 +188,20 @@ def maximize(
 
 
 @dataclass
-class _Call:
+class _ObjectiveEvaluator:
     objective: Objective
     with_fold: bool
     goal: Goal
-    #: Where the folders of its trials go. None if it takes no trial.
+    #: The folder that holds each `trial.dir`, or None if the objective takes no trial.
     root: Path | None
-    #: If the search itself is not logged to MLflow, what the objective logs is its own affair.
+    #: Whether the search is logged to MLflow. If not, the objective's autologging is left on.
     replaces_autolog: bool
 
     def __call__(self, task: Task) -> list[LevelScore] | EndedEarly:
         with without_autolog() if self.replaces_autolog else contextlib.nullcontext():
-            return self._outcome(task)
+            return self._output(task)
 
-    def _outcome(self, task: Task) -> list[LevelScore] | EndedEarly:
+    def _output(self, task: Task) -> list[LevelScore] | EndedEarly:
         arguments = (task.params, task.fold) if self.with_fold else (task.params,)
         task.reporter.start_clock()
         trial, result = Trial(task, self.root, self.with_fold) if self.root else None, None
@@ -213,7 +213,7 @@ class _Call:
             # A framework may wrap the exception of a callback in one of its own.
             if not task.reporter.is_pruned:
                 raise
-        return outcome_of(task, result, self.goal, folder_of(trial) if trial else None)
+        return output_of(task, result, self.goal, folder_of(trial) if trial else None)
 
 
 def _search(
@@ -234,19 +234,19 @@ def _search(
         provenance={"objective": provenance.name_of(objective), "versions": provenance.versions()},
     )
     is_logged = any(isinstance(c, Observer) and c.replaces_autolog for c in options.callbacks or [])
-    call = _Call(objective, folds is not None, problem.goal, root, is_logged)
+    evaluator = _ObjectiveEvaluator(objective, folds is not None, problem.goal, root, is_logged)
     space = as_space(space)
     plan = Plan(
         has_trials=has_trials, identity=lambda: [identity()], outputs=(root,) if root else ()
     )
-    with finished_search(problem, space, options, plan, lambda _: call, identify) as search:
+    with finished_search(problem, space, options, plan, lambda _: evaluator, identify) as search:
         results = Results(search.record)
     review(results, options)
     return results
 
 
 def _takes_trial(objective: Any, folds: int | None) -> bool:
-    """It also refuses an objective that cannot be called as it will be."""
+    """Return whether the objective takes a `trial`. Raise if its signature does not fit."""
     if not callable(objective):
         raise ValueError(f"objective must be a function of a dict of params; got {objective!r}.")
     try:
@@ -255,7 +255,7 @@ def _takes_trial(objective: Any, folds: int | None) -> bool:
         # Some built-in callables do not tell their signature.
         return False
     arguments = ["params"] if folds is None else ["params", "fold"]
-    # Optuna's objectives call their only argument so, and under that name it gets the params.
+    # Optuna users name the first argument `trial`. Here that argument still gets the params.
     keywords = {"trial": None} if "trial" in list(signature.parameters)[1:] else {}
     try:
         signature.bind(*arguments, **keywords)

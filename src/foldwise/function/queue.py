@@ -1,4 +1,4 @@
-"""Take the results that a `Tuner` is told, and share them with the other searches of its store."""
+"""Record the results that a `Tuner` is told, and share them with other searches of its store."""
 
 import math
 
@@ -13,16 +13,17 @@ from foldwise.space.values import show
 
 
 class Queue:
-    """An edit of the space starts a new search, while jobs go on telling the earlier one.
+    """Shares told results between the searches of a lineage.
 
-    So each result also goes into one table of the store, which every search of the lineage reads.
+    Editing the space starts a new search, while running jobs still tell the earlier one. So each
+    result also goes into the store's table `told`, which every search of the lineage reads.
     """
 
     def __init__(self, search: Search) -> None:
         self._search, self._store, self._view = search, search.store, search.view
 
     def catch_up(self) -> None:
-        """Take in what the other searches have been told since this one last looked."""
+        """Apply the results that the other searches have been told since the last call."""
         search, record = self._search, self._search.record
         if self._store is None or not search.is_open:
             return
@@ -40,7 +41,7 @@ class Queue:
         elif overwrite and (fit := search.fit_of(id)).result is not None:
             self._correct(fit, search.checked(output))
         elif not search.retry(id, output):
-            self._file([search.result_of(id, output, seconds)], out_of_turn=False)
+            self._record([search.result_of(id, output, seconds)], out_of_turn=False)
 
     def add(self, point: Point, outputs: dict[int, TaskOutput], overwrite: bool) -> None:
         search, view, known = self._search, self._view, self._view.find(point)
@@ -54,23 +55,23 @@ class Queue:
         for fold, fit in fits.items():
             if fit.result is None:
                 result = search.result_of(search.first_id + fit.id, outputs[fold], math.nan)
-                self._file([result], out_of_turn=False)
+                self._record([result], out_of_turn=False)
             else:
                 self._correct(fit, outputs[fold])
         if new := {fold: output for fold, output in outputs.items() if fold not in fits}:
-            self._file(amend.addition(view, point, new, search.first_folds), point=point)
+            self._record(amend.addition(view, point, new, search.first_folds), point=point)
 
     def _correct(self, fit: Fit, output: TaskOutput) -> None:
-        self._file(amend.correction(self._view, fit, output), replaces=fit.result)
+        self._record(amend.correction(self._view, fit, output), replaces=fit.result)
 
-    def _file(
+    def _record(
         self,
         new: list[events.Event],
         out_of_turn: bool = True,
         replaces: events.Result | None = None,
         point: Point | None = None,
     ) -> None:
-        """`point` is that of a candidate which may be new."""
+        """Record events and share their results. Give `point` if the candidate may be new."""
         view, record = self._view, self._search.record
         for result in (event for event in new if isinstance(event, events.Result)):
             if self._store is not None and record.id is not None:

@@ -1,4 +1,4 @@
-"""What an objective is told of its fit, and how what it returns becomes a result."""
+"""`Trial`, and the conversion of an objective's return value into a task's output."""
 
 import json
 import os
@@ -17,16 +17,16 @@ from foldwise.space.values import is_data, label
 
 
 class Trial:
-    """An objective gets one if it has a parameter named `trial`.
+    """The current fit. An objective gets one if it has a parameter named `trial`.
 
     Attributes
     ----------
     id
-        The candidate's number, as the events have it.
+        The candidate's number, as in the events.
     fold
         The fold's number, or 0 without `folds`.
     worker
-        From 0 to `n_jobs` - 1. No two running fits have the same.
+        The worker's number, from 0 to `n_jobs` - 1. No two running fits share one.
     """
 
     def __init__(self, task: Task, root: Path, has_folds: bool) -> None:
@@ -35,7 +35,7 @@ class Trial:
         self._dir: Path | None = None
 
     def report(self, value: Reported) -> None:
-        """Give the value of one more step. Raises `Pruned` if the run should end here.
+        """Report the value of one more step. Raises `Pruned` if the training run should end here.
 
         With several objectives, give a dict or a tuple with a value for each.
         """
@@ -43,13 +43,13 @@ class Trial:
 
     @property
     def dir(self) -> Path:
-        """A new, empty folder of this fit's own. It is made when it is first asked for."""
+        """An empty folder for this fit alone, created on first use."""
         if self._dir is None:
             search = f"search-{self._task.id // IDS_PER_SEARCH + 1}"
             name = f"candidate-{self.id}"
             if self._has_folds:
                 name += f"-fold-{self.fold}"
-            # No other fit's folder has this name, in any store, so it is found again after a move.
+            # The name is unique across stores, so the folder can be found again after a move.
             name += f"-{uuid.uuid4().hex[:8]}"
             self._dir = self._root / ("check" if self._task.is_check else search) / name
             self._dir.mkdir(parents=True)
@@ -60,23 +60,23 @@ class Trial:
 
 
 def folder_of(trial: Trial) -> str | None:
-    """The folder, if the objective has asked for one."""
+    """Return the trial's folder, or None if the objective never used `trial.dir`."""
     return None if trial._dir is None else str(trial._dir)
 
 
-def outcome_of(
+def output_of(
     task: Task, result: Any, goal: Goal, folder: str | None = None
 ) -> list[LevelScore] | EndedEarly:
-    """A pruned run has no score, whatever it went on to return."""
+    """Turn an objective's return value into a task's output. After pruning, it is ignored."""
     curve = task.reporter.curve
     if task.reporter.is_pruned and curve is not None:
         return EndedEarly(curve, folder)
-    # A plain number is the one metric that the search does not measure itself.
+    # A plain number stands for the first metric other than `fit_time`, which is measured.
     names = [name for name in goal.metrics if name != "fit_time"]
     metric, notes = names[0] if goal.metric and names else None, {}
     result = by_name(result)
     if goal.other_objectives and is_vector(result):
-        # The time of the call may be left out, since it is measured.
+        # The objective may leave out `fit_time`, since the search measures it.
         keys = [n for n in goal.signs if n != "fit_time" or len(result) == len(goal.signs)]
         if len(result) != len(keys):
             raise NotAScore(f"The scores must be one for each of {keys}; got {label(result)}.")
@@ -101,7 +101,7 @@ def _is_score(value: Any) -> bool:
 
 
 def _as_note(value: Any) -> Any:
-    """As a store gives it back. An object, such as a model, is kept as its label."""
+    """Return a value as a store would give it back. An object, such as a model, becomes a label."""
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     if is_data(value):

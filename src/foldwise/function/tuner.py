@@ -1,4 +1,4 @@
-"""`Tuner`: the search loop turned inside out, for those who run the fits themselves."""
+"""`Tuner`: the ask-and-tell interface, for those who run the fits themselves."""
 
 import contextlib
 import math
@@ -17,7 +17,7 @@ from foldwise.core.task import Failure, Task, TaskOutput
 from foldwise.core.training_curves import by_name
 from foldwise.errors import Pruned, Waiting
 from foldwise.function.queue import Queue
-from foldwise.function.trial import outcome_of
+from foldwise.function.trial import output_of
 from foldwise.results import Results
 from foldwise.running import results_on_errors, start_search
 from foldwise.search.options import (
@@ -56,16 +56,16 @@ class Tuner:
     folds
         The number of scores for each candidate.
     n_jobs
-        The number of tasks that you mean to have out at once. Without it, `ask` runs ahead of your
-        results only as far as it has no choice to make, as in a grid or a swarm's generation.
+        The number of tasks that you mean to run at once. Without it, `ask` gives several tasks only
+        while they do not depend on pending results, as in a grid or a swarm's generation.
     store, name
         A SQLite file that keeps every result, and this search's name in it. A tuner cannot see your
         code, so it needs the name: the same name, `direction`, `folds` and `metric` mean the same
         problem.
     resume
-        "new" starts again, and keeps the stored searches. Otherwise a stored search goes on.
+        "new" starts again, and keeps the stored searches. Otherwise a stored search is resumed.
     pruning
-        The rule that ends poor runs, for tasks that `report` their steps.
+        The rule that ends poor training runs, for tasks that `report` their steps.
     strategy, racing, n_iter, max_fits, max_time, n_iter_no_change, metric, subject_to
         As for `minimize`.
     initial, repeatable, on_result, callbacks, random_state
@@ -117,9 +117,9 @@ class Tuner:
         problem = function_problem(f"tuner:{given.name!r}", _goal(given, direction), folds)
         self._problem = replace(problem, provenance={"versions": provenance.versions()})
         self._space, self._options = as_space(space), given
-        #: By id, the tasks that this tuner has handed out, and when.
+        #: The tasks that this tuner has handed out, by id, each with the time of its `ask`.
         self._asked: dict[int, tuple[Task, float]] = {}
-        #: Whether it let go of its store by itself, because `ask` had no more tasks.
+        #: Whether the tuner closed its store by itself, because `ask` had no more tasks.
         self._has_ended = False
         self._open()
 
@@ -134,7 +134,7 @@ class Tuner:
 
     @contextlib.contextmanager
     def _changing(self) -> Iterator[Search]:
-        """The search, opened again if it let go of its store only because it had ended."""
+        """Yield the search for a change, reopening it if `ask` had closed it at its end."""
         if self._has_ended:
             self._options = self._options.changed(resume="check", initial=None)
             self._open()
@@ -144,7 +144,7 @@ class Tuner:
             yield self._search
 
     def ask(self) -> Task | None:
-        """The next task, or None when the search is over.
+        """Return the next task, or None when the search is over.
 
         Raises `Waiting` if the choice depends on a task that has not been told yet.
         """
@@ -156,7 +156,7 @@ class Tuner:
                 self._has_ended = search.view.stop_reason != "interrupted"
                 search.close()
             elif task is not None:
-                # The id may reach a job that outlives this process, and must then name this task.
+                # A job may get this id and outlive the process, so the task is saved first.
                 search.save()
                 task.reporter.start_clock()
                 self._asked[task.id] = task, time.perf_counter()
@@ -170,16 +170,16 @@ class Tuner:
         error: BaseException | str | None = None,
         overwrite: bool = False,
     ) -> None:
-        """Give a task, or its id, its score, its dict of scores, or the error that it met.
+        """Record the score, the dict of scores or the error of a task, given as a `Task` or an id.
 
-        An exception that came from outside, such as a `ConnectionError`, has the task handed out
-        once more. `overwrite` corrects a result that has been told already. `error=Pruned()`
-        ends a run at its last step; it can be left out if `report` has raised that.
+        After an error from outside the fit, such as a `ConnectionError`, the task is handed out
+        once more. `overwrite` corrects a result that has been told already. `error=Pruned()` ends a
+        training run at its last step; it can be left out if `report` has raised `Pruned`.
         """
         id = self._id_of(task)
         asked, asked_at = self._asked.get(id, (None, math.nan))
         ran = task if isinstance(task, Task) else asked
-        output = self._outcome(score, error, None if overwrite and score is not None else ran)
+        output = self._output(score, error, None if overwrite and score is not None else ran)
         with self._changing():
             self._queue.tell(id, output, time.perf_counter() - asked_at, overwrite)
         self._asked.pop(id, None)
@@ -202,7 +202,7 @@ class Tuner:
         is_list = isinstance(scores, Sequence) or getattr(scores, "ndim", 0) > 0
         folds = range(n_folds) if fold is None else [checks.whole("fold", fold, 0, n_folds - 1)]
         if len(folds) == 1 and is_list and len(scores) > 1:
-            # For a single fold, such a list can only hold one value for each objective.
+            # For a single fold, several values can only be one for each objective.
             is_list = not self._problem.goal.other_objectives
         scores = scores if is_list else [scores]
         if len(scores) != len(folds):
@@ -210,18 +210,18 @@ class Tuner:
                 f"score must be a list of {n_folds} scores, one for each fold, or one score with "
                 f"fold=; got {score!r}."
             )
-        outputs = {k: self._outcome(s, None, None) for k, s in zip(folds, scores, strict=True)}
+        outputs = {k: self._output(s, None, None) for k, s in zip(folds, scores, strict=True)}
         with self._changing():
             self._queue.add(point, outputs, overwrite)
 
     @property
     def pending(self) -> list[Task]:
-        """The tasks that are out: handed out by any run of this search, and not yet told."""
+        """The tasks that any run of this search has handed out, and that have not been told."""
         self._queue.catch_up()
         return self._search.tasks_out
 
     def release(self, task: Task | int) -> None:
-        """Have the next `ask` hand out a task, or its id, again: one that is out, or has failed."""
+        """Make the next `ask` hand out a pending or failed task again. Give the task or its id."""
         id = self._id_of(task)
         with self._changing() as search:
             search.release(id)
@@ -244,15 +244,15 @@ class Tuner:
                 )
         return task.id
 
-    def _outcome(
+    def _output(
         self, score: Score | None, error: BaseException | str | None, task: Task | None
     ) -> TaskOutput:
-        """`task` has the steps that were reported, if any were."""
+        """Turn the arguments of `tell` into a task's output. `task` holds any reported steps."""
         task, goal = task or Task(-1, {}, 0), self._search.view.goal
         if isinstance(error, Pruned) and task.reporter.curve:
             task.reporter.end_here()
         if task.reporter.is_pruned:
-            return outcome_of(task, None, goal)
+            return output_of(task, None, goal)
         if isinstance(error, Pruned):
             raise ValueError(
                 "A pruned run's steps are in the task that reported them. Tell that one."
@@ -266,7 +266,7 @@ class Tuner:
             return Failure.of(error)
         if error is not None:
             return Failure(str(error) or "Failed")
-        return outcome_of(task, score, goal)
+        return output_of(task, score, goal)
 
     @property
     def results(self) -> Results:
@@ -275,7 +275,7 @@ class Tuner:
         return Results(self._search.record)
 
     def close(self) -> None:
-        """Let go of the store. Tasks that are out stay out, and can be told to a later tuner."""
+        """Close the store. Pending tasks stay pending, and can be told to a later tuner."""
         self._has_ended = False
         self._search.close(leave_tasks_out=True)
 
@@ -287,7 +287,7 @@ class Tuner:
         if error is None or exits_well or isinstance(error, Waiting):
             self.close()
         else:
-            # This is a crash, so the tasks that this tuner handed out are handed out again.
+            # After a crash, this tuner's pending tasks are to be handed out again.
             self._search.close()
 
 
@@ -303,6 +303,6 @@ def _goal(options: Options, direction: str | None) -> Goal:
 
 
 def function_problem(identity: str, goal: Goal, folds: Any) -> Problem:
-    """The problem of a search that has no estimator."""
+    """Return the problem of a search that has no estimator."""
     n_folds = 1 if folds is None else checks.whole("folds", folds, 1, MAX_FOLDS)
     return Problem((identity,), goal, n_folds)

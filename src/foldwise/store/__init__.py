@@ -1,4 +1,4 @@
-"""Searches in a SQLite file."""
+"""Save and read searches in a SQLite file."""
 
 from foldwise.store.codec import Header
 from foldwise.store.reader import Present, Reader

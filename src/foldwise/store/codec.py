@@ -1,4 +1,4 @@
-"""A record as JSON with named fields. Changing what is written here changes the store's format."""
+"""Convert a record to and from JSON. Changing what is written here changes the store's format."""
 
 import dataclasses
 import json
@@ -23,7 +23,7 @@ from foldwise.redaction import redacted
 from foldwise.space import Space, as_point
 from foldwise.space import values as plain
 
-#: Given a digest, the blob that a store keeps under it.
+#: Returns the blob that a store keeps under a digest.
 FindBlob = Callable[[str], Blob]
 
 _EVENTS = {
@@ -65,20 +65,20 @@ dumps = json.JSONEncoder(separators=(",", ":"), default=_as_json).encode
 
 
 class Ancestry(NamedTuple):
-    """What a search has from earlier ones in its file."""
+    """What a search inherits from earlier searches in the same file."""
 
-    #: The search whose first events are also this one's, and how many. They are kept once.
+    #: The search whose log starts with the same `n_shared` events. Only that search stores them.
     base: int | None = None
     n_shared: int = 0
-    #: Each search of which it took over every result, with the length of that one's log then.
+    #: The id and log length, at the time, of each search whose results were all copied into this.
     superseded: Sequence[Sequence[int]] = ()
-    #: How many tasks it handed out under format 1 or 2, where each search numbered them from 0.
+    #: The number of tasks issued under format 1 or 2, where each search numbered them from 0.
     n_old_tasks: int = 0
 
 
 @dataclass(eq=False)
 class Header:
-    """What finds a search among the others in a file."""
+    """The facts that identify a stored search, which can be read without its log."""
 
     id: int
     name: str | None
@@ -167,10 +167,10 @@ def blobs_of_event(event: Event) -> Iterator[Blob]:
 def dump_event(event: Event) -> str:
     data = _fields_of(event)
     if isinstance(event, events.Proposed):
-        # The point and the space say the same, and can hold choices that are not plain data.
+        # The params follow from the point and the space, and may hold objects that JSON cannot.
         del data["params"]
     elif isinstance(event, events.Issued) and isinstance(event.stop_rule, PruningThresholds):
-        # Thresholds may be many, so only the checkpoint keeps them, while their task is out.
+        # Pruning thresholds can be large, so only the checkpoint keeps them, for running tasks.
         del data["stop_rule"]
     elif isinstance(event, events.BaselineSet):
         data["params"] = {n: plain.dump(redacted(value, n)) for n, value in event.params.items()}
@@ -219,13 +219,13 @@ def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Ev
 
 
 def dump_checkpoint(record: Record) -> str:
-    out = (fit for fit in record.view.awaited.values() if fit.result is None)
-    thresholds = {f.id: f.stop_rule for f in out if isinstance(f.stop_rule, PruningThresholds)}
+    running = (fit for fit in record.view.awaited.values() if fit.result is None)
+    thresholds = {f.id: f.stop_rule for f in running if isinstance(f.stop_rule, PruningThresholds)}
     return dumps(vars(record.checkpoint) | {"thresholds": thresholds})
 
 
 def restore_checkpoint(text: str, view: View) -> Checkpoint:
-    """It also gives the view's tasks that are out their pruning thresholds."""
+    """Return the checkpoint, and put the pruning thresholds back on the view's running tasks."""
     data = json.loads(text)
     for task, thresholds in data.pop("thresholds", {}).items():
         view.fits[int(task)].stop_rule = PruningThresholds(**_with_tuples(thresholds))

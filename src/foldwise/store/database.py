@@ -1,4 +1,4 @@
-"""Open a store's file safely, and turn SQLite's errors into advice."""
+"""Open a store's file safely, and turn SQLite's errors into messages that say what to do."""
 
 import contextlib
 import math
@@ -39,7 +39,7 @@ _ADVICE = {
 
 @contextlib.contextmanager
 def explained(path: Path) -> Iterator[None]:
-    """Raise `StoreError` for whatever goes wrong with the file."""
+    """Turn any SQLite error in the block into a `StoreError` with advice."""
     try:
         yield
     except sqlite3.Error as error:
@@ -50,7 +50,7 @@ def explained(path: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def decoding(path: Path) -> Iterator[None]:
-    """Raise `StoreError` for rows that cannot be what foldwise wrote."""
+    """Turn any error from decoding damaged rows in the block into a `StoreError`."""
     try:
         yield
     except (ValueError, LookupError, TypeError, AttributeError, zlib.error) as error:
@@ -65,14 +65,14 @@ def transaction(connection: sqlite3.Connection, mode: str) -> Iterator[None]:
 
 
 def is_local(path: Path) -> bool:
-    """Whether a file lies on a disk of this computer."""
+    """Return whether a file is on a local disk."""
     mounts = [m for m in psutil.disk_partitions(all=True) if path.is_relative_to(m.mountpoint)]
     nearest = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
     return nearest is not None and nearest.fstype.lower() in _LOCAL and "remote" not in nearest.opts
 
 
 def file_uri(path: PurePath) -> str:
-    """SQLite refuses a host in a URI, so the server of a Windows share goes into the path."""
+    # SQLite refuses a host in a URI, so the server of a Windows share goes into the path.
     text = "/" + path.as_posix().removeprefix("/")
     return "file://" + urllib.parse.quote(os.fsencode(text), "/:")
 
@@ -80,11 +80,11 @@ def file_uri(path: PurePath) -> str:
 def connect(
     path: Path, write: bool, most_checked: float = math.inf
 ) -> tuple[sqlite3.Connection, bool]:
-    """Open a store in the present format, and say whether that is only a copy in memory.
+    """Return a connection to a store in the current format, and whether it is to a copy in memory.
 
-    A writer migrates a file of an older format, and a reader a copy of it. Nothing is written to a
-    file that is not a sound store of a known format. Only a file of up to `most_checked` bytes is
-    read whole to see that.
+    A writer migrates a file of an older format, and a reader migrates a copy. Nothing is written to
+    a file that is not an intact store of a known format. A writer runs SQLite's integrity check,
+    which reads the whole file, only if the file has at most `most_checked` bytes.
     """
     if path.is_dir() or not (write or path.exists()):
         raise StoreError(f"There is no store at {path}. Give the path of a file.")
@@ -119,7 +119,7 @@ def connect(
 
 
 def _bring_up_to_date(connection: sqlite3.Connection, path: Path, is_copy: bool) -> None:
-    # Another process may have done this while we waited for the lock.
+    # Another process may have created or migrated the store while this one waited for the lock.
     if _is_empty(connection, path):
         for statement in (*tables.SCHEMA, *tables.QUEUE_SCHEMA):
             connection.execute(statement)
@@ -136,11 +136,11 @@ def _bring_up_to_date(connection: sqlite3.Connection, path: Path, is_copy: bool)
 
 
 def _is_empty(connection: sqlite3.Connection, path: Path) -> bool:
-    (tables,) = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()
+    (n_tables,) = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()
     (application,) = connection.execute("PRAGMA application_id").fetchone()
     (version,) = connection.execute("PRAGMA user_version").fetchone()
     # SQLite takes a file of one byte for an empty database.
-    if not (tables or application or version) and path.stat().st_size != 1:
+    if not (n_tables or application or version) and path.stat().st_size != 1:
         return True
     if application != APPLICATION_ID:
         raise StoreError(f"The store {path} {_ADVICE['NOTADB']}.")
@@ -154,7 +154,7 @@ def _is_empty(connection: sqlite3.Connection, path: Path) -> bool:
 
 @contextlib.contextmanager
 def unless_busy(connection: sqlite3.Connection, seconds: float) -> Iterator[None]:
-    """Give up quietly if others keep the file locked for this long."""
+    """Skip the rest of the block, without an error, if the file stays locked for `seconds`."""
     connection.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
     try:
         yield
@@ -166,27 +166,27 @@ def unless_busy(connection: sqlite3.Connection, seconds: float) -> Iterator[None
 
 
 def flush(connection: sqlite3.Connection, local: bool) -> None:
-    """Take the journal that suits the disk, and move what the log holds into the main file.
+    """Set the journal mode that suits the disk, and move the write-ahead log into the main file.
 
-    While others are using the file, it keeps the journal that it has.
+    The mode stays as it is while other connections are using the file.
     """
     with unless_busy(connection, 0):
         mode = connection.execute(f"PRAGMA journal_mode = {'WAL' if local else 'DELETE'}")
         if mode.fetchall() == [("wal",)]:
             connection.execute("PRAGMA synchronous = NORMAL")
-            # The log opens at the first read, and cannot be checkpointed before.
+            # SQLite opens the write-ahead log at the first read, and cannot flush it before.
             connection.execute("SELECT count(*) FROM searches").fetchall()
             connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
 
 def disconnect(connection: sqlite3.Connection) -> None:
-    """Close a writer's connection, leaving one file that opens anywhere, read-only too."""
+    """Close a writer's connection, leaving a single file that opens anywhere, even read-only."""
     with contextlib.closing(connection), contextlib.suppress(sqlite3.Error):
         flush(connection, local=False)
 
 
 def file_number(path: Path | str) -> int | None:
-    """What tells a file from another that takes its name later. None if there is none."""
+    """Return a file's inode, which changes if the file is replaced, or None if it is missing."""
     try:
         return os.stat(path).st_ino
     except OSError:

@@ -1,4 +1,4 @@
-"""Turn a store of format 3 into format 4. Formats 1 and 2 come here by way of `migration`."""
+"""Convert a store of format 3 to format 4. `migration` first brings formats 1 and 2 to 3."""
 
 import json
 import sqlite3
@@ -23,7 +23,7 @@ _KINDS = {
 
 
 def migrate(db: sqlite3.Connection, is_older: bool) -> None:
-    """`is_older` says that every search has only just come from format 1 or 2."""
+    """Convert the store. `is_older` means that its searches have just come from format 1 or 2."""
 
     def find_blob(digest: str) -> Blob:
         return Blob(digest, lambda: tables.read_blob(db, digest))
@@ -58,8 +58,9 @@ def _from_base(base: dict[str, Any]) -> Ancestry:
 
 
 def _count_old_tasks(db: sqlite3.Connection, id: int) -> int:
-    """A migration knows no times, so its events follow a start without one, up to one with."""
+    """Return the number of tasks that a search issued under format 1 or 2."""
     query = "SELECT kind, data FROM events WHERE search = ? AND kind IN ('Started', 'Issued')"
+    # Migrated events come after a `Started` that has no time, and before the first that has one.
     count, is_old = 0, False
     for kind, text in db.execute(f"{query} ORDER BY number", (id,)):
         if kind == "Started" and json.loads(text)["time"] is not None:
@@ -74,14 +75,14 @@ def _rows(db: sqlite3.Connection, table: str, where: str = "") -> list[tuple[Any
 
 
 def _rewrite(db: sqlite3.Connection, table: str, where: str, change: Callable[[Any], None]) -> None:
-    """Change in place the JSON of the rows that meet a condition."""
+    """Apply `change` to the JSON of each row that the `where` clause selects."""
     for *keys, text in _rows(db, table, where):
         change(data := json.loads(text))
         tables.replace_row(db, table, *keys, codec.dumps(data))
 
 
 def _name_kind_of_levels(proposed: dict[str, Any]) -> None:
-    """Format 3 had a flag for each kind."""
+    """Replace format 3's flags, one for each kind of level, by the name of the kind."""
     if "parameter" in (levels := proposed.get("levels", {})):
         flagged = [name for flag, name in _KINDS.items() if levels.pop(flag, False)]
         proposed["levels"] = {"kind": next(iter(flagged), "Sizes")} | levels
@@ -90,8 +91,8 @@ def _name_kind_of_levels(proposed: dict[str, Any]) -> None:
 def _name_stop_rule(issued: dict[str, Any]) -> None:
     if "watch" in issued:
         issued["stop_rule"] = issued.pop("watch")
-    elif (bars := issued.pop("bars", None)) is not None:
-        issued["stop_rule"] = {"steps": []} | ({} if "fronts" in bars else bars)
+    elif (thresholds := issued.pop("bars", None)) is not None:
+        issued["stop_rule"] = {"steps": []} | ({} if "fronts" in thresholds else thresholds)
 
 
 def _update_checkpoint(checkpoint: dict[str, Any]) -> None:
@@ -100,7 +101,7 @@ def _update_checkpoint(checkpoint: dict[str, Any]) -> None:
 
 
 def _remove_screenings(db: sqlite3.Connection) -> None:
-    """Format 3 had fits on shares of the rows, whose scores were in no table."""
+    """Remove format 3's screening fits, which used a share of the rows and were in no table."""
     query = """SELECT 1 FROM events WHERE kind = 'Proposed' AND data LIKE '%"shares":%'"""
     if not db.execute(query).fetchone():
         return
@@ -123,7 +124,10 @@ def _remove_screenings(db: sqlite3.Connection) -> None:
 
 
 def _without_screenings(log: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
-    """They still count as fits, and a candidate that got no further keeps its share as a note."""
+    """Return a log without its screening fits, which still count in `n_fits`.
+
+    A candidate that was only screened keeps its share of the rows as a note.
+    """
     new: list[tuple[str, Any]] = []
     tasks: dict[int, int] = {}
     shares: dict[int, float] = {}
@@ -149,7 +153,10 @@ def _without_screenings(log: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
 
 
 def _share_results(db: sqlite3.Connection, header: Header, find_blob: codec.FindBlob) -> None:
-    """A queue of format 3 read its other searches anew for each job, and may lack their latest."""
+    """Copy a job queue's scores into the table `told`, for the other searches of its lineage.
+
+    In format 3, a queue reread those searches for each job, so it may lack their latest results.
+    """
     space = tables.read_space(db, header.id, None)
     view = View(space, header.problem.n_folds, header.problem.goal)
     for row in tables.read_log(db, header.id, range(tables.read_checkpoint(db, header.id)[0])):

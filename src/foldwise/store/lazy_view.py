@@ -1,7 +1,7 @@
-"""A view of a long queue that reads a candidate's events only when something asks for them.
+"""A view of a long job queue that reads a candidate's events only when they are needed.
 
-A job touches a few candidates, so it starts from an *index*: the view's own arrays and counts at
-some length of the log, and the candidate that each event and each task belongs to.
+A job touches few candidates, so it starts from an *index*. That holds the view's arrays and counts
+at some length of the log, and the candidate that each event and each task belongs to.
 """
 
 import io
@@ -20,7 +20,7 @@ from foldwise.core.goal import Goal
 from foldwise.core.view import View
 from foldwise.space import Space
 
-#: A log of this many events gets an index, which is made anew after so many more.
+#: A log gets an index at `_LEAST_EVENTS` events, and a new one after each `_RENEWAL` more.
 _LEAST_EVENTS, _RENEWAL = 2000, 500
 _SETS = (
     "pending", "due", "left_out", "retried", "retracted", "failed_from_outside", "failed", "spent",
@@ -28,17 +28,17 @@ _SETS = (
 _VALUES = ("finalist", "stop_reason", "n_levels", "iteration", "iterations_before", "n_extra_fits")
 _ARRAYS = (*_SETS, "awaited", "arrived", "scores", "unit", "keys", "event_owners", "fit_owners")
 
-#: Gives the events with these numbers.
+#: Returns the events that have these numbers.
 ReadEvents = Callable[[Sequence[int]], list[Event]]
 
 
-def is_due_an_index(view: View, n_indexed: int) -> bool:
-    """An index has no room for fronts or training curves."""
+def needs_new_index(view: View, n_indexed: int) -> bool:
+    # An index cannot hold Pareto fronts or training curves, so searches with those get none.
     is_long = len(view.log) >= max(_LEAST_EVENTS, n_indexed + _RENEWAL)
     return is_long and view.goal.is_plain and not view.first_curves
 
 
-def index_of(view: View) -> bytes:
+def dump_index(view: View) -> bytes:
     old = view.index if isinstance(view, LazyView) else {}
 
     def extended(name: str, items: Sequence[Any], number_of: Callable[[Any], int]) -> np.ndarray:
@@ -63,14 +63,14 @@ def _hash(key: tuple[str, ...]) -> int:
     return zlib.crc32(ascii(key).encode()) >> 1
 
 
-#: What stands for the candidate of the guides' event, and of any other event that has none.
-_GUIDES, _NOBODY = -2, -1
+#: The owner that an index records for a `Guided` event, and for other events with no candidate.
+_GUIDES, _NO_OWNER = -2, -1
 
 
 def _owner(event: Any, fit_owners: np.ndarray) -> int:
     if hasattr(event, "task"):
         return int(fit_owners[event.task])
-    return getattr(event, "candidate", _GUIDES if isinstance(event, events.Guided) else _NOBODY)
+    return getattr(event, "candidate", _GUIDES if isinstance(event, events.Guided) else _NO_OWNER)
 
 
 class LazyView(View):
@@ -99,8 +99,8 @@ class LazyView(View):
 
     def _load_events(self, numbers: list[int]) -> None:
         items = self._events.items
-        is_most = len(numbers) > len(items) / 10
-        wanted = range(numbers[0], numbers[-1] + 1) if is_most else numbers
+        is_many = len(numbers) > len(items) / 10
+        wanted = range(numbers[0], numbers[-1] + 1) if is_many else numbers
         for number, event in zip(wanted, self._read(wanted), strict=True):
             items[number] = items[number] or event
 
@@ -111,10 +111,10 @@ class LazyView(View):
         self._candidates.load(np.flatnonzero(self.index["keys"] == _hash(key)).tolist())
 
     def _load_candidates(self, ids: list[int]) -> None:
-        """A candidate's state follows from its own events alone."""
+        """Rebuild these candidates and their fits, which depend only on their own events."""
         numbers = np.flatnonzero(np.isin(self.index["event_owners"], ids)).tolist()
         self._events.load(numbers)
-        part = _Part(self)
+        part = _PartialView(self)
         for number in numbers:
             part.apply(self._events[number])
         for candidate in part.candidates:
@@ -124,8 +124,8 @@ class LazyView(View):
             self._fits.items[fit.id] = fit
 
 
-class _Part(View):
-    """A view of some of another's candidates."""
+class _PartialView(View):
+    """A view that holds only some of the candidates of another view."""
 
     def __init__(self, whole: View) -> None:
         super().__init__(whole.space, whole.n_folds, whole.goal)
@@ -142,22 +142,22 @@ class _ById(dict[int, Any]):
 
 
 class _LazyList(Sequence[Any]):
-    """Its first items are None until `fill` is given their places."""
+    """A list that starts with `n_unread` placeholders, and calls `fill` to load those in use."""
 
     def __init__(self, n_unread: int, fill: Callable[[list[int]], None]) -> None:
         self.items: list[Any] = [None] * n_unread
         self.append, self._fill = self.items.append, fill
 
-    def load(self, places: Sequence[int]) -> None:
-        if missing := [place for place in places if self.items[place] is None]:
+    def load(self, positions: Sequence[int]) -> None:
+        if missing := [position for position in positions if self.items[position] is None]:
             self._fill(missing)
 
     def __len__(self) -> int:
         return len(self.items)
 
     def __getitem__(self, where: Any) -> Any:
-        places = range(len(self.items))[where]
-        self.load(places if isinstance(places, range) else [places])
+        positions = range(len(self.items))[where]
+        self.load(positions if isinstance(positions, range) else [positions])
         return self.items[where]
 
     def __iter__(self) -> Iterator[Any]:

@@ -1,4 +1,4 @@
-"""Keep a second process out of a running search, with a lock that dies with its owner."""
+"""Keep a second process out of a running search, with a lock that ends when its owner dies."""
 
 import os
 import sqlite3
@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 class _SqliteLock:
-    """An exclusive transaction on an empty file, which Windows and earlier releases use."""
+    """A lock by an exclusive transaction on an empty file, for Windows and earlier releases."""
 
     def __init__(self, path: Path) -> None:
         self._db = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
@@ -33,7 +33,7 @@ else:
     import fcntl
 
     class _SystemLock:
-        """SQLite's locks end when the process closes any handle on the file, as a backup does."""
+        """Uses `flock`: SQLite's locks end if any handle on the file is closed, as in a backup."""
 
         def __init__(self, path: Path) -> None:
             self._file = path.open("ab", buffering=0)
@@ -52,7 +52,7 @@ else:
     _OPEN: weakref.WeakSet[_SystemLock] = weakref.WeakSet()
 
     def _close_all() -> None:
-        """A fork that kept a file open would hold its lock after the owner's death."""
+        # A forked child that kept a file open would hold its lock after the owner's death.
         for lock in list(_OPEN):
             lock.close()
 
@@ -82,7 +82,7 @@ class Lock:
 
 
 def is_taken(store: Path, search: int) -> bool:
-    """By this release or by an earlier one."""
+    """Return whether a search is locked, by this release of foldwise or by an earlier one."""
     if not _lock_path(store, search).exists():
         return False
     for kind in (_SystemLock, _SqliteLock):

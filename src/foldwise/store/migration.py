@@ -1,10 +1,10 @@
-"""Turn a store of format 1 or 2 into the present format.
+"""Convert a store of format 1 or 2 to the current format.
 
 Those formats kept the latest state of each candidate and fit as rows of JSON lists. Format 2 only
-added fields at the ends of those lists. The log that is made here folds into that same state.
+added fields at the ends of those lists. This module builds a log that replays to that same state.
 
-A smaller ensemble had a candidate of its own there. It keeps it, so that every id stays as it was,
-and its scores become results that cost nothing.
+They also had a separate candidate for each smaller ensemble that a fit scored. Those candidates are
+kept, so that no id changes, and their scores become reused results, which cost no budget.
 """
 
 import ast
@@ -51,13 +51,13 @@ class _Candidate(NamedTuple):
 class _Fit(NamedTuple):
     fold: int
     members: list[int]
-    outcomes: list[list[Any]]
+    outputs: list[list[Any]]
     fit_time: float
-    #: Counted from 1 in the order of arrival; 0 for a task that was out.
+    #: The order in which the result arrived, from 1; or 0 if the task was still running.
     arrival: int
 
 
-class _Outcome(NamedTuple):
+class _Output(NamedTuple):
     metrics: dict[str, float]
     error: str | None
     train_metrics: dict[str, float]
@@ -67,7 +67,7 @@ class _Outcome(NamedTuple):
 
 
 def migrate(db: sqlite3.Connection, version: int) -> None:
-    """Call this inside one transaction, so that a kill leaves either the old file or the new."""
+    """Convert the store. Call this in one transaction, so a kill leaves the old file or the new."""
     if version < 3:
         for name in _OLD_TABLES:
             db.execute(f"ALTER TABLE {name} RENAME TO old_{name}")
@@ -99,11 +99,11 @@ def _read(db: sqlite3.Connection, id: int) -> Record:
         view.apply(events.Guided(tuple(map(as_point, points)), scores))
     candidates = [_Candidate(*row) for row in rows("candidates")]
     fits = [_Fit(*row) for row in rows("fits")]
-    _propose(view, candidates, fits, progress)
-    _score(view, fits, progress)
+    _add_candidates(view, candidates, fits, progress)
+    _add_results(view, fits, progress)
     _set_statuses(view, candidates, progress)
     strategy, checkpoint = _strategy(header["strategy"]), _checkpoint(progress, space)
-    # Searches of one name shared their scores whenever their fingerprints agreed.
+    # In these formats, searches of one name shared their scores if their fingerprints agreed.
     lineage = problem.fingerprints[0]
     return Record(name, problem, header["setup"], strategy, view, checkpoint, lineage, id)
 
@@ -111,7 +111,7 @@ def _read(db: sqlite3.Connection, id: int) -> Record:
 def _problem(old: dict[str, Any], packed_splits: bytes) -> Problem:
     splits = None
     if packed_splits:
-        # The differences of: the count of arrays, their lengths, and their rows.
+        # The array is delta-encoded. It holds the number of arrays, their lengths, then their rows.
         numbers = np.frombuffer(zlib.decompress(packed_splits), "<i8").cumsum()
         start = 1 + numbers[0]
         arrays = np.split(numbers[start:], numbers[1 : start - 1].cumsum())
@@ -126,16 +126,16 @@ def _blob(text: str) -> Blob | None:
 
 
 def _strategy(text: str) -> StrategyInfo:
-    """These formats kept a strategy as the text of a call."""
+    """Parse a strategy's `repr`, which is all that formats 1 and 2 kept of it."""
     name, _, options = text.partition("(")
     numbers = re.findall(r"\b(\w+)=(?:np\.\w+\()?(-?\d[\d.]*(?:e[+-]?\d+)?)", options)
     return StrategyInfo(name, {option: ast.literal_eval(value) for option, value in numbers}, text)
 
 
-def _propose(
+def _add_candidates(
     view: View, candidates: list[_Candidate], fits: list[_Fit], progress: dict[str, Any]
 ) -> None:
-    stopped_early = {f.members[0] for f in fits if f.outcomes and _Outcome(*f.outcomes[0]).rounds}
+    stopped_early = {f.members[0] for f in fits if f.outputs and _Output(*f.outputs[0]).rounds}
     view.apply(events.Started(None))
     for id, old in enumerate(candidates):
         point = as_point(old.point)
@@ -156,25 +156,25 @@ def _propose(
             view.apply(events.Started(None, new_budget=True))
 
 
-def _score(view: View, fits: list[_Fit], progress: dict[str, Any]) -> None:
+def _add_results(view: View, fits: list[_Fit], progress: dict[str, Any]) -> None:
     for id, old in enumerate(fits):
         view.apply(events.Issued(id, old.members[0], old.fold))
     for _, id in sorted((fit.arrival, id) for id, fit in enumerate(fits) if fit.arrival):
         old = fits[id]
-        for member, outcome in zip(old.members, old.outcomes, strict=True):
+        for member, output in zip(old.members, old.outputs, strict=True):
             task, is_own = id, member == old.members[0]
             if not is_own:
                 task = len(view.fits)
                 view.apply(events.Issued(task, member, old.fold))
-            # Only the number of results that came from earlier searches was kept.
+            # These formats kept only how many results came from earlier searches, not which.
             reused = not is_own or old.arrival <= progress["fits_before"]
-            result = _result(_Outcome(*outcome))
+            result = _result(_Output(*output))
             view.apply(events.result_of(task, member, old.fold, result, old.fit_time, reused))
             if id < progress["absorbed"]:
                 view.apply(events.Used(task))
 
 
-def _result(old: _Outcome) -> TaskOutput:
+def _result(old: _Output) -> TaskOutput:
     if old.error and not old.metrics:
         return Failure(old.error, reads_as_outside(old.error))
     score = LevelScore(
@@ -224,7 +224,7 @@ def _checkpoint(old: dict[str, Any], space: Space) -> Checkpoint:
 
 
 def _sizes(space: Space, proposal: dict[str, Any]) -> list[int] | None:
-    """Each smaller ensemble was a whole proposal, which differed from its host in one code."""
+    """Return a proposal's smaller ensemble sizes. Each was a copy of it with one code changed."""
     if proposal["smaller"] is None:
         return None
     return [

@@ -25,20 +25,22 @@ from foldwise.store import codec, database, tables
 from foldwise.store.codec import Header
 from foldwise.store.lazy_view import LazyView
 
-#: A job of a queue has a file of up to this many bytes checked whole. Each row that it reads from
-#: a larger one still has its checksum.
+#: A job of a queue runs SQLite's integrity check only on a file of up to this many bytes. In a
+#: larger file, each row that it reads is still verified by its checksum.
 _MOST_CHECKED_BY_JOB = 1 << 20
 
 
 @dataclass
 class Present:
+    """The search that is about to run, which stored searches are compared with."""
+
     space: Space
     problem: Problem
-    #: Gives what the problem's fingerprint was made from.
+    #: Returns the objects that the problem's fingerprint was made from.
     identity: Callable[[], Sequence[Any]]
-    #: Its space, strategy and rules, as the objects that identify them.
+    #: The objects that identify the space, the strategy and the rules.
     settings: Sequence[Any]
-    #: Whether it opens the store for each job, and so must not read more than the job needs.
+    #: Whether the store is opened for each job, which must then read no more than it needs.
     is_queue: bool
 
     @cached_property
@@ -47,12 +49,12 @@ class Present:
 
     @cached_property
     def _old_fingerprints(self) -> tuple[str, str]:
-        """Formats 1 and 2 took bytecode as it is."""
+        """The problem's and the setup's fingerprints as formats 1 and 2 made them."""
         identity = fingerprint(*self.identity(), raw_bytecode=True)
         return identity, fingerprint(*self.settings, raw_bytecode=True)
 
-    def recognised(self, header: Header) -> Header:
-        """A search of format 1 or 2 gets today's fingerprints wherever its old ones agree."""
+    def upgraded(self, header: Header) -> Header:
+        """Give a header of format 1 or 2 the current fingerprints, where its old ones match."""
         if not header.has_old_fingerprints:
             return header
         identity, setup = self._old_fingerprints
@@ -82,33 +84,33 @@ class Reader:
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
-        """See the file at one moment. For a writer, also keep other writers waiting."""
+        """Read the file as it is at one moment. A writer also makes other writers wait."""
         mode = "IMMEDIATE" if self._write else "DEFERRED"
         with database.explained(self.path), database.transaction(self._db, mode):
             yield
 
     def headers(self) -> list[Header]:
-        """Every search, the one that was run last first."""
+        """Return the header of every search, the most recently run first."""
         with database.decoding(self.path):
             headers = tables.read_headers(self._db, self._find_blob)
-        return list(map(self._present.recognised, headers)) if self._present else headers
+        return list(map(self._present.upgraded, headers)) if self._present else headers
 
     def space_of(self, header: Header, given: Space | None = None) -> Space:
-        """Its secrets are labels, unless the `given` space or the present one has them too."""
+        """Return a search's space. Secrets are labels, unless `given` or `present` has them."""
         given = given or (self._present.space if self._present else None)
         with database.decoding(self.path):
             return tables.read_space(self._db, header.id, given.secrets if given else None)
 
     def read(self, header: Header, space: Space | None = None) -> Record:
-        """A search, with the late results and the corrections that were told since it last ran.
+        """Return a search, with the late results and corrections told since it last ran.
 
-        `space` must equal the saved one. It brings the real objects in place of their labels.
+        `space` must equal the stored space. It supplies the real objects in place of their labels.
         """
         record = self._read_as_saved(header, space)
         with database.decoding(self.path):
             for _, told in self._told_since(record):
                 new = amend.hearing(record.view, header.id, told, record.view.n_folds)
-                # It takes up the points of later searches only if it is run again.
+                # A search takes over the candidates of later searches only when it runs again.
                 is_later = told.owner > header.id and any(isinstance(e, Issued) for e in new)
                 for event in () if is_later else new:
                     record.view.apply(event)
@@ -144,7 +146,7 @@ class Reader:
 
     @contextlib.contextmanager
     def _connection(self, header: Header) -> Iterator[sqlite3.Connection]:
-        """A lazy view may outlive this connection, and must then find its search in the file."""
+        """Yield the connection, or a new one for a lazy view that is read after `close`."""
         with database.explained(self.path):
             if self._is_connected:
                 yield self._db
@@ -160,7 +162,7 @@ class Reader:
         return [(number, codec.restore_told(text, space, self._find_blob)) for number, text in rows]
 
     def not_superseded(self, headers: list[Header]) -> list[Header]:
-        """Less the searches of which another one among them has taken over every result."""
+        """Return the headers without the searches whose results were all copied into another."""
         with database.decoding(self.path):
             superseded = {
                 id

@@ -1,4 +1,4 @@
-"""The tables of the present format, and how a record goes into them and comes out.
+"""The tables of the current format, and the functions that write and read their rows.
 
 Every row ends in a checksum of its other columns, so that damage is never read as a result.
 """
@@ -88,7 +88,7 @@ def _write_blobs(db: sqlite3.Connection, blobs: Iterable[Blob]) -> None:
 
 
 def read_headers(db: sqlite3.Connection, find_blob: FindBlob) -> list[Header]:
-    """Every search, the one that was run last first."""
+    """Return the header of every search, the most recently run first."""
     rows = list(map(checked, db.execute("SELECT * FROM searches ORDER BY last_run DESC")))
     checkpoints = [search for (search,) in db.execute("SELECT search FROM checkpoints")]
     if sorted(id for id, *_ in rows) != sorted(checkpoints):
@@ -102,16 +102,16 @@ def read_space(db: sqlite3.Connection, id: int, secrets: dict[str, Any] | None) 
 
 
 def read_checkpoint(db: sqlite3.Connection, id: int) -> tuple[int, str]:
-    """The length of a search's log, and its checkpoint as text."""
+    """Return the length of a search's log, and its checkpoint as text."""
     (row,) = db.execute("SELECT * FROM checkpoints WHERE search = ?", (id,))
     _, n_events, checkpoint = checked(row)
     return n_events, checkpoint
 
 
 def read_log(db: sqlite3.Connection, id: int, numbers: Sequence[int]) -> list[tuple[str, str]]:
-    """The kind and text of a search's events with these ascending numbers.
+    """Return the kind and text of a search's events with these ascending numbers.
 
-    The earliest may be kept under its base.
+    Events that it shares with its base search (see `Ancestry`) are read from that search's rows.
     """
     rows: list[tuple[Any, ...]] = []
     query = "SELECT * FROM events WHERE search = ? AND number >= ? AND number < ? ORDER BY number"
@@ -132,7 +132,7 @@ def read_log(db: sqlite3.Connection, id: int, numbers: Sequence[int]) -> list[tu
 
 
 def write_told(db: sqlite3.Connection, lineage: str, told: Told) -> int:
-    """Append a result, and return its number."""
+    """Append a result that a `Tuner` was told, and return its number."""
     (latest,) = db.execute("SELECT max(number) FROM told").fetchone()
     row = with_checksum((latest or 0) + 1, lineage, codec.dump_told(told))
     db.execute("INSERT INTO told VALUES (?, ?, ?, ?)", row)
@@ -140,7 +140,7 @@ def write_told(db: sqlite3.Connection, lineage: str, told: Told) -> int:
 
 
 def read_told(db: sqlite3.Connection, lineage: str, after: int) -> list[tuple[int, str]]:
-    """The number and text of each later result of a lineage."""
+    """Return the number and text of each result of a lineage that is numbered above `after`."""
     query = "SELECT * FROM told WHERE number > ? AND lineage = ? ORDER BY number"
     return [(n, text) for n, _, text in map(checked, db.execute(query, (after, lineage)))]
 
@@ -150,7 +150,7 @@ def write_index(db: sqlite3.Connection, id: int, data: bytes) -> None:
 
 
 def read_index(db: sqlite3.Connection, id: int) -> bytes | None:
-    """The log can stand in for an index, so a damaged one is as good as none."""
+    """Return a search's index, or None if it is missing or damaged: the log can replace it."""
     rows = db.execute("SELECT data, checksum FROM indexes WHERE search = ?", (id,)).fetchall()
     return next((data for data, checksum in rows if zlib.crc32(data, id) == checksum), None)
 

@@ -23,7 +23,7 @@ from foldwise.redaction import redact
 from foldwise.search.options import Observation, Observer
 from foldwise.space.values import is_data, stand_ins
 
-#: By search, the sender of its latest run in this process.
+#: The latest sender of each search in this process, by the search's key.
 _SENDERS: weakref.WeakValueDictionary[str, Sender] = weakref.WeakValueDictionary()
 
 
@@ -31,19 +31,19 @@ _SENDERS: weakref.WeakValueDictionary[str, Sender] = weakref.WeakValueDictionary
 class MLflow(Observer):
     """A callback that logs a search to MLflow: a parent run, and a child run for each candidate.
 
-    A stored search goes on in the same run when it resumes. The server is called from a thread, so
-    one that is slow or down never holds up a fit.
+    A resumed search logs to the same parent run. The server is called from a background thread, so
+    a server that is slow or down never delays a fit.
 
     Parameters
     ----------
     experiment
         The name of the experiment, which is created if need be. None means MLflow's active one.
     tracking_uri
-        None means the one that MLflow is set to.
+        The address of the tracking server. None means MLflow's current setting.
     log_model
         Whether to log the models that a `SearchCV` has refitted.
     wait
-        The most seconds that the end of a search waits for the server. The rest is sent later.
+        The maximum seconds that a finished search waits for the server. The rest is sent later.
     """
 
     experiment: str | None = None
@@ -86,7 +86,7 @@ class _Tracking(Observation):
         if isinstance(event, events.Started) and not self._has_started:
             self._has_started = True
             self._sender.send("start", lambda runs: None)
-            # What an earlier run could not send goes now. The rest is found to be there already.
+            # Send what an earlier run could not. Candidates that the server has are skipped.
             for candidate in view.candidates:
                 if candidate.status != "pending":
                     self._send_child(candidate)
@@ -103,8 +103,8 @@ class _Tracking(Observation):
 
     def close(self, models: Mapping[str, Any], X: Any) -> None:
         content = layout.parent_content(self._record)
-        # The job keeps the folder for as long as it waits.
-        folder = _saved(models, X) if models and self._options.log_model else None
+        # The job's closure keeps this temporary folder alive until the job has run.
+        folder = _save_models(models, X) if models and self._options.log_model else None
         self._sender.send(
             "parent", lambda runs: runs.write_parent(content, folder and Path(folder.name))
         )
@@ -123,7 +123,7 @@ class _Tracking(Observation):
 
 
 def _connector(options: MLflow, key: str, name: str) -> functools.partial[Any]:
-    """MLflow's settings are read now, in the user's thread, where its active run is known."""
+    """Return a function that connects. MLflow's active run is per thread, so it is read now."""
     import mlflow
 
     from foldwise.callbacks.mlflow.runs import Runs
@@ -140,7 +140,7 @@ def _connector(options: MLflow, key: str, name: str) -> functools.partial[Any]:
     return functools.partial(Runs, uri, experiment, experiment_id or "0", key, name, outer)
 
 
-def _saved(models: Mapping[str, Any], X: Any) -> tempfile.TemporaryDirectory[str] | None:
+def _save_models(models: Mapping[str, Any], X: Any) -> tempfile.TemporaryDirectory[str] | None:
     import mlflow.sklearn
 
     for model in models.values():
@@ -165,7 +165,7 @@ def _saved(models: Mapping[str, Any], X: Any) -> tempfile.TemporaryDirectory[str
 
 
 def _signature(model: Any, X: Any) -> Any:
-    """The types of a model's inputs and outputs, or None if MLflow has no names for them."""
+    """Return a model's MLflow signature, or None if MLflow cannot infer it."""
     from mlflow.models import infer_signature
 
     with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):

@@ -1,4 +1,4 @@
-"""A search as MLflow's runs, laid out as its autologging lays out `GridSearchCV`."""
+"""Lay out a search as MLflow runs, in the way that MLflow's autologging does for `GridSearchCV`."""
 
 import re
 import textwrap
@@ -26,7 +26,7 @@ _LONGEST_KEY, _LONGEST_VALUE = 250, 6000
 
 @dataclass(frozen=True)
 class Content:
-    """What is written to one run."""
+    """What is written to one MLflow run."""
 
     name: str
     status: str
@@ -38,7 +38,7 @@ class Content:
 
 
 def key_of(record: Record) -> str:
-    """The same for every run of a stored search, wherever its store has been moved to."""
+    """Return a key for a search. A stored search keeps it when resumed, even in a moved store."""
     if record.id is None:
         return uuid.uuid4().hex
     starts = [e for e in record.view.log if isinstance(e, events.Started) and e.new_budget]
@@ -61,13 +61,13 @@ def parent_content(record: Record) -> Content:
     files = {"cv_results.csv": _csv(results.table(), results.rows)}
     if record.view.goal.other_objectives:
         files["pareto.csv"] = _csv(results.pareto(), results.rows)
-    # The description is read as Markdown, in which indented text stays text.
+    # MLflow renders the description as Markdown, which shows indented text verbatim.
     tags = {"mlflow.note.content": _value(textwrap.indent(repr(results), "    ")), **params}
     is_over = results.stop_reason != "interrupted"
     return Content(
         name_of(record),
         "KILLED" if not is_over else "FINISHED" if results.snapshot.front else "FAILED",
-        # A param can never be changed, so it waits for the end of the search.
+        # MLflow cannot change a param, so params are sent only when the search is over.
         params if is_over else {},
         {name: value for name, value in metrics.items() if value is not None},
         tags,
@@ -76,7 +76,7 @@ def parent_content(record: Record) -> Content:
 
 
 def child_content(record: Record, candidate: Candidate) -> Content:
-    """Of the level that stands for the candidate."""
+    """Return the content of a candidate's child run, from the level that represents it."""
     row = next(row for row in rows_of(record.view, [candidate]) if row.is_own_level)
     tags = {name: v for _, score in row.folds.values() for name, v in (score.notes or {}).items()}
     tags |= {"status": row.status, "origin": row.origin, **row.notes, "error": row.error}
@@ -84,24 +84,24 @@ def child_content(record: Record, candidate: Candidate) -> Content:
         f"iteration {candidate.iteration}" if candidate.iteration else f"initial {candidate.id}",
         "FAILED" if row.status == "failed" else "FINISHED",
         _texts(row.shown),
-        _with_valid_keys(_metrics(row, is_whole=len(row.folds) == record.view.n_folds)),
+        _with_valid_keys(_metrics(row, has_all_folds=len(row.folds) == record.view.n_folds)),
         _texts({name: value for name, value in tags.items() if value is not None}),
     )
 
 
-def _metrics(row: Row, is_whole: bool) -> dict[str, float]:
-    sound = [(fit, score) for fit, score in row.folds.values() if not score.error]
-    metrics = {"n_folds": float(len(sound))}
-    if not sound or row.error:
+def _metrics(row: Row, has_all_folds: bool) -> dict[str, float]:
+    scored = [(fit, score) for fit, score in row.folds.values() if not score.error]
+    metrics = {"n_folds": float(len(scored))}
+    if not scored or row.error:
         return metrics
-    names = list(sound[0][1].metrics)
-    # A mean over some folds must not be sorted among those over all of them.
-    prefix = "" if is_whole else "partial_"
+    names = list(scored[0][1].metrics)
+    # A mean over some folds gets another name, so that it is not sorted among the full means.
+    prefix = "" if has_all_folds else "partial_"
     for name in names:
         label, scores = "score" if len(names) == 1 else name, row.scores(name)
         metrics[f"{prefix}mean_test_{label}"] = float(np.mean(scores))
         metrics[f"{prefix}std_test_{label}"] = float(np.std(scores))
-    return metrics | {"mean_fit_time": float(np.mean([fit.fit_time for fit, _ in sound]))}
+    return metrics | {"mean_fit_time": float(np.mean([fit.fit_time for fit, _ in scored]))}
 
 
 def _csv(table: pd.DataFrame, rows: list[Row]) -> str:
@@ -115,7 +115,7 @@ def _csv(table: pd.DataFrame, rows: list[Row]) -> str:
 
 
 def _cell(value: Any) -> Any:
-    """A spreadsheet runs text that starts as a formula does, unless an apostrophe comes first."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if is_formula else value
 

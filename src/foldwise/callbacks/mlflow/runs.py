@@ -1,4 +1,4 @@
-"""Write one search's runs through MLflow's client. Any call here may fail, or take minutes."""
+"""Write one search's MLflow runs through the client. Any call here may fail, or take minutes."""
 
 import contextlib
 import hashlib
@@ -15,12 +15,12 @@ from foldwise.callbacks.mlflow.layout import Content
 _SEARCH, _CANDIDATE, _DIGEST = "foldwise.search", "foldwise.candidate", "foldwise.digest"
 _PARENT = "mlflow.parentRunId"
 _QUIET = "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"
-#: MLflow never changes a param, so this joins those of a winner that has since been beaten.
+#: MLflow cannot change a param, so this one is added when the logged winner has been beaten.
 _OUTDATED = {"best": "OUTDATED: the search went on, and the tags best_* have its winner"}
 
 
 class Runs:
-    """Making one finds the search's runs, or creates its parent run."""
+    """A search's MLflow runs. The constructor finds them, or creates the parent run."""
 
     def __init__(
         self,
@@ -31,7 +31,7 @@ class Runs:
         name: str,
         outer: str | None,
     ) -> None:
-        """`experiment`, a name, goes before the id. `outer` is a run to nest the search under."""
+        """`experiment`, a name, overrides the id. `outer` is a run to nest the search under."""
         self._client, self._experiment = MlflowClient(uri), experiment_id
         if experiment is not None:
             found = self._client.get_experiment_by_name(experiment)
@@ -47,7 +47,7 @@ class Runs:
             if outer:
                 self._client.set_tag(parent.info.run_id, _PARENT, outer)
         self._parent, self._params = parent.info.run_id, dict(parent.data.params)
-        #: By candidate, its run and the digest of what that holds, if all of it has arrived.
+        #: For each candidate, its run's id and a digest of its content, once all of that is logged.
         self._children = {
             run.data.tags[_CANDIDATE]: (run.info.run_id, run.data.tags.get(_DIGEST))
             for run in self._tagged(_PARENT, self._parent)
@@ -64,7 +64,7 @@ class Runs:
                 return
 
     def write_child(self, candidate: int, content: Content) -> None:
-        # A corrected score must reach the server too.
+        # The digest covers the scores, so that a corrected score is sent again.
         scores = {name: value for name, value in content.metrics.items() if name != "mean_fit_time"}
         facts = content.params, sorted(scores.items()), content.tags["status"]
         digest = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
@@ -72,7 +72,7 @@ class Runs:
         if digest == old_digest:
             return
         if old is not None:
-            # A candidate that was finished after all may have another size, and params are final.
+            # Params cannot be changed, and a dropped candidate may be finished at another size.
             self._client.delete_run(old)
         tags = {_PARENT: self._parent, _CANDIDATE: str(candidate)}
         id = self._client.create_run(self._experiment, tags=tags, run_name=content.name).info.run_id
@@ -91,7 +91,7 @@ class Runs:
         n_fits = int(content.metrics["n_fits"])
         self._log(self._parent, params, content.metrics, content.tags, step=n_fits)
         self._params |= params
-        # Files go to another place than runs do, and that may be down while the server is up.
+        # Files go to the artifact store, which may be down while the tracking server is up.
         try:
             for name, text in content.files.items():
                 self._client.log_text(self._parent, text, name)
@@ -121,7 +121,7 @@ class Runs:
 
 @contextlib.contextmanager
 def _without_links() -> Iterator[None]:
-    """MLflow prints two links for each run that ends, unless this variable is set."""
+    """Keep MLflow from printing two links for each run that ends."""
     is_set = _QUIET in os.environ
     os.environ.setdefault(_QUIET, "true")
     try:

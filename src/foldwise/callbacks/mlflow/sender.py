@@ -11,14 +11,14 @@ from foldwise.errors import describe
 
 Job = Callable[[Any], None]
 
-#: The seconds between tries after a failure grow from the first of these to the second.
+#: The pause before a retry, in seconds, doubles from the shortest to the longest.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.5, 60.0
-#: At exit, a job that has taken this many seconds is given up, and so are those behind it.
+#: At exit, a job that has taken this many seconds is abandoned, with the jobs queued after it.
 PATIENCE_AT_EXIT = 30.0
 
 
 class Sender:
-    """Runs jobs in order, each given what `connect` returns. A failure has it connect again.
+    """Runs jobs in order, passing each what `connect` returned. It reconnects after a failure.
 
     A job replaces any that is still waiting under the same key.
     """
@@ -28,7 +28,7 @@ class Sender:
         self._jobs: dict[Hashable, Job] = {}
         self._changed = threading.Condition()
         self._is_closed = False
-        #: When the present job began.
+        #: When the current job began.
         self._busy_since = time.monotonic()
         #: The latest failure, unless a job has succeeded since.
         self.error: str | None = None
@@ -46,26 +46,26 @@ class Sender:
             self._changed.notify_all()
 
     def close(self, seconds: float) -> bool:
-        """Wait at most so long, and return whether all has been sent."""
+        """Wait up to `seconds`, and return whether everything has been sent."""
         deadline = time.monotonic() + seconds
         with self._changed:
             self._is_closed = True
             self._changed.notify_all()
-        while self._is_moving(seconds) and time.monotonic() < deadline:
+        while self._is_progressing(seconds) and time.monotonic() < deadline:
             self._thread.join(0.05)
         return not self._jobs
 
-    def _is_moving(self, patience: float) -> bool:
+    def _is_progressing(self, patience: float) -> bool:
         return self._thread.is_alive() and time.monotonic() - self._busy_since < patience
 
     def _finish(self) -> None:
-        """At exit, a slow server still gets everything."""
-        while self._is_closed and self._is_moving(PATIENCE_AT_EXIT):
+        """At exit, wait for the remaining jobs for as long as the server keeps answering."""
+        while self._is_closed and self._is_progressing(PATIENCE_AT_EXIT):
             self._thread.join(0.05)
 
     def _run(self, after: "Sender | None") -> None:
         if after is not None:
-            # Two at once could both create the same runs.
+            # Two senders of one search could both create the same MLflow runs.
             after._thread.join()
             del after
         connection, pause = None, _SHORTEST_PAUSE
