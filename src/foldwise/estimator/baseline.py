@@ -10,14 +10,8 @@ from foldwise.analysis.ties import compare
 from foldwise.core.events import BaselineSet
 from foldwise.core.levels import LevelContext
 from foldwise.errors import warn
+from foldwise.estimator.pipeline import steps
 from foldwise.estimator.pipeline.samples import Sample, Samples
-from foldwise.estimator.pipeline.steps import (
-    build,
-    last_step,
-    threshold_name,
-    threshold_wrapper,
-    unroll,
-)
 from foldwise.estimator.pipeline.wrappers import is_on_probabilities
 from foldwise.estimator.setup.levels import ModelLevels
 from foldwise.levels import Thresholds
@@ -37,7 +31,7 @@ def baseline_setup(levels: ModelLevels, can_win: bool) -> BaselineSet:
         # CatBoost's `get_params` omits unset params, and no value can stand for "unset".
         params = {name: own[name] for name in space.names if name in own}
         return replace(setup, levels=levels.own_level({}), can_win=True, params=params)
-    name = threshold_name(unroll(estimator))
+    name = steps.threshold_name(steps.unroll(estimator))
     # If only the threshold is tuned, the baseline keeps the model's own threshold.
     if name is None or name not in space.names or space.names == [name]:
         return setup
@@ -57,7 +51,7 @@ def baseline_setup(levels: ModelLevels, can_win: bool) -> BaselineSet:
 
 
 def _threshold_of(estimator: Any) -> float:
-    wrapper = threshold_wrapper(estimator)
+    wrapper = steps.threshold_wrapper(estimator)
     if is_number(wrapper.threshold):
         return wrapper.threshold
     return 0.5 if is_on_probabilities(wrapper) else 0.0
@@ -108,10 +102,10 @@ def family_defaults(estimator: Any, space: Space, samples: Samples) -> list[Poin
     families: dict[tuple[Any, ...], Sample] = {}
     for sample in (sample for sample in samples.all if sample.error is None):
         number = sample.point[0] if space.picks_family else None
-        families.setdefault((number, type(last_step(sample.model)[1])), sample)
+        families.setdefault((number, type(steps.last_step(sample.model)[1])), sample)
     points = []
     for sample in families.values() if len(families) > 1 else ():
-        last = last_step(sample.model)[1]
+        last = steps.last_step(sample.model)[1]
         if adapter_for(last).prior_name(last) is None:
             points.append(_nearest(estimator, space, sample))
     return points
@@ -119,7 +113,7 @@ def family_defaults(estimator: Any, space: Space, samples: Samples) -> list[Poin
 
 def _nearest(estimator: Any, space: Space, sample: Sample) -> Point:
     objects = {name: value for name, value in sample.params.items() if not is_data(value)}
-    own = build(estimator, objects).get_params(deep=True) | objects
+    own = steps.build(estimator, objects).get_params(deep=True) | objects
     codes: list[float | None] = list(sample.point[:1]) if space.picks_family else []
     for dimension in space.dimensions[len(codes) :]:
         is_active = dimension.active(codes)

@@ -53,11 +53,6 @@ def cv_results(
     return table
 
 
-def mean_column(metric: str, labels: dict[str, str]) -> str:
-    """Return the key of a metric's mean. `fit_time` and `score_time` have no label."""
-    return f"mean_test_{labels[metric]}" if metric in labels else f"mean_{metric}"
-
-
 def _masked(rows: list[Row], name: str) -> np.ma.MaskedArray:
     active = np.array([name in row.params for row in rows], dtype=bool)
     values = typed_column(row.params[name] for row in rows if name in row.params).to_numpy()

@@ -61,9 +61,7 @@ def refit(evaluator: FoldEvaluator, params: dict[str, Any]) -> Any:
         rows = queries.in_order(np.arange(len(queries.numbers)))
         X, y, keywords = take(X, rows), take(y, rows), take_params(keywords, rows, len(rows))
         prefix = "" if routing_enabled() else fit_prefix(model)
-        own = queries.keywords(
-            last, rows, {"sample_weight": keywords.get(f"{prefix}sample_weight")}
-        )
+        own = queries.keywords(last, rows, keywords.get(f"{prefix}sample_weight"))
         keywords |= {prefix + name: value for name, value in own.items()}
         if routing_enabled() and own:
             last.set_fit_request(**dict.fromkeys(own, True))

@@ -27,7 +27,7 @@ from foldwise.errors import NoWinnerError
 from foldwise.estimator.baseline import baseline_setup, warn_if_baseline_wins
 from foldwise.estimator.blend import blender_for, fit_blend, obstacle_to_blend
 from foldwise.estimator.correction import correct
-from foldwise.estimator.cv_results import cv_results, mean_column
+from foldwise.estimator.cv_results import cv_results
 from foldwise.estimator.data import folds, routing
 from foldwise.estimator.data.queries import default_scoring, queries_of
 from foldwise.estimator.delegating import Delegating
@@ -35,15 +35,9 @@ from foldwise.estimator.fitting.evaluator import FoldEvaluator
 from foldwise.estimator.pipeline.cloning import clone, cloneable
 from foldwise.estimator.pipeline.samples import Samples
 from foldwise.estimator.refit import refit, winner_index
+from foldwise.estimator.scoring import scorers
 from foldwise.estimator.scoring.outputs import offset_keyword, split_off_offset, with_offset
-from foldwise.estimator.scoring.scorers import (
-    Scoring,
-    WithOffset,
-    model_for,
-    requested_by,
-    routing_enabled,
-    takes_queries,
-)
+from foldwise.estimator.scoring.scorers import Scoring, routing_enabled
 from foldwise.estimator.setup import preflight
 from foldwise.estimator.setup.default_space import Table, default_ranges, default_space_for_stopping
 from foldwise.estimator.setup.goal import check_refit, scoring_and_goal
@@ -290,7 +284,9 @@ class SearchCV(Delegating):
         """
         options = self._options()
         self._check_own_options(options)
-        X, y = self._checked_data(X, y)
+        X, y = map(folds.indexed, indexable(X, y))
+        if not folds.n_rows(X):
+            raise ValueError("X has 0 samples. Give it rows, as an array, a table or a list.")
         space, samples = self._checked_space(options, table := Table(X, y))
         reads_scores = options.reads_scores(drops=options.rule is not None)
         any_metric = not reads_scores and (not self.refit or callable(self.refit))
@@ -308,9 +304,8 @@ class SearchCV(Delegating):
         is_random = functools.partial(folds.is_random, cv, X, y, routed.split, splits)
         goal = self._checked_on_folds(goal, scoring, samples, y, routed, splits)
 
-        preflight.check_threshold_matters(
-            space, samples, scoring, self._metrics_used(goal, scoring)
-        )
+        used = self._metrics_used(goal, scoring)
+        preflight.check_threshold_matters(space, samples, scoring, used)
         preflight.check_offset_is_scored(samples, scoring, routed.fit)
         obstacle = obstacle_to_blend(samples, y, routed.fit) if self.blend else None
         patience = self.early_stopping_rounds and int(self.early_stopping_rounds)
@@ -427,9 +422,8 @@ class SearchCV(Delegating):
 
         is_named = self.metric or isinstance(self.refit, str) or not goal.is_plain
         if scoring.several and not is_named:
-            scoring.metric = next(
-                (m for m in scoring.scorers if not why_undefined(m)), scoring.metric
-            )
+            defined = (metric for metric in scoring.scorers if not why_undefined(metric))
+            scoring.metric = next(defined, scoring.metric)
             goal = replace(goal, metric=scoring.metric)
         for metric in goal.metrics:
             if metric not in goal.times and (reason := why_undefined(metric)):
@@ -442,12 +436,6 @@ class SearchCV(Delegating):
             return list(scoring.scorers)
         named = [name for name in scoring.scorers if name == self.refit]
         return [name for name in dict.fromkeys([*goal.metrics, *named]) if name not in goal.times]
-
-    def _checked_data(self, X: Any, y: Any) -> tuple[Any, Any]:
-        X, y = map(folds.indexed, indexable(X, y))
-        if not folds.n_rows(X):
-            raise ValueError("X has 0 samples. Give it rows, as an array, a table or a list.")
-        return X, y
 
     def _set_results(self, search: Search, scoring: Scoring, levels: ModelLevels) -> None:
         for name in [name for name in vars(self) if name.startswith(("best_", "refit_", "blend_"))]:
@@ -480,7 +468,8 @@ class SearchCV(Delegating):
         self.results_ = Results(search.record)
         self.best_params_ = table["params"][index] = row.params | changes
         if not callable(self.refit):
-            self.best_score_ = float(table[mean_column(metric, labels)][index])
+            key = f"mean_test_{labels[metric]}" if metric in labels else f"mean_{metric}"
+            self.best_score_ = float(table[key][index])
 
     def _deciding_metric(self) -> str:
         is_time = self.refit in self.results_.record.view.goal.times
@@ -529,11 +518,11 @@ class SearchCV(Delegating):
             metric = next(n for n in (*goal.metrics, *results.metrics) if n not in goal.times)
         if isinstance(scorer, Mapping):
             scorer = scorer[metric]
-            params = requested_by(scorer, params)
-        if queries is not None and takes_queries(scorer):
+            params = scorers.requested_by(scorer, params)
+        if queries is not None and scorers.takes_queries(scorer):
             params = params | {"qid": queries.numbers}
         model = self._model_with("predict")
         if offset is not None:
-            model = WithOffset(model, with_offset(model, offset))
-        score = scorer(model_for(scorer, model), X, y, **params)
+            model = scorers.WithOffset(model, with_offset(model, offset))
+        score = scorer(scorers.model_for(scorer, model), X, y, **params)
         return score[metric] if isinstance(score, Mapping) else score

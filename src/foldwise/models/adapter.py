@@ -114,7 +114,8 @@ class Adapter:
         named = {self.name_in_force(model, name): values for name, values in ranges.items()}
         given = {n: value for n, value in model.get_params(deep=False).items() if value is not None}
         by_alias = {self.main_name(name): value for name, value in given.items()}
-        return with_own_values(named, by_alias | given)
+        own = by_alias | given
+        return {n: _including(n, values, native(own.get(n))) for n, values in named.items()}
 
     def scaled(self, model: Any, ranges: Ranges, variance: Callable[[], float]) -> Ranges:
         """Return the ranges, scaled to the features for params whose default scales with them."""
@@ -146,7 +147,6 @@ class Adapter:
 
     def cap_threads(self, n_threads: int) -> None:
         """Limit the threads in a worker just after import, if no environment variable can."""
-        return
 
     def fit_within(self, model: Any, rows: Rows, seconds: float) -> None:
         """Fit so that a time limit can end the fit, which needs it to return to Python often."""
@@ -254,10 +254,6 @@ def _default_params(kind: type) -> dict[str, str]:
         return {}
 
 
-def log_range(low: float, high: float) -> Real:
-    return Real(low, high, log=True)
-
-
 def leaves_range(name: str, max_depth: int | None) -> Ranges:
     """Return a range for a tree's number of leaves, up to the most that `max_depth` allows."""
     most = min(128, 2**max_depth) if max_depth and max_depth > 0 else 128
@@ -269,13 +265,8 @@ def for_both_tasks(*families: str) -> list[str]:
     return [family + task for family in families for task in ("Classifier", "Regressor")]
 
 
-def with_own_values(ranges: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: _including(name, values, native(own.get(name))) for name, values in ranges.items()
-    }
-
-
 def _including(name: str, values: Any, own: Any) -> Any:
+    """Return a param's range or choices, widened to include the model's own value."""
     if isinstance(values, Int | Real):
         return _wider_range(name, values, own)
     if isinstance(values, Ordinal):

@@ -12,18 +12,9 @@ import psutil
 from scipy import special
 from sklearn.base import is_classifier
 
-from foldwise.models.adapter import (
-    Adapter,
-    Curve,
-    Predict,
-    Ranges,
-    Rows,
-    Stop,
-    for_both_tasks,
-    log_range,
-)
+from foldwise.models.adapter import Adapter, Curve, Predict, Ranges, Rows, Stop, for_both_tasks
 from foldwise.models.priors import Traits
-from foldwise.space import Int
+from foldwise.space import Int, Real
 
 #: CatBoost has no public list of its aliases. These are from its manual.
 _ALIASES = {
@@ -50,8 +41,6 @@ _SAFE_PARAMS = """
     random_seed random_state random_strength rsm sampling_frequency scale_pos_weight score_function
     silent simple_ctr subsample task_type thread_count train_dir used_ram_limit verbose
 """
-#: The params that decide the order of the classes.
-_ORDERING_CLASSES = ("class_names", "class_weights")
 #: The losses with one target, each with a regressor's function from raw sums to predictions.
 LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     **dict.fromkeys(["Logloss", "MultiClass", "MultiClassOneVsAll"], np.asarray),
@@ -63,10 +52,10 @@ LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 def _space(model: Any) -> Ranges:
     return {
         "iterations": Int(100, 1000, log=True),
-        "learning_rate": log_range(0.01, 0.3),
+        "learning_rate": Real(0.01, 0.3, log=True),
         "depth": Int(3, 8),
-        "l2_leaf_reg": log_range(0.5, 30),
-        "random_strength": log_range(0.1, 10),
+        "l2_leaf_reg": Real(0.5, 30, log=True),
+        "random_strength": Real(0.1, 10, log=True),
     }
 
 
@@ -157,7 +146,7 @@ class CatBoost(Adapter):
     def classes(self, model: Any, y: Any) -> np.ndarray:
         """Return the classes in CatBoost's own order, from a tiny fit on one row per class."""
         labels, params = np.unique(y), model.get_params()
-        given = {name: params[name] for name in _ORDERING_CLASSES if name in params}
+        given = {name: params[name] for name in ("class_names", "class_weights") if name in params}
         if not given and labels.dtype.kind in "iu":
             return labels
         tiny = type(model)(
@@ -184,7 +173,7 @@ class CatBoost(Adapter):
             model.fit(rows.X, rows.y, **rows.keywords)
         else:
             classes = self.classes(model, rows.y) if is_classifier(model) else None
-            last_size = _fit_until_curve_ends(model, rows, curve, self._loss(model), classes)
+            last_size = _fit_until_end(model, rows, curve, self._loss(model), classes)
         for size in (size for size in curve.sizes if size <= last_size):
             curve.visit(size, _by_first_trees(model))
 
@@ -225,7 +214,7 @@ def _by_first_trees(model: Any) -> Predict:
     return predict
 
 
-def _fit_until_curve_ends(
+def _fit_until_end(
     model: Any, rows: Rows, curve: Curve, loss: str, classes: np.ndarray | None
 ) -> int:
     """Fit until `curve.should_end` says so, and return the size that was reached.

@@ -25,15 +25,10 @@ from foldwise.models.adapter import (
     Stop,
     for_both_tasks,
     leaves_range,
-    log_range,
 )
 from foldwise.space import Int, Real
 
 _PLAIN_BOOSTING = ("gbdt", "gbrt", "goss")
-_WITHOUT_LINK = (
-    *("regression", "regression_l1", "huber", "fair", "quantile", "mape"),
-    *("lambdarank", "rank_xendcg"),
-)
 #: These are main names, not aliases. The params for early stopping and predicting are left out.
 _SAFE_PARAMS = """
     alpha bagging_by_query bagging_fraction bagging_freq bagging_seed bin_construct_sample_cnt
@@ -53,8 +48,6 @@ _SAFE_PARAMS = """
     stochastic_rounding top_rate tweedie_variance_power use_missing use_quantized_grad verbosity
     zero_as_missing
 """
-#: Up to this many rows are predicted directly, as a validation set would not pay off.
-_FEW_ROWS = 16
 
 
 @functools.cache
@@ -89,12 +82,12 @@ def _value(model: Any, name: str) -> Any:
 def _space(model: Any) -> Ranges:
     ranges: Ranges = {
         "n_estimators": Int(30, 1000, log=True),
-        "learning_rate": log_range(0.01, 0.3),
+        "learning_rate": Real(0.01, 0.3, log=True),
         **leaves_range("num_leaves", _value(model, "max_depth")),
         "min_child_samples": Int(2, 100, log=True),
         "colsample_bytree": Real(0.2, 1),
-        "reg_lambda": log_range(1e-3, 30),
-        "reg_alpha": log_range(1e-3, 10),
+        "reg_lambda": Real(1e-3, 30, log=True),
+        "reg_alpha": Real(1e-3, 10, log=True),
     }
     boosting = str(_value(model, "boosting_type")).lower()
     by_gradient = "goss" in (boosting, str(_value(model, "data_sample_strategy")).lower())
@@ -196,12 +189,10 @@ class LightGBM(Adapter):
         return _value(model, "learning_rate")
 
     def fit_curve(self, model: Any, rows: Rows, curve: Curve) -> None:
-        callback = CurveCallback(
-            curve, self.classes(model, rows.y) if is_classifier(model) else None
-        )
+        classes = self.classes(model, rows.y) if is_classifier(model) else None
         # LightGBM's own metric would be computed after every round, and changes no tree.
         model.set_params(**{_name_in_force(model, "metric"): "None"})
-        model.fit(rows.X, rows.y, callbacks=[callback], **rows.keywords)
+        model.fit(rows.X, rows.y, callbacks=[CurveCallback(curve, classes)], **rows.keywords)
 
     def query_keywords(self, queries: np.ndarray, weights: Any) -> dict[str, Any]:
         return {"group": np.unique(queries, return_counts=True)[1]}
@@ -248,6 +239,12 @@ class LightGBM(Adapter):
         }
 
 
+_WITHOUT_LINK = (
+    *("regression", "regression_l1", "huber", "fair", "quantile", "mape"),
+    *("lambdarank", "rank_xendcg"),
+)
+
+
 def _apply_link(objective: str, margins: np.ndarray) -> np.ndarray:
     """Return the outputs for margins. `objective` is a dumped model's, as in "binary sigmoid:1"."""
     name, *options = objective.split()
@@ -276,6 +273,10 @@ def _class_weight_among(class_weight: Any, y: Any) -> Any:
     if not isinstance(class_weight, dict):
         return class_weight
     return {label: class_weight.get(label, 1) for label in np.unique(y).tolist()}
+
+
+#: Up to this many rows are predicted directly, as a validation set would not pay off.
+_FEW_ROWS = 16
 
 
 class CurveCallback:

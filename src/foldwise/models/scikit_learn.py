@@ -19,7 +19,6 @@ from foldwise.models.adapter import (
     Stop,
     for_both_tasks,
     leaves_range,
-    log_range,
 )
 from foldwise.models.priors import Traits
 from foldwise.space import Int, Ordinal, Real
@@ -30,13 +29,13 @@ _GAMMAS = 1e-5, 1
 
 
 def _svm(model: Any) -> Ranges:
-    ranges: Ranges = {"C": log_range(1e-2, 1e3), "nu": Real(0.02, 0.6)}
+    ranges: Ranges = {"C": Real(1e-2, 1e3, log=True), "nu": Real(0.02, 0.6)}
     kernel = getattr(model, "kernel", "linear")
     if kernel in ("rbf", "poly", "sigmoid"):
-        ranges["gamma"] = log_range(*_GAMMAS)
+        ranges["gamma"] = Real(*_GAMMAS, log=True)
     if kernel == "poly":
         ranges["degree"] = Int(2, 4)
-    ranges["epsilon"] = log_range(1e-3, 1)
+    ranges["epsilon"] = Real(1e-3, 1, log=True)
     return {name: ranges[name] for name in ranges if name in model.get_params()}
 
 
@@ -44,16 +43,16 @@ def _logistic(model: Any) -> Ranges:
     if getattr(model, "penalty", "") is None:
         return {}
     # Only this solver can mix the two penalties.
-    mixes = model.solver == "saga" and getattr(model, "penalty", "") not in ("l1", "l2", None)
-    return {"C": log_range(1e-4, 1e3)} | ({"l1_ratio": Real(0, 1)} if mixes else {})
+    mixes = model.solver == "saga" and getattr(model, "penalty", "") not in ("l1", "l2")
+    return {"C": Real(1e-4, 1e3, log=True)} | ({"l1_ratio": Real(0, 1)} if mixes else {})
 
 
 def _ridge(model: Any) -> Ranges:
-    return {"alpha": log_range(1e-4, 1e4)}
+    return {"alpha": Real(1e-4, 1e4, log=True)}
 
 
 def _lasso(model: Any) -> Ranges:
-    return {"alpha": log_range(1e-5, 1e2)}
+    return {"alpha": Real(1e-5, 1e2, log=True)}
 
 
 def _elastic_net(model: Any) -> Ranges:
@@ -63,11 +62,11 @@ def _elastic_net(model: Any) -> Ranges:
 def _sgd(model: Any) -> Ranges:
     if model.learning_rate in ("pa1", "pa2"):
         # These passive-aggressive updates have no penalty, and are bounded by `eta0`.
-        return {"eta0": log_range(1e-4, 10)}
+        return {"eta0": Real(1e-4, 10, log=True)}
     if model.penalty is None and model.learning_rate != "optimal":
-        return {"eta0": log_range(1e-4, 1)}
+        return {"eta0": Real(1e-4, 1, log=True)}
     mix = {"l1_ratio": Real(0, 1)} if model.penalty == "elasticnet" else {}
-    return {"alpha": log_range(1e-7, 1)} | mix
+    return {"alpha": Real(1e-7, 1, log=True)} | mix
 
 
 def _neighbours(model: Any) -> Ranges:
@@ -86,7 +85,7 @@ def _forest(model: Any) -> Ranges:
     # A share of the features suits any table, and any number that preprocessing leaves.
     return {
         "n_estimators": Int(50, 500, log=True),
-        "max_features": log_range(0.05, 1),
+        "max_features": Real(0.05, 1, log=True),
         "min_samples_leaf": Int(1, 30, log=True),
     }
 
@@ -94,7 +93,7 @@ def _forest(model: Any) -> Ranges:
 def _gradient_boosting(model: Any) -> Ranges:
     return {
         "n_estimators": Int(30, 1000, log=True),
-        "learning_rate": log_range(0.01, 0.3),
+        "learning_rate": Real(0.01, 0.3, log=True),
         "max_depth": Int(1, 8),
         "min_samples_leaf": Int(1, 60, log=True),
         "subsample": Real(0.5, 1),
@@ -105,20 +104,20 @@ def _gradient_boosting(model: Any) -> Ranges:
 def _hist_gradient_boosting(model: Any) -> Ranges:
     return {
         "max_iter": Int(30, 1000, log=True),
-        "learning_rate": log_range(0.01, 0.3),
+        "learning_rate": Real(0.01, 0.3, log=True),
         **leaves_range("max_leaf_nodes", model.max_depth),
         "min_samples_leaf": Int(2, 200, log=True),
-        "l2_regularization": log_range(1e-3, 30),
+        "l2_regularization": Real(1e-3, 30, log=True),
         "max_features": Real(0.1, 1),
     }
 
 
 def _mlp(model: Any) -> Ranges:
-    rate = {} if model.solver == "lbfgs" else {"learning_rate_init": log_range(1e-4, 3e-2)}
+    rate = {} if model.solver == "lbfgs" else {"learning_rate_init": Real(1e-4, 3e-2, log=True)}
     return {
         "hidden_layer_sizes": Ordinal([(16,), (32,), (64,), (128,), (128, 64), (256, 128)]),
         "activation": ["relu", "tanh"],
-        "alpha": log_range(1e-6, 10),
+        "alpha": Real(1e-6, 10, log=True),
     } | rate
 
 
@@ -173,7 +172,7 @@ class ScikitLearn(Adapter):
         if "gamma" not in ranges or model.gamma != "scale" or (scale := variance()) == 1:
             return ranges
         low, high = (float(f"{end / scale:g}") for end in _GAMMAS)
-        return ranges | {"gamma": log_range(low, high)}
+        return ranges | {"gamma": Real(low, high, log=True)}
 
     def prior_name(self, model: Any) -> str | None:
         is_plain = self.is_own(model) and getattr(model, "kernel", "rbf") == "rbf"

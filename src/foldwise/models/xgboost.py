@@ -5,7 +5,7 @@ import copy
 import functools
 import json
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,6 @@ from foldwise.models.adapter import (
     RunningSums,
     Stop,
     for_both_tasks,
-    log_range,
 )
 from foldwise.models.priors import Traits
 from foldwise.space import Int, Real
@@ -78,13 +77,13 @@ _SETTINGS_WITH_PARAMETERS: list[dict[str, Any]] = [
 def _space(model: Any) -> Ranges:
     ranges = {
         "n_estimators": Int(30, 1000, log=True),
-        "learning_rate": log_range(0.01, 0.3),
-        "reg_lambda": log_range(1e-3, 30),
-        "reg_alpha": log_range(1e-3, 10),
+        "learning_rate": Real(0.01, 0.3, log=True),
+        "reg_lambda": Real(1e-3, 30, log=True),
+        "reg_alpha": Real(1e-3, 10, log=True),
     }
     trees = {
         "max_depth": Int(2, 12),
-        "min_child_weight": log_range(0.03, 30),
+        "min_child_weight": Real(0.03, 30, log=True),
         "subsample": Real(0.5, 1),
         "colsample_bytree": Real(0.3, 1),
     }
@@ -185,8 +184,10 @@ class XGBoost(Adapter):
         others = [callback for callback in model.callbacks or [] if not _is_stopper(callback)]
         keywords: dict[str, Any] = {"verbose": False} | rows.keywords
         if self.is_ranker(model):
-            stop_X, queries = _without_qid_column(stop.X, stop.keywords.get("qid"))
-            stop, keywords["eval_qid"] = stop._replace(X=stop_X), [queries]
+            if (queries := stop.keywords.get("qid")) is None:
+                # A ranker reads queries from this column of its X, but not of an `eval_set`.
+                stop, queries = stop._replace(X=stop.X.drop(columns="qid")), stop.X["qid"]
+            keywords["eval_qid"] = [queries]
         model.set_params(early_stopping_rounds=None, callbacks=[*others, stopper]).fit(
             rows.X,
             rows.y,
@@ -210,11 +211,6 @@ class XGBoost(Adapter):
         if any(map(_is_stopper, model.callbacks or [])):
             params["callbacks"] = [c for c in model.callbacks if not _is_stopper(c)] or None
         return params
-
-
-def _without_qid_column(X: Any, queries: Any) -> tuple[Any, Any]:
-    """Return X and its queries. XGBoost does not read the column `qid` of an `eval_set`."""
-    return (X.drop(columns="qid"), X["qid"]) if queries is None else (X, queries)
 
 
 def _is_stopper(callback: Any) -> bool:
@@ -259,14 +255,6 @@ def _booster_names() -> frozenset[str]:
     for settings in _SETTINGS_WITH_PARAMETERS:
         with warnings.catch_warnings(action="ignore"):
             booster = xgboost.Booster({"num_feature": 1} | settings)
-            names.update(_keys(json.loads(booster.save_config())))
+            # The hook is called with each nested dict, and so collects all their keys.
+            json.loads(booster.save_config(), object_hook=names.update)
     return frozenset(names)
-
-
-def _keys(data: Any) -> Iterator[str]:
-    if isinstance(data, dict):
-        yield from data
-        data = list(data.values())
-    if isinstance(data, list):
-        for item in data:
-            yield from _keys(item)

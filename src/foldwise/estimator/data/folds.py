@@ -1,5 +1,6 @@
 """Draw the splits once, and take a fold's rows from any container."""
 
+import contextlib
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Set, Sized
 from numbers import Integral
@@ -19,16 +20,6 @@ from foldwise.space.values import label
 _WRONG_COUNT = (
     f"cv must give from 1 to {MAX_FOLDS:,} splits. A generator gives none once it has been used, "
     "so pass a splitter or a list; for fewer splits, use KFold."
-)
-_IGNORING_GROUPS = (
-    model_selection.KFold,
-    model_selection.StratifiedKFold,
-    model_selection.RepeatedKFold,
-    model_selection.RepeatedStratifiedKFold,
-    model_selection.ShuffleSplit,
-    model_selection.StratifiedShuffleSplit,
-    model_selection.LeaveOneOut,
-    model_selection.LeavePOut,
 )
 
 
@@ -91,19 +82,14 @@ def draw(
     if _lacks_seed(splitter):
         splitter = copy.copy(splitter)
         splitter.random_state = seed % 2**32
-    if _announced_count(splitter, X, y, params) > MAX_FOLDS:
+    announced = 0
+    with contextlib.suppress(Exception):
+        announced = int(splitter.get_n_splits(X, y, **params))
+    if announced > MAX_FOLDS:
         raise ValueError(_WRONG_COUNT)
     splits = Splits.of(_checked(splitter.split(X, y, **params), index))
     _check_groups(splitter, splits, params.get("groups"))
     return description, identity, splits
-
-
-def _announced_count(splitter: Any, X: Any, y: Any, params: dict[str, Any]) -> int:
-    """Return the splitter's `get_n_splits`, or 0 if that fails."""
-    try:
-        return int(splitter.get_n_splits(X, y, **params))
-    except Exception:
-        return 0
 
 
 def _checked(drawn: Iterable[Any], index: np.ndarray) -> Iterator[Split]:
@@ -124,6 +110,18 @@ def _checked(drawn: Iterable[Any], index: np.ndarray) -> Iterator[Split]:
 
 def _rows(index: np.ndarray, given: Any) -> np.ndarray:
     return index[np.asarray(given)] if len(given) else index[:0]
+
+
+_IGNORING_GROUPS = (
+    model_selection.KFold,
+    model_selection.StratifiedKFold,
+    model_selection.RepeatedKFold,
+    model_selection.RepeatedStratifiedKFold,
+    model_selection.ShuffleSplit,
+    model_selection.StratifiedShuffleSplit,
+    model_selection.LeaveOneOut,
+    model_selection.LeavePOut,
+)
 
 
 def _check_groups(splitter: Any, splits: Splits, groups: Any) -> None:

@@ -28,13 +28,11 @@ class Queries:
         """Return the rows sorted by query, as a ranker needs them."""
         return rows[np.argsort(self.numbers[rows], kind="stable")]
 
-    def keywords(self, model: Any, rows: np.ndarray, others: dict[str, Any]) -> dict[str, Any]:
-        """Return the query keywords for a last step's `fit` on sorted rows, given its others."""
+    def keywords(self, model: Any, rows: np.ndarray, weights: Any) -> dict[str, Any]:
+        """Return the query keywords for a last step's `fit` on sorted rows with these weights."""
         if not is_ranker(model):
             return {}
-        keywords = adapter_for(model).query_keywords(
-            self.numbers[rows], others.get("sample_weight")
-        )
+        keywords = adapter_for(model).query_keywords(self.numbers[rows], weights)
         return {n: value for n, value in keywords.items() if n != "qid" or not self.are_in_column}
 
     def for_splitter(self, cv: Any, params: dict[str, Any]) -> tuple[Any, dict[str, Any]]:

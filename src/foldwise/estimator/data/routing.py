@@ -4,12 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sklearn.utils.metadata_routing import (
-    MetadataRequest,
-    MetadataRouter,
-    MethodMapping,
-    process_routing,
-)
+from sklearn.utils import metadata_routing
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from foldwise.errors import warn
 from foldwise.estimator.data.queries import default_scoring, is_ranker
@@ -22,8 +18,6 @@ _METHODS = ("fit", "fit_transform", "fit_resample", "transform")
 
 @dataclass
 class Routed:
-    """Keywords by destination."""
-
     fit: dict[str, Any]
     score: dict[str, Any]
     split: dict[str, Any]
@@ -32,20 +26,18 @@ class Routed:
 def router(search: Any) -> MetadataRouter:
     scorer = Scoring(search.estimator, search.scoring or default_scoring(search.estimator)).combined
     to_score = MethodMapping().add(caller="score", callee="score").add(caller="fit", callee="score")
+    to_fit, to_split = (MethodMapping().add(caller="fit", callee=name) for name in ("fit", "split"))
     return (
         MetadataRouter(owner=search)
-        .add(
-            estimator=search.estimator,
-            method_mapping=MethodMapping().add(caller="fit", callee="fit"),
-        )
+        .add(estimator=search.estimator, method_mapping=to_fit)
         .add(scorer=scorer, method_mapping=to_score)
-        .add(splitter=search.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+        .add(splitter=search.cv, method_mapping=to_split)
     )
 
 
-def own_request(search: Any) -> MetadataRequest:
+def own_request(search: Any) -> metadata_routing.MetadataRequest:
     """Request queries and offsets for the search, so that an outer cross-validation passes them."""
-    request, last = MetadataRequest(owner=search), last_step(search.estimator)[1]
+    request, last = metadata_routing.MetadataRequest(owner=search), last_step(search.estimator)[1]
     if is_ranker(search.estimator):
         request.fit.add_request(param="qid", alias=True)
         request.score.add_request(param="qid", alias=True)

@@ -1,37 +1,12 @@
 """Split a fold's training rows into those to fit and those held out for early stopping."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedGroupKFold
 
-from foldwise.core.splits import Split, Splits, pack, unpack
-
-
-@dataclass
-class FoldRows:
-    """Draws each set of stopping rows once."""
-
-    splits: Splits
-    #: Of all rows. There are no labels for regression.
-    labels: Any
-    groups: Any
-    stopping_fraction: float
-    _stopping: dict[int, bytes] = field(default_factory=dict)
-
-    def stopping_split(self, fold: int) -> Split:
-        """The training rows, parted into those to fit and those to stop on."""
-        if fold not in self._stopping:
-            train, ordered = self.splits[fold][0], self.splits.in_time_order
-            labels, groups = (
-                None if column is None else np.asarray(column).ravel()[train]
-                for column in (self.labels, self.groups)
-            )
-            split = hold_out(train, self.stopping_fraction, labels, groups, ordered, seed=fold)
-            self._stopping[fold] = pack(split)
-        return unpack(self._stopping[fold])
+from foldwise.core.splits import Split
 
 
 def hold_out(

@@ -4,7 +4,7 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,34 +15,20 @@ from foldwise.backends.autolog import without_autolog
 from foldwise.core.blobs import pack_arrays
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
-from foldwise.core.splits import Splits
+from foldwise.core.splits import Split, Splits, pack, unpack
 from foldwise.core.stop_rules import BoostingStop
 from foldwise.core.task import Task
 from foldwise.errors import describe, is_from_outside
 from foldwise.estimator.data import routing
 from foldwise.estimator.data.folds import is_single_target, n_rows, take, take_params
 from foldwise.estimator.data.queries import Queries
-from foldwise.estimator.data.stopping_rows import FoldRows
+from foldwise.estimator.data.stopping_rows import hold_out
 from foldwise.estimator.fitting.self_check import CheckedShortCuts
 from foldwise.estimator.fitting.sizes import Ensemble, SizeScores, by_curve, by_shared_fit
 from foldwise.estimator.pipeline import preprocessing
-from foldwise.estimator.pipeline.preprocessing import (
-    Cache,
-    Keywords,
-    Prepared,
-    cache_keys,
-    preprocess,
-    whole_model,
-    wrapped,
-)
+from foldwise.estimator.pipeline.preprocessing import Cache, Keywords, Prepared
 from foldwise.estimator.pipeline.steps import Step, build, tuned_threshold, unroll
-from foldwise.estimator.scoring.outputs import (
-    all_predictions,
-    output_sum,
-    outputs_to_blend,
-    split_off_offset,
-    with_offset,
-)
+from foldwise.estimator.scoring import outputs
 from foldwise.estimator.scoring.quick_metrics import QuickScorer
 from foldwise.estimator.scoring.scorers import Scoring, WithOffset, routing_enabled
 from foldwise.estimator.scoring.stand_ins import with_cached_outputs
@@ -84,6 +70,11 @@ class FoldEvaluator:
     queries: Queries | None = None
     _cache: Cache = field(default_factory=lambda: Cache(preprocessing.CACHE_BYTES))
 
+    def __post_init__(self) -> None:
+        self._quick_scorer = QuickScorer(self.scoring)
+        self._short_cuts = CheckedShortCuts(uses_own_score=self.scoring.by_estimator)
+        self._stopping_splits: dict[int, bytes] = {}
+
     def on(self, splits: Splits) -> "FoldEvaluator":
         """Return a copy for other splits, with a cache of its own."""
         return replace(self, splits=splits, _cache=Cache(preprocessing.CACHE_BYTES))
@@ -109,42 +100,36 @@ class FoldEvaluator:
         """Return whether a ranker's `score` is needed, as a stand-in's is only accuracy or R²."""
         return self.scoring.by_estimator and adapter_for(model).is_ranker(model)
 
-    @cached_property
-    def rows(self) -> FoldRows:
-        by_class = is_classifier(self.estimator) and is_single_target(self.y)
-        labels, groups = self.y if by_class else None, self.params.split.get("groups")
-        if groups is None and self.queries is not None:
-            groups = self.queries.numbers
-        return FoldRows(self.splits, labels, groups, self.stopping_fraction)
-
-    @cached_property
-    def _quick_scorer(self) -> QuickScorer:
-        return QuickScorer(self.scoring)
-
-    @cached_property
-    def _short_cuts(self) -> CheckedShortCuts:
-        return CheckedShortCuts(uses_own_score=self.scoring.by_estimator)
+    def stopping_split(self, fold: int) -> Split:
+        """Return a fold's rows to fit and its rows for early stopping, which are drawn once."""
+        if fold not in self._stopping_splits:
+            train, ordered = self.splits[fold][0], self.splits.in_time_order
+            by_class = is_classifier(self.estimator) and is_single_target(self.y)
+            labels = np.asarray(self.y).ravel()[train] if by_class else None
+            if (groups := self.params.split.get("groups")) is None and self.queries is not None:
+                groups = self.queries.numbers
+            groups = None if groups is None else np.asarray(groups).ravel()[train]
+            split = hold_out(train, self.stopping_fraction, labels, groups, ordered, seed=fold)
+            self._stopping_splits[fold] = pack(split)
+        return unpack(self._stopping_splits[fold])
 
     @cached_property
     def _for_rough_scores(self) -> "FoldEvaluator":
         """A copy that shares the cache, and computes nothing but the validation scores."""
         return replace(self, train_scores=False, predicts=False, blends=False, is_stored=False)
 
+    @without_autolog()
     def __call__(self, task: Task) -> list[LevelScore]:
-        with without_autolog():
-            return self._evaluate(task)
-
-    def _evaluate(self, task: Task) -> list[LevelScore]:
         model = build(self.estimator, task.params)
         steps = unroll(model, self.params.fit)
         last = steps[-1].estimator
         train, test = self.splits[task.fold]
         scored = {"test": test} | ({"train": train} if self.train_scores else {})
         # A cached step would hide its fit time from the goal, and its randomness from a check.
-        own_cache = Cache(0) if task.is_check or self.goal.times else self._cache
+        cache = Cache(0) if task.is_check or self.goal.times else self._cache
         start = time.perf_counter()
         fitted_on = self._rows_to_fit(task, last, train)
-        prepared, fit, stop = self._prepare(model, steps, task, fitted_on, scored, own_cache)
+        prepared, fit, stop = self._prepare(model, steps, task, fitted_on, scored, cache)
 
         is_transformed = "test" in prepared.parts
         offsets = self._offsets(model, steps, scored)
@@ -152,38 +137,35 @@ class FoldEvaluator:
         # A level that is a pair has a size and a threshold.
         has_pairs = has_thresholds and isinstance(task.levels[0], tuple)
 
-        def score(fitted: Any, blank: LevelScore, is_rough: bool = False) -> LevelScore:
+        def score(fitted: Any, blank: LevelScore, is_rough: bool) -> LevelScore:
             threshold = blank.level[1] if has_pairs else blank.level if has_thresholds else None
             if is_transformed:
-                whole, tables = wrapped(fitted, steps, prepared, threshold), prepared.parts
+                whole = preprocessing.wrapped(fitted, steps, prepared, threshold)
+                X = prepared.parts
             else:
-                whole = whole_model(model, fitted, steps, prepared, threshold)
-                tables = {
-                    part: self._take_X(model, fitted_on["fit"], i) for part, i in scored.items()
-                }
-            parts = {part: _Part(tables[part], scored[part], offsets.get(part)) for part in scored}
+                whole = preprocessing.whole_model(model, fitted, steps, prepared, threshold)
+                X = self._take_X(model, fitted_on["fit"], scored)
+            parts = {part: _Part(X[part], scored[part], offsets.get(part)) for part in scored}
             # The quick scorer may predict twice, so it is not used with random transformers.
             is_quick = is_transformed and (has_thresholds or task.is_curve) and not offsets
             scorer = self._quick_scorer if is_quick else self.scoring
             if is_rough:
-                return self._for_rough_scores._score(
-                    whole, {"test": parts["test"]}, blank, task, scorer
-                )
-            return self._score(whole, parts, blank, task, scorer)
+                parts = {"test": parts["test"]}
+            evaluator = self._for_rough_scores if is_rough else self
+            return evaluator._score(whole, parts, blank, task, scorer)
 
-        def score_all(
-            fitted: Any, blanks: list[LevelScore], is_rough: bool = False
-        ) -> list[LevelScore]:
+        def score_all(fitted: Any, blanks: list[LevelScore], is_rough: bool) -> list[LevelScore]:
             if has_thresholds and is_transformed and not offsets:
                 fitted = with_cached_outputs(fitted)
             return [score(fitted, blank, is_rough) for blank in blanks]
 
         if has_pairs or (len(task.levels) > 1 and not has_thresholds):
             return self._score_sizes(last, fit, prepared.parts.get("test"), task, score_all)
-        blank = self._fit(steps[-1], fit, stop, LevelScore(), task.time_limit)
+        blank = self._fit(steps[-1], fit, stop, task.time_limit)
         if "fit_time" in self.goal.times:
             blank = replace(blank, metrics={"fit_time": time.perf_counter() - start})
-        return score_all(last, [replace(blank, level=level) for level in task.levels])
+        blanks = [replace(blank, level=level) for level in task.levels]
+        return score_all(last, blanks, is_rough=False)
 
     def _score_sizes(
         self, model: Any, rows: Rows, X_test: Any, task: Task, score_all: Callable[..., Any]
@@ -226,14 +208,15 @@ class FoldEvaluator:
         if not self.params.fit or self._needs_rankers_own_score(last):
             return {}
         for part, rows in scored.items():
-            offsets[part] = split_off_offset(last, self._keywords(model, steps, rows)[-1]["fit"])[0]
+            keywords = self._keywords(model, steps, rows)[-1]["fit"]
+            offsets[part] = outputs.split_off_offset(last, keywords)[0]
         return {part: offset for part, offset in offsets.items() if offset is not None}
 
     def _rows_to_fit(self, task: Task, last: Any, train: np.ndarray) -> dict[str, np.ndarray]:
         """Return the indices of the rows to fit, and of any for early stopping."""
         rows = {"fit": train}
         if self.patience and adapter_for(last).can_stop(last):
-            rows["fit"], rows["stop"] = self.rows.stopping_split(task.fold)
+            rows["fit"], rows["stop"] = self.stopping_split(task.fold)
         if self.queries is None:
             return rows
         return {part: self.queries.in_order(index) for part, index in rows.items()}
@@ -245,56 +228,51 @@ class FoldEvaluator:
         task: Task,
         fitted_on: dict[str, np.ndarray],
         scored: dict[str, np.ndarray],
-        own_cache: Cache,
+        cache: Cache,
     ) -> tuple[Prepared, Rows, Rows | None]:
         """Fit the leading steps. Return them, and the last step's rows to fit and to stop on."""
         keywords = {part: self._keywords(model, steps, rows) for part, rows in fitted_on.items()}
         targets = {part: take(self.y, rows) for part, rows in fitted_on.items()}
         wanted = fitted_on | scored if self.scores_last_step(steps) else fitted_on
-        prepared = preprocess(
-            steps,
-            keywords["fit"],
-            lambda: {part: self._take_X(model, fitted_on["fit"], i) for part, i in wanted.items()},
-            targets,
-            own_cache,
-            cache_keys(task.params, task.fold, steps, list(wanted)),
-        )
+        keys = preprocessing.cache_keys(task.params, task.fold, steps, list(wanted))
+        raw_parts = partial(self._take_X, model, fitted_on["fit"], wanted)
+        prepared = preprocessing.preprocess(steps, keywords["fit"], raw_parts, targets, cache, keys)
         targets, for_last = targets | prepared.targets, {}
         for part, rows in fitted_on.items():
             own = keywords[part][-1]["fit"]
             if self.queries is not None:
-                own = own | self.queries.keywords(steps[-1].estimator, rows, own)
+                weights = own.get("sample_weight")
+                own = own | self.queries.keywords(steps[-1].estimator, rows, weights)
             for_last[part] = Rows(prepared.parts.pop(part), targets[part], own)
         return prepared, for_last["fit"], for_last.get("stop")
 
-    def _fit(
-        self, last: Step, fit: Rows, stop: Rows | None, blank: LevelScore, time_limit: float | None
-    ) -> LevelScore:
-        """Fit the last step, and note in the blank score where it stopped."""
+    def _fit(self, last: Step, fit: Rows, stop: Rows | None, seconds: float | None) -> LevelScore:
+        """Fit the last step within any time limit. Return a blank score with where it stopped."""
         model = last.estimator
         if self.patience and stop is not None:
             end = adapter_for(model).fit_until_stopped(model, fit, stop, self.patience)
             notes = end.chosen or None
-            return replace(blank, rounds=end.rounds, at_ceiling=end.at_ceiling, notes=notes)
+            return LevelScore(rounds=end.rounds, at_ceiling=end.at_ceiling, notes=notes)
         if self.y is None and last.owner is None:
             model.fit(fit.X, **fit.keywords)
-        elif time_limit:
-            adapter_for(model).fit_within(model, fit, time_limit)
+        elif seconds:
+            adapter_for(model).fit_within(model, fit, seconds)
         else:
             model.fit(fit.X, fit.y, **fit.keywords)
-        return blank
+        return LevelScore()
 
     def _keywords(self, model: Any, steps: list[Step], rows: np.ndarray) -> list[Keywords]:
         params = take_params(self.params.fit, rows, n_rows(self.X))
         return routing.for_steps(steps, routing.for_model(model, params))
 
-    def _take_X(self, model: Any, fitted: np.ndarray, rows: np.ndarray) -> Any:
+    def _take_X(self, model: Any, fitted: np.ndarray, parts: dict[str, Any]) -> dict[str, Any]:
+        """Return the features of each part's rows, for a model that is fitted on `fitted`."""
         if not (hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise):
-            return take(self.X, rows)
+            return {part: take(self.X, rows) for part, rows in parts.items()}
         if (shape := np.shape(self.X))[1:2] != shape[:1]:
             raise ValueError(f"X should be a square kernel matrix; its shape is {shape}.")
         # A precomputed kernel has a column for each row that the model is fitted on.
-        return take(take(self.X, rows), fitted, axis=1)
+        return {part: take(take(self.X, rows), fitted, axis=1) for part, rows in parts.items()}
 
     def _score(
         self,
@@ -309,7 +287,8 @@ class FoldEvaluator:
         for part, (X, rows, offset) in parts.items():
             params = take_params(self.params.score, rows, n_rows(self.X))
             queries = None if self.queries is None else self.queries.numbers[rows]
-            scored = model if offset is None else WithOffset(model, with_offset(model, offset))
+            shifted = outputs.with_offset(model, offset)
+            scored = model if offset is None else WithOffset(model, shifted)
             try:
                 metrics[part] = scorer(scored, X, take(self.y, rows), params, queries)
                 if part == "test" and "score_time" in self.goal.times:
@@ -323,14 +302,15 @@ class FoldEvaluator:
                 warnings.warn(printable(f"The train score failed: {describe(error)}"), stacklevel=1)
         X, rows, offset = parts["test"]
         if self.predicts and len(rows) and hasattr(model, "predict"):
-            predictions = pack_arrays(all_predictions(with_offset(model, offset), X))
+            shifted = outputs.with_offset(model, offset)
+            predictions = pack_arrays(outputs.all_predictions(shifted, X))
         elif self.blends and len(rows):
-            predictions = pack_arrays(outputs_to_blend(model, X))
+            predictions = pack_arrays(outputs.outputs_to_blend(model, X))
         # A resumed search checks only the first fold, so the others skip the checksum.
         may_be_checked = task.is_check or (self.is_stored and task.fold == 0)
         return replace(
             blank,
-            output_sum=output_sum(model, X) if may_be_checked else None,
+            output_sum=outputs.output_sum(model, X) if may_be_checked else None,
             metrics=metrics["test"] | blank.metrics,
             train_metrics=metrics.get("train"),
             score_time=time.perf_counter() - start,

@@ -13,13 +13,8 @@ import numpy as np
 from foldwise.core.levels import LevelScore
 from foldwise.errors import is_from_outside
 from foldwise.estimator.data.folds import n_rows, take
-from foldwise.estimator.fitting.sizes import (
-    Ensemble,
-    SizeScores,
-    StandInFailed,
-    Visit,
-    by_plain_fits,
-)
+from foldwise.estimator.fitting import sizes
+from foldwise.estimator.fitting.sizes import Ensemble, SizeScores, StandInFailed, Visit
 from foldwise.estimator.scoring.stand_ins import METHODS
 from foldwise.models import adapter_for
 from foldwise.space.parameters import is_number
@@ -60,7 +55,7 @@ class CheckedShortCuts:
             # If the candidate itself is at fault, its first plain fit raises the error again.
             if is_from_outside(error):
                 raise
-        by_plain_fits(ensemble, visit := new_visit())
+        sizes.by_plain_fits(ensemble, visit := new_visit())
         return [replace(score, without_short_cut=True) for score in visit.scores]
 
     def _agrees(self, short_cut: ShortCut, ensemble: Ensemble, params: dict[str, Any]) -> bool:
@@ -70,7 +65,7 @@ class CheckedShortCuts:
         model = ensemble.model
         small = ensemble.with_sizes(_SIZES, **adapter_for(model).params_to_repeat(model))
         small = replace(small, earliest_end=0, rough_visit=lambda size, model: False)
-        (plain,) = self._outputs(by_plain_fits, small.with_sizes(_SIZES[1:2]))
+        (plain,) = self._outputs(sizes.by_plain_fits, small.with_sizes(_SIZES[1:2]))
         first, second = self._outputs(short_cut, small)
         agrees = _are_close(second, plain)
         # A model that learns nothing agrees at any size, so the next fit is checked too.

@@ -86,13 +86,8 @@ def by_curve(ensemble: Ensemble, visit: Visit) -> None:
     def should_end(size: int, predict: Predict) -> bool:
         return bool(rough_visit and rough_visit(size, _at_size(model, predict, size, classes)))
 
-    curve = Curve(
-        ensemble.sizes,
-        on_size,
-        ensemble.earliest_end,
-        ensemble.validation_X,
-        should_end if rough_visit else None,
-    )
+    may_end = should_end if rough_visit else None
+    curve = Curve(ensemble.sizes, on_size, ensemble.earliest_end, ensemble.validation_X, may_end)
     with contextlib.suppress(_FitIsOver):
         adapter.fit_curve(model, ensemble.rows, curve)
 
@@ -128,9 +123,8 @@ class SizeScores:
         outcomes = np.array(list(map(self.goal.outcomes, latest)))
         if not len(outcomes := outcomes[np.isfinite(outcomes).all(axis=1)]):
             return False
-        self._curve[size] = outcomes[
-            np.lexsort((-outcomes[:, 0], self.goal.shortfall(outcomes)))[0]
-        ]
+        best = np.lexsort((-outcomes[:, 0], self.goal.shortfall(outcomes)))[0]
+        self._curve[size] = outcomes[best]
         return size >= self.ensemble.earliest_end and self._should_stop(self.stop_rule)
 
     def _should_stop(self, rule: BoostingStop) -> bool:

@@ -50,9 +50,7 @@ def cloneable(value: Any) -> Any:
     from catboost import CatBoost
 
     parts = list(_estimators(value))
-    replacements = {
-        id(part): _cloneable_catboost(part) for part in parts if isinstance(part, CatBoost)
-    }
+    replacements = {id(p): _cloneable_catboost(p) for p in parts if isinstance(p, CatBoost)}
     if not replacements:
         return value
     frozen = {id(part): part for part in parts if isinstance(part, FrozenEstimator)}

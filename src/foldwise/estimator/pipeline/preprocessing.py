@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import hashlib
-import pickle
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -46,9 +45,6 @@ class _ByteCounter:
     def write(self, data: Any) -> None:
         self.size += memoryview(data).nbytes
 
-    def count(self, buffer: pickle.PickleBuffer) -> None:
-        self.write(buffer)
-
 
 def checksum(value: Any) -> bytes | None:
     """Return a digest of an object's whole state in this process; None if it cannot be pickled."""
@@ -74,7 +70,7 @@ class Cache:
     def put(self, key: Key, prepared: Prepared) -> None:
         counter = _ByteCounter()
         try:
-            cloudpickle.dump(prepared, counter, protocol=5, buffer_callback=counter.count)
+            cloudpickle.dump(prepared, counter, protocol=5, buffer_callback=counter.write)
         except Exception:
             # An entry of unknown size could break the limit, so it is not cached.
             return
@@ -109,9 +105,7 @@ def cache_keys(
     """Return a key before each tuned step and before the last, by the number of earlier steps."""
     keys = {}
     # A threshold is applied to predictions, so no fitted step depends on it.
-    with_threshold = [
-        step for step in steps if step.inner_name and wrappers.has_threshold(step.estimator)
-    ]
+    with_threshold = [step for step in steps if step.has_threshold]
     params = {n: value for n, value in params.items() if not any(s.owns(n) for s in with_threshold)}
     for depth in range(1, len(steps)):
         if depth == len(steps) - 1 or any(map(steps[depth].owns, params)):
@@ -197,16 +191,13 @@ def _fit_step(step: Step, prepared: Prepared, targets: dict[str, Any], keywords:
         resampled = step.estimator.fit_resample(parts["fit"], y, **keywords["fit_resample"])
         parts["fit"], prepared.targets["fit"] = resampled
         return step.estimator
-    _fit(step.estimator, parts, y, keywords)
-    return _transform_other_parts(step.estimator, parts)
-
-
-def _fit(transformer: Any, parts: dict[str, Any], y: Any, keywords: Keywords) -> None:
+    transformer = step.estimator
     if hasattr(transformer, "fit_transform"):
         parts["fit"] = transformer.fit_transform(parts["fit"], y, **keywords["fit_transform"])
     else:
         transformer.fit(parts["fit"], y, **keywords["fit"])
         parts["fit"] = transformer.transform(parts["fit"], **keywords["transform"])
+    return _transform_other_parts(transformer, parts)
 
 
 def _transform_other_parts(transformer: Any, parts: dict[str, Any]) -> Any:

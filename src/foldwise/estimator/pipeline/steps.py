@@ -91,9 +91,8 @@ def _can_unroll(model: Any, fit_params: Collection[str]) -> bool:
         *leading, last = (step for _, step in model.steps)
         # imbalanced-learn rejects these steps, so its own `fit` is left to raise the error.
         is_both = (hasattr(s, "transform") and hasattr(s, "fit_resample") for s in leading)
-        if any(is_both) or any(isinstance(s, Pipeline) for s in leading):
-            return False
-        if hasattr(last, "fit_resample"):
+        is_nested = (isinstance(s, Pipeline) for s in leading)
+        if any(is_both) or any(is_nested) or hasattr(last, "fit_resample"):
             return False
     elif type(model) is not Pipeline:
         return False
@@ -121,6 +120,10 @@ class Step:
     @property
     def resamples(self) -> bool:
         return _is_imbalanced_learns(self.owner) and hasattr(self.estimator, "fit_resample")
+
+    @property
+    def has_threshold(self) -> bool:
+        return bool(self.inner_name) and wrappers.has_threshold(self.estimator)
 
     def owns(self, name: str) -> bool:
         is_inside = f"{name}__".startswith(f"{self.prefix}{self.inner_name}__")
@@ -152,11 +155,7 @@ def unroll(model: Any, fit_params: Collection[str] = ()) -> list[Step]:
 
 def threshold_name(steps: list[Step]) -> str | None:
     """Return the name of the decision threshold's param, if the model has exactly one."""
-    names = [
-        f"{s.prefix}threshold"
-        for s in steps
-        if s.inner_name and wrappers.has_threshold(s.estimator)
-    ]
+    names = [f"{step.prefix}threshold" for step in steps if step.has_threshold]
     return names[0] if len(names) == 1 else None
 
 

@@ -31,18 +31,14 @@ def _of_counts(metric: Callable[[int, int, int], float]) -> Callable[..., float]
 
     def scorer(model: Any, X: Any, y: np.ndarray) -> float:
         predicted = model.predict(X)
-        if (
-            predicted.shape != y.shape
-            or y.dtype.kind not in "biu"
-            or list(model.classes_) != [0, 1]
-        ):
+        is_plain = predicted.shape == y.shape and y.dtype.kind in "biu"
+        if not (is_plain and list(model.classes_) == [0, 1]):
             return math.nan
         is_actual, is_predicted = y == 1, predicted == 1
         if not (is_actual.any() and (is_actual | (y == 0)).all()):
             return math.nan
-        return metric(
-            *(int(rows.sum()) for rows in (is_actual & is_predicted, is_actual, is_predicted))
-        )
+        counts = (int(rows.sum()) for rows in (is_actual & is_predicted, is_actual, is_predicted))
+        return metric(*counts)
 
     return scorer
 
@@ -130,12 +126,7 @@ class QuickScorer:
         for metric in scoring.scorers:
             default = "accuracy" if by_class else "r2"
             name = default if scoring.by_estimator else scoring.builtin_name(metric)
-            if (
-                name is None
-                or name not in METRICS
-                or (name in _NEED_CLASSES) != by_class
-                or y.ndim != 1
-            ):
+            if name not in METRICS or (name in _NEED_CLASSES) != by_class or y.ndim != 1:
                 return None
             scores[metric] = METRICS[name](model, X, y) if len(y) > 1 else math.nan
         return scores if all(map(math.isfinite, scores.values())) else None

@@ -53,15 +53,13 @@ class Scoring:
         self.by_estimator = scoring is None
         if self.several:
             names = sorted(scoring) if isinstance(scoring, set) else list(scoring)
-            given = (
-                scoring if isinstance(scoring, Mapping) else dict(zip(names, names, strict=True))
-            )
+            given = dict(scoring) if isinstance(scoring, Mapping) else {n: n for n in names}
             by_query = {name: NDCG.named(given[name]) for name in names}
             if any(by_query.values()):
                 scoring = {name: by_query[name] or given[name] for name in names}
             self.combined = check_scoring(estimator, scoring)
             self.scorers = {n: by_query[n] or check_scoring(estimator, given[n]) for n in names}
-            self._given = dict(given)
+            self._given = given
             self.metric = metric and checks.one_of("metric or refit", metric, names)
         else:
             self.combined = NDCG.named(scoring) or check_scoring(estimator, scoring)
@@ -80,10 +78,6 @@ class Scoring:
         """Return False only if a metric is known to read probabilities or margins, not labels."""
         methods = _made_from(self.scorers.get(metric))[1]
         return not methods or "predict" in methods
-
-    @property
-    def names(self) -> list[str]:
-        return sorted(self.scorers)
 
     @property
     def identity(self) -> Any:

@@ -80,9 +80,9 @@ def default_space(
     {'C': Real(0.01, 1000.0, log=True), 'gamma': Real(1e-05, 1, log=True)}
     """
     table = Table(indexed(X), y)
-    return (
-        default_ranges(estimator, table) if models is None else _families(estimator, models, table)
-    )
+    if models is None:
+        return default_ranges(estimator, table)
+    return _families(estimator, models, table)
 
 
 def default_ranges(estimator: Any, table: Table) -> dict[str, Any]:

@@ -88,14 +88,12 @@ def _with_metrics(given: Any, names: list[str], samples: Samples, needs_objectiv
         is_scikit_learns = type(given).__module__.startswith("sklearn.")
         lacks_some = is_scikit_learns and set(names) - {"score"}
         return _with_metrics({"score": given}, names, samples, False) if lacks_some else given
-    listed = (
-        [given] if isinstance(given, str) else sorted(given) if isinstance(given, set) else given
-    )
+    listed = sorted(given) if isinstance(given, set) else given
+    listed = [listed] if isinstance(listed, str) else listed
     lacking = [name for name in names if name not in listed]
+    known = [*listed, *TIMES, *get_scorer_names()]
     for name in lacking:
-        checks.one_of(
-            "metric in metric or subject_to", name, [*listed, *TIMES, *get_scorer_names()]
-        )
+        checks.one_of("metric in metric or subject_to", name, known)
     if not lacking:
         return given
     scorers = dict(listed) if isinstance(listed, Mapping) else {name: name for name in listed}

@@ -84,7 +84,7 @@ def _parts(e: FoldEvaluator, splitter: str) -> dict[str, str]:
         "the setting early_stopping_rounds": e.patience,
         "the setting validation_fraction": e.patience and e.stopping_fraction,
         "the setting transform_output": get_config()["transform_output"],
-        "the setting scoring": e.scoring.names,
+        "the setting scoring": sorted(e.scoring.scorers),
     }
     if e.queries is not None:
         values["the queries"] = e.queries.numbers

@@ -37,15 +37,14 @@ def plan_for(
     feature_variance: Callable[[], float],
     blender: Blender | None,
 ) -> Plan:
-    X, y, splits = levels.evaluator.X, levels.evaluator.y, levels.evaluator.splits
+    evaluator, space, samples = levels.evaluator, levels.space, levels.samples
+    X, y, splits = evaluator.X, evaluator.y, evaluator.splits
     # The folds of a time series grow, and the middle one is typical of them.
     n_training_rows = len(splits[len(splits) // 2][0])
-    is_rule = isinstance(refit, Selection)
-    if is_rule:
-        refit.check(levels.space, len(splits))
-    estimator, space = levels.evaluator.estimator, levels.space
-
-    follow_ups = [FollowUp(lambda view, _: refit.needs_folds(view))] if is_rule else []
+    follow_ups = []
+    if is_rule := isinstance(refit, Selection):
+        refit.check(space, len(splits))
+        follow_ups.append(FollowUp(lambda view, _: refit.needs_folds(view)))
     if blender is not None:
         follow_ups.append(FollowUp(blender.worth_finishing, is_within_budget=True))
     return Plan(
@@ -56,12 +55,10 @@ def plan_for(
         prefers_simpler=is_rule or callable(refit),
         may_guide=may_guide,
         has_slow_fits=n_training_rows >= _SLOW_FROM_ROWS,
-        priors=lambda: priors_for(
-            levels.space, levels.samples, X, y, n_training_rows, feature_variance
-        ),
-        family_defaults=lambda: family_defaults(estimator, space, levels.samples),
+        priors=lambda: priors_for(space, samples, X, y, n_training_rows, feature_variance),
+        family_defaults=lambda: family_defaults(evaluator.estimator, space, samples),
         baseline=baseline,
-        identity=lambda: identity_of(levels.evaluator),
+        identity=lambda: identity_of(evaluator),
     )
 
 

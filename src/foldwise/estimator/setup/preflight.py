@@ -76,8 +76,7 @@ def _why_ignored(owner: Any, name: str, own: str) -> tuple[str, bool] | None:
     known = adapter.known_names(owner)
     if known is None or own in known:
         return None
-    declared = type(owner)().get_params(deep=False)
-    if own in declared:
+    if own in (declared := type(owner)().get_params(deep=False)):
         return None
     start = f"{type(owner).__name__} has no parameter {own!r}, and would ignore {name!r}."
     if close := difflib.get_close_matches(own, [*declared, *known], n=1, cutoff=0.85):
@@ -128,8 +127,7 @@ def check_threshold_matters(
 
 
 def check_offset_is_scored(samples: Samples, scoring: Scoring, keywords: dict[str, Any]) -> None:
-    has_offset = any(offset_keyword(model, keywords) for model in samples.models)
-    if has_offset and scoring.custom:
+    if any(offset_keyword(model, keywords) for model in samples.models) and scoring.custom:
         warn(
             "scoring is your own function of the model, so it must add the rows' offsets itself. "
             "A scorer from make_scorer is given predictions that include them."
@@ -151,7 +149,7 @@ def check_stopping_rows(evaluator: FoldEvaluator) -> None:
                 f"early_stopping_rounds takes its own rows from each training fold; drop {name}."
             )
     for fold in range(len(evaluator.splits)):
-        evaluator.rows.stopping_split(fold)
+        evaluator.stopping_split(fold)
 
 
 def check_threads(samples: Samples, n_workers: int) -> None:

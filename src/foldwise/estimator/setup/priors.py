@@ -74,8 +74,9 @@ def _needs(space: Space, group: list[Sample], everything: list[Sample]) -> list[
 def _prior_in_space(name: str, space: Space, sample: Sample, traits: Traits) -> dict[str, Any]:
     prefix, model = last_step(sample.model)
     adapter, data, index = adapter_for(model), learnt(name), space.index(sample.point)
-    prior, scales = data["priors"][0], _scales(traits)
-    rate_scale = 1.0
+    prior, rate_scale = data["priors"][0], 1.0
+    total_variance = traits.n_columns * traits.variance
+    scales = {None: 1.0, "over_spread": 1 / traits.spread, "times_columns": total_variance}
     if prior["ceiling"]:
         ceiling = _ceiling(space, index.get(prefix + adapter.size_name(model)), model)
         prior = min(data["priors"], key=lambda p: abs(math.log(p["ceiling"] / ceiling)))
@@ -111,11 +112,6 @@ def _prior_in_space(name: str, space: Space, sample: Sample, traits: Traits) -> 
         "log_cost": for_this_table(prior["log_cost"]),
         "log_size": log_size,
     }
-
-
-def _scales(traits: Traits) -> dict[str | None, float]:
-    total_variance = traits.n_columns * traits.variance
-    return {None: 1.0, "over_spread": 1 / traits.spread, "times_columns": total_variance}
 
 
 def _ceiling(space: Space, dimension: int | None, model: Any) -> float:

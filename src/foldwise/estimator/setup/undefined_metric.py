@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.multiclass import type_of_target
@@ -19,27 +20,8 @@ from sklearn.utils.multiclass import type_of_target
 from foldwise.core.splits import Splits
 from foldwise.estimator.pipeline.samples import Samples, estimators_in
 from foldwise.estimator.pipeline.steps import last_step
+from foldwise.estimator.scoring.stand_ins import stand_in
 from foldwise.models import adapter_for
-
-
-class _Regressor(RegressorMixin, BaseEstimator):
-    """Predicts its input."""
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return X
-
-
-class _Classifier(ClassifierMixin, BaseEstimator):
-    """Predicts the class whose index is its input."""
-
-    def __init__(self, classes: np.ndarray) -> None:
-        self.classes = self.classes_ = classes
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.classes_[X]
-
-    def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return 0.5 * np.eye(len(self.classes_))[X] + 0.5 / len(self.classes_)
 
 
 def default_metric(samples: Samples) -> str | None:
@@ -135,8 +117,19 @@ def _made_up_predictions(
 ) -> Iterator[tuple[Any, np.ndarray]]:
     """Yield right and wrong predictions, since some metrics are undefined for only one kind."""
     if class_sets is None:
-        yield from ((_Regressor(), y + error) for error in (0.0, 1.0))
+        regressor = stand_in(DummyRegressor(), lambda method, X: X)
+        yield from ((regressor, y + error) for error in (0.0, 1.0))
     for classes in filter(len, class_sets or []):
         right = np.searchsorted(classes, y).clip(max=len(classes) - 1)
         for indices in (right, right + 1, np.zeros_like(right), np.ones_like(right)):
-            yield _Classifier(classes), indices % len(classes)
+            yield _classifier(classes), indices % len(classes)
+
+
+def _classifier(classes: np.ndarray) -> Any:
+    """Return a stand-in that predicts the class whose index is its input."""
+    n = len(classes)
+
+    def respond(method: str, X: np.ndarray) -> np.ndarray:
+        return classes[X] if method == "predict" else 0.5 * np.eye(n)[X] + 0.5 / n
+
+    return stand_in(DummyClassifier(), respond, classes)
