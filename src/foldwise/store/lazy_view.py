@@ -132,6 +132,10 @@ class _PartialView(View):
         self.candidates, self.fits = cast(Any, _ById()), cast(Any, _ById())
         self._scores = np.full((len(whole.candidates) + 1, whole.n_folds), np.nan)
 
+    @property
+    def scores(self) -> np.ndarray:
+        return self._scores
+
 
 class _ById(dict[int, Any]):
     def append(self, item: Any) -> None:
