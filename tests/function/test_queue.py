@@ -1,8 +1,10 @@
 """A `Tuner` with a store, as a queue that outlives its processes."""
 
+import contextlib
 import multiprocessing
 import os
 import random
+import sqlite3
 import threading
 import time
 
@@ -318,3 +320,18 @@ def test_a_candidate_gets_no_new_fold_while_one_of_its_two_failures_stands():
         tuner.tell(first, error="spilt"), tuner.tell(second, error="spilt")
         tuner.release(first)
         assert tuner.ask() == first and tuner.ask().params == {"x": 2}
+
+
+def test_a_commit_that_a_reader_blocks_loses_no_result_of_another_search(store, monkeypatch):
+    monkeypatch.setattr("foldwise.store.database.is_local", lambda path: False)
+    monkeypatch.setattr("foldwise.store.store._COMMIT_PATIENCE", 0.05)
+    with queue(store) as tuner:
+        tuner.add({"x": 0.9}, 9.0)
+    with queue(store) as first, queue(store, {"x": fw.Real(0, 2)}) as second:
+        with contextlib.closing(sqlite3.connect(store, isolation_level=None)) as reader:
+            reader.execute("BEGIN")
+            reader.execute("SELECT * FROM searches").fetchall()
+            first.add({"x": 0.1}, 1.0)
+        second.add({"x": 0.2}, 2.0)
+        first.add({"x": 0.3}, 3.0)
+    assert sorted(fw.load(store, id=1).table()["mean"]) == [1, 2, 3, 9]

@@ -206,7 +206,7 @@ class Store(Reader):
             if not must and time.monotonic() - self._flushed_at > _FLUSH_INTERVAL:
                 self._flushed_at = time.monotonic()
                 database.flush(self._db, self._local)
-            self._has_unsaved = True
+            self._has_unsaved, n_told = True, record.checkpoint.n_told
             with contextlib.nullcontext() if must else database.unless_busy(self._db, patience):
                 with database.transaction(self._db, "IMMEDIATE"):
                     self._write_changes(record)
@@ -214,6 +214,9 @@ class Store(Reader):
                         tables.write_index(self._db, self._search, dump_index(record.view))
                 self._has_unsaved, self._n_written = False, len(record.view.log)
                 self._problem, self._to_share = record.problem, []
+            if self._has_unsaved:
+                # Another search may now take the numbers of the results that were rolled back.
+                record.checkpoint.n_told = n_told
             self._wal_file = self._wal_file or database.file_number(f"{self.path}-wal")
 
     def close(self) -> None:
