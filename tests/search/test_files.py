@@ -206,3 +206,9 @@ def test_older_files_in_a_folder_for_outputs_can_be_removed():
     search(save)
     os.remove("data/0.txt")
     assert search(save) == (1, "")
+
+
+def test_a_file_whose_name_begins_like_the_stores_is_an_input():
+    Path("s.db.csv").write_text("1")
+    search(lambda: Path("s.db.csv").read_text())
+    assert [Path(path).name for path in fw.load("s.db").record.problem.files] == ["s.db.csv"]

@@ -21,6 +21,8 @@ _MOST_BYTES_OF_ONE, _MOST_BYTES, _MOST_FILES = 256 << 20, 1 << 30, 1000
 _TICK = 0.016
 _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/run", "/sbin", "/sys", "/usr")
 _INSTALLED = (sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]), *_SYSTEM)
+#: The files that SQLite and the locks keep beside a store have its name, and then one of these.
+_SIDECARS = ("-wal", "-shm", "-journal", "-lock")
 _SCRIPTS = (".py", ".sh")
 
 
@@ -28,11 +30,11 @@ class Inputs:
     """Tracks the input files of the fits in one process. A file that a fit writes is not one."""
 
     def __init__(self, left_out: Sequence[Path], named: Iterable[str]) -> None:
-        """Ignore paths that start with one in `left_out`, and always consider those in `named`.
+        """Ignore the stores and folders in `left_out`, and always consider the paths in `named`.
 
         `named` are the paths in the fits' code, which compiled code may open unseen by the hook.
         """
-        self._left_out, self._named = tuple(map(str, left_out)), set(map(os.path.normpath, named))
+        self._left_out, self._named = left_out, set(map(os.path.normpath, named))
         self._started = time.time()
         time.sleep(_TICK)
         self._other_threads: set[int | None] | None = None
@@ -143,8 +145,9 @@ class Inputs:
         # The project may itself be in a system folder, such as /usr/src in a container.
         system = (f for f in _INSTALLED if not (is_in_project and project.is_relative_to(f)))
         return (
-            str(full).startswith(self._left_out)
-            or full in (project, *(Path(each).parent for each in self._left_out))
+            any(map(full.is_relative_to, self._left_out))
+            or str(full).startswith(tuple(f"{p}{s}" for p in self._left_out for s in _SIDECARS))
+            or full in (project, *(each.parent for each in self._left_out))
             or any(p.startswith((".", "__pycache__")) or p.endswith("-packages") for p in parts)
             or any(map(full.is_relative_to, system))
         )
