@@ -204,7 +204,9 @@ class _Runner(distributed.WorkerPlugin):
             # A process's environment is fixed at its start, so each `env` needs its own child.
             key = task.worker if self._envs else threading.get_ident()
             env = self._envs[task.worker] if self._envs else {}
-            child = self._children.setdefault(key, Worker(self._workspace, 1, self._timeout, env))
+            if key not in self._children:
+                self._children[key] = Worker(self._workspace, 1, self._timeout, env)
+            child = self._children[key]
         try:
             return child.run(task)
         finally:
