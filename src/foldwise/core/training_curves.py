@@ -128,7 +128,7 @@ class Reporter:
         if self._thresholds is not None:
             score = oriented(values[0], self._sign)
             self._best = max(self._best, score)
-            self.is_pruned = self._thresholds.should_stop(self._step, score, self._best)
+            self.is_pruned |= self._thresholds.should_stop(self._step, score, self._best)
 
     @property
     def curve(self) -> TrainingCurve | None:
