@@ -79,11 +79,8 @@ class Blender:
             return []
         if self._latest[0] != pool:
             self._latest = pool, self.weights(view, splits)
-        tests = [test for _, test in splits]
-        blend = [
-            self._terms(self.mixed(view, splits, self._latest[1], k), t)
-            for k, t in enumerate(tests)
-        ]
+        weights, tests = self._latest[1], [test for _, test in splits]
+        blend = [self._terms(self.mixed(view, splits, weights, k), t) for k, t in enumerate(tests)]
         losses = np.array(list(map(self._loss, blend, tests)))
         gains = {}
         for candidate in view.candidates:

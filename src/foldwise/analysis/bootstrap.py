@@ -69,9 +69,8 @@ def corrected(
     n_units, batches = units.max() + 1, []
     size = max(_BATCH // len(units), 10)
     for start in range(0, RESAMPLES, size):
-        drawn = rng.multinomial(
-            n_units, np.full(n_units, 1 / n_units), min(size, RESAMPLES - start)
-        )
+        n_resamples = min(size, RESAMPLES - start)
+        drawn = rng.multinomial(n_units, np.full(n_units, 1 / n_units), n_resamples)
         counts = np.vstack([np.ones(n_units), drawn, drawn == 0])
         scores = _scores(snapshot, complete, counts[:, units], truth, splits, metric)
         batches.append(scores[:, 1:].reshape(len(complete), 2, -1))

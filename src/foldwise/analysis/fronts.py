@@ -111,13 +111,9 @@ def leaders_of(snapshot: Snapshot, n: int) -> Leaders:
     names = [n for n in dict.fromkeys(n for row in rows for n in row.params) if n not in constant]
     metrics, cells = snapshot.goal.metrics, []
     for place, row in zip(places, rows, strict=True):
-        means = [_mean(np.array(row.scores(metric))) for metric in metrics]
+        by_metric = (np.array(row.scores(metric)) for metric in metrics)
+        means = [with_error(scores.mean(), standard_error(scores)) for scores in by_metric]
         params = [plain.label(row.shown[name]) if name in row.params else "" for name in names]
         cells.append([str(row.candidate.iteration), str(place), *means, *params])
-    return Leaders(
-        title, ["iteration", "candidate", *metrics, *map(snapshot.names.short, names)], cells
-    )
-
-
-def _mean(scores: np.ndarray) -> str:
-    return with_error(scores.mean(), standard_error(scores))
+    columns = ["iteration", "candidate", *metrics, *map(snapshot.names.short, names)]
+    return Leaders(title, columns, cells)

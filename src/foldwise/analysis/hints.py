@@ -33,14 +33,8 @@ _NATURAL_BOUNDS = {
 
 
 def hints(snapshot: Snapshot, winner: Row) -> list[str]:
-    edges = _edges(snapshot.space, winner)
-    return [
-        *_cut_off(snapshot),
-        *_ceiling(winner),
-        *_wrong_way(snapshot),
-        *_without_short_cut(snapshot),
-        *edges,
-    ]
+    found = _cut_off(snapshot) + _ceiling(winner) + _wrong_way(snapshot)
+    return found + _without_short_cut(snapshot) + _edges(snapshot.space, winner)
 
 
 def _cut_off(snapshot: Snapshot) -> list[str]:
@@ -58,10 +52,8 @@ def _cut_off(snapshot: Snapshot) -> list[str]:
 
 def _wrong_way(snapshot: Snapshot) -> list[str]:
     """Such as a loss that is reported while an accuracy is maximised."""
-    scores = (score for row in snapshot.rows for _, score in row.folds.values())
-    pairs = [
-        (s.curve.values[-1], s.metrics[snapshot.metric]) for s in scores if s.curve and not s.error
-    ]
+    scores = (score for row in snapshot.rows for _, score in row.folds.values() if not score.error)
+    pairs = [(s.curve.values[-1], s.metrics[snapshot.metric]) for s in scores if s.curve]
     table = pd.DataFrame(pairs, dtype=float)
     if len(pairs) < _LEAST_RUNS or not table.corr("spearman").iloc[0, 1] < -0.8:
         return []
@@ -112,11 +104,8 @@ def _edge(parameter: Parameter, code: float) -> tuple[str, Any] | None:
         return None
     at: Any = code
     if isinstance(parameter, Listed):
-        low, high, bounds = (
-            0,
-            len(parameter.values) - 1,
-            [parameter.values[0], parameter.values[-1]],
-        )
+        low, high = 0, len(parameter.values) - 1
+        bounds = [parameter.values[0], parameter.values[-1]]
         if all(map(is_number, parameter.values)):
             at, bounds = parameter.value(code), [min(parameter.values), max(parameter.values)]
             low, high = bounds

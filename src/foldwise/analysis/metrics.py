@@ -49,9 +49,8 @@ def _by_class(rate: str, average: str) -> Metric:
         actual, called = y[:, None] == classes, guess[:, None] == classes
         hits, n_actual, n_called = w @ (actual & called), w @ actual, w @ called
         base = {"recall": n_actual, "precision": n_called, "f1": (n_actual + n_called) / 2}[rate]
-        share = {"weighted": n_actual, "present": n_actual > 0}.get(
-            average, n_actual + n_called > 0
-        )
+        occurs = n_actual + n_called > 0
+        share = {"weighted": n_actual, "present": n_actual > 0}.get(average, occurs)
         rates = np.nan_to_num(hits / base)
         return rates[:, 0] if average == "binary" else (rates * share).sum(1) / share.sum(1)
 

@@ -180,10 +180,9 @@ def best_row(view: View) -> Row | None:
     ids = {fit.candidate for fit in view.arrived.values()}
     if view.winner is not None:
         ids.add(view.winner.id)
-    rows = [
-        *rows_of(view, [view.candidates[id] for id in ids]),
-        *filter(None, [_baseline_row(view)]),
-    ]
+    rows = rows_of(view, [view.candidates[id] for id in ids])
+    if baseline := _baseline_row(view):
+        rows.append(baseline)
     return next((rows[i] for i in best_first(rows, view.goal)), None)
 
 

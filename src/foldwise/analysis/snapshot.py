@@ -26,8 +26,7 @@ class Snapshot:
     ) -> None:
         self._view, self.strategy = view, strategy or StrategyInfo("", {}, "")
         self.rows = all_rows(view) if rows is None else rows
-        self.space, self.n_folds = view.space, view.n_folds
-        self.goal = view.goal
+        self.space, self.n_folds, self.goal = view.space, view.n_folds, view.goal
         self.sign, self.metric = view.goal.sign, view.goal.metric or "score"
         self.status = np.array([row.status for row in self.rows], dtype="U10")
         self.iteration = np.array([row.candidate.iteration for row in self.rows], dtype=int)

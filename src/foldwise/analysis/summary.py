@@ -120,7 +120,11 @@ def _add_winner(summary: Summary, snapshot: Snapshot, winner: int) -> None:
     score = with_error(mean, snapshot.standard_error(winner))
     summary.headline = f"{'Best' if is_best else 'Chosen'} {snapshot.metric}: {score}"
     summary.limits, summary.comparison = fronts.limit_facts(snapshot, winner), _baseline(snapshot)
-    summary.facts = [*_refit(snapshot, is_best), *_early_stopping(row)]
+    if not is_best:
+        score = _like_winners(snapshot, float(snapshot.estimates[snapshot.best]))
+        best = f"candidate {snapshot.best}, which scored {score}"
+        summary.facts = [f"refit chose candidate {winner} over {best}."]
+    summary.facts += _early_stopping(row)
     if snapshot.n_folds > 1:
         summary.headline += f" (standard error over {snapshot.n_folds} folds)"
         summary.certainty = [_ties(snapshot)]
@@ -140,9 +144,8 @@ def _like_winners(snapshot: Snapshot, score: float) -> str:
 def _add_front(summary: Summary, snapshot: Snapshot) -> None:
     goal, winner = snapshot.goal, snapshot.winner
     *others, last = (f"{'high' if o.sign > 0 else 'low'} {o.metric}" for o in goal.objectives)
-    front = (
-        f"The front of {', '.join(others)} and {last} has {count(len(snapshot.front), 'member')}"
-    )
+    members = count(len(snapshot.front), "member")
+    front = f"The front of {', '.join(others)} and {last} has {members}"
     if goal.limits:
         front += f", with {' and '.join(map(str, goal.limits))}"
     summary.headline = f"{front}."
@@ -211,14 +214,6 @@ def _blend(snapshot: Snapshot) -> list[str]:
 
 def _first_line(error: str) -> str:
     return error.partition("\n")[0][:300]
-
-
-def _refit(snapshot: Snapshot, is_best: bool) -> list[str]:
-    if is_best:
-        return []
-    score = _like_winners(snapshot, float(snapshot.estimates[snapshot.best]))
-    best = f"candidate {snapshot.best}, which scored {score}"
-    return [f"refit chose candidate {snapshot.winner} over {best}."]
 
 
 def _early_stopping(row: Row) -> list[str]:

@@ -80,9 +80,8 @@ def fold_table(rows: list[Row], metric: str | None, store: Path | None) -> pd.Da
             records.append((number, fold, steering, fit.fit_time, score.error, *others))
             rounds = score.rounds if score.metrics else None
             own = _of_run(rounds, score.curve, score.folder, store)
-            notes.append(
-                own | {f"note_{n}" if n in own else n: v for n, v in (score.notes or {}).items()}
-            )
+            given = score.notes or {}
+            notes.append(own | {f"note_{n}" if n in own else n: v for n, v in given.items()})
         for fit in row.candidate.fits:
             if isinstance(result := fit.result, Pruned):
                 others = [math.nan] * len(metrics)
@@ -165,9 +164,8 @@ def prediction_table(problem: Problem, rows: Mapping[int, Row]) -> pd.DataFrame:
                 for name, values in saved.items():
                     columns |= _columns(name, values, None if name == "prediction" else classes)
                 frames.append(pd.DataFrame(columns))
-    return pd.concat(
-        frames or [pd.DataFrame(columns=["candidate", "fold", "row"])], ignore_index=True
-    )
+    frames = frames or [pd.DataFrame(columns=["candidate", "fold", "row"])]
+    return pd.concat(frames, ignore_index=True)
 
 
 def _columns(name: str, values: np.ndarray, classes: np.ndarray | None) -> Arrays:

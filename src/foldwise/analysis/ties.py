@@ -115,10 +115,8 @@ def _verdict(snapshot: Snapshot, winner: int) -> Verdict:
     gains = snapshot.scores[winner] - snapshot.baseline_scores
     # Folds share their training rows, so their scores vary too little (Nadeau and Bengio 2003).
     error = standard_error(gains) * np.sqrt(1 + k * snapshot.baseline.setup.test_to_train)
-    margin, gain = (
-        special.stdtrit(k - 1, 1 - ALPHA) * error,
-        gains.mean() - optimism(snapshot, winner),
-    )
+    margin = special.stdtrit(k - 1, 1 - ALPHA) * error
+    gain = gains.mean() - optimism(snapshot, winner)
     if gain > margin:
         return "beats"
     return "loses" if gain < -margin and gains.mean() < 0 else "ties"

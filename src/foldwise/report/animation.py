@@ -30,13 +30,6 @@ def animate(whole: Snapshot, path: Destination, kind: str | None, params: Names)
     iterations = np.linspace(whole.iteration.max(), first, MOST_FRAMES).round().astype(int)
 
     figure, writer = Figure((12, 3.9) if kind == "surrogate" else (6.4, 5.4)), PillowWriter(fps=3)
-
-    def show(iteration: int) -> None:
-        figure.clear()
-        draw(whole.until(iteration), Canvas(figure=figure), names, whole)
-        figure.set_layout_engine("none")
-        figure.text(0.01, 0.99, f"iteration {iteration}", va="top")
-
     # The last frame's layout serves for all, or the panels would jump as their ticks change.
     draw(whole, Canvas(figure=figure), names, whole)
     figure.get_layout_engine().set(rect=(0, 0, 0.98, 0.95))  # type: ignore[union-attr, call-arg]
@@ -45,7 +38,10 @@ def animate(whole: Snapshot, path: Destination, kind: str | None, params: Names)
     with replacing(target) as draft:
         writer.setup(figure, draft, dpi=80)
         for iteration in np.unique(iterations).tolist():
-            show(iteration)
+            figure.clear()
+            draw(whole.until(iteration), Canvas(figure=figure), names, whole)
+            figure.set_layout_engine("none")
+            figure.text(0.01, 0.99, f"iteration {iteration}", va="top")
             for ax, box in zip(figure.axes, boxes, strict=True):
                 ax.set_position(box)
             writer.grab_frame()

@@ -16,6 +16,7 @@ from foldwise.analysis.snapshot import Snapshot
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes repeat what they say.
 BLUE, SKY, GREEN, ORANGE = "#0072B2", "#56B4E9", "#009E73", "#E69F00"
 RED, PURPLE, GREY, BLACK = "#D55E00", "#CC79A7", "#8A8A8A", "#000000"
+PALETTE = [BLUE, ORANGE, GREEN, PURPLE, RED, BLACK]
 
 #: matplotlib's own font has no Chinese, Japanese, Korean or Indic letters.
 _WIDER_FONTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Droid Sans Fallback")
@@ -71,16 +72,14 @@ class Canvas:
         if not isinstance(ax, Axes | None):
             raise ValueError(f"ax must be one matplotlib Axes; got {ax!r}.")
         self._ax, self._sized = ax, figure is not None
-        self._figure = figure
+        self._figure = ax.figure.figure if ax else figure
 
     @property
     def figure(self) -> Figure:
         if self._figure is None:
             from matplotlib import pyplot
 
-            self._figure = (
-                self._ax.figure.figure if self._ax else pyplot.figure(FigureClass=_Figure)
-            )
+            self._figure = pyplot.figure(FigureClass=_Figure)
         return self._figure
 
     def panels(
@@ -104,8 +103,9 @@ class Canvas:
     def panel(self, size: tuple[float, float] = (7.0, 4.4)) -> Axes:
         return self.panels(1, size)[0]
 
-    def legend(self, ax: Axes) -> None:
+    def legend(self, *axes: Axes) -> None:
         """Outside the data where the figure is ours, since the best points crowd every corner."""
+        ax = max(axes, key=lambda ax: len(ax.get_legend_handles_labels()[1]))
         by_label = dict(zip(*reversed(ax.get_legend_handles_labels()), strict=True))
         handles, labels = list(by_label.values()), list(by_label)
         style: dict[str, Any] = {"fontsize": "small", "columnspacing": 1.0, "handletextpad": 0.4}
@@ -127,12 +127,8 @@ class Canvas:
 def dot(count: int) -> dict[str, Any]:
     """Keywords for scattering one of `count` points: smaller and fainter in a crowd."""
     size = float(np.clip(300 / np.sqrt(count + 1), 5, 32))
-    return {
-        "s": size,
-        "alpha": 0.85 if count < 500 else 0.5,
-        "rasterized": count > 300,
-        "zorder": 3,
-    }
+    alpha = 0.85 if count < 500 else 0.5
+    return {"s": size, "alpha": alpha, "rasterized": count > 300, "zorder": 3}
 
 
 def mark(
@@ -159,11 +155,3 @@ def mark(
 
 def star(ax: Axes, x: float, y: float) -> None:
     ax.scatter(x, y, s=170, c=ORANGE, marker="*", ec=BLACK, lw=0.7, label="winner", zorder=5)
-
-
-def mark_failures(ax: Axes, snapshot: Snapshot, x: np.ndarray) -> None:
-    """A failure has no score, so it goes along the worse edge of the panel."""
-    if len(x := x[(snapshot.status == "failed") & np.isfinite(x)]):
-        edge = np.full(len(x), 0.015 if snapshot.sign > 0 else 0.985)
-        style: dict[str, Any] = {"ls": "", "marker": "x", "ms": 4, "rasterized": len(x) > 300}
-        ax.plot(x, edge, c=RED, transform=ax.get_xaxis_transform(), label="failed", **style)

@@ -8,17 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from foldwise.analysis.snapshot import Snapshot
-from foldwise.report.canvas import (
-    BLACK,
-    BLUE,
-    GREEN,
-    PURPLE,
-    Canvas,
-    font,
-    literal,
-    mark,
-    mark_failures,
-)
+from foldwise.report.canvas import BLACK, BLUE, GREEN, PURPLE, Canvas, font, literal, mark
 from foldwise.report.scales import Scale, ScoreScale, worst_shown
 
 #: Four metrics make six pairs.
@@ -31,10 +21,6 @@ def _panels(canvas: Canvas, names: list[str]) -> list[Axes]:
     return canvas.panels(len(names), columns=2 if len(names) == 4 else 3 + (len(names) > 9))
 
 
-def _legend(canvas: Canvas, axes: list[Axes]) -> None:
-    canvas.legend(max(axes, key=lambda ax: len(ax.get_legend_handles_labels()[1])))
-
-
 def parameters(snapshot: Snapshot, canvas: Canvas, names: list[str]) -> None:
     axes = _panels(canvas, names)
     for ax, name in zip(axes, names, strict=True):
@@ -44,7 +30,7 @@ def parameters(snapshot: Snapshot, canvas: Canvas, names: list[str]) -> None:
         last = snapshot.iteration.max(initial=1)
         ax.set(xlabel="iteration", xlim=(-0.04 * last, 1.04 * last))
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    _legend(canvas, axes)
+    canvas.legend(*axes)
 
 
 def marginals(snapshot: Snapshot, canvas: Canvas, names: list[str]) -> None:
@@ -54,10 +40,10 @@ def marginals(snapshot: Snapshot, canvas: Canvas, names: list[str]) -> None:
         if ax is not axes[0]:
             ax.sharey(axes[0])
         mark(ax, snapshot, scale.positions(), scores.place(snapshot.estimates))
-        mark_failures(ax, snapshot, scale.positions())
+        scores.mark_failures(ax, scale.positions())
         scale.label(ax, "x")
         scores.label(ax)
-    _legend(canvas, axes)
+    canvas.legend(*axes)
 
 
 def importance(snapshot: Snapshot, canvas: Canvas, names: list[str]) -> None:
@@ -68,9 +54,8 @@ def importance(snapshot: Snapshot, canvas: Canvas, names: list[str]) -> None:
     shares = shares[shares.index.isin(names) | ~shares.index.isin(snapshot.space.names)]
     ax, rows = canvas.panel((7.0, 1.2 + 0.3 * len(shares))), np.arange(len(shares))
     ax.bar_label(ax.barh(rows, shares, color=BLUE), fmt="{:.0%}", padding=3, fontsize="small")
-    ax.set_yticks(
-        rows, [literal(snapshot.names.short(name), 28) for name in shares.index], **font()
-    )
+    labels = [literal(snapshot.names.short(name), 28) for name in shares.index]
+    ax.set_yticks(rows, labels, **font())
     ax.set(xlabel="share of the variation", xlim=(0, 1.15 * shares.max() or 1))
     ax.set_title(snapshot.caution or "", fontsize="small", loc="right")
     ax.set_ylim(len(rows) - 0.4, -0.6)
@@ -89,24 +74,20 @@ def pareto(snapshot: Snapshot, canvas: Canvas) -> None:
     axes = canvas.panels(len(pairs)) if len(pairs) > 1 else [canvas.panel((6.4, 4.8))]
     baseline = snapshot.baseline_outcomes
     for ax, (y_name, x_name) in zip(axes, pairs, strict=True):
-        x, y = (
-            _on_axis(ax, side, snapshot, n, means[n]) for side, n in (("x", x_name), ("y", y_name))
-        )
+        x = _on_axis(ax, "x", snapshot, x_name, means[x_name])
+        y = _on_axis(ax, "y", snapshot, y_name, means[y_name])
         mark(ax, snapshot, x, y)
         if goal.other_objectives:
-            _front(ax, x[snapshot.front], y[snapshot.front], is_joined=len(means) == 2)
+            front = x[snapshot.front], y[snapshot.front]
+            if len(means) == 2:
+                # The corners of these steps are dominated, so no line promises more than was found.
+                ax.step(*front, where="pre", color=GREEN, lw=1.2, zorder=2)
+            ax.scatter(*front, s=36, c=GREEN, ec=BLACK, lw=0.6, label="front", zorder=4)
         if baseline is not None:
             own = goal.by_metric(baseline)
             style: dict[str, Any] = {"marker": "D", "ec": BLACK, "lw": 0.6, "zorder": 4}
             ax.scatter(own[x_name], own[y_name], c=PURPLE, label="untuned", **style)
-    canvas.legend(max(axes, key=lambda ax: len(ax.get_legend_handles_labels()[1])))
-
-
-def _front(ax: Axes, x: np.ndarray, y: np.ndarray, is_joined: bool) -> None:
-    if is_joined:
-        # The corners of these steps are dominated, so no line promises more than was found.
-        ax.step(x, y, where="pre", color=GREEN, lw=1.2, zorder=2)
-    ax.scatter(x, y, s=36, c=GREEN, ec=BLACK, lw=0.6, label="front", zorder=4)
+    canvas.legend(*axes)
 
 
 def _on_axis(ax: Axes, side: str, snapshot: Snapshot, name: str, means: np.ndarray) -> np.ndarray:

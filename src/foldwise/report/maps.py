@@ -3,6 +3,7 @@
 `whole` is the finished search when `snapshot` is a frame of it. It keeps the frames alike.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,21 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from foldwise.analysis.snapshot import Snapshot
-from foldwise.report.canvas import (
-    BLACK,
-    BLUE,
-    GREEN,
-    ORANGE,
-    PURPLE,
-    RED,
-    SKY,
-    Canvas,
-    dot,
-    font,
-    literal,
-    mark,
-    star,
-)
+from foldwise.report.canvas import BLACK, PALETTE, RED, SKY, Canvas, dot, font, literal, mark, star
 from foldwise.report.progress import is_walk
 from foldwise.report.scales import Scale, ScoreScale
 
@@ -71,11 +58,8 @@ def surrogate(
     whole, scales = whole or snapshot, [Scale(snapshot, name) for name in names]
     rows, places = _slice(whole, scales)
     values, final = snapshot.landscape.at(rows), whole.landscape.at(rows)[0]
-    titles = (
-        f"predicted {literal(snapshot.metric, 22)}",
-        "its standard deviation",
-        "its expected improvement",
-    )
+    metric = literal(snapshot.metric, 22)
+    titles = f"predicted {metric}", "its standard deviation", "its expected improvement"
     axes = canvas.panels(3, (4.2, 3.7))
     for ax, title in zip(axes, titles, strict=True):
         ax.set_title(title, fontsize="medium", **font())
@@ -89,9 +73,8 @@ def surrogate(
         styles = mean, {"cmap": "cividis", "vmin": 0}, {"cmap": "magma", "vmin": 0}
         edges = [_edges(place, scale) for place, scale in zip(places, scales, strict=True)]
         for ax, value, style in zip(axes, values, styles, strict=True):
-            mesh = ax.pcolormesh(
-                *edges, value.reshape(-1, len(places[0])), rasterized=True, **style
-            )
+            cells = value.reshape(-1, len(places[0]))
+            mesh = ax.pcolormesh(*edges, cells, rasterized=True, **style)
             ax.figure.colorbar(mesh, ax=ax, pad=0.02)
             _tried(ax, snapshot, *(scale.positions() for scale in scales))
     if any(row.params.keys() - set(names) for row in whole.rows):
@@ -111,15 +94,8 @@ def _tried(ax: Axes, snapshot: Snapshot, x: np.ndarray, y: np.ndarray) -> None:
     failed, style = snapshot.status == "failed", dot(int(snapshot.fitted.sum()))
     tried = snapshot.fitted & ~failed
     style["s"] /= 2 if tried.sum() < 500 else 5
-    ax.scatter(
-        x[tried],
-        y[tried],
-        c="white",
-        ec=BLACK,
-        lw=0.4 * (tried.sum() < 500),
-        label="tried",
-        **style,
-    )
+    edge = 0.4 * (tried.sum() < 500)
+    ax.scatter(x[tried], y[tried], c="white", ec=BLACK, lw=edge, label="tried", **style)
     if failed.any():
         ax.scatter(x[failed], y[failed], c=RED, marker="x", lw=1, label="failed", **style)
     if snapshot.winner is not None:
@@ -127,11 +103,7 @@ def _tried(ax: Axes, snapshot: Snapshot, x: np.ndarray, y: np.ndarray) -> None:
 
 
 def _curves(
-    axes: list[Axes],
-    snapshot: Snapshot,
-    scale: Scale,
-    x: np.ndarray,
-    values: tuple[np.ndarray, ...],
+    axes: list[Axes], snapshot: Snapshot, scale: Scale, x: np.ndarray, values: Sequence[np.ndarray]
 ) -> None:
     low, high = values[0] - 2 * values[1], values[0] + 2 * values[1]
     band = axes[0].fill_between if scale.numeric else axes[0].vlines
@@ -159,7 +131,7 @@ def path(
         ax.update_datalim([(x[0], v) for v in scores.place((whole or snapshot).estimates)], False)
     points, (label, trails) = np.column_stack([x, y]), _trails(snapshot)
     lines = [line[np.isfinite(line).all(axis=1)] for line in (points[ids] for ids in trails)]
-    colours = [BLUE, ORANGE, GREEN, PURPLE, RED, BLACK] if len(lines) > 1 else [BLACK]
+    colours = PALETTE if len(lines) > 1 else [BLACK]
     crowded = sum(map(len, lines)) > 300
     style: dict[str, Any] = {"alpha": 0.15 if crowded else 0.55, "rasterized": crowded}
     ax.add_collection(LineCollection(lines, colors=colours, lw=0.9, label=label, **style))

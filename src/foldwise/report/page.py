@@ -74,14 +74,11 @@ def _sections(snapshot: Snapshot) -> dict[str, list[Picture]]:
         return Picture(title, caption, base64.b64encode(file.getvalue()).decode(), size[0] > 8)
 
     names = panel_names(snapshot) if snapshot.names.varied else []
-    estimated = (
-        "A dropped candidate's score is estimated from the part that it shares with the winner."
-    )
-    course = [picture("performance", "Scores", estimated)]
+    note = "A dropped candidate's score is estimated from the part that it shares with the winner."
+    course = [picture("performance", "Scores", note)]
     if len(snapshot.goal.metrics) > 1:
-        course.insert(
-            0, picture("pareto", "Trade-offs", "A dropped candidate's place is estimated.")
-        )
+        note = "A dropped candidate's place is estimated."
+        course.insert(0, picture("pareto", "Trade-offs", note))
     if any(np.isfinite(curve.values).any() for *_, curve in curves_of(snapshot.rows)):
         course.append(picture("curves", "Curves", "Each line is a run, as far as it went."))
     if snapshot.n_folds > 1:

@@ -11,18 +11,7 @@ from scipy import special
 
 from foldwise.analysis.snapshot import Snapshot
 from foldwise.analysis.tables import curves_of
-from foldwise.report.canvas import (
-    BLACK,
-    BLUE,
-    ORANGE,
-    RED,
-    STATUSES,
-    Canvas,
-    dot,
-    mark,
-    mark_failures,
-    star,
-)
+from foldwise.report.canvas import BLACK, BLUE, ORANGE, RED, STATUSES, Canvas, dot, mark, star
 from foldwise.report.scales import ScoreScale
 from foldwise.strategies import Anneal, DiscreteAnneal
 
@@ -49,7 +38,7 @@ def performance(snapshot: Snapshot, canvas: Canvas) -> None:
         steps = [*x[records], x.max()], [*y[records], y[records[-1]]]
         ax.step(*steps, where="post", color=BLACK, lw=1.1, label="best so far", zorder=4)
     mark(ax, snapshot, x, y, by_outcome=is_walk(snapshot))
-    mark_failures(ax, snapshot, x)
+    scale.mark_failures(ax, x)
     scale.label(ax)
     ax.set_xlabel("iteration")
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
@@ -71,15 +60,12 @@ def race(snapshot: Snapshot, canvas: Canvas) -> None:
         return np.column_stack([folds, scale.place(snapshot.sign * means)])
 
     style, rng = dot(int(snapshot.fitted.sum())), np.random.default_rng(0)
-    for status, (colour, marker) in STATUSES.items():
+    for status in STATUSES:
         ids = np.flatnonzero(snapshot.fitted & (snapshot.status == status)).tolist()
         if trails := [line for id in ids if id != snapshot.winner and len(line := trail(id))]:
             for line in trails:
                 line[:, 0] += rng.uniform(-0.12, 0.12)
-            faint: dict[str, Any] = {"alpha": style["alpha"] / 2, "rasterized": style["rasterized"]}
-            ax.add_collection(LineCollection(trails, colors=colour, lw=0.9, **faint))
-            (x, y), edge = np.array([line[-1] for line in trails]).T, float(marker == "x")
-            ax.scatter(x, y, c=colour, marker=marker, lw=edge, label=status, **style)
+            _draw_lines(ax, trails, status, style, fade=0.5)
     if snapshot.winner is not None:
         line = trail(snapshot.winner)
         ax.plot(*line.T, color=ORANGE, lw=2, zorder=4)
@@ -88,6 +74,15 @@ def race(snapshot: Snapshot, canvas: Canvas) -> None:
     ax.set(xlabel="folds scored", xlim=(0.6, snapshot.n_folds + 0.4))
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     canvas.legend(ax)
+
+
+def _draw_lines(ax: Axes, lines: list[np.ndarray], status: str, style: dict, fade: float) -> None:
+    """Draw faint lines in the colour of a status, with its marker at the end of each."""
+    colour, marker = STATUSES[status]
+    faint = {"alpha": style["alpha"] * fade, "rasterized": style["rasterized"]}
+    ax.add_collection(LineCollection(lines, colors=colour, lw=0.9, **faint))
+    x, y = np.array([line[-1] for line in lines]).T
+    ax.scatter(x, y, c=colour, marker=marker, lw=float(marker == "x"), label=status, **style)
 
 
 def acceptance(snapshot: Snapshot, canvas: Canvas) -> None:
@@ -149,17 +144,12 @@ def curves(snapshot: Snapshot, canvas: Canvas) -> None:
     ax, style, worst = canvas.panel(), dot(len(every)), _worst_shown(every, snapshot.sign)
     for line in every:
         line[:, 1] = snapshot.sign * np.maximum(snapshot.sign * line[:, 1], worst)
-    for status, (colour, marker) in STATUSES.items():
-        if own := lines.get(status):
-            faint = {"alpha": style["alpha"] * 0.6, "rasterized": style["rasterized"]}
-            ax.add_collection(LineCollection(own, colors=colour, lw=0.9, **faint))
-            x, y = np.array([line[-1] for line in own]).T
-            ax.scatter(
-                x, y, c=colour, marker=marker, lw=float(marker == "x"), label=status, **style
-            )
-    for line in lines.get("winner", []):
-        ax.plot(*line.T, color=ORANGE, lw=2, zorder=4)
+    for status in STATUSES:
+        if status in lines:
+            _draw_lines(ax, lines[status], status, style, fade=0.6)
     if "winner" in lines:
+        for line in lines["winner"]:
+            ax.plot(*line.T, color=ORANGE, lw=2, zorder=4)
         star(ax, *lines["winner"][0][-1])
     if np.isfinite(worst):
         ax.axhline(snapshot.sign * worst, color="0.6", linestyle=":", lw=1, label="or worse")

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from foldwise.analysis.snapshot import Snapshot
-from foldwise.report.canvas import font, literal
+from foldwise.report.canvas import RED, font, literal
 from foldwise.space import Point
 from foldwise.space import values as plain
 from foldwise.space.parameters import Listed, is_number
@@ -28,9 +28,8 @@ class Scale:
             ends = map(p.value, p.from_unit(np.array([0, 0.5, 1])))
             values += p.values if isinstance(p, Listed) else ends
         # Early stopping may have ended a fit below the range of its ceiling.
-        values += [
-            r.rounds for r in self._rows if r.rounds and r.candidate.levels.rounds_parameter == name
-        ]
+        stopped = (row for row in self._rows if row.candidate.levels.rounds_parameter == name)
+        values += [row.rounds for row in stopped if row.rounds]
         self.numeric = all(is_number(value) and np.isfinite(float(value)) for value in values)
         self._whole = all(isinstance(value, int) for value in values)
         self.log = False
@@ -108,9 +107,17 @@ class ScoreScale:
     def __init__(self, snapshot: Snapshot) -> None:
         self._sign, self._metric = snapshot.sign, snapshot.metric
         self._floor = worst_shown(self._sign * snapshot.estimates)
+        self._failed = snapshot.status == "failed"
 
     def place(self, scores: np.ndarray) -> np.ndarray:
         return self._sign * np.maximum(self._sign * scores, self._floor)
+
+    def mark_failures(self, ax: Axes, x: np.ndarray) -> None:
+        """A failure has no score, so it goes along the worse edge of the panel."""
+        if len(x := x[self._failed & np.isfinite(x)]):
+            edge = np.full(len(x), 0.015 if self._sign > 0 else 0.985)
+            style: dict[str, Any] = {"ls": "", "marker": "x", "ms": 4, "rasterized": len(x) > 300}
+            ax.plot(x, edge, c=RED, transform=ax.get_xaxis_transform(), label="failed", **style)
 
     def label(self, ax: Axes) -> None:
         ax.set_ylabel(literal(self._metric), **font())

@@ -75,16 +75,14 @@ class Parameter(ABC):
         when = [f"when={self.when!r}"] if self.when else []
         return f"{type(self).__name__}({', '.join(shown + when)})"
 
+    def _definition(self) -> str:
+        return plain.token([self.arguments(), self.when])
+
     def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Parameter)
-            and type(other) is type(self)
-            and plain.token([self.arguments(), self.when])
-            == plain.token([other.arguments(), other.when])
-        )
+        return type(other) is type(self) and self._definition() == other._definition()
 
     def __hash__(self) -> int:
-        return hash(plain.token([self.arguments(), self.when]))
+        return hash(self._definition())
 
     def _refuse(self, problem: str) -> NoReturn:
         name = _name_being_defined()
@@ -148,15 +146,10 @@ class Range(Parameter):
     def from_unit(self, unit: np.ndarray) -> np.ndarray:
         x = self._start + unit * (self._stop - self._start)
         x = np.exp(x) if self.log else x
-        if (
-            self.step is None
-            and x.size == 1
-            and self.low < x.item() < self.high
-            and 0 < unit.item() < 1
-        ):
-            # One value inside the range is by far the commonest case, and needs no correction.
-            return x + 0.0
         if self.step is None:
+            # One value inside the range is by far the commonest case, and needs no correction.
+            if x.size == 1 and self.low < x.item() < self.high and 0 < unit.item() < 1:
+                return x + 0.0
             x = np.where(unit <= 0, self.low, np.where(unit >= 1, self.high, x))
         return self._snap(x)
 

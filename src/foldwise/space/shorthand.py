@@ -8,15 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from foldwise.space.parameters import (
-    Choice,
-    Int,
-    Parameter,
-    Quantiles,
-    Real,
-    Weighted,
-    is_number,
-)
+from foldwise.space.parameters import Choice, Int, Parameter, Quantiles, Real, Weighted, is_number
 
 _QUANTILES = 1024
 _SHARES = np.linspace(0, 1, _QUANTILES + 1).clip(1e-4, 1 - 1e-4)
@@ -68,9 +60,8 @@ def _from_distribution(distribution: Any) -> Parameter:
         # A search tries the bounds, but a draw never hits them: uniform(0, 4) for C excludes 0.
         return Real(*distribution.ppf([1e-6, 1 - 1e-6]))
     # A shifted log-uniform is no longer even in the logarithm.
-    if family in ("loguniform", "reciprocal") and np.isclose(
-        distribution.median() ** 2, low * high, atol=0
-    ):
+    is_log_uniform = family in ("loguniform", "reciprocal")
+    if is_log_uniform and np.isclose(distribution.median() ** 2, low * high, atol=0):
         return Real(low, high, log=True)
     return _from_sample(distribution.ppf(_SHARES), hasattr(distribution, "pmf"))
 

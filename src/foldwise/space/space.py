@@ -235,10 +235,8 @@ class Space:
 
     def shown(self, params: dict[str, Any]) -> dict[str, Any]:
         """Params with a label in place of each object or secret."""
-        changes = {
-            name: self._stand_in(name, params[name]) for name in self._stand_ins.keys() & params
-        }
-        return params | changes
+        names = self._stand_ins.keys() & params
+        return params | {name: self._stand_in(name, params[name]) for name in names}
 
     def _stand_in(self, name: str, value: Any) -> Any:
         pairs = self._stand_ins.get(name, {})
@@ -272,12 +270,11 @@ class Space:
     @classmethod
     def restore(cls, data: list[dict[str, Any]], secrets: dict[str, Any] | None = None) -> "Space":
         """The inverse of `dump`, with those `secrets` put back that it had."""
-        return cls(
-            [
-                {n: KINDS[kind](**plain.restore(given, secrets)) for n, (kind, given) in f.items()}
-                for f in data
-            ]
-        )
+        families = [
+            {n: KINDS[kind](**plain.restore(given, secrets)) for n, (kind, given) in family.items()}
+            for family in data
+        ]
+        return cls(families)
 
 
 def as_space(given: Any) -> Space:

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from foldwise import checks
 from foldwise.space import as_point
 from foldwise.strategies.protocol import Proposal, Run, State
-from foldwise.strategies.swarm import BaseSwarm
+from foldwise.strategies.swarm import BaseSwarm, Coefficients
 
 #: Each state's name, the knots of its membership, and how it moves the two coefficients.
 PHASES = (
@@ -76,18 +76,15 @@ class AdaptiveSwarm(BaseSwarm):
         checks.whole("horizon", self.horizon)
         return super().start(run) | {"phase": None, "coefficients": None, "elite": None}
 
-    def _coefficients(
-        self, state: State, run: Run, best_particle: int
-    ) -> tuple[float, float, float]:
+    def _coefficients(self, state: State, run: Run, best_particle: int) -> Coefficients:
         factor = evolutionary_factor(np.array([p["x"] for p in state["particles"]]), best_particle)
         state["phase"] = next_phase(factor, state["phase"])
         _, cognitive, social = state["coefficients"] or (None, 2.0, 2.0)
         delta, (by_cognitive, by_social) = run.rng.uniform(0.05, 0.1), PHASES[state["phase"]][3]
         cognitive, social = limited(cognitive + by_cognitive * delta, social + by_social * delta)
         state["coefficients"] = [inertia_at(factor), cognitive, social]
-        state["elite"] = state["elite"] or self._elite(
-            state, run, state["particles"][best_particle]
-        )
+        if not state["elite"]:
+            state["elite"] = self._elite(state, run, state["particles"][best_particle])
         return inertia_at(factor), cognitive, social
 
     def _elite(self, state: State, run: Run, best_particle: dict[str, Any]) -> dict[str, Any]:
@@ -114,9 +111,7 @@ class AdaptiveSwarm(BaseSwarm):
         notes = super()._notes(state, particle)
         if state["phase"] is not None:
             notes["state"] = PHASES[state["phase"]][0]
-            notes.update(
-                zip(("inertia", "cognitive", "social"), state["coefficients"], strict=True)
-            )
+            notes["inertia"], notes["cognitive"], notes["social"] = state["coefficients"]
         return notes
 
     def propose(self, state: State, run: Run) -> list[Proposal] | None:

@@ -38,6 +38,8 @@ class Anneal(Walk):
         How many space-filling candidates the start is chosen from.
     """
 
+    drop_unit = "in % of the current score"
+
     def __init__(
         self,
         radius: tuple[float, float] = (0.01, 0.2),
@@ -59,10 +61,6 @@ class Anneal(Walk):
         base = abs(current) if abs(current) > 1e-6 * scale else scale
         return math.exp(self.cooling_coef * 100 * (new - current) / base * step)
 
-    @property
-    def drop_unit(self) -> str:
-        return "in % of the current score"
-
     def rates(self, n_steps: int) -> np.ndarray:
         return checks.number("cooling_coef", self.cooling_coef, 0) * np.arange(1, n_steps + 1)
 
@@ -78,9 +76,7 @@ class Anneal(Walk):
             checks.whole("restart", self.restart)
         return super().start(run)
 
-    def _acceptance_notes(
-        self, state: State, run: Run, current: float, new: float
-    ) -> dict[str, float]:
+    def _step_notes(self, state: State, run: Run, current: float, new: float) -> dict[str, float]:
         recent = run.history.estimates(slice(-50, None))
         scale = float(np.nanstd(np.append(recent, current))) or 1.0
         return {"acceptance": self.acceptance(current, new, state["step"], scale)}

@@ -65,9 +65,8 @@ class DiscreteAnneal(Walk):
 
     def temperature(self, step: int, typical_drop: float = math.nan) -> float:
         """The temperature at a step, counted from 1."""
-        return self.first_temperature(typical_drop) * self.alpha ** (
-            (step - 1) // self.update_every
-        )
+        n_updates = (step - 1) // self.update_every
+        return self.first_temperature(typical_drop) * self.alpha**n_updates
 
     def acceptance(self, drop: float, temperature: float) -> float:
         """The probability of taking a step that lowers the score by `drop`."""
@@ -103,21 +102,16 @@ class DiscreteAnneal(Walk):
         points = (run.relocate(self._levels(run)) for _ in range(count))
         return [Proposal(point, {"outcome": "initial"}) for point in points if point]
 
-    def _acceptance_notes(
-        self, state: State, run: Run, current: float, new: float
-    ) -> dict[str, float]:
+    def _step_notes(self, state: State, run: Run, current: float, new: float) -> dict[str, float]:
         drops = state["drops"]
         if -math.inf < new < current and len(drops) < _CALIBRATION:
             drops.append(current - new)
-        temperature = self.temperature(
-            state["step"], sum(drops) / len(drops) if drops else math.nan
-        )
+        typical_drop = sum(drops) / len(drops) if drops else math.nan
+        temperature = self.temperature(state["step"], typical_drop)
         if new > current:
             state["previous"] = state["current"]
-        return {
-            "temperature": temperature,
-            "acceptance": self.acceptance(current - new, temperature),
-        }
+        acceptance = self.acceptance(current - new, temperature)
+        return {"temperature": temperature, "acceptance": acceptance}
 
     def _step(self, state: State, run: Run, current: Point) -> list[Proposal] | None:
         previous, state["previous"] = state["previous"], None

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from foldwise import checks
-from foldwise.space import Point, Space
+from foldwise.space import Point, Space, with_codes
 from foldwise.space.lattice import Cursor, Lattice, grid_levels, most_points
 from foldwise.space.parameters import MAX_CHOICES
 from foldwise.strategies.protocol import Proposal, Run, State, Strategy
@@ -150,7 +150,7 @@ def _with_sizes(run: Run, lattice: Lattice, point: Point) -> Proposal:
     if axis is None or run.history.find(point):
         return Proposal(point, levels=[])
     value = run.space.dimensions[axis].parameter.value
-    by_size = {value(c): (*point[:axis], c, *point[axis + 1 :]) for c in lattice.levels[axis]}
+    by_size = {value(code): with_codes(point, {axis: code}) for code in lattice.levels[axis]}
     new = sorted(size for size in by_size if run.first_new([by_size[size]]))
     least = run.own_level(by_size[new[-1]]).least or -math.inf
     is_below = value(point[axis] or 0.0) < least

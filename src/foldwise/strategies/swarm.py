@@ -13,6 +13,9 @@ from foldwise.space import Point, Space, as_point
 from foldwise.strategies.protocol import Proposal, Run, State, Strategy
 from foldwise.strategies.sampling import spread
 
+#: The inertia, and the cognitive and social coefficients.
+Coefficients = tuple[float, float, float]
+
 _TINY = np.finfo(float).eps
 #: How far a particle is pushed, try after try, until it is on a new and feasible point.
 _NUDGES = (0.0, 0.02, 0.04, 0.06, 0.08, 0.1, 0.1, 0.15, 0.15, 0.2, 0.3, 0.4)
@@ -45,9 +48,8 @@ class Layout:
         """A position at a point, with probabilities drawn evenly from the simplex."""
         unit = self.space.encode([point])[0]
         x = rng.exponential(size=self.width)
-        x[self._ordered] = np.where(np.isnan(unit), rng.random(len(unit)), unit)[
-            ~self.space.nominal
-        ]
+        unit = np.where(np.isnan(unit), rng.random(len(unit)), unit)
+        x[self._ordered] = unit[~self.space.nominal]
         for block in self._choices.values():
             x[block] /= x[block].sum()
         return x
@@ -91,9 +93,7 @@ class BaseSwarm(Strategy):
     max_velocity: float | None
 
     @abstractmethod
-    def _coefficients(
-        self, state: State, run: Run, best_particle: int
-    ) -> tuple[float, float, float]:
+    def _coefficients(self, state: State, run: Run, best_particle: int) -> Coefficients:
         """Inertia, cognitive and social coefficients; `best_particle` holds the swarm's best."""
 
     def start(self, run: Run) -> State:
@@ -123,9 +123,8 @@ class BaseSwarm(Strategy):
                 return []
             moved = self._move(state, run, scored)
         state["generation"] = max((particle["generation"] for particle in particles), default=0)
-        return [
-            Proposal(as_point(particles[i]["point"]), self._notes(state, i)) for i in moved
-        ] or None
+        batch = [Proposal(as_point(particles[i]["point"]), self._notes(state, i)) for i in moved]
+        return batch or None
 
     def _notes(self, state: State, particle: int | None) -> dict[str, Any]:
         generation = (state if particle is None else state["particles"][particle])["generation"]
@@ -240,7 +239,5 @@ class Swarm(BaseSwarm):
             checks.number(name, getattr(self, name), 0)
         return super().start(run)
 
-    def _coefficients(
-        self, state: State, run: Run, best_particle: int
-    ) -> tuple[float, float, float]:
+    def _coefficients(self, state: State, run: Run, best_particle: int) -> Coefficients:
         return self.inertia, self.cognitive, self.social

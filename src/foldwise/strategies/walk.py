@@ -57,9 +57,7 @@ class Walk(Strategy):
         """Propose a step from the current point."""
 
     @abstractmethod
-    def _acceptance_notes(
-        self, state: State, run: Run, current: float, new: float
-    ) -> dict[str, float]:
+    def _step_notes(self, state: State, run: Run, current: float, new: float) -> dict[str, float]:
         """Notes on a step, with the probability of taking it under "acceptance"."""
 
     def _starts(self, state: State, run: Run, count: int) -> list[Proposal]:
@@ -89,7 +87,7 @@ class Walk(Strategy):
                 state["current"] = state["best"] = candidate.id
             return
         state["step"] += 1
-        notes = self._acceptance_notes(state, run, current, new)
+        notes = self._step_notes(state, run, current, new)
         if new > best and candidate.status == "complete":
             outcome = "new best"
             state["best"] = candidate.id

@@ -120,9 +120,8 @@ class GP:
         self.data, self.theta = data, theta
         self.scale = np.exp(theta[:-3])
         self.signal, self.noise, self.extra_noise = np.exp(theta[-3:])
-        self._correlation, self._slope = _matern(
-            _distance(data.x, data.x, data.nominal, self.scale)
-        )
+        distance = _distance(data.x, data.x, data.nominal, self.scale)
+        self._correlation, self._slope = _matern(distance)
         noise = self.noise + self.extra_noise * data.noise_scale
         self._factor = _cholesky(self.signal * self._correlation + np.diag(noise))
         self._inverse_factor = lapack.dtrtri(self._factor, lower=True)[0]
@@ -137,9 +136,8 @@ class GP:
         if trend is None:
             # Least squares under the kernel counts a cluster of good points once; their plain
             # average would make unexplored corners look better than they are.
-            basis = self._inverse_factor @ np.column_stack(
-                [np.ones(len(noise)), self._quadratic(data.x), data.terms]
-            )
+            columns = [np.ones(len(noise)), self._quadratic(data.x), data.terms]
+            basis = self._inverse_factor @ np.column_stack(columns)
             pull = basis.T @ (self._inverse_factor @ data.y) + self._precisions * self._means
             trend = np.linalg.solve(basis.T @ basis + np.diag(self._precisions), pull)
         self.trend, (self.mean, self.coefficient), self.weights = trend, trend[:2], trend[2:]
@@ -185,13 +183,9 @@ class GP:
 
     def fantasize(self, x: np.ndarray) -> "GP":
         """The posterior if pending points scored as predicted: the same mean, less uncertainty."""
-        data = self.data
-        more = replace(
-            data,
-            x=np.vstack([data.x, x]),
-            y=np.concatenate([data.y, self.predict(x)[0]]),
-            noise_scale=np.concatenate([data.noise_scale, np.zeros(len(x))]),
-        )
+        y = np.concatenate([self.data.y, self.predict(x)[0]])
+        noise_scale = np.concatenate([self.data.noise_scale, np.zeros(len(x))])
+        more = replace(self.data, x=np.vstack([self.data.x, x]), y=y, noise_scale=noise_scale)
         return GP(more, self.theta, self.trend)
 
     def log_likelihood(self) -> tuple[float, np.ndarray]:
@@ -205,14 +199,10 @@ class GP:
         spread = 2 * (m.sum(axis=1) @ (x * x) - (x * (m @ x)).sum(axis=0))
         for i in np.flatnonzero(nominal):
             spread[i] = (m * (x[:, [i]] != x[:, i])).sum()
-        gradient = np.array(
-            [
-                *(self.signal * spread / self.scale**2),
-                self.signal * (w * self._correlation).sum(),
-                self.noise * np.trace(w),
-                self.extra_noise * (np.diag(w) @ self.data.noise_scale),
-            ]
-        )
+        by_scale = self.signal * spread / self.scale**2
+        by_signal = self.signal * (w * self._correlation).sum()
+        by_extra_noise = self.extra_noise * (np.diag(w) @ self.data.noise_scale)
+        gradient = np.array([*by_scale, by_signal, self.noise * np.trace(w), by_extra_noise])
         return float(value) - 0.5 * len(y) * math.log(2 * math.pi), 0.5 * gradient
 
 

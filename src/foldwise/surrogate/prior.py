@@ -68,9 +68,8 @@ class Prior:
         # A curve that was cut off might have turned at any later size.
         turns = np.where(at_ceiling, np.maximum(turns, 0), turns)[self.applies(x)]
         precision = _OFFSET_DEVIATION**-2 + len(turns) * _OFFSET_NOISE**-2
-        self._best_rounds_offset = float(
-            np.clip(turns.sum() * _OFFSET_NOISE**-2 / precision, *_OFFSET_RANGE)
-        )
+        estimate = turns.sum() * _OFFSET_NOISE**-2 / precision
+        self._best_rounds_offset = float(np.clip(estimate, *_OFFSET_RANGE))
         self._offset_std = precision**-0.5
 
     def applies(self, x: np.ndarray) -> np.ndarray:
@@ -90,11 +89,8 @@ class Prior:
         in the rows of another model.
         """
         usual, by_offset = self._score
-        columns = (
-            usual + self._best_rounds_offset * by_offset,
-            self._offset_std * by_offset,
-            *self._components,
-        )
+        mean = usual + self._best_rounds_offset * by_offset
+        columns = mean, self._offset_std * by_offset, *self._components
         terms = self._polynomials(x) @ np.column_stack(columns)
         nearness_to_ends = ((2 * x[:, self.dimensions] - 1) ** 2).sum(axis=1)
         terms[:, 0] -= EDGE_PENALTY * nearness_to_ends * self.applies(x)
@@ -102,9 +98,8 @@ class Prior:
 
     def log_cost(self, x: np.ndarray) -> np.ndarray:
         """Of a fit, where 0 is the average over the ranges that the prior was learnt on."""
-        return self._polynomials(x) @ (
-            self._log_cost[0] + self._best_rounds_offset * self._log_cost[1]
-        )
+        usual, by_offset = self._log_cost
+        return self._polynomials(x) @ (usual + self._best_rounds_offset * by_offset)
 
 
 def gain_for_portfolio(scores: np.ndarray, chosen: np.ndarray) -> np.ndarray:

@@ -108,9 +108,7 @@ class Priors:
     def costs_count(self, step: int) -> bool:
         return self.steers(step) or (bool(self.all) and self._run.has_slow_fits)
 
-    def mean(self) -> PriorMean | None:
-        if not self.all:
-            return None
+    def mean(self) -> PriorMean:
         sample = imputed(self._run.space, self._run.history.unit)
         means, deviations, tops = [], [], []
         for prior in self.all:

@@ -183,18 +183,14 @@ def _best_first(run: Run, seen: Observations, surface: Surface) -> np.ndarray:
         for axis, code in run.preferred_level(leader.point).items():
             draws[:, axis] = space.dimensions[axis].parameter.to_unit(np.array(code))
             movable[axis] = False
-
-    def merit(unit: np.ndarray) -> np.ndarray:
-        return surface(imputed(space, unit))
-
     codes = space.decode(draws)
     unit = space.encode(codes)
-    value = merit(unit)
+    value = surface(imputed(space, unit))
     starts = unit[np.argsort(-value, kind="stable")[:_STARTS]]
     free = ~np.isnan(starts) & movable
     tops = space.decode(ascend(surface, imputed(space, starts), free).clip(0, 1))
-    codes, value = np.vstack([tops, codes]), np.concatenate([merit(space.encode(tops)), value])
-    return codes[np.argsort(-value, kind="stable")]
+    value = np.concatenate([surface(imputed(space, space.encode(tops))), value])
+    return np.vstack([tops, codes])[np.argsort(-value, kind="stable")]
 
 
 def _is_testing_guides(run: Run) -> bool:
