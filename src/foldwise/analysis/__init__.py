@@ -1,1 +1,1 @@
-"""What the scores of a search say, and how far to trust them. No I/O and no estimator."""
+"""Tables, summaries and statistics of a search's scores. They do no I/O and use no estimator."""

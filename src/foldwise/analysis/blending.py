@@ -1,7 +1,7 @@
 """Choose a blend from out-of-fold predictions, by greedy selection (Caruana et al. 2004).
 
-The weights are chosen by a smooth loss. A metric such as accuracy or AUC would be slower, and its
-steps would be overfitted. `python -m benchmarks blends` shows what blends give.
+The weights are chosen by a smooth loss. A step function such as accuracy or AUC would be slower,
+and would be overfitted. `python -m benchmarks blends` shows what blends give.
 """
 
 from collections.abc import Callable
@@ -35,7 +35,7 @@ class Blender:
         self._latest: tuple[list[int], dict[int, float]] = [], {}
 
     def outputs(self, view: View, splits: Splits, candidate: Candidate) -> dict[int, np.ndarray]:
-        """By fold, those of its best level, with a column for each class. Empty if some lack."""
+        """Return the predictions of a candidate's best level by fold; empty if any is unusable."""
         outputs = {}
         for fold, (fit, score) in candidate.scores_at(candidate.best_level).items():
             if fit.id in view.awaited:
@@ -49,13 +49,13 @@ class Blender:
         return outputs
 
     def pool(self, view: View, splits: Splits) -> list[Candidate]:
-        """The complete candidates that can be blended, the best first."""
+        """Return the complete candidates that can be blended, best first."""
         complete = [c for c in view.candidates if c.status == "complete"]
         complete.sort(key=lambda candidate: -view.scores[candidate.id].mean())
         return [c for c in complete[:_MOST_CONSIDERED] if self.outputs(view, splits, c)]
 
     def weights(self, view: View, splits: Splits, without: Any = ()) -> dict[int, float]:
-        """By candidate, chosen on all validation rows but those that it is to go `without`."""
+        """Return each member's weight by its id, fitted on validation rows not in `without`."""
         pool, rows = self.pool(view, splits), np.concatenate([test for _, test in splits])
         kept = ~np.isin(rows, without)
         by_fold = (self.outputs(view, splits, candidate) for candidate in pool)
@@ -69,9 +69,9 @@ class Blender:
         return np.average(np.array(outputs, dtype=float), axis=0, weights=list(weights.values()))
 
     def worth_finishing(self, view: View, problem: Problem) -> list[int]:
-        """The dropped candidates that improve the blend on their folds, most for a fit first.
+        """Return the dropped candidates that improve the blend, by their gain per missing fold.
 
-        Such a one is both good and unlike the members. A near copy of the leader adds nothing.
+        Such a candidate is both good and unlike the members. A copy of the leader adds nothing.
         """
         splits = problem.splits
         assert splits is not None
@@ -97,7 +97,7 @@ class Blender:
         return sorted((id for id in gains if gains[id] > 0), key=lambda id: -gains[id])
 
     def _terms(self, outputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """What the loss needs of each row. A blend's terms are the mean of its members'."""
+        """Return each row's input to the loss. A blend's terms are the mean of its members'."""
         if self.classes is None:
             return outputs - self._y[rows, None].astype(float)
         is_true = self._y[rows, None] == self.classes
@@ -115,7 +115,7 @@ class Blender:
 
 
 def greedy_counts(terms: np.ndarray, loss: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    """How often each model is picked, with replacement, in the best prefix of the rounds.
+    """Return how often each model is picked, with replacement, up to the round of least loss.
 
     The first axis of `terms` is the models. `loss` gives one number for each such model.
     """

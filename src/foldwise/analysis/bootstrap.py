@@ -1,4 +1,4 @@
-"""The winner's score less the bias of having chosen it (Tsamardinos et al. 2018).
+"""Correct the winner's score for the bias of having chosen it (Tsamardinos et al. 2018).
 
 Each resample of the rows chooses a winner of its own, which is then scored on the rows that the
 resample left out. Nothing is fitted: the scores come from out-of-fold predictions.
@@ -40,16 +40,16 @@ class CorrectedScore(float):
 
 
 def rivals(view: View) -> list[int]:
-    """The candidates that lack folds and could win a resample.
+    """Return the candidates that lack folds and could win a resample.
 
-    Racing kept those who were lucky on these very rows, so the survivors alone would hide the bias.
+    Racing kept the candidates that were lucky on these rows, so alone they would hide the bias.
     """
     snapshot = Snapshot(view)
     return snapshot.candidates_of(np.flatnonzero(within_reach(snapshot, 0.0)).tolist())
 
 
 def units_of(truth: Arrays, splits: Splits) -> np.ndarray:
-    """For each row, the number of what is resampled: its group, or else itself."""
+    """Return the index of each row's resampling unit: its group, or else the row itself."""
     labels = truth["groups"].ravel() if "groups" in truth else np.arange(len(truth["y"]))
     scored = np.unique(labels[np.concatenate([test for _, test in splits])])
     if len(scored) < LEAST_UNITS:
@@ -63,7 +63,10 @@ def units_of(truth: Arrays, splits: Splits) -> np.ndarray:
 def corrected(
     snapshot: Snapshot, best_score: float, truth: Arrays, splits: Splits, metric: str
 ) -> CorrectedScore:
-    """`snapshot` has no rivals left. `best_score` is from before they were finished."""
+    """Return the corrected score.
+
+    `snapshot` must have no `rivals` left, and `best_score` is from before they were finished.
+    """
     units, rng = units_of(truth, splits), np.random.default_rng(0)
     complete = np.flatnonzero(snapshot.can_win).tolist()
     n_units, batches = units.max() + 1, []
@@ -87,7 +90,7 @@ def corrected(
     # candidate shows by how much.
     small_sample = outside[means.argmax()].mean() - means.max()
     chosen = inside == inside.max(axis=0)
-    # Ties are settled by lot: the order of the rows knows which were lucky.
+    # Ties are broken at random, since the order of the candidates depends on their luck.
     picks = (chosen * rng.uniform(1, 2, chosen.shape)).argmax(axis=0)
     scores = outside[picks, np.arange(len(picks))] - small_sample
     score = min(float(scores.mean()), best_score)
@@ -103,7 +106,7 @@ def _scores(
     splits: Splits,
     metric: str,
 ) -> np.ndarray:
-    """Candidates by rows of `counts`: the mean over the folds on which the metric is defined."""
+    """Return each candidate's mean for each row of `counts`, skipping undefined folds."""
     total, defined = np.zeros((2, len(candidates), len(counts)))
     y = truth["y"].ravel()
     for fold, (_, test) in enumerate(splits):

@@ -12,8 +12,8 @@ import numpy as np
 def aligned(method: str, output: Any, own_classes: Any, classes: Any) -> np.ndarray | None:
     """Return a method's output with a column for each of `classes`, in that order.
 
-    A class that the model lacks gets a probability of 0. Two classes have one margin, which is that
-    of the second. None means that the output is not laid out by the model's classes.
+    A class that the model lacks gets a probability of 0. A binary `decision_function` stays one
+    column, for the second class. Return None if the output's columns are not the model's classes.
     """
     output, is_own = np.asarray(output), np.asarray(own_classes)[:, None] == np.asarray(classes)
     if not is_own.any(axis=1).all():

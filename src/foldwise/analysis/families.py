@@ -1,4 +1,4 @@
-"""How each model family of a space has fared, and what it has cost."""
+"""The table of each model family's best score and cost."""
 
 from typing import Any
 
@@ -21,18 +21,18 @@ def family_table(snapshot: Snapshot) -> pd.DataFrame:
         members = {name: [] for name in _names(space)}
     names = list(members)
     for i, row in enumerate(snapshot.rows):
-        name = names[int(row.point[0] or 0)] if names else _by_objects(space, row.point)
+        name = names[int(row.point[0] or 0)] if names else _name_by_objects(space, row.point)
         members.setdefault(name, []).append(i)
     records = [{"family": name} | _record(snapshot, rows) for name, rows in members.items()]
     table = pd.DataFrame(records, columns=_COLUMNS).astype({"candidate": "Int64"})
     table = table.sort_values("best_score", ascending=snapshot.sign < 0, kind="stable")
-    # An estimate may lie above the winner's score, which it has not beaten.
+    # Complete rows go first, since a dropped row's estimate may lie above the winner's score.
     table = table.sort_values("status", key=lambda status: status != "complete", kind="stable")
     return table.reset_index(drop=True)
 
 
 def _names(space: Space) -> list[str]:
-    """What each family fixes: its model, or else its other params that have one value."""
+    """Return a name for each family: its model, or else its other params that have one value."""
     names = []
     for number, family in enumerate(space.families):
         fixed = {n: p.values[0] for n, p in family.items() if isinstance(p, Listed) and p.size == 1}
@@ -42,8 +42,8 @@ def _names(space: Space) -> list[str]:
     return [name if names.count(name) == 1 else f"{name} ({i})" for i, name in enumerate(names)]
 
 
-def _by_objects(space: Space, point: Point) -> str:
-    """A choice among estimators may also hold a word, such as "passthrough"."""
+def _name_by_objects(space: Space, point: Point) -> str:
+    """Name a point's family by its choices among estimators, such as SVC() or "passthrough"."""
     (family,), params = space.families, space.shown(space.params(point))
     names = [name for name in params if not plain.is_data(getattr(family[name], "values", ()))]
     return ", ".join(plain.label(params[name]) for name in names) or "all"

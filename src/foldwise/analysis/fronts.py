@@ -17,7 +17,7 @@ MOST_LISTED = 8
 
 
 def pareto_table(snapshot: Snapshot, table: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
-    """The front's rows of the table, with each metric under its own name, and their params."""
+    """Return the front's rows of the table, with their params and a column for each metric."""
     rows = [snapshot.rows[i] for i in snapshot.front]
     front = table.loc[snapshot.front].drop(columns=[f"mean_{m}" for m in metrics], errors="ignore")
     for place, metric in enumerate(dict.fromkeys([*snapshot.goal.metrics, *metrics]), start=1):
@@ -27,7 +27,7 @@ def pareto_table(snapshot: Snapshot, table: pd.DataFrame, metrics: list[str]) ->
 
 
 def _unshared(params: dict[str, Any]) -> dict[str, Any]:
-    """Building a model sets params on a choice that is an estimator, so each row needs its own."""
+    # Building a model sets params on a choice that is an estimator, so each row needs a copy.
     return {name: copy.deepcopy(v) if hasattr(v, "set_params") else v for name, v in params.items()}
 
 
@@ -37,7 +37,7 @@ def describe(goal: Goal, outcomes: np.ndarray) -> str:
 
 
 def even_sample(snapshot: Snapshot, most: int = MOST_LISTED) -> list[int]:
-    """Rows along the front, with its two ends and any winner."""
+    """Return evenly spaced rows of the front, with its two ends and any winner."""
     front = snapshot.front
     places = set(np.linspace(0, len(front) - 1, min(most, len(front))).round().tolist())
     return [row for i, row in enumerate(front) if i in places or row == snapshot.winner]
@@ -57,7 +57,7 @@ def limit_facts(snapshot: Snapshot, winner: int) -> list[str]:
 
 
 def nearest_miss(snapshot: Snapshot) -> str | None:
-    """None unless some row is infeasible."""
+    """Return a sentence on the row that misses the limits by least, or None if none misses."""
     if not len(missed := np.flatnonzero(snapshot.status == "infeasible")):
         return None
     nearest = missed[snapshot.goal.shortfall(snapshot.outcomes[missed]).argmin()]
@@ -71,13 +71,13 @@ def no_feasible_candidate(goal: Goal) -> str:
 
 
 def at_threshold(snapshot: Snapshot) -> str:
-    """The words that go after the baseline's scores, if a threshold was chosen for it."""
+    """Return the words that follow the baseline's scores, if a threshold was chosen for it."""
     threshold = snapshot.baseline_threshold
     return "" if threshold is None else f" at a threshold of {threshold:.4g}"
 
 
 def baseline_fact(snapshot: Snapshot) -> str | None:
-    """What takes the place of a test on one score, if that would say nothing."""
+    """Return a sentence on the baseline if the goal makes a test on one score meaningless."""
     goal, outcomes = snapshot.goal, snapshot.baseline_outcomes
     if goal.is_plain or outcomes is None:
         return None
@@ -101,7 +101,7 @@ class Leaders:
 
 
 def leaders_of(snapshot: Snapshot, n: int) -> Leaders:
-    """It leaves out the params that are constant."""
+    """Return the best n rows, or a sample of the front, as text without constant params."""
     title, places = "The leaders", snapshot.leaders(n)
     if snapshot.goal.other_objectives:
         places = even_sample(snapshot, n)

@@ -15,13 +15,13 @@ from foldwise.text import count
 
 #: The share of a range, at either end, that counts as its edge.
 _EDGE = 0.02
-_LEAST_RUNS = 5
+_LEAST_TRAINING_RUNS = 5
 _SHARES = "subsample|colsample_|max_features|max_samples|ratio|fraction|threshold|dropout|momentum"
 _PENALTIES = "alpha|lambda|gamma|l1|l2|regulari|decay|strength|temperature|epsilon|min_"
 _COUNTS = r"min_|max_|n_|num_|depth|degree|leaves|layers|size|width|iterations|^[kp]$"
-#: A penalty on a tree's leaves is as good as none at this size.
+#: A penalty on a tree's leaves has almost no effect at this size.
 _TREE_PENALTIES, _NEGLIGIBLE = "reg_alpha|reg_lambda|lambda_l[12]|l2_regularization", 1e-3
-#: By the end of a range and its bound, the names of the params that can go no further.
+#: Patterns for the names of params that cannot go beyond a bound, by the end and the bound.
 _NATURAL_BOUNDS = {
     ("lower", 0): f"{_SHARES}|{_PENALTIES}|{_COUNTS}",
     ("lower", 1): _COUNTS,
@@ -33,12 +33,12 @@ _NATURAL_BOUNDS = {
 
 
 def hints(snapshot: Snapshot, winner: Row) -> list[str]:
-    found = _cut_off(snapshot) + _ceiling(winner) + _wrong_way(snapshot)
+    found = _unfinished_ahead(snapshot) + _ceiling(winner) + _opposite_reports(snapshot)
     return found + _without_short_cut(snapshot) + _edges(snapshot.space, winner)
 
 
-def _cut_off(snapshot: Snapshot) -> list[str]:
-    """Candidates that no rule dropped, and that were ahead when the search ended."""
+def _unfinished_ahead(snapshot: Snapshot) -> list[str]:
+    """Return a hint if the search ended while an unfinished candidate was ahead of the winner."""
     unfinished = np.array([row.candidate.status == "pending" for row in snapshot.rows])
     ahead = snapshot.sign * (snapshot.estimates - snapshot.estimates[snapshot.best]) > 0
     ahead &= ~(snapshot.misses_limits | snapshot.is_preview)
@@ -50,12 +50,12 @@ def _cut_off(snapshot: Snapshot) -> list[str]:
     ]
 
 
-def _wrong_way(snapshot: Snapshot) -> list[str]:
-    """Such as a loss that is reported while an accuracy is maximised."""
+def _opposite_reports(snapshot: Snapshot) -> list[str]:
+    """Return a hint if training runs report, say, a loss while an accuracy is maximised."""
     scores = (score for row in snapshot.rows for _, score in row.folds.values() if not score.error)
     pairs = [(s.curve.values[-1], s.metrics[snapshot.metric]) for s in scores if s.curve]
     table = pd.DataFrame(pairs, dtype=float)
-    if len(pairs) < _LEAST_RUNS or not table.corr("spearman").iloc[0, 1] < -0.8:
+    if len(pairs) < _LEAST_TRAINING_RUNS or not table.corr("spearman").iloc[0, 1] < -0.8:
         return []
     return [
         "The values that runs report fall as their scores rise, so they cannot guide pruning. "
@@ -86,7 +86,7 @@ def _ceiling(row: Row) -> list[str]:
 def _edges(space: Space, row: Row) -> list[str]:
     hints, levels = [], row.candidate.levels
     for dimension, code in zip(space.dimensions, row.point, strict=True):
-        # A forest is always grown to the top of its range, where its score has long been flat.
+        # A forest is always grown to the top of its range, where more trees no longer help.
         if dimension.name in (levels.rounds_parameter, levels.prefers_top and levels.parameter):
             continue
         if dimension.name is None or code is None:
@@ -99,7 +99,7 @@ def _edges(space: Space, row: Row) -> list[str]:
 
 
 def _edge(parameter: Parameter, code: float) -> tuple[str, Any] | None:
-    """The end that a value lies at, and the bound there."""
+    """Return the end of its range that a value lies at, and the bound there; or None."""
     if parameter.size is not None and parameter.size < 3:
         return None
     at: Any = code
@@ -118,6 +118,7 @@ def _edge(parameter: Parameter, code: float) -> tuple[str, Any] | None:
 
 
 def _is_natural(name: str, end: str, bound: Any) -> bool:
+    """Return whether a param's name shows that its range cannot be widened at this bound."""
     if not is_number(bound):
         # None means no limit, as for a depth.
         return bound is None

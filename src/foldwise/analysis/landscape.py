@@ -1,4 +1,4 @@
-"""A surrogate of a whole search: what it expects anywhere, and which parameters matter to it."""
+"""A surrogate of a whole search, for its predicted scores and the importance of parameters."""
 
 from functools import cached_property
 
@@ -13,13 +13,13 @@ from foldwise.surrogate.warp import Warp
 
 LEAST_CANDIDATES = 3
 FAMILY = "(family)"
-#: Each parameter takes a prediction of every sample, so a wide space gets fewer.
+#: Each parameter's importance costs a prediction per sample, so a wide space gets fewer samples.
 _MOST_SAMPLES, _LEAST_SAMPLES, _MOST_VALUES = 1024, 64, 100_000
 _MOST_POINTS = 250
 
 
 class Landscape:
-    """Unlike the search's own surrogate, it cares for poor regions as much as for good ones."""
+    """A GP of the scores. Unlike that of Bayes, it models poor regions as well as good ones."""
 
     def __init__(
         self, space: Space, sign: float, unit: np.ndarray, by_fold: np.ndarray, scores: np.ndarray
@@ -34,15 +34,15 @@ class Landscape:
         x = imputed(self.space, unit[ids])
         chosen = _far_apart(x)
         x, ids = x[chosen], ids[chosen]
-        # Nearly linear for most scores, while the few that diverged are pulled in.
+        # The warp is nearly linear for most scores, and the few that diverged are clipped.
         gaps = scores[ids[0]] - scores[ids]
-        reach = np.quantile(gaps[gaps > 0], 0.85) if gaps.any() else 0.0
-        scores = np.maximum(scores[ids], scores[ids[0]] - 4 * reach)
+        usual_gap = np.quantile(gaps[gaps > 0], 0.85) if gaps.any() else 0.0
+        scores = np.maximum(scores[ids], scores[ids[0]] - 4 * usual_gap)
         self._warp = Warp(scores, quantile=0.9)
         data = Data(x, self._warp(scores), space.nominal, missing_folds_noise(by_fold[ids]))
         with single_threaded():
-            # A loose prior lets a parameter that does nothing have an endless lengthscale.
-            # A few points can be explained in several ways, and one search may find a poor one.
+            # A wide prior lets a parameter with no effect have a huge lengthscale. With few points
+            # the likelihood has several local maxima, so the fit is restarted.
             restarts = min(12, 800 // len(x))
             self._gp = GP(data, fit_theta(data, steps=60, prior_widening=2, restarts=restarts))
         self._best = self._gp.predict(data.x)[0].max()
@@ -51,7 +51,7 @@ class Landscape:
         return self._gp.predict(imputed(self.space, self.space.encode(self.space.decode(unit))))
 
     def at(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The mean, the deviation and the expected improvement, all in the metric's units."""
+        """Return the mean, the deviation and the expected improvement, in the metric's units."""
         mean, deviation = self._predict(unit)
         spread = (self._warp.inverse(mean + deviation) - self._warp.inverse(mean - deviation)) / 2
         mean, best = self._warp.inverse(mean), float(self._warp.inverse(self._best))
@@ -72,7 +72,7 @@ class Landscape:
         def effect(name: str) -> float:
             if name in parents:
                 return np.mean((self._predict(np.where(names == name, other, base))[0] - mean) ** 2)
-            # It switches no other parameter on or off, so only its own columns change.
+            # No other parameter depends on this one, so only its own columns change.
             changed = x.copy()
             for i in np.flatnonzero(names == name).tolist():
                 parameter, active = space.dimensions[i].parameter, ~np.isnan(unit[:, i])
@@ -85,9 +85,9 @@ class Landscape:
 
 
 def _far_apart(x: np.ndarray) -> list[int]:
-    """The first row, then each time the farthest from those taken.
+    """Return row indices by farthest-point sampling, starting from the first row.
 
-    A search crowds round its best point, and a sample of that crowd would show only noise.
+    A search clusters around its best point, and a sample of that cluster would show only noise.
     """
     chosen, distance = [0], np.full(len(x), np.inf)
     while len(chosen) < min(len(x), _MOST_POINTS):

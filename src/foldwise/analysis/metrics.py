@@ -26,7 +26,7 @@ _squared_error = _mean_of(lambda y, saved: _residual(y, saved) ** 2)
 
 
 def _r2(w: np.ndarray, y: np.ndarray, saved: Arrays) -> np.ndarray:
-    # The variance of a few resampled labels can be near zero, so the whole fold's stands in.
+    # The variance of a few resampled labels can be near zero, so that of the whole fold is used.
     # Row 0 holds the weights of the whole fold.
     variance = np.average((y - np.average(y, weights=w[0])) ** 2, weights=w[0])
     return 1 - _squared_error(w, y, saved) / variance
@@ -44,12 +44,12 @@ def _brier(y: np.ndarray, saved: Arrays) -> np.ndarray:
 
 def _by_class(rate: str, average: str) -> Metric:
     def metric(w: np.ndarray, y: np.ndarray, saved: Arrays) -> np.ndarray:
-        guess = saved["prediction"].ravel()
-        classes = np.array([1]) if average == "binary" else np.union1d(y, guess)
-        actual, called = y[:, None] == classes, guess[:, None] == classes
-        hits, n_actual, n_called = w @ (actual & called), w @ actual, w @ called
-        base = {"recall": n_actual, "precision": n_called, "f1": (n_actual + n_called) / 2}[rate]
-        occurs = n_actual + n_called > 0
+        prediction = saved["prediction"].ravel()
+        classes = np.array([1]) if average == "binary" else np.union1d(y, prediction)
+        actual, predicted = y[:, None] == classes, prediction[:, None] == classes
+        hits, n_actual, n_pred = w @ (actual & predicted), w @ actual, w @ predicted
+        base = {"recall": n_actual, "precision": n_pred, "f1": (n_actual + n_pred) / 2}[rate]
+        occurs = n_actual + n_pred > 0
         share = {"weighted": n_actual, "present": n_actual > 0}.get(average, occurs)
         rates = np.nan_to_num(hits / base)
         return rates[:, 0] if average == "binary" else (rates * share).sum(1) / share.sum(1)
@@ -58,7 +58,7 @@ def _by_class(rate: str, average: str) -> Metric:
 
 
 def _tallies(w: np.ndarray, positive: np.ndarray, score: np.ndarray) -> list[np.ndarray]:
-    """The weight of positives, and of negatives, at each distinct score from the highest down."""
+    """Return the weights of positives and of negatives at each distinct score, highest first."""
     order = np.argsort(-score, kind="stable")
     starts = np.unique(-score[order], return_index=True)[1]
     return [np.add.reduceat((w * side)[:, order], starts, axis=1) for side in (positive, ~positive)]
@@ -70,8 +70,8 @@ def _binary(y: np.ndarray, saved: Arrays) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _auc(w: np.ndarray, positive: np.ndarray, score: np.ndarray) -> np.ndarray:
-    up, down = _tallies(w, positive, score)
-    return (down * (up.cumsum(axis=1) - up / 2)).sum(axis=1) / (up.sum(axis=1) * down.sum(axis=1))
+    pos, neg = _tallies(w, positive, score)
+    return (neg * (pos.cumsum(axis=1) - pos / 2)).sum(axis=1) / (pos.sum(axis=1) * neg.sum(axis=1))
 
 
 def _auc_one_vs_rest(w: np.ndarray, y: np.ndarray, saved: Arrays) -> np.ndarray:
@@ -80,13 +80,13 @@ def _auc_one_vs_rest(w: np.ndarray, y: np.ndarray, saved: Arrays) -> np.ndarray:
 
 
 def _precision_of(w: np.ndarray, positive: np.ndarray, score: np.ndarray) -> np.ndarray:
-    up, down = _tallies(w, positive, score)
-    precision = np.nan_to_num(up.cumsum(axis=1) / (up + down).cumsum(axis=1))
-    return (up * precision).sum(axis=1) / up.sum(axis=1)
+    pos, neg = _tallies(w, positive, score)
+    precision = np.nan_to_num(pos.cumsum(axis=1) / (pos + neg).cumsum(axis=1))
+    return (pos * precision).sum(axis=1) / pos.sum(axis=1)
 
 
 def _average_precision(w: np.ndarray, y: np.ndarray, saved: Arrays) -> np.ndarray:
-    """Of two classes, scikit-learn takes the label 1 as positive. Over more, it averages."""
+    # With two classes, scikit-learn takes the label 1 as positive. With more, it averages.
     classes, scores = saved["classes"], saved.get("decision", saved.get("proba"))
     assert scores is not None
     if scores.ndim == 1:

@@ -23,15 +23,15 @@ class Row:
     """One level of one candidate, with every result that has arrived, whether used yet or not."""
 
     candidate: Candidate
-    #: The level's place among the candidate's levels.
+    #: The index of the level among the candidate's levels.
     level: int
     point: Point
-    #: Those of the model that the row stands for. Early stopping has a say in its size.
+    #: The params of the row's model, with the number of rounds that early stopping chose.
     params: dict[str, Any]
     status: RowStatus
-    #: By fold, in fold order.
+    #: The fit and score of each fold, in fold order.
     folds: ByFold
-    #: Whether it stands for its candidate, whose other levels come free with it.
+    #: Whether this is the candidate's main row. Its other levels were scored by the same fits.
     is_own_level: bool
     #: The params with a label in place of each object or secret.
     shown: dict[str, Any]
@@ -51,7 +51,7 @@ class Row:
 
     @property
     def owner(self) -> tuple[int, int]:
-        """Its candidate, as users count them: a level is one only if a grid asked for it."""
+        """A key for the candidate as users count them: each level that a grid asked for is one."""
         return self.candidate.id, self.level if self.candidate.levels.required else -1
 
     @property
@@ -61,7 +61,7 @@ class Row:
 
     @property
     def notes(self) -> dict[str, Any]:
-        """A strategy's notes are about the levels that it asked for."""
+        """The row's extra columns. A strategy's notes apply only to levels that it asked for."""
         asked_for = self.is_own_level or self.candidate.levels.required
         notes = self.candidate.notes if asked_for else {}
         if self.candidate.pruned_fit and (curve := self.candidate.pruned_fit.curve):
@@ -77,8 +77,8 @@ class Row:
         return next((score.error for _, score in self.folds.values() if score.error), None)
 
     def scores(self, metric: str | None) -> list[float]:
-        sound = (score for _, score in self.folds.values() if score.error is None)
-        return [score.metrics.get(metric or "", np.nan) for score in sound]
+        succeeded = (score for _, score in self.folds.values() if score.error is None)
+        return [score.metrics.get(metric or "", np.nan) for score in succeeded]
 
 
 def mean_outcomes(goal: Goal, folds: ByFold) -> np.ndarray:
@@ -86,7 +86,7 @@ def mean_outcomes(goal: Goal, folds: ByFold) -> np.ndarray:
 
 
 def _rounds(folds: ByFold) -> int | None:
-    """Under early stopping, the median over the folds of where the fits ended, rounded up."""
+    """Return the median over the folds of the rounds that early stopping chose, rounded up."""
     reached = [score.rounds for _, score in folds.values() if score.rounds and score.metrics]
     return math.ceil(statistics.median(reached)) if reached else None
 
@@ -94,14 +94,14 @@ def _rounds(folds: ByFold) -> int | None:
 def _row(view: View, candidate: Candidate, level: int, is_own_level: bool) -> Row:
     folds = dict(sorted(candidate.scores_at(level).items()))
     search_is_over = view.stop_reason not in (None, "interrupted")
-    is_out = any(fit.result is None for fit in candidate.fits)
+    is_running = any(fit.result is None for fit in candidate.fits)
     status: RowStatus = "pending"
     if any(score.error for _, score in folds.values()):
         status = "failed"
     elif len(folds) == view.n_folds:
         misses = view.goal.limits and view.goal.shortfall(mean_outcomes(view.goal, folds)) > 0
         status = "infeasible" if misses else "complete"
-    elif search_is_over or (candidate.status != "pending" and not is_out):
+    elif search_is_over or (candidate.status != "pending" and not is_running):
         status = "dropped"
 
     point = view.point_at(candidate, level)
@@ -113,7 +113,7 @@ def _row(view: View, candidate: Candidate, level: int, is_own_level: bool) -> Ro
 def _as_fitted(
     view: View, candidate: Candidate, level: int, params: dict[str, Any], folds: ByFold
 ) -> dict[str, Any]:
-    """The params, with what early stopping and the refit have changed."""
+    """Return the params with the changes that early stopping and the refit have made."""
     if candidate.levels.rounds_parameter and (rounds := _rounds(folds)):
         params = params | {candidate.levels.rounds_parameter: rounds}
     chosen, own = view.chosen, (candidate.id, candidate.levels.values[level])
@@ -121,7 +121,7 @@ def _as_fitted(
 
 
 def rows_of(view: View, candidates: list[Candidate]) -> list[Row]:
-    """In the order of the table."""
+    """Return the rows of these candidates, in the order of the table."""
     rows = []
     for candidate in candidates:
         levels, own = candidate.shown_levels(view.goal)
@@ -130,14 +130,14 @@ def rows_of(view: View, candidates: list[Candidate]) -> list[Row]:
 
 
 def all_rows(view: View) -> list[Row]:
-    """The table. Its last row is the baseline, if that may win and does better than the others."""
+    """Return every row. The baseline is added last, if it may win and beats the others."""
     rows = rows_of(view, view.candidates)
     baseline = _baseline_row(view)
     return [*rows, baseline] if baseline and _is_ahead(baseline, rows, view.goal) else rows
 
 
 def _baseline_row(view: View) -> Row | None:
-    """None unless the baseline may win, has a score on every fold, and meets any limits."""
+    """Return the baseline's row if it may win, has every fold and meets any limits, else None."""
     if view.baseline is None or not view.baseline.setup.can_win:
         return None
     folds = dict(sorted(view.baseline_results().items()))
@@ -151,7 +151,7 @@ def _baseline_row(view: View) -> Row | None:
 
 
 def _is_ahead(baseline: Row, rows: list[Row], goal: Goal) -> bool:
-    """Whether no row matches it in all the objectives, or in a metric that `refit` may name."""
+    """Return whether the baseline is undominated, or best in a metric that `refit` may name."""
     metrics = list(next(iter(baseline.folds.values()))[1].metrics)
     own, *others = (
         np.array([_merit(row, goal, metric) for metric in metrics])
@@ -167,13 +167,13 @@ def _merit(row: Row, goal: Goal, metric: str | None) -> float:
 
 
 def best_first(rows: Sequence[Row], goal: Goal, metric: str | None = None) -> list[int]:
-    """Return the places of the rows that can win, by a metric that is by default the goal's."""
+    """Return the indices of the rows that can win, best first by `metric` or the goal's."""
     merits = {i: _merit(r, goal, metric or goal.metric) for i, r in enumerate(rows) if r.can_win}
     return sorted(merits, key=lambda i: math.inf if math.isnan(merits[i]) else -merits[i])
 
 
 def best_row(view: View) -> Row | None:
-    """The row that can win and has the best mean. With several objectives there is no best."""
+    """Return the row with the best mean among those that can win; None for several objectives."""
     if view.goal.other_objectives:
         return None
     # Only a result that has not been used yet can beat the view's own winner.
@@ -187,7 +187,7 @@ def best_row(view: View) -> Row | None:
 
 
 def winning_row(view: View) -> Row | None:
-    """The row that `refit` chose, or else the best."""
+    """Return the row that `refit` chose, or else the best row."""
     if view.chosen is None:
         return best_row(view)
     if view.chosen.candidate == BASELINE_ID:

@@ -29,7 +29,7 @@ class Selection(ABC):
 
     @abstractmethod
     def margin(self, best: np.ndarray) -> float:
-        """How far below the best a mean may lie, given the winner's fold scores."""
+        """Return how far below the best a mean may lie, given the best row's fold scores."""
 
     def check(self, space: Space, n_folds: int) -> None:
         for name in () if callable(self.order) else self.order:
@@ -41,7 +41,7 @@ class Selection(ABC):
         return [_rank(space, row, name) for name in self.order]
 
     def apply(self, snapshot: Snapshot) -> tuple[int, list[int]]:
-        """The choice among the complete rows, and the rows lacking folds that could displace it."""
+        """Return the chosen complete row, and the rows lacking folds that could displace it."""
         assert snapshot.best is not None
         space, rows, means = snapshot.space, snapshot.rows, snapshot.scores.mean(axis=1)
         best, margin = means[snapshot.best], self.margin(snapshot.scores[snapshot.best])
@@ -55,12 +55,12 @@ class Selection(ABC):
             pairs = [(self._simplicity(space, rows[i]), i) for i in places]
             return sorted(pairs, key=lambda pair: pair[0])
 
-        # A baseline outside the space has no place in the order, so it yields to any near rival.
+        # A baseline outside the space has no simplicity, so any row within the margin wins.
         in_space = np.array([row.is_in_space for row in rows])
         if not (near := simplest_first((means >= best - margin) & snapshot.can_win & in_space)):
             return snapshot.best, [i for _, i in simplest_first(within_reach(snapshot, margin))]
         simplest, chosen = near[0]
-        # One that is no simpler displaces the choice only by a better score.
+        # An equally simple row can displace the choice only with a better score.
         could_beat_it = within_reach(snapshot, best - means[chosen])
         return chosen, [
             i
@@ -69,7 +69,7 @@ class Selection(ABC):
         ]
 
     def needs_folds(self, view: View) -> list[int]:
-        """The candidates to finish before the rule is sure of its choice."""
+        """Return the candidates that must be finished before the rule's choice is certain."""
         snapshot = Snapshot(view)
         return snapshot.candidates_of(self.apply(snapshot)[1])
 
@@ -79,7 +79,7 @@ def _bare(space: Space, name: str) -> str:
 
 
 def _rank(space: Space, row: Row, name: str) -> float:
-    """Numbers by size, with None (no limit) above them; anything else as the space lists it."""
+    """Return a sort key: a number's size, with None (no limit) last, or else the list order."""
     i = space.index(row.point).get(_bare(space, name))
     if i is None or (code := row.point[i]) is None:
         return -math.inf
@@ -126,17 +126,17 @@ def _order(given: tuple[Order, ...]) -> Any:
 
 
 def select_one_std_err(*order: Order) -> Selection:
-    """For `refit=`: the simplest candidate within one standard error of the best.
+    """Return a `refit=` rule: the simplest candidate within one standard error of the best.
 
-    `order` is parameter names, the most telling first. A smaller value is simpler, or with "-"
-    before the name, a larger one. Or it is a function of the params that is lower for simpler.
+    `order` is parameter names, the most important first. A smaller value is simpler, or with "-"
+    before the name, a larger one. It may also be a function of the params, where lower is simpler.
     The search first finishes any simpler candidate that racing dropped and that could qualify.
     """
     return OneStdErr(_order(order))
 
 
 def select_pct_loss(*order: Order, limit: float = 2.0) -> Selection:
-    """For `refit=`: the simplest candidate that loses under `limit` percent of the best score.
+    """Return a `refit=` rule: the simplest candidate under `limit` percent worse than the best.
 
     See `select_one_std_err` for `order`.
     """

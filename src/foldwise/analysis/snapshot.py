@@ -19,7 +19,7 @@ from foldwise.space import values as plain
 
 
 class Snapshot:
-    """Rows of the table, each known by its place among them."""
+    """The rows of the table and arrays about them. A row is identified by its index."""
 
     def __init__(
         self, view: View, strategy: StrategyInfo | None = None, rows: list[Row] | None = None
@@ -30,7 +30,7 @@ class Snapshot:
         self.sign, self.metric = view.goal.sign, view.goal.metric or "score"
         self.status = np.array([row.status for row in self.rows], dtype="U10")
         self.iteration = np.array([row.candidate.iteration for row in self.rows], dtype=int)
-        #: False for a smaller ensemble, which a larger one's fits scored.
+        #: False for a row that the fits of another row scored, such as a smaller ensemble.
         self.fitted = np.array([row.origin != "free" for row in self.rows], dtype=bool)
         #: Rows by folds, where higher is better, with NaN where there is no score.
         self.scores = np.full((len(self.rows), view.n_folds), np.nan)
@@ -38,10 +38,10 @@ class Snapshot:
             for fold, (_, score) in row.folds.items():
                 self.scores[i, fold] = view.goal.value(score)
         self.is_preview = np.array([not r.candidate.levels.can_win for r in self.rows], dtype=bool)
-        #: A mask of the complete rows, less the previews of forests.
+        #: A mask of the complete rows, without the previews of forests.
         self.can_win = np.array([row.can_win for row in self.rows], dtype=bool)
         self._best_first = best_first(self.rows, self.goal)
-        #: The scores of the estimator as it was given, in the same form, and its first error.
+        #: The baseline's scores by fold, signed in the same way, and its first error.
         self.baseline_scores = np.full(view.n_folds, np.nan)
         self.baseline_error: str | None = None
         self.baseline_threshold: float | None = None
@@ -51,8 +51,8 @@ class Snapshot:
             self.baseline_scores[fold] = view.goal.value(score)
             self.baseline_error = self.baseline_error or score.error
         self.baseline, self.blended = view.baseline, view.blended
-        #: The complete row with the best mean of the first objective, and the winner. `refit` may
-        #: have chosen that; and with several objectives, there is none unless it has.
+        #: `best` is the complete row with the best mean of the first objective. `winner` is the row
+        #: that `refit` chose. Without such a choice it is `best`, or None for several objectives.
         self.best = next(iter(self._best_first), None)
         self.winner = None if self.goal.other_objectives else self.best
         if chosen := view.chosen:
@@ -60,16 +60,16 @@ class Snapshot:
             self.winner = self.best if place is None else place
 
     def place_of(self, candidate: int, level: float) -> int | None:
-        """The row of a candidate's level, which is given by its value."""
+        """Return the index of the row for a candidate's id and a level's value, or None."""
         keys = [(row.candidate.id, row.candidate.levels.values[row.level]) for row in self.rows]
         return keys.index((candidate, level)) if (candidate, level) in keys else None
 
     def standard_error(self, row: int) -> float:
-        """Of a complete row's mean; NaN with one fold."""
+        """Return the standard error of a complete row's mean, or NaN with one fold."""
         return standard_error(self.scores[row])
 
     def leaders(self, n: int) -> list[int]:
-        """The best complete rows. A candidate's free levels are much alike, so it has only one."""
+        """Return the n best complete rows, one for each candidate, as its levels are alike."""
         best: dict[tuple[int, int], int] = {}
         for i in self._best_first:
             best.setdefault(self.rows[i].owner, i)
@@ -77,7 +77,7 @@ class Snapshot:
 
     @property
     def other_level(self) -> str:
-        """What the rows are called that another row's fits have scored."""
+        """The name for rows that another row's fits have scored, such as "smaller ensemble"."""
         free = (row.candidate.levels for row in self.rows if row.origin == "free")
         return next(free, ONE_LEVEL).other_level
 
@@ -112,7 +112,7 @@ class Snapshot:
         seen = [self.goal.outcomes(score) for score in scores if not score.error]
         if not seen or self._view.ranking.pruned:
             return means
-        # A paired difference can carry an estimate beyond what is possible, as a recall below 0.
+        # An estimate from paired differences can be impossible, such as a recall below 0.
         return means.clip(np.min(seen, axis=0), np.max(seen, axis=0))
 
     @cached_property
@@ -130,7 +130,7 @@ class Snapshot:
 
     @cached_property
     def baseline_outcomes(self) -> np.ndarray | None:
-        """Those of the estimator as it was given, if it has a score on every fold."""
+        """The baseline's mean outcomes, or None unless it has a score on every fold."""
         if np.isnan(self.baseline_scores).any():
             return None
         return np.mean(list(map(self.goal.outcomes, self._view.baseline_scores().values())), axis=0)
@@ -143,25 +143,25 @@ class Snapshot:
             means = np.where(np.isinf(self.outcomes[:, 0]), np.nan, self.outcomes[:, 0])
         elif self._view.ranking.pruned:
             ids = [row.candidate.id for row in self.rows]
-            # Without those that were pruned, the poor regions would go unseen.
-            were_cut = [row.candidate.pruned_fit is not None for row in self.rows]
-            means = np.where(were_cut, self._view.estimates(ids), means)
+            # Pruned candidates need estimates too, or the poor regions would be missing.
+            were_pruned = [row.candidate.pruned_fit is not None for row in self.rows]
+            means = np.where(were_pruned, self._view.estimates(ids), means)
             means[np.isinf(means)] = np.nan
         return np.where(self.status == "failed", np.nan, self.sign * means)
 
     @property
-    def _in_space(self) -> np.ndarray:
-        """The estimates that a surrogate can learn from."""
+    def _gp_targets(self) -> np.ndarray:
+        """The estimates for a surrogate, with NaN for a baseline that is outside the space."""
         return np.where([row.is_in_space for row in self.rows], self.estimates, np.nan)
 
     @property
     def has_landscape(self) -> bool:
-        return bool(np.isfinite(self._in_space[self.fitted]).sum() >= LEAST_CANDIDATES)
+        return bool(np.isfinite(self._gp_targets[self.fitted]).sum() >= LEAST_CANDIDATES)
 
     @property
     def caution(self) -> str | None:
-        """A doubt about the surrogate, if the candidates are few for the space."""
-        scored = int(np.isfinite(self._in_space[self.fitted]).sum())
+        """A warning if there are too few candidates to rank the parameters, or else None."""
+        scored = int(np.isfinite(self._gp_targets[self.fitted]).sum())
         unit = self.unit[[row.is_in_space for row in self.rows]]
         varied = int((np.ptp(np.nan_to_num(unit, nan=-1), axis=0) > 0).sum())
         if scored >= 3 * varied:
@@ -170,18 +170,19 @@ class Snapshot:
 
     @cached_property
     def landscape(self) -> Landscape:
-        return Landscape(self.space, self.sign, self.unit, self.scores, self.sign * self._in_space)
+        means = self.sign * self._gp_targets
+        return Landscape(self.space, self.sign, self.unit, self.scores, means)
 
     def notes(self, name: str) -> np.ndarray:
-        """One of the strategy's notes for each row; None where it made none."""
+        """Return one of the strategy's notes for each row, with None where it is missing."""
         return np.fromiter((row.notes.get(name) for row in self.rows), dtype=object)
 
     def until(self, iteration: int) -> "Snapshot":
         rows = [row for row in self.rows if row.candidate.iteration <= iteration]
         return Snapshot(self._view, self.strategy, rows)
 
-    def records(self) -> list[int]:
-        """The complete rows that beat all those of earlier iterations."""
+    def new_bests(self) -> list[int]:
+        """Return the complete rows that were a new best at their iteration."""
         scores = self.sign * self.estimates
         complete = np.flatnonzero(self.can_win)
         order = complete[np.lexsort((-scores[complete], self.iteration[complete]))]
@@ -189,7 +190,7 @@ class Snapshot:
         return order[scores[order] > before].tolist()
 
     def candidates_of(self, rows: list[int]) -> list[int]:
-        """The ids of the candidates that these rows belong to, in the same order."""
+        """Return the ids of the candidates that these rows belong to, in the same order."""
         return list(dict.fromkeys(self.rows[i].candidate.id for i in rows))
 
 
@@ -202,7 +203,7 @@ class Names:
         self.varied = _varied(space)
 
     def short(self, name: str) -> str:
-        """A param's name without those of its steps, if no other ends in the same way."""
+        """Return a param's name without its pipeline prefix, if that is unambiguous."""
         return self._short.get(name, name)
 
     def show(self, params: dict[str, Any]) -> str:
@@ -210,7 +211,7 @@ class Names:
 
 
 def _varied(space: Space) -> list[str]:
-    """Several families may each fix a param, and fix it at different values."""
+    """Return the params that are searched, or that families fix at different values."""
     searched, fixed = set(), set()
     for dimension in space.dimensions:
         if (parameter := dimension.parameter).size == 1:

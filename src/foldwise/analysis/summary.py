@@ -22,7 +22,7 @@ from foldwise.core.record import Record
 from foldwise.space import values as plain
 from foldwise.text import count, printable, rounded, with_error
 
-_STOPS = {
+_STOP_REASONS = {
     None: "It has not ended: it is still running, or was killed.",
     "n_iter": "It stopped at n_iter, its budget of candidates.",
     "max_fits": "It stopped at max_fits, its budget of fits.",
@@ -43,7 +43,7 @@ _VERDICTS = {
 }
 _MOST_CAUSES = _MOST_FAMILIES = 5
 #: The packages whose versions are shown. The others are recorded too.
-_SHOWN = ("python", "foldwise", "sklearn", "xgboost", "lightgbm", "catboost", "torch", "numpy")
+_PACKAGES = ("python", "foldwise", "sklearn", "xgboost", "lightgbm", "catboost", "torch", "numpy")
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Summary:
     title: str
     headline: str = "No candidate has a score on every fold."
     params: dict[str, str] = field(default_factory=dict)
-    #: Sentences on the limits, on the untuned model, on how sure the score is, and on all else.
+    #: Sentences on the limits, the baseline, the score's uncertainty, and everything else.
     limits: list[str] = field(default_factory=list)
     comparison: list[str] = field(default_factory=list)
     certainty: list[str] = field(default_factory=list)
@@ -103,12 +103,12 @@ def summarise(snapshot: Snapshot, name: str | None, n_fits: int, stop: str | Non
     if snapshot.winner is not None:
         row = snapshot.rows[snapshot.winner]
         summary.params = {name: plain.label(value) for name, value in row.shown.items()}
-    summary.facts += [*_savings(snapshot), _STOPS[stop]]
+    summary.facts += [*_savings(snapshot), _STOP_REASONS[stop]]
     return summary
 
 
 def _statuses(rows: Iterable[Row]) -> Counter[str]:
-    """Of the candidates that these rows belong to. Each has that of its most successful level."""
+    """Count the statuses of these rows' candidates, each by its most successful level."""
     order = ["pending", "failed", "dropped", "infeasible", "complete"]
     by_owner = {row.owner: row.status for row in sorted(rows, key=lambda r: order.index(r.status))}
     return Counter(by_owner.values())
@@ -121,7 +121,7 @@ def _add_winner(summary: Summary, snapshot: Snapshot, winner: int) -> None:
     summary.headline = f"{'Best' if is_best else 'Chosen'} {snapshot.metric}: {score}"
     summary.limits, summary.comparison = fronts.limit_facts(snapshot, winner), _baseline(snapshot)
     if not is_best:
-        score = _like_winners(snapshot, float(snapshot.estimates[snapshot.best]))
+        score = _rounded_like_winner(snapshot, float(snapshot.estimates[snapshot.best]))
         best = f"candidate {snapshot.best}, which scored {score}"
         summary.facts = [f"refit chose candidate {winner} over {best}."]
     summary.facts += _early_stopping(row)
@@ -135,8 +135,8 @@ def _add_winner(summary: Summary, snapshot: Snapshot, winner: int) -> None:
     summary.hints = hints(snapshot, row)
 
 
-def _like_winners(snapshot: Snapshot, score: float) -> str:
-    """Rounded as the winner's score is."""
+def _rounded_like_winner(snapshot: Snapshot, score: float) -> str:
+    """Return a score as text, rounded to as many digits as the winner's."""
     assert snapshot.winner is not None
     return rounded(score, snapshot.standard_error(snapshot.winner))
 
@@ -166,7 +166,7 @@ def _baseline(snapshot: Snapshot) -> list[str]:
     if fact := fronts.baseline_fact(snapshot):
         return [fact]
     if comparison := compare(snapshot):
-        score = _like_winners(snapshot, comparison.score) + fronts.at_threshold(snapshot)
+        score = _rounded_like_winner(snapshot, comparison.score) + fronts.at_threshold(snapshot)
         if comparison.verdict == "same" and snapshot.baseline_threshold is not None:
             return [f"It is the untuned model{fronts.at_threshold(snapshot)}: nothing beat that."]
         return [_VERDICTS[comparison.verdict].format(score)]
@@ -185,7 +185,7 @@ def _families(snapshot: Snapshot) -> list[str]:
         elif snapshot.misses_limits[row["candidate"]]:
             score = "infeasible"
         else:
-            score = _like_winners(snapshot, row["best_score"])
+            score = _rounded_like_winner(snapshot, row["best_score"])
             if row["status"] != "complete":
                 score = f"about {score}"
         parts.append(f"{plain.without_arguments(row['family'])} {score}")
@@ -225,7 +225,7 @@ def _early_stopping(row: Row) -> list[str]:
 def _ties(snapshot: Snapshot) -> str:
     assert snapshot.winner is not None
     rows = (snapshot.rows[i] for i in np.flatnonzero(tied(snapshot, snapshot.winner)))
-    # The winner's other levels are much the same model, and nobody asked for them.
+    # The winner's other levels are nearly the same model, so they do not count as ties.
     statuses = _statuses(row for row in rows if row.owner != snapshot.rows[snapshot.winner].owner)
     complete, partial = statuses["complete"], statuses.total() - statuses["complete"]
     verb = "is" if complete == 1 else "are"
@@ -254,7 +254,7 @@ def _savings(snapshot: Snapshot) -> list[str]:
 
 
 def _failures(snapshot: Snapshot) -> list[tuple[int, str]]:
-    """Messages that differ only in their numbers have one cause."""
+    """Return a count and an example for each cause. Numbers in the messages are ignored."""
     causes: dict[str, list[str]] = {}
     for row in snapshot.rows:
         if error := row.error:
@@ -267,7 +267,7 @@ def _failures(snapshot: Snapshot) -> list[tuple[int, str]]:
 
 
 def provenance_of(record: Record) -> dict[str, Any]:
-    # A search that continues another has that one's runs at the start of its log.
+    # The log of a search that continues another starts with the runs of that other search.
     starts = [e for e in record.view.log if isinstance(e, events.Started)]
     own_start = next((e for e in reversed(starts) if e.new_budget), starts[0])
     times = {"started": own_start.time, "updated": record.checkpoint.saved_at or starts[-1].time}
@@ -279,13 +279,13 @@ def provenance_of(record: Record) -> dict[str, Any]:
 
 
 def subject_of(record: Record) -> str:
-    """Its name, or else what it tunes."""
+    """Return the search's name, or else the name of its estimator or objective."""
     facts = record.problem.provenance
     return str(record.name or facts.get("estimator") or facts.get("objective") or "Search")
 
 
 def describe_origin(record: Record) -> dict[str, str]:
-    """A line of plain text under each of a few headings."""
+    """Return a line of text, by heading, on what was tuned, when, and with which versions."""
     facts, lines = provenance_of(record), {}
     dates = [f"{v} {facts[v]:%Y-%m-%d %H:%M %Z}" for v in ("started", "updated") if facts[v]]
     if "objective" in facts:
@@ -298,5 +298,5 @@ def describe_origin(record: Record) -> dict[str, str]:
         lines["When"] = ", ".join(dates)
     lines["Strategy"] = record.strategy.text
     if versions := facts.get("versions"):
-        lines["Versions"] = ", ".join(f"{n} {versions[n]}" for n in _SHOWN if n in versions)
+        lines["Versions"] = ", ".join(f"{n} {versions[n]}" for n in _PACKAGES if n in versions)
     return lines

@@ -18,7 +18,7 @@ from foldwise.core.training_curves import TrainingCurve
 from foldwise.space import Space
 
 _FOLD_COLUMNS = ["candidate", "fold", "score", "fit_time", "error"]
-#: A store's folder of trials has its name, and this after it.
+#: The folder of a store's trials is named after the store, with this suffix.
 TRIALS_SUFFIX = "-trials"
 
 
@@ -28,7 +28,7 @@ def metric_names(rows: list[Row]) -> list[str]:
 
 
 def param_names(rows: list[Row], space: Space) -> list[str]:
-    """The space's names, and the sizes that early stopping chose."""
+    """Return the space's names, and those of the sizes that early stopping chose."""
     sizes = (row.candidate.levels.rounds_parameter for row in rows)
     return list(dict.fromkeys([*space.names, *filter(None, sizes)]))
 
@@ -64,7 +64,7 @@ def _statistics(rows: list[Row], metric: str | None) -> tuple[np.ndarray, np.nda
 
 
 def standard_error(scores: np.ndarray) -> float:
-    """Of the mean, or NaN for one score. `hypot` keeps a diverged score from overflowing."""
+    """Return the standard error of the mean, or NaN for one score. `hypot` avoids overflow."""
     if (k := len(scores)) < 2:
         return math.nan
     return math.hypot(*(scores - scores.mean())) / math.sqrt(k * (k - 1))
@@ -75,18 +75,18 @@ def fold_table(rows: list[Row], metric: str | None, store: Path | None) -> pd.Da
     records, notes = [], []
     for number, row in enumerate(rows):
         for fold, (fit, score) in row.folds.items():
-            steering = math.nan if score.error else score.metrics[metric or ""]
+            primary = math.nan if score.error else score.metrics[metric or ""]
             others = [score.metrics.get(name, math.nan) for name in metrics]
-            records.append((number, fold, steering, fit.fit_time, score.error, *others))
+            records.append((number, fold, primary, fit.fit_time, score.error, *others))
             rounds = score.rounds if score.metrics else None
-            own = _of_run(rounds, score.curve, score.folder, store)
+            own = _fit_columns(rounds, score.curve, score.folder, store)
             given = score.notes or {}
             notes.append(own | {f"note_{n}" if n in own else n: v for n, v in given.items()})
         for fit in row.candidate.fits:
             if isinstance(result := fit.result, Pruned):
                 others = [math.nan] * len(metrics)
                 records.append((number, fit.fold, math.nan, fit.fit_time, None, *others))
-                notes.append(_of_run(None, result.curve, result.folder, store))
+                notes.append(_fit_columns(None, result.curve, result.folder, store))
     further = [f"metric_{name}" if name in _FOLD_COLUMNS else name for name in metrics]
     frame = pd.DataFrame(records, columns=_FOLD_COLUMNS + further)
     for name in dict.fromkeys(name for own in notes for name in own):
@@ -94,7 +94,7 @@ def fold_table(rows: list[Row], metric: str | None, store: Path | None) -> pd.Da
     return frame
 
 
-def _of_run(
+def _fit_columns(
     rounds: int | None, curve: TrainingCurve | None, folder: str | None, store: Path | None
 ) -> dict[str, Any]:
     folder = folder and str(located(folder, store))
@@ -103,7 +103,7 @@ def _of_run(
 
 
 def typed_column(values: Iterable[Any]) -> pd.Series:
-    """Numbers of one type get that dtype; in any other mix, each value stays what it is."""
+    """Return a column with a numeric dtype if all values share one, or else with dtype object."""
     column = np.fromiter(values, dtype=object)
     kinds = {type(value) for value in column}
     series = pd.Series(column, dtype=object)
@@ -111,7 +111,7 @@ def typed_column(values: Iterable[Any]) -> pd.Series:
 
 
 def curves_of(rows: list[Row]) -> Iterator[tuple[int, int, TrainingCurve]]:
-    """Each with the place of its row, and its fold."""
+    """Yield the row index, the fold and the training curve of each training run."""
     for number, row in enumerate(rows):
         for fold, curve in sorted(row.candidate.curves().items()):
             yield number, fold, curve
@@ -128,21 +128,21 @@ def curve_table(rows: list[Row], goal: Goal) -> pd.DataFrame:
 
 
 def located(folder: str, store: Path | None) -> Path:
-    """A fit's folder. It may have been moved or copied, together with its store."""
+    """Return the path of a fit's folder, which may have been moved or copied with its store."""
     path = Path(folder)
     if store is None:
         return path
     root, own_root = path.parents[1], store.with_name(store.name + TRIALS_SUFFIX)
     roots = [own_root, store.with_name(root.name), root]
     if not re.search(r"-[0-9a-f]{8}$", path.name):
-        # Without its random ending, another store's folder may have the same name.
+        # A name without a random suffix may also belong to another store's folder.
         roots = [own_root] if root.name == own_root.name else []
         roots += [root, own_root] if root.name.endswith(TRIALS_SUFFIX) else []
     return next(filter(Path.exists, (each.joinpath(*path.parts[-2:]) for each in roots)), path)
 
 
 def truth_of(problem: Problem) -> Arrays:
-    """The labels, groups and weights that were saved with the predictions."""
+    """Return the labels, groups and weights that were saved with the predictions."""
     if not problem.truth:
         raise ValueError(
             "This search kept no predictions. Run SearchCV with save_predictions=True."

@@ -1,6 +1,6 @@
-"""Which differences from the winner, the baseline's among them, could be the luck of the folds.
+"""Test whether the winner differs from other rows, and from the baseline, by more than chance.
 
-`python -m benchmarks baseline` shows how often the verdict is right, on noise and on real tables.
+`python -m benchmarks baseline` shows how often the verdict is right, on noise and on real data.
 """
 
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class _Differences:
     n_folds: np.ndarray
     mean: np.ndarray
     variance: np.ndarray
-    #: The variance over all candidates, and its degrees of freedom. Infinite if none shows it.
+    #: The pooled variance, or infinity if there is no data for it, and its degrees of freedom.
     pooled: float
     freedom: float
 
@@ -45,10 +45,10 @@ def _differences(scores: np.ndarray, reference: int) -> _Differences:
 
 
 def tied(snapshot: Snapshot, winner: int) -> np.ndarray:
-    """A mask of the candidates that a paired t-test, two-sided at 5%, cannot tell from the winner.
+    """Return a mask of the rows that tie with the winner in a paired t-test, two-sided at 5%.
 
-    A candidate that lacks folds borrows the pooled variance, which after a hard race may rest on
-    very few degrees of freedom.
+    A row that lacks folds uses the pooled variance, which may have very few degrees of freedom if
+    racing dropped most candidates early.
     """
     d = _differences(snapshot.scores, winner)
     complete = d.n_folds == snapshot.n_folds
@@ -61,21 +61,21 @@ def tied(snapshot: Snapshot, winner: int) -> np.ndarray:
 
 
 def optimism(snapshot: Snapshot, winner: int) -> float:
-    """How much of the winner's mean may be luck: the expected best of its ties' errors."""
+    """Return how much of the winner's mean may be luck: the expected top error among its ties."""
     d = _differences(snapshot.scores, winner)
     rivals = snapshot.candidates_of(np.flatnonzero(tied(snapshot, winner)).tolist())
     if not rivals or not np.isfinite(d.pooled):
         return 0.0
-    # A difference has the errors of two candidates. The largest of n is by Blom's formula.
+    # A difference has two candidates' errors. Blom's formula gives the expected largest of n.
     error, n = np.sqrt(d.pooled / 2 / snapshot.n_folds), len(rivals) + 1
     return float(error * special.ndtri((n - 0.375) / (n + 0.25)))
 
 
 def within_reach(snapshot: Snapshot, margin: float) -> np.ndarray:
-    """A mask of the candidates that lack folds, and could end within `margin` of the best.
+    """Return a mask of the rows that lack folds, and could end within `margin` of the best.
 
-    Racing drops on thin evidence, so this asks for far more: the widest estimate of the spread,
-    and a second fold unless the first is hopeless even by twice that.
+    Racing drops candidates on weak evidence, so this test is far stricter. It uses the larger of
+    two variances, and doubles the allowed error for a row that has only one fold.
     """
     assert snapshot.best is not None
     d = _differences(snapshot.scores, snapshot.best)
@@ -98,7 +98,7 @@ class Comparison:
 
 
 def compare(snapshot: Snapshot) -> Comparison | None:
-    """None unless there is a winner, and the baseline has a score on every fold."""
+    """Compare the winner with the baseline. Return None unless both have every fold."""
     scores = snapshot.baseline_scores
     if snapshot.winner is None or np.isnan(scores).any():
         return None

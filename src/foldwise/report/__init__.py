@@ -1,4 +1,4 @@
-"""Plots and HTML, from a snapshot. Its modules load matplotlib and Jinja2, so import them late."""
+"""Plots and HTML of a search. These modules load matplotlib and Jinja2, so import them late."""
 
 import os
 from collections.abc import Sequence

@@ -18,20 +18,20 @@ from foldwise.report.progress import is_walk
 MOST_FRAMES = 30
 
 
-def animate(whole: Snapshot, path: Destination, kind: str | None, params: Names) -> Path:
+def animate(final: Snapshot, path: Destination, kind: str | None, params: Names) -> Path:
     target = destination(path)
     if target.suffix.lower() != ".gif":
         raise ValueError(f"path must end in .gif; got {str(path)!r}.")
-    if not whole.has_landscape:
+    if not final.has_landscape:
         raise ValueError("An animation needs 3 candidates with a score. Search for longer.")
-    kind = kind or ("path" if is_walk(whole) or is_swarm(whole) else "surrogate")
-    draw, names = MAPS[checks.one_of("kind of animation", kind, MAPS)], map_names(whole, params)
-    first = np.sort(whole.iteration[whole.fitted & np.isfinite(whole.estimates)])[2]
-    iterations = np.linspace(whole.iteration.max(), first, MOST_FRAMES).round().astype(int)
+    kind = kind or ("path" if is_walk(final) or is_swarm(final) else "surrogate")
+    draw, names = MAPS[checks.one_of("kind of animation", kind, MAPS)], map_names(final, params)
+    first = np.sort(final.iteration[final.fitted & np.isfinite(final.estimates)])[2]
+    iterations = np.linspace(final.iteration.max(), first, MOST_FRAMES).round().astype(int)
 
     figure, writer = Figure((12, 3.9) if kind == "surrogate" else (6.4, 5.4)), PillowWriter(fps=3)
-    # The last frame's layout serves for all, or the panels would jump as their ticks change.
-    draw(whole, Canvas(figure=figure), names, whole)
+    # All frames use the last one's layout, or the panels would jump as their ticks change.
+    draw(final, Canvas(figure=figure), names, final)
     figure.get_layout_engine().set(rect=(0, 0, 0.98, 0.95))  # type: ignore[union-attr, call-arg]
     figure.draw_without_rendering()
     boxes = [ax.get_position() for ax in figure.axes]
@@ -39,7 +39,7 @@ def animate(whole: Snapshot, path: Destination, kind: str | None, params: Names)
         writer.setup(figure, draft, dpi=80)
         for iteration in np.unique(iterations).tolist():
             figure.clear()
-            draw(whole.until(iteration), Canvas(figure=figure), names, whole)
+            draw(final.until(iteration), Canvas(figure=figure), names, final)
             figure.set_layout_engine("none")
             figure.text(0.01, 0.99, f"iteration {iteration}", va="top")
             for ax, box in zip(figure.axes, boxes, strict=True):

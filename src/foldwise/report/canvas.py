@@ -1,4 +1,4 @@
-"""Where a plot goes, and the colours, marks and lettering that all plots share."""
+"""The figure or axes that a plot goes on, and the colours, markers and fonts of all plots."""
 
 import functools
 import math
@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from foldwise.analysis.snapshot import Snapshot
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes repeat what they say.
+# Colour-blind readers can tell Okabe and Ito's colours apart. Marker shapes differ as well.
 BLUE, SKY, GREEN, ORANGE = "#0072B2", "#56B4E9", "#009E73", "#E69F00"
 RED, PURPLE, GREY, BLACK = "#D55E00", "#CC79A7", "#8A8A8A", "#000000"
 PALETTE = [BLUE, ORANGE, GREEN, PURPLE, RED, BLACK]
@@ -27,7 +27,7 @@ STATUSES = {
     "complete": (BLUE, "o"),
     "failed": (RED, "x"),
 }
-OUTCOMES = {
+DECISIONS = {
     "discarded": (GREY, "v"),
     "initial": (BLACK, "s"),
     "accepted": (SKY, "D"),
@@ -43,22 +43,22 @@ def _installed() -> list[str]:
 
 
 def font() -> dict[str, Any]:
-    """Keywords for any text that holds the user's words."""
+    """Return the font keywords for text that holds the user's names or values."""
     return {"family": [*matplotlib.rcParams["font.family"], *_installed()], "usetex": False}
 
 
 def literal(text: str, width: int = 34) -> str:
-    """The user's words on one short line, never read as mathematics."""
+    """Return the user's text on one short line, escaped so that it is not read as mathtext."""
     text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     if len(text) > width:
-        # The names of a pipeline's parameters differ at their ends.
+        # The middle is cut, because the names of a pipeline's parameters differ at their ends.
         text = f"{text[: width // 3]}…{text[width // 3 - width + 1 :]}"
     return text.replace("$", r"\$")
 
 
 class _Figure(Figure):
     def _repr_html_(self) -> None:
-        """A notebook asks for this as it shows a cell's value, and then draws every open figure."""
+        """Close the figure, or a notebook would show it both as a value and as an open figure."""
         from matplotlib import pyplot
 
         if "inline" in matplotlib.get_backend():
@@ -66,7 +66,7 @@ class _Figure(Figure):
 
 
 class Canvas:
-    """The user's axes, a figure of ours, or else a new figure that pyplot can show."""
+    """Where a plot goes: the user's axes, a given figure, or else a new pyplot figure."""
 
     def __init__(self, ax: Axes | None = None, figure: Figure | None = None) -> None:
         if not isinstance(ax, Axes | None):
@@ -85,7 +85,7 @@ class Canvas:
     def panels(
         self, n: int, size: tuple[float, float] = (3.6, 2.9), columns: int = 3
     ) -> list[Axes]:
-        """`size` is each panel's, in inches, unless the figure came with its own."""
+        """Return n axes. Each has this `size` in inches, unless a figure was given."""
         if self._ax is not None:
             if n > 1:
                 raise ValueError(f"ax takes one panel, and this plot has {n}. Leave ax out.")
@@ -104,7 +104,7 @@ class Canvas:
         return self.panels(1, size)[0]
 
     def legend(self, *axes: Axes) -> None:
-        """Outside the data where the figure is ours, since the best points crowd every corner."""
+        """Add the longest legend of these axes. On our own figure it goes below, clear of data."""
         ax = max(axes, key=lambda ax: len(ax.get_legend_handles_labels()[1]))
         by_label = dict(zip(*reversed(ax.get_legend_handles_labels()), strict=True))
         handles, labels = list(by_label.values()), list(by_label)
@@ -118,28 +118,28 @@ class Canvas:
             legend = self.figure.legend(
                 handles, labels, loc="outside lower center", ncols=columns, frameon=False, **style
             )
-        # The marks of a crowd are too small to tell apart in a legend.
+        # The markers of a crowded plot are too small to tell apart in a legend.
         for handle in legend.legend_handles:
             if isinstance(handle, PathCollection):
                 handle.set(sizes=handle.get_sizes().clip(28, 110), alpha=1)
 
 
 def dot(count: int) -> dict[str, Any]:
-    """Keywords for scattering one of `count` points: smaller and fainter in a crowd."""
+    """Return `scatter` keywords for `count` points: the more points, the smaller and fainter."""
     size = float(np.clip(300 / np.sqrt(count + 1), 5, 32))
     alpha = 0.85 if count < 500 else 0.5
     return {"s": size, "alpha": alpha, "rasterized": count > 300, "zorder": 3}
 
 
 def mark(
-    ax: Axes, snapshot: Snapshot, x: np.ndarray, y: np.ndarray, by_outcome: bool = False
+    ax: Axes, snapshot: Snapshot, x: np.ndarray, y: np.ndarray, by_decision: bool = False
 ) -> None:
-    """Scatter the candidates by status, or a walk's by outcome, and star the winner."""
+    """Scatter the rows by status, or by an annealer's decision, and star the winner."""
     kinds, styles = snapshot.status.astype(object), STATUSES
-    if by_outcome:
-        outcomes = snapshot.notes("outcome")
-        noted = np.array([o in OUTCOMES for o in outcomes], dtype=bool) & (kinds != "failed")
-        kinds, styles = np.where(noted, outcomes, kinds), STATUSES | OUTCOMES
+    if by_decision:
+        decisions = snapshot.notes("outcome")
+        noted = np.array([o in DECISIONS for o in decisions], dtype=bool) & (kinds != "failed")
+        kinds, styles = np.where(noted, decisions, kinds), STATUSES | DECISIONS
     shown, style = np.isfinite(x) & np.isfinite(y), dot(int(snapshot.fitted.sum()))
     if (free := shown & ~snapshot.fitted).any():
         small: dict[str, Any] = style | {"s": style["s"] / 3, "zorder": 2}

@@ -48,7 +48,7 @@ def marginals(snapshot: Snapshot, canvas: Canvas, names: list[str]) -> None:
 
 def importance(snapshot: Snapshot, canvas: Canvas, names: list[str]) -> None:
     shares = snapshot.landscape.importance
-    # A name that only tells the families apart has its share under theirs.
+    # A param that only differs between families is counted in the importance of the family.
     varied = {d.name for d in snapshot.space.dimensions if d.parameter.size != 1}
     names = [name for name in names if name in varied] or names
     shares = shares[shares.index.isin(names) | ~shares.index.isin(snapshot.space.names)]
@@ -80,7 +80,7 @@ def pareto(snapshot: Snapshot, canvas: Canvas) -> None:
         if goal.other_objectives:
             front = x[snapshot.front], y[snapshot.front]
             if len(means) == 2:
-                # The corners of these steps are dominated, so no line promises more than was found.
+                # The line's corners are dominated, so it promises no more than was found.
                 ax.step(*front, where="pre", color=GREEN, lw=1.2, zorder=2)
             ax.scatter(*front, s=36, c=GREEN, ec=BLACK, lw=0.6, label="front", zorder=4)
         if baseline is not None:
@@ -91,7 +91,7 @@ def pareto(snapshot: Snapshot, canvas: Canvas) -> None:
 
 
 def _on_axis(ax: Axes, side: str, snapshot: Snapshot, name: str, means: np.ndarray) -> np.ndarray:
-    """Label an axis and draw its limits. Return the places of the rows along it."""
+    """Label an axis, draw the goal's limits on it, and return the rows' coordinates along it."""
     goal, line = snapshot.goal, ax.axvline if side == "x" else ax.axhline
     title = literal(name, 24)
     if sign := goal.signs.get(name):

@@ -1,4 +1,4 @@
-"""Where a report or an animation goes: checked before the work, and replaced only as a whole."""
+"""Check the path of a report or an animation before the work, and write it atomically."""
 
 import contextlib
 import os
@@ -25,7 +25,7 @@ def destination(path: Destination) -> Path:
 
 @contextlib.contextmanager
 def replacing(target: Path) -> Iterator[Path]:
-    """A draft to write, which then takes the target's place. An error leaves the old file whole."""
+    """Yield a temporary path that then replaces the target. An error leaves the target intact."""
     target = target.resolve()
     with tempfile.TemporaryDirectory(prefix=".foldwise-", dir=target.parent) as folder:
         draft = Path(folder, target.name)

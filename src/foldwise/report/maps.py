@@ -1,6 +1,6 @@
-"""Plots over one or two parameters: the surrogate, and the way that the search went.
+"""Plots over one or two parameters: the surrogate, and the path of the search.
 
-`whole` is the finished search when `snapshot` is a frame of it. It keeps the frames alike.
+In an animation, `snapshot` is one frame and `final` is the whole search, which fixes the scales.
 """
 
 from collections.abc import Sequence
@@ -22,8 +22,8 @@ def is_swarm(snapshot: Snapshot) -> bool:
     return any(particle is not None for particle in snapshot.notes("particle"))
 
 
-def anchor(snapshot: Snapshot, names: list[str]) -> int:
-    """The best candidate in which all these parameters are active."""
+def best_row_with(snapshot: Snapshot, names: list[str]) -> int:
+    """Return the best row in which all these parameters are active."""
     order = np.argsort(-snapshot.sign * snapshot.estimates, kind="stable").tolist()
     for id in order if snapshot.winner is None else [snapshot.winner, *order]:
         row = snapshot.rows[id]
@@ -34,10 +34,10 @@ def anchor(snapshot: Snapshot, names: list[str]) -> int:
     )
 
 
-def _slice(whole: Snapshot, scales: list[Scale]) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Rows of the cube through the best candidate, and their places along each axis."""
-    space, id = whole.space, anchor(whole, [scale.name for scale in scales])
-    columns = [space.index(whole.rows[id].candidate.point)[scale.name] for scale in scales]
+def _slice(final: Snapshot, scales: list[Scale]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Return a grid in the unit cube through the best candidate, and its coordinates by axis."""
+    space, id = final.space, best_row_with(final, [scale.name for scale in scales])
+    columns = [space.index(final.rows[id].candidate.point)[scale.name] for scale in scales]
     units, places = [], []
     for column, scale in zip(columns, scales, strict=True):
         parameter, cells = space.dimensions[column].parameter, _CELLS[len(scales)]
@@ -47,17 +47,17 @@ def _slice(whole: Snapshot, scales: list[Scale]) -> tuple[np.ndarray, list[np.nd
         units.append(parameter.to_unit(codes[first]))
         places.append(place)
     grid = np.meshgrid(*units)
-    rows = np.tile(np.nan_to_num(whole.unit[id], nan=0.5), (grid[0].size, 1))
+    rows = np.tile(np.nan_to_num(final.unit[id], nan=0.5), (grid[0].size, 1))
     rows[:, columns] = np.column_stack([axis.ravel() for axis in grid])
     return rows, places
 
 
 def surrogate(
-    snapshot: Snapshot, canvas: Canvas, names: list[str], whole: Snapshot | None = None
+    snapshot: Snapshot, canvas: Canvas, names: list[str], final: Snapshot | None = None
 ) -> None:
-    whole, scales = whole or snapshot, [Scale(snapshot, name) for name in names]
-    rows, places = _slice(whole, scales)
-    values, final = snapshot.landscape.at(rows), whole.landscape.at(rows)[0]
+    final, scales = final or snapshot, [Scale(snapshot, name) for name in names]
+    rows, places = _slice(final, scales)
+    values, means = snapshot.landscape.at(rows), final.landscape.at(rows)[0]
     metric = literal(snapshot.metric, 22)
     titles = f"predicted {metric}", "its standard deviation", "its expected improvement"
     axes = canvas.panels(3, (4.2, 3.7))
@@ -66,18 +66,18 @@ def surrogate(
         for scale, side in zip(scales, "xy", strict=False):
             scale.label(ax, side)
     if len(names) == 1:
-        _curves(axes, snapshot, scales[0], places[0], values)
+        _draw_profiles(axes, snapshot, scales[0], places[0], values)
     else:
-        best_is_bright = "viridis" if snapshot.sign > 0 else "viridis_r"
-        mean: dict[str, Any] = {"cmap": best_is_bright, "vmin": final.min(), "vmax": final.max()}
-        styles = mean, {"cmap": "cividis", "vmin": 0}, {"cmap": "magma", "vmin": 0}
+        cmap = "viridis" if snapshot.sign > 0 else "viridis_r"
+        mean_style: dict[str, Any] = {"cmap": cmap, "vmin": means.min(), "vmax": means.max()}
+        styles = mean_style, {"cmap": "cividis", "vmin": 0}, {"cmap": "magma", "vmin": 0}
         edges = [_edges(place, scale) for place, scale in zip(places, scales, strict=True)]
         for ax, value, style in zip(axes, values, styles, strict=True):
             cells = value.reshape(-1, len(places[0]))
             mesh = ax.pcolormesh(*edges, cells, rasterized=True, **style)
             ax.figure.colorbar(mesh, ax=ax, pad=0.02)
-            _tried(ax, snapshot, *(scale.positions() for scale in scales))
-    if any(row.params.keys() - set(names) for row in whole.rows):
+            _mark_tried(ax, snapshot, *(scale.positions() for scale in scales))
+    if any(row.params.keys() - set(names) for row in final.rows):
         note = "Other parameters are held at their best values."
         canvas.figure.suptitle(note, x=0.99, ha="right", fontsize="small", color="0.35")
     canvas.legend(axes[0])
@@ -90,7 +90,7 @@ def _edges(places: np.ndarray, scale: Scale) -> np.ndarray:
     return np.exp(edges) if scale.log else edges
 
 
-def _tried(ax: Axes, snapshot: Snapshot, x: np.ndarray, y: np.ndarray) -> None:
+def _mark_tried(ax: Axes, snapshot: Snapshot, x: np.ndarray, y: np.ndarray) -> None:
     failed, style = snapshot.status == "failed", dot(int(snapshot.fitted.sum()))
     tried = snapshot.fitted & ~failed
     style["s"] /= 2 if tried.sum() < 500 else 5
@@ -102,7 +102,7 @@ def _tried(ax: Axes, snapshot: Snapshot, x: np.ndarray, y: np.ndarray) -> None:
         star(ax, x[snapshot.winner], y[snapshot.winner])
 
 
-def _curves(
+def _draw_profiles(
     axes: list[Axes], snapshot: Snapshot, scale: Scale, x: np.ndarray, values: Sequence[np.ndarray]
 ) -> None:
     low, high = values[0] - 2 * values[1], values[0] + 2 * values[1]
@@ -116,7 +116,7 @@ def _curves(
 
 
 def path(
-    snapshot: Snapshot, canvas: Canvas, names: list[str], whole: Snapshot | None = None
+    snapshot: Snapshot, canvas: Canvas, names: list[str], final: Snapshot | None = None
 ) -> None:
     ax, scales = canvas.panel((6.4, 5.4)), [Scale(snapshot, name) for name in names]
     x = scales[0].positions()
@@ -125,22 +125,22 @@ def path(
         y = scales[1].positions()
         scales[1].label(ax, "y")
     else:
-        scores = ScoreScale(whole or snapshot)
+        scores = ScoreScale(final or snapshot)
         y = scores.place(snapshot.estimates)
         scores.label(ax)
-        ax.update_datalim([(x[0], v) for v in scores.place((whole or snapshot).estimates)], False)
+        ax.update_datalim([(x[0], v) for v in scores.place((final or snapshot).estimates)], False)
     points, (label, trails) = np.column_stack([x, y]), _trails(snapshot)
     lines = [line[np.isfinite(line).all(axis=1)] for line in (points[ids] for ids in trails)]
     colours = PALETTE if len(lines) > 1 else [BLACK]
     crowded = sum(map(len, lines)) > 300
     style: dict[str, Any] = {"alpha": 0.15 if crowded else 0.55, "rasterized": crowded}
     ax.add_collection(LineCollection(lines, colors=colours, lw=0.9, label=label, **style))
-    mark(ax, snapshot, x, y, by_outcome=is_walk(snapshot))
+    mark(ax, snapshot, x, y, by_decision=is_walk(snapshot))
     canvas.legend(ax)
 
 
 def _trails(snapshot: Snapshot) -> tuple[str, list[list[int]]]:
-    """What the lines stand for, and the candidates along each."""
+    """Return the legend's label for the lines, and the rows along each line."""
     if is_swarm(snapshot):
         trails: dict[int, list[int]] = {}
         for id, particle in enumerate(snapshot.notes("particle")):
@@ -148,18 +148,18 @@ def _trails(snapshot: Snapshot) -> tuple[str, list[list[int]]]:
                 trails.setdefault(particle, []).append(id)
         return "particles", list(trails.values())
     if not is_walk(snapshot):
-        return "new bests", [snapshot.records()]
-    outcomes, scores = snapshot.notes("outcome"), snapshot.sign * snapshot.estimates
+        return "new bests", [snapshot.new_bests()]
+    decisions, scores = snapshot.notes("outcome"), snapshot.sign * snapshot.estimates
     steps = np.flatnonzero(np.isfinite(snapshot.notes("acceptance").astype(float))).tolist()
-    first = min(steps, default=len(outcomes))
-    best = max((id for id in snapshot.records() if id < first), key=scores.item, default=None)
+    first = min(steps, default=len(decisions))
+    best = max((id for id in snapshot.new_bests() if id < first), key=scores.item, default=None)
     walk = [] if best is None else [best]
     # `Anneal` restarts by going back to the best; `DiscreteAnneal` goes on from the new point.
     returns = snapshot.strategy.name == "Anneal"
     for id in steps:
-        best = id if outcomes[id] == "new best" else best
-        if outcomes[id] == "restart" and returns and best is not None:
+        best = id if decisions[id] == "new best" else best
+        if decisions[id] == "restart" and returns and best is not None:
             walk.append(best)
-        elif outcomes[id] != "discarded":
+        elif decisions[id] != "discarded":
             walk.append(id)
     return "walk", [walk]

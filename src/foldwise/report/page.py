@@ -22,7 +22,7 @@ from foldwise.report.html import render
 from foldwise.report.plots import draw, panel_names
 from foldwise.report.progress import is_walk
 
-#: Narrow enough to be read on a phone; a desktop shows several side by side.
+#: A plot's size in inches. It can be read on a phone, and a desktop shows several side by side.
 _PANEL = (4.8, 3.7)
 _ONE_SCORE = (
     "Each candidate was scored once, so there is no standard error. If scores are noisy, the best "
@@ -66,7 +66,7 @@ def _sections(snapshot: Snapshot) -> dict[str, list[Picture]]:
         kind: str, title: str, caption: str = "", params: Names = None, size: tuple = _PANEL
     ) -> Picture:
         figure, file = Figure(size), io.BytesIO()
-        # As text, the lettering is the browser's, which has fonts that matplotlib lacks.
+        # Text stays text in the SVG, since the browser has fonts that matplotlib lacks.
         with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
             draw(snapshot, Canvas(figure=figure), kind, params)
@@ -75,24 +75,24 @@ def _sections(snapshot: Snapshot) -> dict[str, list[Picture]]:
 
     names = panel_names(snapshot) if snapshot.names.varied else []
     note = "A dropped candidate's score is estimated from the part that it shares with the winner."
-    course = [picture("performance", "Scores", note)]
+    progress = [picture("performance", "Scores", note)]
     if len(snapshot.goal.metrics) > 1:
         note = "A dropped candidate's place is estimated."
-        course.insert(0, picture("pareto", "Trade-offs", note))
+        progress.insert(0, picture("pareto", "Trade-offs", note))
     if any(np.isfinite(curve.values).any() for *_, curve in curves_of(snapshot.rows)):
-        course.append(picture("curves", "Curves", "Each line is a run, as far as it went."))
+        progress.append(picture("curves", "Curves", "Each line is a run, as far as it went."))
     if snapshot.n_folds > 1:
-        course.append(picture("race", "Races", "Each line is a candidate, fold after fold."))
+        progress.append(picture("race", "Races", "Each line is a candidate, fold after fold."))
     if not names:
-        return {"How the search went": course}
+        return {"How the search went": progress}
     if len(snapshot.goal.metrics) == 1:
-        course.append(picture("path", "Path", "The way through the parameters that matter most."))
+        progress.append(picture("path", "Path", "The way through the parameters that matter most."))
     if is_walk(snapshot):
-        course.append(picture("acceptance", "Cooling", "Marks are the worse steps that it met."))
+        progress.append(picture("acceptance", "Cooling", "Marks are the worse steps that it met."))
     effects = [picture("marginals", name, params=name) for name in names]
     if snapshot.has_landscape:
         modelled = "From a surrogate of the results, so rough where there are few."
-        bars = (_PANEL[0], max(_PANEL[1], 0.2 * len(names)))
-        effects.insert(0, picture("importance", "Importance", modelled, size=bars))
+        size = (_PANEL[0], max(_PANEL[1], 0.2 * len(names)))
+        effects.insert(0, picture("importance", "Importance", modelled, size=size))
         effects.append(picture("surrogate", "Surrogate", size=(12, 3.9)))
-    return {"How the search went": course, f"What mattered to {snapshot.metric}": effects}
+    return {"How the search went": progress, f"What mattered to {snapshot.metric}": effects}

@@ -70,10 +70,10 @@ def panel_names(snapshot: Snapshot, params: Names = None) -> list[str]:
 
 
 def map_names(snapshot: Snapshot, params: Names = None) -> list[str]:
-    """By default, the two that matter most among the best candidate's parameters."""
+    """Return `params`, or else the two most important parameters of the best candidate."""
     if params is not None:
         return _checked(snapshot, params, 2)
-    space, best = snapshot.space, snapshot.rows[maps.anchor(snapshot, [])]
+    space, best = snapshot.space, snapshot.rows[maps.best_row_with(snapshot, [])]
     index = space.index(best.point)
     searched = list(space.params(best.point))
     names = [name for name in searched if space.dimensions[index[name]].parameter.size != 1]

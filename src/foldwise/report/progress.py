@@ -1,4 +1,4 @@
-"""Plots of how a search went: its scores, races, training curves and cooling."""
+"""Plots of how a search went: its scores, races, training curves and acceptance of steps."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from foldwise.strategies import Anneal, DiscreteAnneal
 
 _ANNEALERS = {kind.__name__: kind for kind in (Anneal, DiscreteAnneal)}
 _MOST_INTERVALS = 60
-#: Most runs are pruned in their first steps, which a linear axis would squeeze together.
+#: Most training runs are pruned in their first steps, which a linear axis would squeeze together.
 _LOG_FROM_STEPS = 20
 
 
@@ -27,17 +27,17 @@ def is_walk(snapshot: Snapshot) -> bool:
 
 def performance(snapshot: Snapshot, canvas: Canvas) -> None:
     ax, scale = canvas.panel(), ScoreScale(snapshot)
-    x, y, records = snapshot.iteration, scale.place(snapshot.estimates), snapshot.records()
-    barred = np.flatnonzero((snapshot.status == "complete") & snapshot.fitted).tolist()
-    barred = sorted({*records, *barred} if len(barred) <= _MOST_INTERVALS else records)
-    if barred and (k := snapshot.n_folds) > 1:
-        half = special.stdtrit(k - 1, 0.975) * snapshot.scores[barred].std(axis=1, ddof=1) / k**0.5
-        low, high = (scale.place(snapshot.estimates[barred] + side * half) for side in (-1, 1))
-        ax.vlines(x[barred], low, high, color=BLUE, alpha=0.3, lw=1, label="95% interval")
-    if records:
-        steps = [*x[records], x.max()], [*y[records], y[records[-1]]]
+    x, y, bests = snapshot.iteration, scale.place(snapshot.estimates), snapshot.new_bests()
+    rows = np.flatnonzero((snapshot.status == "complete") & snapshot.fitted).tolist()
+    rows = sorted({*bests, *rows} if len(rows) <= _MOST_INTERVALS else bests)
+    if rows and (k := snapshot.n_folds) > 1:
+        half = special.stdtrit(k - 1, 0.975) * snapshot.scores[rows].std(axis=1, ddof=1) / k**0.5
+        low, high = (scale.place(snapshot.estimates[rows] + side * half) for side in (-1, 1))
+        ax.vlines(x[rows], low, high, color=BLUE, alpha=0.3, lw=1, label="95% interval")
+    if bests:
+        steps = [*x[bests], x.max()], [*y[bests], y[bests[-1]]]
         ax.step(*steps, where="post", color=BLACK, lw=1.1, label="best so far", zorder=4)
-    mark(ax, snapshot, x, y, by_outcome=is_walk(snapshot))
+    mark(ax, snapshot, x, y, by_decision=is_walk(snapshot))
     scale.mark_failures(ax, x)
     scale.label(ax)
     ax.set_xlabel("iteration")
@@ -46,15 +46,15 @@ def performance(snapshot: Snapshot, canvas: Canvas) -> None:
 
 
 def race(snapshot: Snapshot, canvas: Canvas) -> None:
-    """Each candidate's estimate after each fold: the winner's mean plus their difference."""
+    """Plot each candidate's estimate after each fold: the winner's mean plus their difference."""
     ax, scale = canvas.panel(), ScoreScale(snapshot)
-    ease = np.zeros(snapshot.n_folds)
+    fold_effects = np.zeros(snapshot.n_folds)
     if snapshot.winner is not None:
-        ease = snapshot.scores[snapshot.winner] - snapshot.scores[snapshot.winner].mean()
+        fold_effects = snapshot.scores[snapshot.winner] - snapshot.scores[snapshot.winner].mean()
 
     def trail(id: int) -> np.ndarray:
         fits = sorted((fit for fit, _ in snapshot.rows[id].folds.values()), key=lambda fit: fit.id)
-        scores = (snapshot.scores[id] - ease)[[fit.fold for fit in fits]]
+        scores = (snapshot.scores[id] - fold_effects)[[fit.fold for fit in fits]]
         folds = np.arange(1, np.isfinite(scores).sum() + 1)
         means = scores[np.isfinite(scores)].cumsum() / folds
         return np.column_stack([folds, scale.place(snapshot.sign * means)])
@@ -99,18 +99,18 @@ def acceptance(snapshot: Snapshot, canvas: Canvas) -> None:
     ax = draw_acceptance(canvas, rates, annealer.drop_unit)
     with np.errstate(divide="ignore", invalid="ignore"):
         drops = np.where(chances[steps], -np.log(chances[steps]) / rates[: len(steps)], np.inf)
-    outcomes, style = snapshot.notes("outcome")[steps], dot(len(steps))
-    for outcome, colour, marker in (("accepted", "white", "o"), ("discarded", RED, "v")):
-        if len(these := np.flatnonzero((outcomes == outcome) & ~np.isnan(drops))):
+    decisions, style = snapshot.notes("outcome")[steps], dot(len(steps))
+    for name, colour, marker in (("accepted", "white", "o"), ("discarded", RED, "v")):
+        if len(these := np.flatnonzero((decisions == name) & ~np.isnan(drops))):
             place = these + 1, drops[these].clip(*np.multiply(ax.get_ylim(), (1.2, 0.8)))
-            ax.scatter(*place, c=colour, marker=marker, ec=BLACK, lw=0.5, label=outcome, **style)
+            ax.scatter(*place, c=colour, marker=marker, ec=BLACK, lw=0.5, label=name, **style)
     canvas.legend(ax)
 
 
 def draw_acceptance(canvas: Canvas, rates: np.ndarray, unit: str) -> Axes:
-    """At step i, a drop of d in `unit` is taken with probability exp(-rates[i - 1] * d)."""
+    """Draw exp(-rates[i - 1] * d), the probability of accepting a drop of d at step i."""
     usable = rates[(rates > 0) & np.isfinite(rates)]
-    # The scale runs from drops that are taken late to those that are refused from the start.
+    # The axis spans from drops that are still accepted late to those refused from the start.
     high = 10 / usable.min() if len(usable) else 100.0
     low = max(0.03 / usable.max(), high * 1e-7) if len(usable) else 0.1
     edges = np.geomspace(low, high, 121)
@@ -125,7 +125,7 @@ def draw_acceptance(canvas: Canvas, rates: np.ndarray, unit: str) -> Axes:
 
 
 def plot_acceptance(rates: np.ndarray, drop_unit: str, ax: Axes | None) -> Figure:
-    """Return the same as a figure, for an annealer that has not run yet."""
+    """Return a figure of `draw_acceptance`, for an annealer that has not been used yet."""
     canvas = Canvas(ax)
     draw_acceptance(canvas, rates, drop_unit)
     return canvas.figure
@@ -164,8 +164,8 @@ def curves(snapshot: Snapshot, canvas: Canvas) -> None:
 
 
 def _worst_shown(lines: list[np.ndarray], sign: float) -> float:
-    """A few runs that diverged would flatten the rest. Higher is better here."""
+    """Return where to clip the training curves (higher is better), if a few have diverged."""
     lowest = np.array([(sign * line[:, 1]).min() for line in lines])
     best = max((sign * line[:, 1]).max() for line in lines)
-    reach = best - np.quantile(lowest, 0.25, method="higher")
-    return best - 1.5 * reach if reach > 0 and best - lowest.min() > 3 * reach else -np.inf
+    gap = best - np.quantile(lowest, 0.25, method="higher")
+    return best - 1.5 * gap if gap > 0 and best - lowest.min() > 3 * gap else -np.inf

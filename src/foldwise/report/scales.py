@@ -16,7 +16,7 @@ _MOST_TICKS = 12
 
 
 class Scale:
-    """One name, over every family that has it: numbers at their values, other things in a row."""
+    """The axis of one parameter over all its families. It is numeric, or else categorical."""
 
     def __init__(self, snapshot: Snapshot, name: str) -> None:
         self.name, self._rows, self._space = name, snapshot.rows, snapshot.space
@@ -57,7 +57,7 @@ class Scale:
         return self._places[self._space.dimensions[i].parameter.token(code)]
 
     def positions(self) -> np.ndarray:
-        """Each candidate's; NaN where the parameter is inactive. Categories are spread a little."""
+        """Return each row's coordinate, or NaN if inactive. Categories get a little jitter."""
         if self.numeric:
             values = (row.params.get(self.name) if row.is_in_space else None for row in self._rows)
             return np.array(list(values), dtype=float)
@@ -93,16 +93,16 @@ class Scale:
 
 
 def worst_shown(scores: np.ndarray) -> float:
-    """Where an axis ends, if a few scores would flatten the rest. Higher is better here."""
+    """Return where to clip an axis if a few scores would flatten the rest. Higher is better."""
     scores = scores[np.isfinite(scores)]
     if len(scores) < 8:
         return -np.inf
-    reach = scores.max() - np.quantile(scores, 0.2)
-    return scores.max() - 4 * reach if 0 < 8 * reach < np.ptp(scores) else -np.inf
+    usual_gap = scores.max() - np.quantile(scores, 0.2)
+    return scores.max() - 4 * usual_gap if 0 < 8 * usual_gap < np.ptp(scores) else -np.inf
 
 
 class ScoreScale:
-    """Scores on the y axis. A few that diverged would flatten the rest, so they sit at its end."""
+    """Scores on the y axis. A few that diverged would flatten the rest, so they are clipped."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._sign, self._metric = snapshot.sign, snapshot.metric
@@ -113,7 +113,7 @@ class ScoreScale:
         return self._sign * np.maximum(self._sign * scores, self._floor)
 
     def mark_failures(self, ax: Axes, x: np.ndarray) -> None:
-        """A failure has no score, so it goes along the worse edge of the panel."""
+        """Mark the failed rows along the worse edge of the panel, since they have no score."""
         if len(x := x[self._failed & np.isfinite(x)]):
             edge = np.full(len(x), 0.015 if self._sign > 0 else 0.985)
             style: dict[str, Any] = {"ls": "", "marker": "x", "ms": 4, "rasterized": len(x) > 300}

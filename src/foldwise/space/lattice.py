@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from foldwise.space.space import Point, Space
 
-#: The level of each dimension; 0 where it is inactive. Sorting cursors gives the walk's order.
+#: An index into each dimension's codes; 0 where it is inactive. Cursors sort in the grid's order.
 Cursor = list[int]
 
 
 class Lattice:
-    """Every combination of the given codes of each dimension; the last one turns fastest."""
+    """Every combination of the given codes of each dimension. The last one varies fastest."""
 
     def __init__(self, space: Space, levels: Sequence[Sequence[float]]) -> None:
         self.space, self.levels = space, levels
@@ -22,7 +22,7 @@ class Lattice:
         return tuple(point)
 
     def after(self, cursor: Cursor) -> Cursor | None:
-        """The next cursor, or None at the end."""
+        """Return the next cursor, or None at the end."""
         point = self.point(cursor)
         for i in reversed(range(len(cursor))):
             if point[i] is not None and cursor[i] + 1 < len(self.levels[i]):
@@ -37,13 +37,13 @@ class Lattice:
 
 
 def most_points(space: Space, sizes: Sequence[float]) -> float:
-    """An upper bound on a lattice's size, which is exact without conditions and constraints."""
+    """Return an upper bound on a lattice's size, exact without conditions and constraints."""
     families = [(float(number),) for number in range(len(space.families))]
     return sum(math.prod(sizes[i] for i in space.index(first).values()) for first in families)
 
 
 def grid_levels(space: Space, counts: Sequence[int]) -> list[list[float]]:
-    """The codes of a grid. A value that switches another parameter on is always among them."""
+    """Return the codes of a grid, with a value that activates each conditional parameter."""
     levels = [set(d.parameter.levels(n)) for d, n in zip(space.dimensions, counts, strict=True)]
     for dimension in space.dimensions:
         for parent, codes in dimension.needs.items():

@@ -23,8 +23,6 @@ When = Mapping[str, Any] | None
 
 
 class Parameter(ABC):
-    """What every kind of parameter provides."""
-
     #: How many values there are; None for a continuum.
     size: int | None = None
     #: Whether the values have no order.
@@ -40,30 +38,30 @@ class Parameter(ABC):
 
     @abstractmethod
     def from_unit(self, unit: np.ndarray) -> np.ndarray:
-        """The codes at positions in [0, 1]."""
+        """Return the codes at positions in [0, 1]."""
 
     @abstractmethod
     def to_unit(self, codes: np.ndarray) -> np.ndarray:
-        """The positions of codes."""
+        """Return the positions of codes in [0, 1]."""
 
     @abstractmethod
     def value(self, code: float) -> Any:
-        """The user's value for a code."""
+        """Return the user's value for a code."""
 
     @abstractmethod
     def code(self, value: Any) -> float | None:
-        """The code of a value, or None if the parameter cannot take it."""
+        """Return the code of a value, or None if the parameter cannot take it."""
 
     @abstractmethod
     def levels(self, n: int) -> list[float]:
-        """The codes of a grid: up to `n` from a range, and every listed value."""
+        """Return the codes of a grid: up to `n` from a range, or every listed value."""
 
     @abstractmethod
     def arguments(self) -> dict[str, Any]:
-        """What the constructor needs to make this parameter again, `when` aside."""
+        """Return the constructor's arguments for this parameter, apart from `when`."""
 
     def token(self, code: float) -> str:
-        """Text that identifies the value of a code in any space."""
+        """Return text that identifies the value of a code in any space."""
         return repr(self.value(code))
 
     def __repr__(self) -> str:
@@ -91,7 +89,7 @@ class Parameter(ABC):
 
 
 def _name_being_defined() -> str | None:
-    """The dict key under which the caller is writing a parameter, if its source is at hand."""
+    """Return the dict key under which the caller defines a parameter, if its source is found."""
     frame = inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith("foldwise."):
         frame = frame.f_back
@@ -111,7 +109,7 @@ def _name_being_defined() -> str | None:
 
 
 def is_number(value: Any) -> bool:
-    """Whether a value is a finite number, and not a truth value."""
+    """Return whether a value is a finite number, and not a bool."""
     return isinstance(value, Number) and not isinstance(value, bool) and math.isfinite(value)
 
 
@@ -135,7 +133,7 @@ class Range(Parameter):
         self._last = self.high
         ends = self.low, self.high
         if step is not None:
-            # Decimal steps give 0.3, where repeated floats give 0.30000000000000004.
+            # Rounding to the decimals of `low` and `step` gives 0.3, not 0.30000000000000004.
             exponents = (Decimal(repr(x)).as_tuple().exponent for x in (self.low, self.step))
             self._decimals = max(0, *(-int(exponent) for exponent in exponents))
             self.size = math.floor((high - low) / step + 1e-9) + 1
@@ -187,7 +185,7 @@ class Range(Parameter):
 class Real(Range):
     """Real numbers from `low` to `high`, ends included.
 
-    `log=True` searches evenly in the logarithm, and `step` keeps to `low`, `low + step`, ...
+    `log=True` searches evenly in the logarithm, and `step` allows only `low`, `low + step`, ...
     `when={"kernel": ["poly"]}` makes the parameter exist only for those values of another.
     """
 
@@ -291,7 +289,7 @@ class Ordinal(Listed):
 
 
 class Choice(Listed):
-    """Any objects, in no order. A plain list in a space means this. `when` is as for `Real`."""
+    """Unordered values of any type, as a plain list in a space is. `when` is as for `Real`."""
 
     nominal = True
 
@@ -330,7 +328,7 @@ class Quantiles(Parameter):
         return float(value) if inside else None
 
     def levels(self, n: int) -> list[float]:
-        # The far ends of a tail are no use in a grid, so each level is the middle of its share.
+        # The far tails are no use in a grid, so it takes the medians of n equally likely bins.
         return np.unique(self.from_unit((np.arange(n) + 0.5) / n)).tolist()
 
     def arguments(self) -> dict[str, Any]:

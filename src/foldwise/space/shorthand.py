@@ -1,4 +1,4 @@
-"""What may stand for a parameter in a space: lists and scipy distributions."""
+"""Convert the lists and scipy distributions in a space to parameters."""
 
 from collections.abc import Sequence
 from numbers import Integral
@@ -16,7 +16,6 @@ _INVALID = "the distribution's arguments are invalid; check their order and sign
 
 
 def as_parameter(name: str, given: Any) -> Parameter:
-    """The parameter that an entry of a space stands for."""
     if isinstance(given, Parameter):
         return given
     try:
@@ -36,7 +35,7 @@ def as_parameter(name: str, given: Any) -> Parameter:
 
 
 def looks_like_bounds(given: Any) -> bool:
-    """Whether an entry of a space is a tuple that other tuners read as a range."""
+    """Return whether an entry of a space is a tuple that other tuners read as a range."""
     if not isinstance(given, tuple) or len(given) < 2 or not all(map(is_number, given[:2])):
         return False
     has_scale = len(given) == 3 and isinstance(given[2], str) and given[2].endswith("uniform")
@@ -67,7 +66,7 @@ def _from_distribution(distribution: Any) -> Parameter:
 
 
 def _from_random_variable(variable: Any) -> Parameter:
-    """A distribution of scipy's newer kind, such as `scipy.stats.Uniform(a=0, b=1)`."""
+    """Convert a distribution of scipy's newer kind, such as `scipy.stats.Uniform(a=0, b=1)`."""
     quantiles = variable.icdf(_SHARES)
     if np.isnan(quantiles).any():
         raise ValueError(_INVALID)

@@ -123,11 +123,11 @@ class Space:
         return f"Space({shown!r}{constraint})"
 
     def index(self, point: Point) -> dict[str, int]:
-        """The dimension of each name in a point's family."""
+        """Return the dimension of each name in a point's family."""
         return self._index[int(point[0] or 0) if self.picks_family else 0]
 
     def params(self, point: Point) -> dict[str, Any]:
-        """A point in the user's own values. Inactive parameters are absent."""
+        """Return a point as a dict of the user's values. Inactive parameters are absent."""
         return {
             name: self.dimensions[i].parameter.value(code)
             for name, i in self.index(point).items()
@@ -135,13 +135,13 @@ class Space:
         }
 
     def with_value(self, point: Point, name: str, value: Any) -> Point:
-        """A point with another value for one parameter, on which no other parameter depends."""
+        """Return a point with a new value for one parameter, on which no other may depend."""
         i = self.index(point)[name]
         return (*point[:i], self.dimensions[i].parameter.code(value), *point[i + 1 :])
 
     def key(self, point: Point) -> tuple[str, ...]:
-        """What makes a candidate distinct: equal params have one key, in any family or space."""
-        # A new point is looked up several times in a row on its way to being a candidate.
+        """Return a candidate's identity: equal params have one key, in any family or space."""
+        # The last key is cached, because a new point is looked up several times in a row.
         last_point, key = self._last_key
         if point != last_point:
             key = tuple(
@@ -153,7 +153,7 @@ class Space:
         return key
 
     def locate(self, params: Mapping[str, Any]) -> Point | None:
-        """The point with exactly these params, or None if the space has no such candidate."""
+        """Return the point with exactly these params, or None if the space has no such point."""
         for number, index in enumerate(self._index):
             codes: list[float | None] = [None] * len(self)
             if self.picks_family:
@@ -166,7 +166,7 @@ class Space:
         return None
 
     def locate_same(self, params: Mapping[str, Any]) -> Point | None:
-        """The point for which the scores of another space's params count, or None.
+        """Return the point that can reuse the scores of another space's params, or None.
 
         The scores of 2 count for 2.0. Those of 1 do not count for 1.0, since scikit-learn reads the
         first as a count and the second as a share, as in `max_features`.
@@ -179,7 +179,7 @@ class Space:
         return point
 
     def feasible(self, point: Point) -> bool:
-        """Whether the constraint allows a point."""
+        """Return whether the constraint allows a point."""
         if self.constraint is None:
             return True
         params = self.params(point)
@@ -192,7 +192,7 @@ class Space:
             ) from error
 
     def decode(self, unit: np.ndarray) -> np.ndarray:
-        """Codes for rows of the unit cube, with NaN where a dimension is inactive."""
+        """Return codes for rows of the unit cube, with NaN where a dimension is inactive."""
         codes = np.empty(unit.shape)
         for i, dimension in enumerate(self.dimensions):
             codes[:, i] = dimension.parameter.from_unit(unit[:, i])
@@ -201,7 +201,7 @@ class Space:
         return codes
 
     def encode(self, codes: np.ndarray | Sequence[Point]) -> np.ndarray:
-        """Rows of the unit cube for codes or points, with NaN where a dimension is inactive."""
+        """Return rows of the unit cube for codes or points, with NaN in inactive dimensions."""
         codes = np.array(codes, dtype=float).reshape(-1, len(self))
         unit = np.full(codes.shape, np.nan)
         for i, dimension in enumerate(self.dimensions):
@@ -210,11 +210,11 @@ class Space:
         return unit
 
     def points(self, unit: np.ndarray) -> Iterator[Point]:
-        """The points at rows of the unit cube."""
+        """Return the points at rows of the unit cube."""
         return map(as_point, self.decode(np.atleast_2d(unit)))
 
     def identity(self) -> list[tuple[str | None, str, str]]:
-        """What two spaces share if their points mean the same, the constraint aside."""
+        """Return data that is equal for spaces whose points mean the same, constraints aside."""
         return [
             (d.name, type(d.parameter).__name__, plain.token([d.parameter.arguments(), d.needs]))
             for d in self.dimensions
@@ -222,7 +222,7 @@ class Space:
 
     @functools.cached_property
     def _stand_ins(self) -> dict[str, dict[str, tuple[Any, plain.Label]]]:
-        """By name and by token, each choice that is an object or a secret, with its label."""
+        """Each choice that is an object or a secret, with its label, by name and then by token."""
         found = {}
         for name in self.names:
             listed = [p for family in self.families if isinstance(p := family.get(name), Listed)]
@@ -234,7 +234,7 @@ class Space:
         return found
 
     def shown(self, params: dict[str, Any]) -> dict[str, Any]:
-        """Params with a label in place of each object or secret."""
+        """Return params with a label in place of each object or secret."""
         names = self._stand_ins.keys() & params
         return params | {name: self._stand_in(name, params[name]) for name in names}
 
@@ -248,7 +248,7 @@ class Space:
         return pairs.get(plain.token(value), (None, value))[1]
 
     def dump(self) -> list[dict[str, Any]]:
-        """The space as JSON data, the constraint aside."""
+        """Return the space as JSON data, without its constraint."""
         return [
             {name: [type(p).__name__, self._dump(name, p)] for name, p in family.items()}
             for family in self.families
@@ -263,13 +263,13 @@ class Space:
 
     @property
     def secrets(self) -> dict[str, Any]:
-        """By the token of its label, each plain choice that is never stored."""
+        """The plain choices that are never stored, by the tokens of their labels."""
         pairs = (pair for own in self._stand_ins.values() for pair in own.values())
         return {shown.token: value for value, shown in pairs if plain.is_data(value)}
 
     @classmethod
     def restore(cls, data: list[dict[str, Any]], secrets: dict[str, Any] | None = None) -> "Space":
-        """The inverse of `dump`, with those `secrets` put back that it had."""
+        """Return the space that `dump` wrote, with any of its `secrets` put back."""
         families = [
             {n: KINDS[kind](**plain.restore(given, secrets)) for n, (kind, given) in family.items()}
             for family in data
@@ -278,7 +278,6 @@ class Space:
 
 
 def as_space(given: Any) -> Space:
-    """The space that an argument stands for."""
     return given if isinstance(given, Space) else Space(given)
 
 
@@ -288,12 +287,12 @@ def with_codes(point: Point, codes: Mapping[int, float | None]) -> Point:
 
 
 def as_point(codes: Any) -> Point:
-    """A point from a row of codes, or from its JSON form."""
+    """Return the point for a row of codes, or for its JSON form."""
     return tuple(None if code is None or code != code else float(code) for code in codes)
 
 
 def _parents_first(family: dict[str, Parameter]) -> list[str]:
-    """Names in alphabetical order, as scikit-learn's grids have them, but after their parents."""
+    """Return names in alphabetical order, as in scikit-learn's grids, but parents first."""
     for name, parameter in family.items():
         for parent in parameter.when:
             if parent not in family:

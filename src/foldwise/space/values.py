@@ -10,7 +10,7 @@ from foldwise.fingerprint import fingerprint
 from foldwise.redaction import redact, redacted
 
 _PLAIN = (type(None), bool, int, float, str)
-#: Text that an object's `repr` gives for a setting, unless it is a plain word such as 'linear'.
+#: A quoted argument in an object's `repr`, unless it is a plain word such as 'linear'.
 _TEXT_SETTING = re.compile(
     r"""(?:(?<=\w=)|(?<=': ))b?(?!'[a-z][a-z_-]{,20}\d?')('[^']+'|"[^"]+")"""
 )
@@ -30,19 +30,19 @@ class Label(str):
 
 
 def native(value: Any) -> Any:
-    """Turn a numpy scalar into the Python value that it stands for."""
+    """Return a numpy scalar as a Python value, and anything else unchanged."""
     return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
 
 
 def unshared(value: Any) -> Any:
-    """A value whose lists and dicts are copies, so that an objective cannot change the space."""
+    """Return a value with its lists and dicts copied, so an objective cannot change the space."""
     if type(value) in (list, tuple):
         return type(value)(map(unshared, value))
     return {key: unshared(item) for key, item in value.items()} if type(value) is dict else value
 
 
 def token(value: Any) -> str:
-    """Text that is equal for equal values of one type: 1, 1.0 and True all differ."""
+    """Return text that is equal for equal values of one type: 1, 1.0 and True all differ."""
     value = native(value)
     if type(value) in _PLAIN:
         return repr(value)
@@ -58,7 +58,7 @@ def token(value: Any) -> str:
 
 
 def is_data(value: Any) -> bool:
-    """Whether a value is plain data, which its token describes in full."""
+    """Return whether a value is plain data, which its token describes in full."""
     if type(value) in (tuple, list):
         return all(map(is_data, value))
     if type(value) is dict:
@@ -67,7 +67,7 @@ def is_data(value: Any) -> bool:
 
 
 def interchangeable(first: Any, second: Any) -> bool:
-    """Whether two values with equal tokens are sure to be the same choice."""
+    """Return whether two values with equal tokens are sure to be the same choice."""
     if first is second or is_data(first) or isinstance(first, Label | np.ndarray):
         return True
     if type(first) in (tuple, list):
@@ -80,7 +80,7 @@ def interchangeable(first: Any, second: Any) -> bool:
 
 
 def dump(value: Any) -> Any:
-    """A value as JSON data that `restore` turns back into it, or into its label."""
+    """Return a value as JSON data, which `restore` turns back into the value or its label."""
     value = native(value)
     if type(value) in _PLAIN:
         return value
@@ -94,7 +94,7 @@ def dump(value: Any) -> Any:
 
 
 def restore(data: Any, secrets: Mapping[str, Any] | None = None) -> Any:
-    """The inverse of `dump`. `secrets` has the values for the tokens of some labels."""
+    """Return the value that `dump` wrote. `secrets` maps the tokens of labels to values."""
     if isinstance(data, list):
         return [restore(item, secrets) for item in data]
     if not isinstance(data, dict):
@@ -107,7 +107,7 @@ def restore(data: Any, secrets: Mapping[str, Any] | None = None) -> Any:
 
 
 def label(value: Any) -> str:
-    """A value on one short line."""
+    """Return a value as one short line of text."""
     if isinstance(value, float):
         text = f"{value:.4g}"
         # To scikit-learn, max_features=1.0 means all the features, and 1 means one.
@@ -116,7 +116,7 @@ def label(value: Any) -> str:
 
 
 def stand_ins(name: str, values: list[Any]) -> list[Any]:
-    """A parameter's choices as they are stored and shown: each object or secret is a `Label`."""
+    """Return a parameter's choices as stored and shown: each object or secret is a `Label`."""
     shown = list(values)
     by_class: dict[type, list[int]] = {}
     for i, value in enumerate(values):
@@ -131,7 +131,7 @@ def stand_ins(name: str, values: list[Any]) -> list[Any]:
 
 
 def _labels(values: list[Any]) -> list[str]:
-    """Text that all of these objects hold tells none of them apart, and may be a secret."""
+    """Return labels, without the string arguments that all share, since those may be secrets."""
     names = (getattr(value, "__name__", None) for value in values)
     texts = [
         name if isinstance(name, str) else " ".join(repr(value).split())
@@ -147,10 +147,10 @@ def _labels(values: list[Any]) -> list[str]:
 
 
 def without_arguments(label: str) -> str:
-    """The label of an estimator as its class alone."""
+    """Return the label of an estimator, cut down to its class name."""
     return re.sub(r"(?<=\w)[(].*([)]|[.]{3})$", "", label)
 
 
 def show(params: dict[str, Any]) -> str:
-    """A candidate on one line."""
+    """Return a candidate's params as one line of text."""
     return ", ".join(f"{name}={label(redacted(value, name))}" for name, value in params.items())

@@ -1,4 +1,4 @@
-"""What to try next. Strategies do no I/O, read no clock and know no estimator."""
+"""Strategies propose the next candidate. They do no I/O, read no clock and know no estimator."""
 
 from typing import Any
 
@@ -43,7 +43,7 @@ STRATEGIES: dict[str, type[Strategy]] = {
 
 
 def as_strategy(given: Any) -> Strategy:
-    """The strategy that an argument stands for."""
+    """Return the strategy for a `strategy=` argument, which is a name or an object."""
     if isinstance(given, Strategy):
         return given
     if isinstance(given, type):

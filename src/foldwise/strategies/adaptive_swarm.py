@@ -11,7 +11,8 @@ from foldwise.space import as_point
 from foldwise.strategies.protocol import Proposal, Run, State
 from foldwise.strategies.swarm import BaseSwarm, Coefficients
 
-#: Each state's name, the knots of its membership, and how it moves the two coefficients.
+#: For each evolutionary state: its name, the knots and heights of its membership function, and how
+#: it changes the cognitive and social coefficients.
 PHASES = (
     ("exploration", (0.4, 0.6, 0.7, 0.8), (0, 1, 1, 0), (1, -1)),
     ("exploitation", (0.2, 0.3, 0.4, 0.6), (0, 1, 1, 0), (0.5, -0.5)),
@@ -21,7 +22,7 @@ PHASES = (
 
 
 def evolutionary_factor(positions: np.ndarray, best_particle: int) -> float:
-    """0 when the best particle is the most central one, 1 when it is the most remote."""
+    """Return 0 if the best particle is the most central one, up to 1 if it is the most remote."""
     distance = cdist(positions, positions).sum(axis=1) / max(len(positions) - 1, 1)
     spread = max(np.ptp(distance), math.sqrt(np.finfo(float).eps))
     return float((distance[best_particle] - distance.min()) / spread)
@@ -32,7 +33,7 @@ def inertia_at(factor: float) -> float:
 
 
 def next_phase(factor: float, phase: int | None) -> int:
-    """Advance round the cycle if the factor allows, else stay, else take the likeliest state."""
+    """Return the next state of the cycle if the factor allows, else this, else the likeliest."""
     membership = [np.interp(factor, knots, heights) for _, knots, heights, _ in PHASES]
     if phase is not None:
         for choice in ((phase + 1) % len(PHASES), phase):
@@ -42,7 +43,6 @@ def next_phase(factor: float, phase: int | None) -> int:
 
 
 def limited(cognitive: float, social: float) -> tuple[float, float]:
-    """Coefficients within [1.5, 2.5] and with a sum of at most 4."""
     cognitive, social = (min(max(c, 1.5), 2.5) for c in (cognitive, social))
     scale = min(1.0, 4 / (cognitive + social))
     return cognitive * scale, social * scale
@@ -52,14 +52,14 @@ class AdaptiveSwarm(BaseSwarm):
     """A swarm that sets its own coefficients from how its particles lie around the best one.
 
     Each generation after the first also tries one *elite*: the swarm's best position with one
-    coordinate disturbed. An elite that beats the best replaces the worst particle.
+    coordinate perturbed. An elite that beats the best replaces the worst particle.
 
     Parameters
     ----------
     n_particles, prob_shift, max_velocity
         As for `Swarm`.
     horizon
-        The generations over which the elite's disturbance narrows to a tenth.
+        The number of generations over which the elite's perturbation shrinks to a tenth.
     """
 
     def __init__(

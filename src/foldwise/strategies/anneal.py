@@ -12,7 +12,7 @@ from foldwise.strategies.protocol import Proposal, Run, State
 from foldwise.strategies.walk import Walk
 
 _DRAWS = 200
-#: A step keeps away from this many of the latest points.
+#: A step prefers points that are far from this many of the latest candidates.
 _MOST_AVOIDED = 500
 #: By default, an ordered parameter with more values than this moves as a real one does.
 _MOST_DISCRETE_VALUES = 30
@@ -33,7 +33,7 @@ class Anneal(Walk):
         c in the acceptance probability exp(c * D * i), where D is the percentage change of the
         score and i the step.
     restart
-        Return to the best candidate after this many steps without a new one; None never.
+        Return to the best candidate after this many steps without a new best. None never does.
     n_initial
         How many space-filling candidates the start is chosen from.
     """
@@ -52,7 +52,7 @@ class Anneal(Walk):
         self.restart, self.n_initial = restart, n_initial
 
     def acceptance(self, current: float, new: float, step: int, scale: float = 1.0) -> float:
-        """The probability of a step between two scores, where higher is better.
+        """Return the probability of accepting a step between two scores, where higher is better.
 
         A change is measured against `scale` when the current score is about zero.
         """
@@ -88,14 +88,14 @@ class Anneal(Walk):
             run.note(candidate, outcome="restart")
 
     def _step(self, state: State, run: Run, current: Point) -> list[Proposal] | None:
-        for reach in (1, 1, 1, 1, 2, 2, 2, 4, 4, 8):
-            if point := self._nearby(run, current, reach):
+        for stretch in (1, 1, 1, 1, 2, 2, 2, 4, 4, 8):
+            if point := self._nearby(run, current, stretch):
                 return [Proposal(point)]
         point = run.relocate()
         return [Proposal(point, {"outcome": "restart"})] if point else None
 
-    def _nearby(self, run: Run, point: Point, reach: int) -> Point | None:
-        """A new point near this one, favouring those far from every earlier point."""
+    def _nearby(self, run: Run, point: Point, stretch: int) -> Point | None:
+        """Return a new point near this one, favouring those far from every earlier point."""
         space, rng = run.space, run.rng
         here = space.encode([point])[0]
         sizes = np.array([dimension.parameter.size or 0 for dimension in space.dimensions])
@@ -104,17 +104,17 @@ class Anneal(Walk):
         real = active & ((sizes == 0) | fine)
         discrete = active & ~real
         flip = 1 / max(active.sum(), 2) if self.flip is None else self.flip
-        flips = discrete & (rng.random(len(space)) < flip * reach)
+        flips = discrete & (rng.random(len(space)) < flip * stretch)
         if discrete.any() and not (real.any() or flips.any()):
             flips[rng.choice(np.flatnonzero(discrete))] = True
 
         unit = np.tile(np.where(np.isnan(here), rng.random(len(space)), here), (_DRAWS, 1))
         direction = rng.normal(size=(_DRAWS, real.sum()))
-        length = rng.uniform(*self.radius) * reach
+        length = rng.uniform(*self.radius) * stretch
         unit[:, real] += direction * length / np.linalg.norm(direction, axis=1, keepdims=True)
         for i in np.flatnonzero(flips).tolist():
-            unit[:, i] = _flipped(run, i, here[i], reach)
-        # Clipping reaches an optimum on a bound, and leaves steps to take in any corner.
+            unit[:, i] = _flipped(run, i, here[i], stretch)
+        # Clipping lets a step land on a bound, where the optimum may be, and works in any corner.
         codes = space.decode(unit.clip(0, 1))
         unit = space.encode(codes)
         earlier = run.history.unit[-_MOST_AVOIDED:]
@@ -124,16 +124,16 @@ class Anneal(Walk):
         return run.first_new(map(as_point, codes[order[:40]]))
 
 
-def _flipped(run: Run, i: int, here: float, reach: int) -> np.ndarray:
-    """Positions of other values: any choice, or an ordered one within a tenth of the range."""
+def _flipped(run: Run, i: int, here: float, stretch: int) -> np.ndarray:
+    """Draw positions of other values: any choice, or an ordered one within 10% of the range."""
     parameter = run.space.dimensions[i].parameter
     size = parameter.size or 0
     if parameter.nominal:
         return np.full(_DRAWS, (here + run.rng.integers(1, size) / size) % 1)
-    cells = run.rng.integers(1, ((size - 1) // 10 + 1) * reach + 1, _DRAWS)
+    cells = run.rng.integers(1, ((size - 1) // 10 + 1) * stretch + 1, _DRAWS)
     sign = run.rng.choice([-1, 1], _DRAWS)
     code, shift = parameter.from_unit(np.array(here)), sign * cells / size
-    # On a log scale the low values own wide cells, which take a longer step to leave.
+    # On a log scale the low values have wide cells, so leaving one takes a longer step.
     for _ in range(8):
         stuck = parameter.from_unit((here + shift).clip(0, 1)) == code
         if not stuck.any():

@@ -11,13 +11,13 @@ import numpy as np
 from foldwise import checks
 from foldwise.space import Point
 from foldwise.space.lattice import Lattice
-from foldwise.strategies.grid import Levels, cut
+from foldwise.strategies.grid import Levels, grid_codes
 from foldwise.strategies.protocol import Proposal, Run, State
 from foldwise.strategies.walk import Walk
 
 _LEVELS = 17
-#: Drops that `t0="auto"` averages over.
-_CALIBRATION = 5
+#: `t0="auto"` averages the first so many drops in the score.
+_CALIBRATION_DROPS = 5
 #: A walk with no new neighbour restarts beside one of this many best candidates.
 _RESTART_CANDIDATES = 3
 
@@ -58,24 +58,24 @@ class DiscreteAnneal(Walk):
         self.levels, self.momentum, self.n_initial = levels, momentum, n_initial
 
     def first_temperature(self, typical_drop: float) -> float:
-        """`t0`, or for "auto" the temperature that accepts a typical drop 98% of the time."""
+        """Return `t0`, or for "auto" the temperature that accepts 98% of typical drops."""
         if isinstance(self.t0, str):
             return self.beta * typical_drop / -math.log(0.98)
         return self.t0
 
     def temperature(self, step: int, typical_drop: float = math.nan) -> float:
-        """The temperature at a step, counted from 1."""
+        """Return the temperature at a step, counted from 1."""
         n_updates = (step - 1) // self.update_every
         return self.first_temperature(typical_drop) * self.alpha**n_updates
 
     def acceptance(self, drop: float, temperature: float) -> float:
-        """The probability of taking a step that lowers the score by `drop`."""
+        """Return the probability of accepting a step that lowers the score by `drop`."""
         if drop <= 0:
             return 1.0
         return math.exp(-self.beta * drop / temperature) if temperature > 0 else 0.0
 
     def _levels(self, run: Run) -> list[list[float]]:
-        return run.cached("levels", lambda: cut(run.space, self.levels, _LEVELS))
+        return run.cached("levels", lambda: grid_codes(run.space, self.levels, _LEVELS))
 
     @property
     def drop_unit(self) -> str:
@@ -104,7 +104,7 @@ class DiscreteAnneal(Walk):
 
     def _step_notes(self, state: State, run: Run, current: float, new: float) -> dict[str, float]:
         drops = state["drops"]
-        if -math.inf < new < current and len(drops) < _CALIBRATION:
+        if -math.inf < new < current and len(drops) < _CALIBRATION_DROPS:
             drops.append(current - new)
         typical_drop = sum(drops) / len(drops) if drops else math.nan
         temperature = self.temperature(state["step"], typical_drop)
@@ -117,7 +117,7 @@ class DiscreteAnneal(Walk):
         previous, state["previous"] = state["previous"], None
         if self.momentum and previous is not None:
             before = run.history.best_point(run.history.candidates[previous])
-            if point := run.first_new(self._onward(run, before, current)):
+            if point := run.first_new(self._in_same_direction(run, before, current)):
                 return [Proposal(point)]
         if point := run.first_new(self._neighbours(run, current)):
             return [Proposal(point)]
@@ -132,7 +132,7 @@ class DiscreteAnneal(Walk):
         return [Proposal(point, {"outcome": "restart"})] if point else None
 
     def _adjacent(self, run: Run, point: Point, i: int) -> list[float]:
-        """The levels next to a code, which may lie between two if it came from `initial`."""
+        """Return the codes next to a point's in dimension i. An `initial` may be off the grid."""
         code, levels = point[i], self._levels(run)[i]
         if code is None:
             return []
@@ -142,7 +142,7 @@ class DiscreteAnneal(Walk):
         return [*levels[max(below - 1, 0) : below], *levels[above : above + 1]]
 
     def _moved(self, run: Run, point: Point, i: int, code: float) -> Point:
-        """The point with one code changed. A parameter that becomes active gets a random level."""
+        """Return the point with one code changed. A newly active parameter gets a random one."""
         codes = [
             levels if own is None else [own]
             for own, levels in zip(point, self._levels(run), strict=True)
@@ -155,7 +155,7 @@ class DiscreteAnneal(Walk):
             for code in run.rng.permutation(self._adjacent(run, point, i)).tolist():
                 yield self._moved(run, point, i, code)
 
-    def _onward(self, run: Run, before: Point, now: Point) -> Iterator[Point]:
+    def _in_same_direction(self, run: Run, before: Point, now: Point) -> Iterator[Point]:
         for i, (old, new) in enumerate(zip(before, now, strict=True)):
             if old is not None and new is not None and not run.space.nominal[i]:
                 for code in self._adjacent(run, now, i):

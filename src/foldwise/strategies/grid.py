@@ -14,8 +14,8 @@ Levels = int | Mapping[str, int]
 _MOST_SKIPS = 1_000_000
 
 
-def cut(space: Space, levels: Levels, default: int) -> list[list[float]]:
-    """The codes of each dimension for a `levels` option."""
+def grid_codes(space: Space, levels: Levels, default: int) -> list[list[float]]:
+    """Return the codes that a grid tries in each dimension, given its `levels` option."""
     if isinstance(levels, Mapping):
         for name in levels:
             checks.one_of("parameter in levels", name, space.names)
@@ -40,19 +40,19 @@ class Grid(Strategy):
         self.levels = levels
 
     def size(self, space: Space) -> float:
-        """An upper bound on the number of candidates."""
-        return most_points(space, list(map(len, cut(space, self.levels, 3))))
+        """Return an upper bound on the number of candidates."""
+        return most_points(space, list(map(len, grid_codes(space, self.levels, 3))))
 
     def start(self, run: Run) -> State:
         self._levels(run)
         return {"cursor": [0] * len(run.space)}
 
     def _levels(self, run: Run) -> list[list[float]]:
-        return run.cached("levels", lambda: cut(run.space, self.levels, 3))
+        return run.cached("levels", lambda: grid_codes(run.space, self.levels, 3))
 
     def position(self, run: Run, point: Point) -> tuple[int, ...]:
         def make_places() -> list[dict[float | None, int]]:
-            # An inactive dimension stays at the first place.
+            # An inactive dimension has index 0.
             return [{None: 0} | {c: i for i, c in enumerate(codes)} for codes in self._levels(run)]
 
         pairs = list(zip(run.cached("places", make_places), point, strict=True))
@@ -61,15 +61,15 @@ class Grid(Strategy):
         return tuple(places[code] for places, code in pairs)
 
     def propose(self, state: State, run: Run) -> list[Proposal] | None:
-        return _walk(state, run, Lattice(run.space, self._levels(run)))
+        return _advance(state, run, Lattice(run.space, self._levels(run)))
 
 
 class SequentialGrid(Strategy):
     """A grid over one group of parameters at a time; each stage keeps the winner so far.
 
     `stages` lists names or groups of names, as in `[["max_depth", "gamma"], "subsample"]`. By
-    default each parameter is a stage. Parameters wait for their stage at the best earlier
-    candidate, or else at the centre of the space. Interactions between stages go unseen.
+    default each parameter is a stage. Until its stage, a parameter keeps its value in the best
+    earlier candidate, or else the middle of its range. Interactions between stages are missed.
     `levels` is as for `Grid`.
     """
 
@@ -90,12 +90,12 @@ class SequentialGrid(Strategy):
 
     def start(self, run: Run) -> State:
         self._groups(run.space)
-        cut(run.space, self.levels, 3)
+        grid_codes(run.space, self.levels, 3)
         return {"stage": 0, "cursor": None, "base": None}
 
     def propose(self, state: State, run: Run) -> list[Proposal] | None:
         groups = self._groups(run.space)
-        levels = run.cached("levels", lambda: cut(run.space, self.levels, 3))
+        levels = run.cached("levels", lambda: grid_codes(run.space, self.levels, 3))
         while True:
             if state["cursor"] is None:
                 if state["stage"] == len(groups):
@@ -110,9 +110,9 @@ class SequentialGrid(Strategy):
                 levels[i] if dimension.name in names else [state["base"][i]]
                 for i, dimension in enumerate(run.space.dimensions)
             ]
-            # The whole stage is one batch, as far as a saved state can hold it.
+            # A stage is proposed as one batch, of a limited size since waiting proposals are saved.
             batch: list[Proposal] = []
-            while len(batch) < 64 and (more := _walk(state, run, Lattice(run.space, codes))):
+            while len(batch) < 64 and (more := _advance(state, run, Lattice(run.space, codes))):
                 batch += more
             for proposal in batch:
                 proposal.notes["stage"] = state["stage"]
@@ -128,8 +128,8 @@ class SequentialGrid(Strategy):
         return [m if code is None else code for code, m in zip(best, middle, strict=True)]
 
 
-def _walk(state: State, run: Run, lattice: Lattice) -> list[Proposal] | None:
-    """The next feasible point from the state's cursor, with the sizes that share its fits."""
+def _advance(state: State, run: Run, lattice: Lattice) -> list[Proposal] | None:
+    """Propose the next feasible point, with the ensemble sizes that share its fits."""
     for _ in range(_MOST_SKIPS):
         cursor: Cursor | None = state["cursor"]
         if cursor is None:
@@ -137,7 +137,7 @@ def _walk(state: State, run: Run, lattice: Lattice) -> list[Proposal] | None:
         state["cursor"] = lattice.after(cursor)
         point = lattice.point(cursor)
         known = run.history.find(point)
-        # A candidate that an earlier search dropped is still due its other folds.
+        # A candidate that an earlier search dropped still needs its other folds.
         if (known is None or known.status == "dropped") and run.space.feasible(point):
             return [_with_sizes(run, lattice, point)]
     run.stalled = True
@@ -145,7 +145,7 @@ def _walk(state: State, run: Run, lattice: Lattice) -> list[Proposal] | None:
 
 
 def _with_sizes(run: Run, lattice: Lattice, point: Point) -> Proposal:
-    """The largest of the new ensembles that differ from a point in size alone, with the others."""
+    """Propose a point at its largest untried ensemble size, with the smaller sizes as levels."""
     axis = run.own_level(point).axis(run.space, point)
     if axis is None or run.history.find(point):
         return Proposal(point, levels=[])

@@ -1,4 +1,4 @@
-"""A search's view as a strategy sees it, which cannot be changed."""
+"""The read-only wrapper through which a strategy sees a search's view."""
 
 from collections.abc import Iterator, Sequence
 from types import MappingProxyType
@@ -10,11 +10,11 @@ from foldwise.core.front import ByFront
 from foldwise.core.ranking import ByScore
 
 #: The methods by which the search changes a view and its ranking.
-_CHANGING = frozenset({"apply", "take", "take_pruned", "consider", "forget", "decide_again"})
+_MUTATORS = frozenset({"apply", "take", "take_pruned", "consider", "forget", "decide_again"})
 
 
 class ReadOnly:
-    """Has another object's public attributes. Its containers and arrays are read-only too."""
+    """A read-only proxy of an object's public attributes, containers and arrays included."""
 
     __slots__ = ("_target",)
 
@@ -22,7 +22,7 @@ class ReadOnly:
         object.__setattr__(self, "_target", target)
 
     def __getattr__(self, name: str) -> Any:
-        if name in _CHANGING or name.startswith("_"):
+        if name in _MUTATORS or name.startswith("_"):
             raise AttributeError(f"run.history is read-only, and has no {name}.")
         value = getattr(self._target, name)
         wrap = _WRAPPERS.get(type(value))

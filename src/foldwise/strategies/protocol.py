@@ -1,4 +1,4 @@
-"""What a strategy is, and what it may see of a search. The protocol is provisional."""
+"""The base class of strategies, and what they may see of a search. The protocol is provisional."""
 
 import math
 from abc import ABC, abstractmethod
@@ -17,7 +17,7 @@ from foldwise.space import Point
 from foldwise.space.lattice import Lattice, most_points
 from foldwise.strategies.history import ReadOnly
 
-#: A strategy's memory. It is saved with every result, so keep it small and fit for JSON.
+#: A strategy's memory. It is saved with every result, so keep it small and JSON-serialisable.
 State = dict[str, Any]
 
 T = TypeVar("T")
@@ -39,7 +39,7 @@ class Proposal:
 
 
 class Run:
-    """A strategy's view of a search. Higher scores are better."""
+    """What a strategy can see of a search, and its helpers. Higher scores are better."""
 
     def __init__(
         self,
@@ -52,28 +52,28 @@ class Run:
         #: The candidates and their scores. It is read-only.
         self.history, self.space = cast(View, ReadOnly(history)), history.space
         self.seed, self.n_workers = seed, n_workers
-        #: Gives a point's level policy, which knows the other values that its fits can score.
+        #: Returns a point's level policy, which knows the other values that its fits can score.
         self.own_level = own_level
         self._level_context = level_context or LevelContext(history.space, history.goal)
         #: Whether `relocate` gave up on a space that may still hold new points.
         self.stalled = False
-        #: False while a worker is idle and the search would rather not wait for a slow fit.
+        #: False while a worker is idle and the strategy should not wait for a slow fit.
         self.may_wait = True
-        #: Whether fits are slow enough for the wait for a first complete candidate to matter.
+        #: Whether fits are so slow that the time to the first complete candidate matters.
         self.has_slow_fits = False
-        #: What `note` has been given, until the search records it.
+        #: The notes that were passed to `note`, and that the search has not recorded yet.
         self.notes: list[Noted] = []
         self._cache: dict[str, Any] = {}
         self.begin(0)
 
     def begin(self, step: int) -> None:
-        """Start a step: the search calls this before each call of the strategy."""
+        """Reseed `rng`. The search calls this before each call of the strategy."""
         self._step = step
         self._rng: np.random.Generator | None = None
 
     @property
     def rng(self) -> np.random.Generator:
-        """This step's random numbers. A resumed search gets the same ones."""
+        """The random generator for this call. A resumed search gets the same numbers."""
         if self._rng is None:
             self._rng = np.random.default_rng([self.seed, self._step])
         return self._rng
@@ -83,15 +83,15 @@ class Run:
         return self.own_level(point).preferred(point, self._level_context)
 
     def cached(self, name: str, make: Callable[[], T]) -> T:
-        """Keep, without saving it, something that the strategy could work out again."""
+        """Return `make()`, computed once and kept under `name`. The cache is not saved."""
         if name not in self._cache:
             self._cache[name] = make()
         return self._cache[name]
 
     def score(self, candidate: Candidate) -> float:
-        """A candidate's mean, estimated if it was dropped; -inf if it failed.
+        """Return a candidate's mean score, estimated if it was dropped, or -inf if it failed.
 
-        One that misses a limit scores below all the others, and the lower the more it misses.
+        An infeasible candidate scores below all others, and lower the more it misses its limits.
         """
         if candidate.status == "failed":
             return -math.inf
@@ -99,11 +99,11 @@ class Run:
         return -math.inf if math.isnan(estimate) else estimate
 
     def note(self, candidate: Candidate, **notes: Any) -> None:
-        """Add to a candidate's row in the table."""
+        """Add columns to a candidate's row in `Results.table()`."""
         self.notes.append(Noted(candidate.id, notes))
 
     def ranking(self) -> Iterable[Candidate]:
-        """The leader, then the other finished candidates with a score, best first."""
+        """Yield the leader, then the other finished candidates that have a score, best first."""
         leader = self.history.leader
         if leader is not None:
             yield leader
@@ -113,18 +113,18 @@ class Run:
                 yield candidate
 
     def busy(self) -> bool:
-        """Whether some candidate is still being scored."""
+        """Return whether some candidate is still being scored."""
         return bool(self.history.pending)
 
     def first_new(self, points: Iterable[Point]) -> Point | None:
-        """The first point that is feasible and has not been tried."""
+        """Return the first point that is feasible and has not been tried, or None."""
         for point in points:
             if self.history.find(point) is None and self.space.feasible(point):
                 return point
         return None
 
     def relocate(self, levels: Sequence[Sequence[float]] | None = None) -> Point | None:
-        """A new point at random, from the given codes or the whole space; None if there is none."""
+        """Return a random new point, from the codes in `levels` if given; None if none is found."""
         for count in (1, 16, 256, 4096):
             if point := self.first_new(self._draw(count, levels)):
                 return point
@@ -150,8 +150,8 @@ class Strategy(BaseEstimator, ABC):
     """Decides what to try next. The object holds options only; a search keeps its `state`.
 
     A strategy never fits, prints or reads a clock, and takes randomness from `run.rng` alone.
-    In return it gets racing, parallel runs and exact resumption. It does not know the budget,
-    so that a search continued with a larger one takes the path of a search that always had it.
+    In return it gets racing, parallel workers and exact resumption. It does not know the budget,
+    so a search that is resumed with a larger budget proposes what it would have from the start.
     """
 
     #: What `racing="auto"` means for this strategy: a rule's name, or None for every fold.
@@ -160,9 +160,9 @@ class Strategy(BaseEstimator, ABC):
     adaptive: bool = True
     #: True if the strategy ends by itself, and so needs no default budget.
     finite: bool = False
-    #: True if it reads `history.priors`, which is otherwise left empty.
+    #: True if the strategy reads `history.priors`, which is otherwise left empty.
     uses_priors: bool = False
-    #: True if it is adaptive, and can follow several objectives at once.
+    #: True if the strategy is adaptive, and can optimise several objectives at once.
     seeks_fronts: bool = False
 
     def start(self, run: Run) -> State:
@@ -178,9 +178,9 @@ class Strategy(BaseEstimator, ABC):
         """
 
     def position(self, run: Run, point: Point) -> tuple[int, ...]:
-        """A point's place in a grid, which orders the table and settles ties; empty if none."""
+        """Return a point's index in a grid, which orders the table and breaks ties, or `()`."""
         return ()
 
     def observe(self, state: State, run: Run, candidate: Candidate) -> None:
-        """Learn that a proposed candidate is complete, dropped or failed."""
+        """Update `state` when a proposed candidate is complete, dropped or failed."""
         return

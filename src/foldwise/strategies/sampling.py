@@ -23,7 +23,7 @@ class Random(Strategy):
 
 
 class SpaceFilling(Strategy):
-    """The centre of the space, then a scrambled Sobol sequence: even cover at any budget."""
+    """The centre of the space, then a scrambled Sobol sequence, for even coverage at any budget."""
 
     adaptive = False
 
@@ -32,9 +32,9 @@ class SpaceFilling(Strategy):
 
 
 def spread(state: State, run: Run, count: int, width: float = 1.0) -> list[Point]:
-    """Up to `count` new points of the space-filling sequence, whose place is kept in `state`.
+    """Return up to `count` new points of the space-filling sequence, and advance it in `state`.
 
-    They cover the middle `width` of each ordered dimension.
+    The points cover the middle `width` of each ordered dimension.
     """
     points: dict[tuple[str, ...], Point] = {}
 

@@ -17,21 +17,21 @@ from foldwise.strategies.sampling import spread
 Coefficients = tuple[float, float, float]
 
 _TINY = np.finfo(float).eps
-#: How far a particle is pushed, try after try, until it is on a new and feasible point.
+#: Noise of each of these sizes is added to a particle until its point is new and feasible.
 _NUDGES = (0.0, 0.02, 0.04, 0.06, 0.08, 0.1, 0.1, 0.15, 0.15, 0.2, 0.3, 0.4)
 #: A shorter move than this, in the unit cube, would change only the last digits of a point.
 _LEAST_MOVE = 1e-4
 
 
 def shifted(probabilities: np.ndarray, level: int, shift: float) -> np.ndarray:
-    """Probabilities moved by `shift` of the way towards certainty of one level."""
+    """Return probabilities that are moved `shift` of the way towards certainty of one value."""
     result = (1 - shift) * probabilities
     result[level] += shift
     return result
 
 
 class Layout:
-    """An ordered parameter is one unit coordinate; a choice of K values is K probabilities."""
+    """A particle's coordinates: one for an ordered parameter, and K probabilities for K choices."""
 
     def __init__(self, space: Space) -> None:
         self.space = space
@@ -45,7 +45,7 @@ class Layout:
         }
 
     def position(self, point: Point, rng: np.random.Generator) -> np.ndarray:
-        """A position at a point, with probabilities drawn evenly from the simplex."""
+        """Return a position at a point, with probabilities drawn uniformly from the simplex."""
         unit = self.space.encode([point])[0]
         x = rng.exponential(size=self.width)
         unit = np.where(np.isnan(unit), rng.random(len(unit)), unit)
@@ -55,7 +55,7 @@ class Layout:
         return x
 
     def confine(self, x: np.ndarray) -> np.ndarray:
-        """The nearest position inside the cube whose probabilities sum to one."""
+        """Return the nearest position inside the cube whose probabilities sum to one."""
         x = x.clip(0, 1)
         for block in self._choices.values():
             x[block] = np.maximum(x[block], _TINY)
@@ -63,15 +63,15 @@ class Layout:
         return x
 
     def point(self, x: np.ndarray, rng: np.random.Generator) -> Point:
-        """The point to evaluate at a position: each choice is drawn from its probabilities."""
+        """Return the point to evaluate at a position, with each choice drawn at random."""
         unit = x[self._starts]
         for i, block in self._choices.items():
             level = rng.choice(len(x[block]), p=x[block])
             unit[i] = (level + 0.5) / len(x[block])
         return as_point(self.space.decode(unit[None])[0])
 
-    def remembered(self, x: np.ndarray, point: Point, shift: float) -> np.ndarray:
-        """A position as a personal best: leaning towards the choices that were drawn there."""
+    def towards(self, x: np.ndarray, point: Point, shift: float) -> np.ndarray:
+        """Return a position with its probabilities shifted towards the choices drawn there."""
         x = x.copy()
         for i, block in self._choices.items():
             if (code := point[i]) is not None:
@@ -80,7 +80,7 @@ class Layout:
 
 
 class BaseSwarm(Strategy):
-    """A generation is scored, bests are updated, and every particle moves.
+    """The base of the swarms: score a generation, update the bests, and move every particle.
 
     With several workers, the particles that have been scored move without waiting for the rest.
 
@@ -94,7 +94,7 @@ class BaseSwarm(Strategy):
 
     @abstractmethod
     def _coefficients(self, state: State, run: Run, best_particle: int) -> Coefficients:
-        """Inertia, cognitive and social coefficients; `best_particle` holds the swarm's best."""
+        """Return the coefficients of the next move. `best_particle` holds the swarm's best."""
 
     def start(self, run: Run) -> State:
         if self.n_particles is not None:
@@ -131,7 +131,7 @@ class BaseSwarm(Strategy):
         return {"particle": particle, "generation": generation}
 
     def _first_points(self, state: State, run: Run) -> list[Point]:
-        """Up to half the swarm starts at the best earlier candidates, at no cost."""
+        """Return the starting points. Up to half are the best earlier candidates, at no cost."""
         count = self.n_particles or max(6, 2 * run.n_workers)
         known = [candidate.point for candidate in itertools.islice(run.ranking(), count // 2)]
         new = spread(state, run, count - len(known))
@@ -146,7 +146,7 @@ class BaseSwarm(Strategy):
         return -math.inf if best is None else run.score(run.history.candidates[best])
 
     def _update_bests(self, state: State, run: Run) -> int:
-        """Update each personal best, and return the particle that holds the swarm's."""
+        """Update each personal best, and return the particle that holds the swarm's best."""
         for particle in state["particles"]:
             point = as_point(particle["point"])
             scored = run.history.find(point)
@@ -154,7 +154,7 @@ class BaseSwarm(Strategy):
                 continue
             score = run.score(scored)
             if score > -math.inf and score >= self._best_score(run, particle):
-                p = self._layout(run).remembered(np.array(particle["x"]), point, self.prob_shift)
+                p = self._layout(run).towards(np.array(particle["x"]), point, self.prob_shift)
                 particle.update(p=p.tolist(), best=scored.id)
         return int(np.argmax([self._best_score(run, p) for p in state["particles"]]))
 
@@ -176,13 +176,13 @@ class BaseSwarm(Strategy):
             particle = state["particles"][i]
             x, v, p = (np.array(particle[name]) for name in "xvp")
             if particle["best"] is None:
-                # Nowhere that it has been is worth returning to.
+                # This particle has only failed, so it has no personal best to return to.
                 p = x
             pulls = rng.random((2, layout.width))
             v = inertia * v + cognitive * pulls[0] * (p - x) + social * pulls[1] * (g - x)
             v = v.clip(-(self.max_velocity or math.inf), self.max_velocity or math.inf)
             moved = layout.confine(x + v)
-            # Speed kept against a wall would pin the particle there for generations.
+            # A particle bounces off a bound, where its velocity would pin it for generations.
             v = np.where((x + v < 0) | (x + v > 1), -0.5 * (moved - x), v)
             has_moved = np.abs(moved - x).max() >= _LEAST_MOVE
             nudges = _NUDGES if has_moved else _NUDGES[1:]
@@ -195,7 +195,7 @@ class BaseSwarm(Strategy):
     def _nearest_new(
         self, run: Run, x: np.ndarray, nudges: tuple[float, ...], taken: Container[tuple[str, ...]]
     ) -> tuple[np.ndarray, Point] | None:
-        """A position at or near x whose point is new, so that no particle ever stands still."""
+        """Return a position at or near x with its new point, so that no particle stands still."""
         layout = self._layout(run)
         for width in nudges:
             near = layout.confine(x + run.rng.normal(0, width, layout.width))
@@ -217,7 +217,7 @@ class Swarm(BaseSwarm):
     n_particles
         At least 3. None means 6, or two per worker if that is more.
     prob_shift
-        How far a new personal best leans towards the choices that were drawn there.
+        How far a new personal best's probabilities move towards the choices that were drawn there.
     max_velocity
         The longest move per coordinate of the unit cube; None for no limit.
     """

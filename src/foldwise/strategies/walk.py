@@ -1,4 +1,4 @@
-"""What the two annealers share: a current point, and the verdict on each step from it."""
+"""The base of the two annealers, which keeps a current point and accepts or discards each step."""
 
 import math
 from abc import abstractmethod
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Walk(Strategy):
-    """Starts at the best known candidate, and moves to a step that is better or wins a draw."""
+    """Starts at the best known candidate. It takes every better step, and a worse one at random."""
 
     n_initial: int
 
@@ -35,7 +35,7 @@ class Walk(Strategy):
     ) -> "Figure":
         """Draw the probability of taking a worse step, to choose the cooling before any search.
 
-        The plot of this `kind` covers `n_iter` steps, and goes on the axes `ax` if they are given.
+        "acceptance" is the only `kind`. The plot covers `n_iter` steps, and goes on `ax` if given.
         """
         from foldwise.report.progress import plot_acceptance
 
@@ -46,11 +46,11 @@ class Walk(Strategy):
     @property
     @abstractmethod
     def drop_unit(self) -> str:
-        """What `rates` measures a drop in."""
+        """The unit in which `rates` measures a drop in the score."""
 
     @abstractmethod
     def rates(self, n_steps: int) -> np.ndarray:
-        """For each step, the r for which a drop of d is taken with probability exp(-r * d)."""
+        """Return each step's rate r: a drop of d is accepted with probability exp(-r * d)."""
 
     @abstractmethod
     def _step(self, state: State, run: Run, current: Point) -> list[Proposal] | None:
@@ -58,7 +58,7 @@ class Walk(Strategy):
 
     @abstractmethod
     def _step_notes(self, state: State, run: Run, current: float, new: float) -> dict[str, float]:
-        """Notes on a step, with the probability of taking it under "acceptance"."""
+        """Return a step's table columns. "acceptance" is the probability of accepting it."""
 
     def _starts(self, state: State, run: Run, count: int) -> list[Proposal]:
         return [Proposal(point, {"outcome": "initial"}) for point in spread(state, run, count)]
@@ -69,7 +69,7 @@ class Walk(Strategy):
             if best is None and not run.busy():
                 best = next(iter(run.ranking()), None)
             if best is None:
-                # Workers that would wait for the first winner try more starting points.
+                # Until a first candidate is complete, idle workers try more starting points.
                 starts = self._starts(state, run, 1 if run.busy() else self.n_initial)
                 return starts or ([] if run.busy() else None)
             state["current"] = state["best"] = best.id
@@ -82,22 +82,22 @@ class Walk(Strategy):
         new = run.score(candidate)
         current, best = (run.score(run.history.candidates[state[k]]) for k in ("current", "best"))
         if candidate.notes.get("outcome") == "initial":
-            # With several workers, a starting point may finish after the walk has set off.
+            # With several workers, a starting point may finish after the walk has begun.
             if new > best:
                 state["current"] = state["best"] = candidate.id
             return
         state["step"] += 1
         notes = self._step_notes(state, run, current, new)
         if new > best and candidate.status == "complete":
-            outcome = "new best"
+            decision = "new best"
             state["best"] = candidate.id
         elif candidate.notes.get("outcome") == "restart" and math.isfinite(new):
-            outcome = "restart"
+            decision = "restart"
         elif new > current:
-            outcome = "better"
+            decision = "better"
         else:
-            outcome = "accepted" if run.rng.random() < notes["acceptance"] else "discarded"
-        if outcome != "discarded":
+            decision = "accepted" if run.rng.random() < notes["acceptance"] else "discarded"
+        if decision != "discarded":
             state["current"] = candidate.id
-        state["since_best"] = 0 if outcome == "new best" else state["since_best"] + 1
-        run.note(candidate, outcome=outcome, **notes)
+        state["since_best"] = 0 if decision == "new best" else state["since_best"] + 1
+        run.note(candidate, outcome=decision, **notes)

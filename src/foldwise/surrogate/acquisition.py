@@ -1,4 +1,4 @@
-"""How much a prediction is worth trying. Scores are oriented so that higher is better."""
+"""Acquisition functions: how much a point is worth trying. Higher scores are better."""
 
 import math
 from abc import ABC, abstractmethod
@@ -40,24 +40,22 @@ def _at(name: str, schedule: Schedule, iteration: int) -> float:
 
 
 class Acquisition(BaseEstimator, ABC):
-    """The base of the acquisition functions."""
-
     def margin(self, iteration: int) -> float:
-        """How far above the best score the target lies, in the metric's units."""
+        """Return how far above the best score the target lies, in the metric's units."""
         return 0.0
 
     @abstractmethod
     def utility(self, gain: np.ndarray, deviation: np.ndarray, iteration: int) -> Utility:
-        """What the search maximises, given the predicted gain over the target."""
+        """Return the value to maximise and its derivatives, given the gain over the target."""
 
     def log_utility(self, gain: np.ndarray, deviation: np.ndarray, iteration: int) -> Utility:
-        """As a logarithm, to which that of the probability of meeting a limit can be added."""
+        """Return the utility on a log scale, so that a limit's log probability can be added."""
         return self.utility(gain, deviation, iteration)
 
     def __call__(
         self, mean: ArrayLike, deviation: ArrayLike, best: float, iteration: int = 1
     ) -> np.ndarray:
-        """The acquisition's textbook value."""
+        """Return the acquisition as textbooks define it, without the search's logarithm."""
         gain = np.asarray(mean, dtype=float) - best - self.margin(iteration)
         value = self.utility(gain, np.maximum(deviation, 1e-100), iteration)[0]
         return self._textbook(value, best)
@@ -75,7 +73,7 @@ class _Improvement(Acquisition):
 
 
 class ExpectedImprovement(_Improvement):
-    """The expected gain over the best score plus `trade_off`, which favours exploring."""
+    """The expected gain over the best score plus `trade_off`. Raise that to explore more."""
 
     def utility(self, gain: np.ndarray, deviation: np.ndarray, iteration: int) -> Utility:
         # Far from the data the improvement underflows to zero and has no slope to follow, so
@@ -125,13 +123,13 @@ class ConfidenceBound(Acquisition):
 def expected_hypervolume_improvement(
     mean: np.ndarray, deviation: np.ndarray, front: np.ndarray, reference: np.ndarray
 ) -> Utility:
-    """Exact for two independent normal objectives (Emmerich et al. 2016).
+    """Return the exact value for two independent normal objectives (Emmerich et al. 2016).
 
-    `mean` and `deviation` are objectives by points, and so are the two derivatives. `front` is
-    points by objectives, the best in the first objective first.
+    `mean`, `deviation` and the two derivatives have shape (2, n_points). `front` has shape
+    (n_members, 2), and is sorted by the first objective, best first.
     """
     front = front[(front > reference).all(axis=1)]
-    # What is not yet dominated is cut into strips: each has a left edge, and a floor.
+    # The undominated region is cut into strips, each with a left edge and a floor.
     edges, floors = np.append(front[:, 0], reference[0]), np.append(reference[1], front[:, 1])
     beyond_edges = _expected_excess(mean[0], deviation[0], edges)
     width, width_by_mean, width_by_deviation = np.diff(beyond_edges, prepend=0)
@@ -142,7 +140,7 @@ def expected_hypervolume_improvement(
 
 
 def _expected_excess(mean: np.ndarray, deviation: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """E[max(Y - bound, 0)] for points by bounds, and its derivatives in the mean and deviation."""
+    """Return E[max(Y - bound, 0)], points by bounds, and its slopes in the mean and deviation."""
     deviation = np.maximum(deviation, 1e-100)[:, None]
     z = (mean[:, None] - bounds) / deviation
     cdf, pdf = special.ndtr(z), np.exp(-0.5 * z * z) / math.sqrt(2 * math.pi)
@@ -150,6 +148,6 @@ def _expected_excess(mean: np.ndarray, deviation: np.ndarray, bounds: np.ndarray
 
 
 def chebyshev(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """ParEGO's score for each row of objectives, scaled to a best of 0 (Knowles 2006)."""
+    """Return ParEGO's score (Knowles 2006) for rows of objectives whose best values are 0."""
     weighted = scores * weights
     return weighted.min(axis=-1) + _AUGMENTATION * weighted.sum(axis=-1)

@@ -1,4 +1,4 @@
-"""Climb an acquisition function from several starts at once."""
+"""Maximise an acquisition function by gradient ascent, from several starts at once."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,9 +15,9 @@ class Surface:
     """An acquisition function over the unit cube."""
 
     gps: list[GP]
-    #: Given means and deviations that are GPs by points: a value for each point, and derivatives.
+    #: Maps means and deviations of shape (n_gps, n_points) to values and their derivatives.
     utility: Callable[[np.ndarray, np.ndarray], Utility]
-    #: A function of the points, which is taken off their utility.
+    #: A function of the points, which is subtracted from their utility.
     penalty: Callable[[np.ndarray], np.ndarray] | None = None
 
     def __call__(self, x: np.ndarray) -> np.ndarray:

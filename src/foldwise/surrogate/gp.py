@@ -21,19 +21,19 @@ _thread_pools = functools.cache(ThreadpoolController)
 
 
 def single_threaded() -> AbstractContextManager[object]:
-    """Threads slow matrices this small, and change the rounding."""
+    """Limit BLAS to one thread: more are slower on small matrices, and change the rounding."""
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
 @dataclass(frozen=True)
 class PriorMean:
-    """Functions that join the trend, each with a normal prior on its weight."""
+    """Functions that are added to a GP's trend, each with a normal prior on its weight."""
 
-    #: Given (n, d) inputs, a column for each function.
+    #: Maps (n, d) inputs to a column for each function.
     terms: Callable[[np.ndarray], np.ndarray]
     means: np.ndarray
     deviations: np.ndarray
-    #: A mask of the dimensions that they depend on.
+    #: A mask of the dimensions that the functions depend on.
     covered: np.ndarray
 
 
@@ -56,7 +56,7 @@ class Data:
 
 
 def prior(d: int) -> tuple[np.ndarray, np.ndarray]:
-    """Means and deviations of the normal prior on theta.
+    """Return the means and deviations of the normal prior on theta.
 
     Theta holds the logs of d lengthscales, the signal variance, the noise and the extra noise.
     Lengthscales grow with the root of d, as distances in the cube do (Hvarfner et al. 2024).
@@ -79,7 +79,7 @@ def _distance(a: np.ndarray, b: np.ndarray, nominal: np.ndarray, scale: np.ndarr
 
 
 def _matern(r: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The correlation at distance r, and minus twice its derivative in r squared."""
+    """Return the correlation at distance r, and minus twice its derivative in r squared."""
     s = _ROOT5 * r
     decay = np.exp(-s)
     linear = (1 + s) * decay
@@ -87,7 +87,7 @@ def _matern(r: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _cholesky(matrix: np.ndarray) -> np.ndarray:
-    """Crowded points make the matrix singular to rounding, so add jitter until it factors."""
+    """Factor a matrix, adding jitter if nearly equal points make it numerically singular."""
     for jitter in (0.0, 1e-8, 1e-6, 1e-4, 1e-2):
         jittered = matrix + jitter * np.eye(len(matrix)) if jitter else matrix
         factor, status = lapack.dpotrf(jittered, lower=True)
@@ -99,7 +99,7 @@ def _cholesky(matrix: np.ndarray) -> np.ndarray:
 def slopes(
     function: Callable[[np.ndarray], np.ndarray], x: np.ndarray, varied: np.ndarray
 ) -> np.ndarray:
-    """A function's gradient at each row, by central differences in the `varied` dimensions."""
+    """Return a function's gradient at each row, by central differences where `varied`."""
     steps = 1e-3 * np.eye(x.shape[1])[varied]
     shifted = x + np.stack([steps, -steps])[:, :, None, :]
     above, below = function(shifted.reshape(-1, x.shape[1])).reshape(2, len(steps), len(x))
@@ -111,7 +111,7 @@ def slopes(
 class GP:
     """The posterior at fixed hyperparameters. Unless given, its trend is estimated.
 
-    The trend is a constant, plus a quadratic with its top in the middle. People centre a range on
+    The trend is a constant, plus a quadratic that peaks in the middle. People centre a range on
     the values that they think good, and a flat mean would send the search to corner after corner.
     The terms of a prior mean are added to these.
     """
@@ -134,8 +134,8 @@ class GP:
             self._means = np.append(self._means, learnt.means)
             self._precisions = np.append(self._precisions, learnt.deviations**-2)
         if trend is None:
-            # Least squares under the kernel counts a cluster of good points once; their plain
-            # average would make unexplored corners look better than they are.
+            # Generalised least squares counts a cluster of good points once. Their plain average
+            # would make unexplored corners look better than they are.
             columns = [np.ones(len(noise)), self._quadratic(data.x), data.terms]
             basis = self._inverse_factor @ np.column_stack(columns)
             pull = basis.T @ (self._inverse_factor @ data.y) + self._precisions * self._means
@@ -156,7 +156,7 @@ class GP:
         return learnt.terms(x) @ self.weights if learnt else np.zeros(len(x))
 
     def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and standard deviation of the noiseless function at each row."""
+        """Return the mean and standard deviation of the noiseless function at each row."""
         k = self.signal * _matern(_distance(x, self.data.x, self.data.nominal, self.scale))[0]
         return self._trend(x) + k @ self._alpha, self._deviation(k @ self._inverse_factor.T)
 
@@ -164,7 +164,7 @@ class GP:
         return np.sqrt(np.maximum(self.signal - (whitened * whitened).sum(axis=1), 1e-12))
 
     def predict_with_gradients(self, x: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The mean, the deviation, and their gradients in x (zero for nominal dimensions)."""
+        """Return the mean, the deviation, and their gradients in x (0 for nominal dimensions)."""
         correlation, slope = _matern(_distance(x, self.data.x, self.data.nominal, self.scale))
         k = self.signal * correlation
         whitened = k @ self._inverse_factor.T
@@ -182,20 +182,20 @@ class GP:
         return self._trend(x) + k @ self._alpha, deviation, d_mean, d_deviation
 
     def fantasize(self, x: np.ndarray) -> "GP":
-        """The posterior if pending points scored as predicted: the same mean, less uncertainty."""
+        """Return the GP as if the rows of x had scored as predicted: same mean, less variance."""
         y = np.concatenate([self.data.y, self.predict(x)[0]])
         noise_scale = np.concatenate([self.data.noise_scale, np.zeros(len(x))])
         more = replace(self.data, x=np.vstack([self.data.x, x]), y=y, noise_scale=noise_scale)
         return GP(more, self.theta, self.trend)
 
     def log_likelihood(self) -> tuple[float, np.ndarray]:
-        """The log marginal likelihood and its gradient in theta (Rasmussen and Williams, 5.9)."""
+        """Return the log marginal likelihood and its gradient (Rasmussen and Williams, 5.9)."""
         x, y, nominal = self.data.x, self.data.y, self.data.nominal
         value = -0.5 * self._residual @ self._alpha - np.log(np.diag(self._factor)).sum()
         value -= 0.5 * self._precisions @ (self.trend - self._means) ** 2
         w = np.outer(self._alpha, self._alpha) - self._inverse_factor.T @ self._inverse_factor
         m = w * self._slope
-        # The sum of m * (x_i - x_j)^2 over pairs, without an (n, n, d) array.
+        # This is the sum of m * (x_i - x_j)^2 over all pairs, without an (n, n, d) array.
         spread = 2 * (m.sum(axis=1) @ (x * x) - (x * (m @ x)).sum(axis=0))
         for i in np.flatnonzero(nominal):
             spread[i] = (m * (x[:, [i]] != x[:, i])).sum()
@@ -213,7 +213,7 @@ def fit_theta(
     prior_widening: float = 1,
     restarts: int = 0,
 ) -> np.ndarray:
-    """The most probable hyperparameters, searched from `start` or from the prior's centre.
+    """Return the most probable hyperparameters, searching from `start` or the prior's centre.
 
     Each restart searches again from a point near that centre.
     """

@@ -13,7 +13,7 @@ class Warp:
         self._best = scores.max()
         gaps = self._best - scores
         self._shift = float(np.quantile(gaps[gaps > 0], quantile)) if gaps.any() else 1.0
-        # A loss that diverged to 1e200 is far off even as a logarithm, so there is a floor.
+        # A loss that diverged to 1e200 is an outlier even as a logarithm, so there is a floor.
         depths = np.log1p(gaps[gaps > 0] / self._shift) if gaps.any() else np.zeros(1)
         median, upper = np.quantile(depths, [0.5, 0.75])
         self._floor = -3 * max(min(upper, 2 * median), np.log(2))
@@ -22,7 +22,7 @@ class Warp:
 
     def _raw(self, scores: np.ndarray) -> np.ndarray:
         gap = (self._best - scores) / self._shift
-        # Past the best score the curve goes on as its tangent, so any target has an image.
+        # Above the best score the warp continues as its tangent, so any target can be warped.
         return np.maximum(-np.log1p(np.maximum(gap, 0)) - np.minimum(gap, 0), self._floor)
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
@@ -42,11 +42,11 @@ class WarpAround:
     def __init__(self, scores: np.ndarray, centre: float, width: float) -> None:
         self._centre, self._width = centre, width or float(np.ptp(scores)) or 1.0
         raw = np.arcsinh((scores - centre) / self._width)
-        # A loss that diverged to 1e200 is far off even as a logarithm.
-        self._reach = 3 * max(float(np.quantile(np.abs(raw), 0.75)), 1.0)
-        raw = raw.clip(-self._reach, self._reach)
+        # A loss that diverged to 1e200 is an outlier even as a logarithm, so values are clipped.
+        self._clip_at = 3 * max(float(np.quantile(np.abs(raw), 0.75)), 1.0)
+        raw = raw.clip(-self._clip_at, self._clip_at)
         self._mean, self._deviation = raw.mean(), raw.std() or 1.0
 
     def __call__(self, scores: np.ndarray | float) -> np.ndarray:
-        raw = np.arcsinh((scores - self._centre) / self._width).clip(-self._reach, self._reach)
+        raw = np.arcsinh((scores - self._centre) / self._width).clip(-self._clip_at, self._clip_at)
         return (raw - self._mean) / self._deviation

@@ -6,7 +6,7 @@ from foldwise.core.view import View
 from foldwise.space import Point, with_codes
 from foldwise.strategies.protocol import Proposal, Run, State
 
-#: The source of a candidate that is the successor of a provisional one.
+#: The "source" note of a successor, such as the full-size forest that follows a preview.
 GROWTH = "growth"
 
 
@@ -19,11 +19,11 @@ def at_preferred_level(run: Run, point: Point, notes: dict[str, Any]) -> Proposa
 
 
 class CoveredPoints:
-    """The points that differ only in level from a candidate that covers that level."""
+    """The points that need no fit, as a candidate that differs only in level covers them."""
 
     def __init__(self, view: View) -> None:
         self._space = view.space
-        #: By the dimensions of the levels, and by the rest of a point, the values that are covered.
+        #: The highest covered values, by the levels' dimensions and then by the rest of the point.
         self._tops: dict[tuple[int, ...], dict[Point, list[tuple[float, ...]]]] = {}
         for candidate in view.candidates if view.has_many_levels or view.provisional else ():
             if covered := candidate.levels.covered:

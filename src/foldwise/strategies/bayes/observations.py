@@ -12,32 +12,32 @@ from foldwise.strategies.bayes.levels import GROWTH
 from foldwise.surrogate.gp import Data, PriorMean
 from foldwise.surrogate.warp import Warp
 
-#: A GP costs the cube of its data, so a long history is thinned to this many points.
+#: A GP's cost is cubic in its points, so a long history is thinned to this many.
 MOST_POINTS = 200
-#: Under limits or for several objectives, so many levels of a candidate are observed.
+#: Under limits or for several objectives, the GP sees at most this many levels of a candidate.
 _MOST_LEVELS = 4
 
 
 def imputed(space: Space, unit: np.ndarray) -> np.ndarray:
-    """Inactive parameters held constant: mid-range, or a category of their own."""
+    """Return rows with each inactive parameter set to mid-range, or to a category of its own."""
     return np.where(np.isnan(unit), np.where(space.nominal, -1.0, 0.5), unit)
 
 
 def missing_folds_noise(scores: np.ndarray) -> np.ndarray:
-    """For candidates by folds: the variance of a mean of k folds about the mean of all K."""
+    """Return each candidate's relative variance of a mean of its k folds about that of all K."""
     n_scored = np.maximum((~np.isnan(scores)).sum(axis=1), 1)
     return 1 / n_scored - 1 / scores.shape[1]
 
 
 @dataclass(frozen=True)
 class Observations:
-    """What is known, best first, and the points that are still awaited."""
+    """The scored points, best first, and the pending points that have no score yet."""
 
-    #: Rows of the unit cube, NaN where inactive; so is `awaited`.
+    #: Rows of the unit cube, with NaN where a dimension is inactive. `pending` has the same form.
     unit: np.ndarray
     #: How much extra noise each score has, for the folds that it lacks.
     noise_scale: np.ndarray
-    awaited: np.ndarray
+    pending: np.ndarray
     #: A column for each of the goal's outcomes, with NaN where one is unknown.
     outcomes: np.ndarray
 
@@ -45,7 +45,7 @@ class Observations:
     def of(cls, view: View) -> "Observations":
         outcomes, unit = view.outcomes_of(slice(None)), view.unit
         scores = outcomes[:, 0]
-        awaited = unit[[id for id in sorted(view.pending) if np.isnan(scores[id])]]
+        pending = unit[[id for id in sorted(view.pending) if np.isnan(scores[id])]]
         outcomes[list(view.failed), : len(view.goal.objectives)] = -np.inf
         noise_scale = missing_folds_noise(view.scores)
         noise_scale[list(view.ranking.pruned)] = 1
@@ -53,7 +53,7 @@ class Observations:
         ids = np.argsort(-scores, kind="stable")
         ids = ids[~np.isnan(scores[ids])]
         if view.provisional:
-            # Successors are left out of the data, since they score higher only by their level.
+            # Successors, such as full-size forests, score higher only because of their level.
             ids = ids[[view.candidates[id].notes.get("source") != GROWTH for id in ids]]
         unit, outcomes = unit[ids], outcomes[ids]
         if view.ranking.by_level and view.n_levels > len(view.candidates):
@@ -67,8 +67,8 @@ class Observations:
             noise_scale = np.concatenate([noise_scale, np.ones(len(guides))])
             ids = np.concatenate([ids, np.full(len(guides), -1)])
         merits = view.ranking.merits(outcomes)
-        chosen, awaited = _thinned(merits, ids), awaited[-MOST_POINTS:]
-        return cls(unit[chosen], noise_scale[chosen], awaited, outcomes[chosen])
+        chosen, pending = _thinned(merits, ids), pending[-MOST_POINTS:]
+        return cls(unit[chosen], noise_scale[chosen], pending, outcomes[chosen])
 
     @property
     def scores(self) -> np.ndarray:
@@ -91,7 +91,7 @@ class Observations:
 def _with_levels(
     view: View, ids: np.ndarray, unit: np.ndarray, outcomes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A row for each of a few levels, since the outcomes trade against each other along them."""
+    """Expand candidates into a few levels each, since outcomes trade off between levels."""
     has_one_level = np.ones(len(ids), dtype=bool)
     more_ids, points, rows = [], [], []
     for i, candidate in enumerate(view.candidates[id] for id in ids):
@@ -99,7 +99,7 @@ def _with_levels(
             continue
         estimates, n = view.ranking.by_level[candidate.id], len(view.goal.objectives)
         if candidate.levels.cover_range and n == 1:
-            # Its best level stands for all, and a limit is met as easily as any level meets it.
+            # One row is enough: the best level, with each limit's best outcome at any level.
             if not view.goal.shortfall(outcomes[i]):
                 outcomes[i, n:] = np.nanmax(estimates[:, n:], axis=0)
             continue
@@ -116,7 +116,7 @@ def _with_levels(
 
 
 def _some_levels(candidate: Candidate, objectives: np.ndarray) -> list[int]:
-    """An even sample, which starts at another place for each candidate."""
+    """Return evenly spaced levels, from an offset that differs between candidates."""
     levels = np.flatnonzero(~np.isnan(objectives[:, 0]))
     if candidate.levels.cover_range:
         levels = levels[front_of(objectives[levels])]
@@ -125,9 +125,9 @@ def _some_levels(candidate: Candidate, objectives: np.ndarray) -> list[int]:
 
 
 def aligned_guides(view: View) -> np.ndarray | None:
-    """The guides' scores on this problem's scale, as the points that both have scored show it.
+    """Return the guides' scores on this problem's scale, fitted on points scored in both.
 
-    None if there are no guides, or if those points do not yet tell which end is the better.
+    Return None if there are no guides, or if it is not yet known whether higher is better for them.
     """
     guides = view.guides
     if not guides.points:
@@ -149,7 +149,7 @@ def aligned_guides(view: View) -> np.ndarray | None:
     elif scored.sum() > 1 and np.ptp(theirs[scored]) > 0:
         slope = np.polyfit(theirs[scored], ours[scored], 1)[0] if np.ptp(ours[scored]) > 0 else 0.0
     elif scored.any() and not scored.all():
-        # One end has failed, so the other is the better.
+        # The guides at one end of the ranking have failed, so the other end is the better.
         slope = np.sign(theirs[scored].mean() - theirs[~scored].mean())
     else:
         slope = 0.0
@@ -160,7 +160,7 @@ def aligned_guides(view: View) -> np.ndarray | None:
 
 
 def _thinned(scores: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """Indices, best first: the best points, the latest, and an even sample of the others."""
+    """Return indices, best first: the best points, the latest, and an even sample of the rest."""
     ranking = np.argsort(-scores, kind="stable")
     if len(ranking) <= MOST_POINTS:
         return ranking

@@ -1,4 +1,4 @@
-"""How Bayes uses learnt priors: for its start, its surrogate's mean, and the cost of a point.
+"""How Bayes uses learnt priors: for initial points, its surrogate's mean, and a point's cost.
 
 `python -m benchmarks replay_search` shows what other values of these constants give.
 """
@@ -12,24 +12,24 @@ from foldwise.strategies.protocol import Proposal, Run
 from foldwise.surrogate.gp import PriorMean
 from foldwise.surrogate.prior import Prior, gain_for_portfolio
 
-#: The members for each prior, and the most in all.
+#: The number of portfolio points for each prior, and the most for all priors together.
 PORTFOLIO_SIZE, _MOST_MEMBERS = 3, 8
-#: For the first member, the score that one unit of log cost is worth. It is to be cheap, so that
-#: there is soon an answer.
+#: The score that one unit of log cost is worth in the first portfolio point. That point should be
+#: cheap, so that there is soon a winner.
 FIRST_COST_WEIGHT = 0.4
 #: An expected gain is divided by this power of the cost.
 COST_POWER = 0.7
 #: The mean and deviation of the prior on the weight of a learnt mean, in the surrogate's units.
 WEIGHT, WEIGHT_DEVIATION = 1.5, 1.0
-#: The surrogate's first steps, which all follow the priors.
+#: This many of the surrogate's first proposals all use the priors.
 STEPS_TRUSTED = 4
-_N_TABLES, _N_DRAWS = 64, 400
-#: The search for a member narrows to these widths around the best so far.
+_N_DATASETS, _N_DRAWS = 64, 400
+#: The search for a portfolio point draws around its best so far, at each of these widths.
 _WIDTHS = (0.2, 0.1)
 
 
 class Priors:
-    """Those of a search, with what its complete curves have shown of the table."""
+    """A search's priors, adapted to its dataset by the best rounds of its complete candidates."""
 
     def __init__(self, run: Run) -> None:
         self._run, view = run, run.history
@@ -52,7 +52,7 @@ class Priors:
 
     @property
     def n_not_covered(self) -> int:
-        """The dimensions that no prior knows of, an ensemble's size aside."""
+        """The number of searched dimensions that no prior covers, apart from ensemble sizes."""
         sizes = {data["size_name"] for data in self._run.history.priors}
         dimensions = zip(self._run.space.dimensions, self._covered, strict=True)
         return sum(
@@ -60,26 +60,26 @@ class Priors:
         )
 
     def member(self, number: int) -> Proposal | None:
-        """The point that best adds to those tried, on tables that are drawn from a prior.
+        """Propose the point that adds most to those tried, on datasets simulated from a prior.
 
-        The priors take turns. None if the draws hold no new point.
+        The priors are used in rotation. Return None if the draws hold no new point.
         """
         run, space, prior = self._run, self._run.space, self.all[number % len(self.all)]
         tried = imputed(space, run.history.unit)
         tried = tried[prior.applies(tried)]
         terms = prior.terms(tried)
-        # Each table has a mirror image, so that together they average to the prior's mean.
-        half = run.rng.normal(size=(terms.shape[1] - 1, _N_TABLES // 2))
-        tables = np.vstack([np.ones(_N_TABLES), np.hstack([half, -half])])
+        # The simulated datasets come in mirrored pairs, so that they average to the prior's mean.
+        half = run.rng.normal(size=(terms.shape[1] - 1, _N_DATASETS // 2))
+        datasets = np.vstack([np.ones(_N_DATASETS), np.hstack([half, -half])])
 
         def best_first(draws: np.ndarray) -> np.ndarray:
             x = imputed(space, space.encode(space.decode(draws)))
-            scores = prior.terms(x) @ tables
+            scores = prior.terms(x) @ datasets
             if len(tried):
-                gain = gain_for_portfolio(scores, terms @ tables)
+                gain = gain_for_portfolio(scores, terms @ datasets)
                 merit = np.log(gain + 1e-9) - COST_POWER * prior.log_cost(x)
             else:
-                # A later family is judged by this point, so it gets its best, whatever the cost.
+                # This point decides a later family's standing, so its cost is ignored.
                 cost_weight = 0 if number else FIRST_COST_WEIGHT
                 merit = scores.mean(axis=1) - cost_weight * prior.log_cost(x)
             return draws[np.argsort(-merit, kind="stable")]
@@ -98,15 +98,15 @@ class Priors:
         point = run.first_new(p for p in map(as_point, ranked) if p not in covered)
         return at_preferred_level(run, point, {"source": "prior"}) if point else None
 
-    def steers(self, step: int) -> bool:
-        """After the first steps, every other goes without the priors.
+    def used_at(self, step: int) -> bool:
+        """Return whether a step uses the priors. After the first few, every other step does.
 
-        Scores can overrule a prior only where there are some, and a wrong one keeps them away.
+        A wrong prior would keep the search away from the very points that could overrule it.
         """
         return bool(self.all) and (step <= STEPS_TRUSTED or step % 2 == 0)
 
-    def costs_count(self, step: int) -> bool:
-        return self.steers(step) or (bool(self.all) and self._run.has_slow_fits)
+    def uses_costs_at(self, step: int) -> bool:
+        return self.used_at(step) or (bool(self.all) and self._run.has_slow_fits)
 
     def mean(self) -> PriorMean:
         sample = imputed(self._run.space, self._run.history.unit)
@@ -127,5 +127,5 @@ class Priors:
         return PriorMean(all_terms, np.array(means), np.array(deviations), self._covered)
 
     def cost_penalty(self, x: np.ndarray) -> np.ndarray:
-        """What to take off the log of an expected improvement."""
+        """Return the amount to subtract from the log of each row's expected improvement."""
         return COST_POWER * np.sum([prior.log_cost(x) for prior in self.all], axis=0)

@@ -19,16 +19,17 @@ from foldwise.surrogate.gp import GP, single_threaded
 _DRAWS, _DRAWS_FOR_NEW = 200, 4096
 _STARTS = 5
 _LEAST_START = 5
-#: The first points keep to this middle share of each range, where good ones are likelier.
+#: The initial points lie in this middle share of each range, where good values are likelier.
 _START_WIDTH = 0.7
 
 
 class Bayes(Strategy):
-    """A short start, then the maximum of an acquisition function at each step.
+    """Bayesian optimisation: a few initial points, then the maximum of an acquisition function.
 
-    The start is space-filling, after the portfolio of a learnt prior if the model has one.
+    The initial points are space-filling. If the model has a learnt prior, a portfolio of points
+    that did well on other datasets comes first.
 
-    For two objectives it maximises the expected hypervolume improvement, and for more it is ParEGO.
+    For two objectives it maximises the expected hypervolume improvement; for more it uses ParEGO.
     Under limits, the acquisition is weighted by the probability of meeting them.
 
     Parameters
@@ -39,8 +40,8 @@ class Bayes(Strategy):
         After this many candidates without a new best, try one of the points that the surrogate
         knows least about. None never does.
     n_initial
-        The size of the start, earlier candidates included. None means two more than the number of
-        parameters, from 5 to 10. A prior adds its portfolio, and on a large table needs fewer.
+        How many initial points to try, earlier candidates included. None means the number of
+        parameters plus two, from 5 to 10. A prior adds its portfolio, and on large data uses fewer.
     """
 
     uses_priors = seeks_fronts = True
@@ -78,12 +79,12 @@ class Bayes(Strategy):
         if grown := growth(state, run):
             return [grown]
         seen, priors = Observations.of(run.history), Priors(run)
-        n_tried = len(seen.scores) + len(seen.awaited)
+        n_tried = len(seen.scores) + len(seen.pending)
         missing = min((self.n_initial or _start_size(run, priors)) - n_tried, 32)
         if missing > 0 and (member := _from_portfolio(state, run, priors)):
             return [member]
         if run.has_slow_fits and not run.history.candidates:
-            # Alone in its race, it gets every fold at once, and so there is soon an answer.
+            # A lone first candidate gets every fold at once, so there is soon a winner.
             missing = 1
         notes = {"source": "space_filling"}
         if missing <= 0 and len(seen.known) >= 2:
@@ -127,7 +128,7 @@ class Bayes(Strategy):
 
 
 def _has_free_level(run: Run, levels: Levels) -> bool:
-    """Return whether the levels need no search. Under a limit, more trees are not simply better."""
+    """Return whether the level needs no search. Under a limit, more trees may not be better."""
     goal = run.history.goal
     return goal.is_plain or (levels.cover_range and not goal.other_objectives)
 
@@ -138,7 +139,10 @@ def _proposal(run: Run, point: Point, notes: dict[str, str]) -> Proposal:
 
 
 def _from_portfolio(state: State, run: Run, priors: Priors) -> Proposal | None:
-    """Each family gets its best point before any gets another. Without a prior, that is its own."""
+    """Propose the next portfolio point, or return None if there are no more.
+
+    Each family gets its best point before any gets a second. Without a prior, that is its default.
+    """
     number = state.get("n_members", 0)
     if number >= len(priors.all) and (point := run.first_new(run.history.family_defaults)):
         return Proposal(point, {"source": "default"}, levels=[])
@@ -151,7 +155,7 @@ def _from_portfolio(state: State, run: Run, priors: Priors) -> Proposal | None:
 def _without_repeats(
     state: State, run: Run, points: list[Point], notes: dict[str, str]
 ) -> list[Proposal] | None:
-    """Proposals of these points, or of another if they only repeat ensembles at other sizes."""
+    """Propose these points, or a random one if they all repeat ensembles at other sizes."""
     covered = CoveredPoints(run.history)
     new = [point for point in points if point not in covered]
     if points and not new:
@@ -166,7 +170,7 @@ def _without_repeats(
 
 
 def _start_size(run: Run, priors: Priors) -> int:
-    """Space-filling points follow a portfolio, in case its prior is wrong. Slow fits get few."""
+    # Space-filling points follow a portfolio in case its prior is wrong; fewer if fits are slow.
     usual = min(max(len(run.space) + 2, _LEAST_START), 10)
     n_first = priors.n_members + len(run.history.family_defaults)
     if not n_first:
@@ -176,7 +180,7 @@ def _start_size(run: Run, priors: Priors) -> int:
 
 
 def _best_first(run: Run, seen: Observations, surface: Surface) -> np.ndarray:
-    """Rows of codes by their acquisition: random draws, and the tops above the best of those."""
+    """Return rows of codes by falling acquisition: random draws, and maxima near the best."""
     space, leader = run.space, run.history.best_complete
     draws, movable = _draws(run, seen.unit), _movable(space)
     if leader and _has_free_level(run, leader.levels):
@@ -188,13 +192,13 @@ def _best_first(run: Run, seen: Observations, surface: Surface) -> np.ndarray:
     value = surface(imputed(space, unit))
     starts = unit[np.argsort(-value, kind="stable")[:_STARTS]]
     free = ~np.isnan(starts) & movable
-    tops = space.decode(ascend(surface, imputed(space, starts), free).clip(0, 1))
-    value = np.concatenate([surface(imputed(space, space.encode(tops))), value])
-    return np.vstack([tops, codes])[np.argsort(-value, kind="stable")]
+    maxima = space.decode(ascend(surface, imputed(space, starts), free).clip(0, 1))
+    value = np.concatenate([surface(imputed(space, space.encode(maxima))), value])
+    return np.vstack([maxima, codes])[np.argsort(-value, kind="stable")]
 
 
 def _is_testing_guides(run: Run) -> bool:
-    """Whether the two ends of the guides are being scored, to tell which end is the better."""
+    """Return whether the first or last guide is being scored, to learn if higher is better."""
     guides = run.history.guides
     if guides.direction_known or not guides.points:
         return False
@@ -203,9 +207,9 @@ def _is_testing_guides(run: Run) -> bool:
 
 
 def _draws(run: Run, best_first: np.ndarray) -> np.ndarray:
-    """Rows of the unit cube: some anywhere, as many near the best points."""
+    """Draw rows of the unit cube: half of them anywhere, and half near the best points."""
     rng, shape = run.rng, (_DRAWS, len(run.space))
-    # All the members of a front are the best.
+    # Every member of a front counts as a best point.
     n_best = len(run.history.ranking.front)
     ranks = rng.geometric(0.4 / max(n_best / 2, 1), _DRAWS)
     centres = best_first[np.minimum(ranks, len(best_first)) - 1]
@@ -219,7 +223,7 @@ def _draws(run: Run, best_first: np.ndarray) -> np.ndarray:
 
 
 def _is_near_duplicate(space: Space, gp: GP, codes: np.ndarray) -> bool:
-    """Whether a point is so near an earlier one that only noise could tell their scores apart.
+    """Return whether a point is so near an earlier one that only noise separates their scores.
 
     On a flat, noisy surface the acquisition stays highest at the bounds however often they are
     tried, and the search would bounce between them.
@@ -230,14 +234,14 @@ def _is_near_duplicate(space: Space, gp: GP, codes: np.ndarray) -> bool:
 
 
 def _movable(space: Space) -> np.ndarray:
-    """The dimensions that a gradient may move: ordered, and switching no other on or off."""
+    """Return a mask of the dimensions for gradient ascent: ordered, and no other's parent."""
     movable = ~space.nominal
     movable[[parent for dimension in space.dimensions for parent in dimension.needs]] = False
     return movable
 
 
 def _uncertain(run: Run, gp: GP) -> Point | None:
-    """A random point among the tenth with the widest prediction."""
+    """Return a random point among the tenth with the largest predicted standard deviation."""
     codes = run.space.decode(run.rng.random((2 * _DRAWS, len(run.space))))
     order = np.argsort(-gp.predict(imputed(run.space, run.space.encode(codes)))[1], kind="stable")
     run.rng.shuffle(order[: len(order) // 10])

@@ -23,10 +23,10 @@ from foldwise.surrogate.ascent import Surface
 from foldwise.surrogate.gp import GP, Data, PriorMean, fit_theta
 from foldwise.surrogate.warp import Warp, WarpAround
 
-#: The cycle of exploration margins: each one's value without noise between folds, and with much.
+#: The cycle of exploration margins. Each pair is for no noise between folds, and for much noise.
 _MARGINS = ((0.0, 0.15), (0.3, 0.7), (0.1, 0.4))
-#: The reference point lies this share of the front's range beyond its worst values. At a tenth, a
-#: front that starts short hardly grows at its ends.
+#: The hypervolume's reference point lies this share of the front's range beyond its worst values.
+#: At 0.1, a front that starts short hardly grows at its ends.
 REFERENCE_MARGIN = 0.5
 #: An objective's warp is linear over this many ranges of the front.
 LINEAR_RANGES = 3.0
@@ -40,12 +40,12 @@ def plain_surface(
     state: State, run: Run, seen: Observations, priors: Priors, acquisition: Acquisition
 ) -> Surface:
     space, step, warp = run.space, state["step"], Warp(seen.known)
-    data = seen.data(space, warp, priors.mean() if priors.steers(step) else None)
-    gp = fitted(state, data, step)
+    data = seen.data(space, warp, priors.mean() if priors.used_at(step) else None)
+    gp = _fitted_gp(state, data, step)
     best = gp.predict(data.x[:10])[0].max()
-    if len(seen.awaited):
-        best = max(best, gp.predict(imputed(space, seen.awaited))[0].max())
-        gp = gp.fantasize(imputed(space, seen.awaited))
+    if len(seen.pending):
+        best = max(best, gp.predict(imputed(space, seen.pending))[0].max())
+        gp = gp.fantasize(imputed(space, seen.pending))
     target = warp(warp.inverse(best) + acquisition.margin(step))
     target += _exploration_margin(gp, data, step)
 
@@ -53,38 +53,38 @@ def plain_surface(
         return acquisition.utility(mean[0] - target, deviation[0], step)
 
     # Only this acquisition is the logarithm of a gain, which can be divided by a cost.
-    by_cost = priors.costs_count(step) and isinstance(acquisition, ExpectedImprovement)
+    by_cost = priors.uses_costs_at(step) and isinstance(acquisition, ExpectedImprovement)
     return Surface([gp], utility, priors.cost_penalty if by_cost else None)
 
 
 def _exploration_margin(gp: GP, data: Data, step: int) -> float:
-    """How far above the best to aim, in standard deviations of the warped scores.
+    """Return how far above the best score to aim, in standard deviations of the warped scores.
 
-    Aiming at the best itself polishes the first good region for ever, so the aim goes round a
-    cycle. Noise between folds raises it further: under racing a poor point costs one fold, while a
-    near tie with the leader costs every fold and gains nothing.
+    A margin of 0 would refine the first good region for ever, so the margin follows a cycle. Noise
+    between folds raises it further: under racing a poor point costs one fold, while a near tie with
+    the leader costs every fold and gains nothing.
     """
     fold_noise = (gp.extra_noise * data.noise_scale.mean()) ** 0.5
     without_noise, with_full_noise = _MARGINS[step % len(_MARGINS)]
     return max(without_noise, with_full_noise * min(1, 4 * fold_noise))
 
 
-def fitted(memory: State, data: Data, step: int) -> GP:
-    """Its hyperparameters stay in `memory` until a tenth of the data is new."""
-    theta = memory.get("theta")
-    if theta is None or step - memory["fitted_at"] >= len(data.y) / 10:
+def _fitted_gp(cache: State, data: Data, step: int) -> GP:
+    """Return a GP. Its hyperparameters are reused from `cache` until 10% of the data is new."""
+    theta = cache.get("theta")
+    if theta is None or step - cache["fitted_at"] >= len(data.y) / 10:
         start = None if theta is None or len(data.y) < 30 else np.array(theta)
         theta = fit_theta(data, start, 15 if start is None else 10).tolist()
-        memory.update(theta=theta, fitted_at=step)
+        cache.update(theta=theta, fitted_at=step)
     return GP(data, np.array(theta))
 
 
 def outcome_surface(
     state: State, run: Run, seen: Observations, acquisition: Acquisition
 ) -> Surface:
-    """The log of the objectives' acquisition, plus that of the probability of meeting each limit.
+    """Return the objectives' log acquisition plus the log probability of meeting each limit.
 
-    Until some candidate seems to meet the limits, it is that probability alone.
+    Until some candidate seems to meet the limits, the objectives are left out.
     """
     builder, goal = _Terms(state, run, seen), run.history.goal
     terms = builder.limits()
@@ -107,20 +107,20 @@ def outcome_surface(
 
 
 class _Terms:
-    """Each has its surrogates, and a logarithm that depends on their predictions."""
+    """Builds the terms of `outcome_surface`: each has GPs, and a log utility of their outputs."""
 
     def __init__(self, state: State, run: Run, seen: Observations) -> None:
         self._run, self._seen, self._goal = run, seen, run.history.goal
-        self._step, self._memories = state["step"], state.setdefault("surrogates", {})
-        self._x, self._awaited = imputed(run.space, seen.unit), imputed(run.space, seen.awaited)
+        self._step, self._caches = state["step"], state.setdefault("surrogates", {})
+        self._x, self._pending = imputed(run.space, seen.unit), imputed(run.space, seen.pending)
         self._objectives = seen.outcomes[:, : len(self._goal.objectives)]
         self.is_feasible = np.isfinite(seen.outcomes).all(axis=1)
         self.is_feasible &= self._goal.shortfall(seen.outcomes) == 0
-        #: Whether each awaited point is expected to meet the limits.
-        self._awaited_is_feasible = np.ones(len(self._awaited), dtype=bool)
+        #: Whether each pending point is expected to meet the limits.
+        self._pending_is_feasible = np.ones(len(self._pending), dtype=bool)
 
     def _surrogate(self, name: str, scores: np.ndarray, warp: Callable) -> tuple[GP, np.ndarray]:
-        """With the warped scores of the feasible points, and those expected of the awaited ones."""
+        """Return a GP, and the warped scores of the feasible points (predicted if pending)."""
         is_known, has_failed = np.isfinite(scores), scores == -np.inf
         y = np.zeros(len(scores))
         y[is_known] = warp(scores[is_known])
@@ -128,12 +128,12 @@ class _Terms:
         rows, nominal = is_known | has_failed, self._run.space.nominal
         noise_scale = self._seen.noise_scale[rows]
         data = Data(self._x[rows], y[rows], nominal, noise_scale, prior_mean=_trend(nominal))
-        gp = fitted(self._memories.setdefault(name, {}), data, self._step)
+        gp = _fitted_gp(self._caches.setdefault(name, {}), data, self._step)
         means = y[self.is_feasible]
-        if not len(self._awaited):
+        if not len(self._pending):
             return gp, means
-        expected = gp.predict(self._awaited)[0][self._awaited_is_feasible]
-        return gp.fantasize(self._awaited), np.append(means, expected)
+        expected = gp.predict(self._pending)[0][self._pending_is_feasible]
+        return gp.fantasize(self._pending), np.append(means, expected)
 
     def limits(self) -> list[Term]:
         columns = self._seen.outcomes.T[len(self._goal.objectives) :]
@@ -143,7 +143,7 @@ class _Terms:
             if len(known := scores[np.isfinite(scores)]):
                 warp = WarpAround(known, floor, float(np.median(np.abs(known - floor))))
                 gp, _ = self._surrogate(str(limit), scores, warp)
-                self._awaited_is_feasible &= gp.predict(self._awaited)[0] >= warp(floor)
+                self._pending_is_feasible &= gp.predict(self._pending)[0] >= warp(floor)
                 terms.append(self._above(gp, float(warp(floor)), ProbabilityOfImprovement()))
         return terms
 
@@ -164,7 +164,7 @@ class _Terms:
         return self._above(gp, float(means.max() + trade_off), acquisition)
 
     def _bests_and_ranges(self) -> tuple[np.ndarray, np.ndarray]:
-        """Of the front. Where it has no range yet, that of the better half of all scores."""
+        """Return the front's best values and ranges. A range of 0 falls back to best - median."""
         feasible = self._objectives[self.is_feasible]
         front = feasible[front_of(feasible)]
         known = self._objectives[np.isfinite(self._objectives).all(axis=1)]
@@ -194,7 +194,7 @@ class _Terms:
         return gps, utility
 
     def many_objectives(self, acquisition: Acquisition) -> Term:
-        """ParEGO: one score, from weights that are drawn anew for each proposal."""
+        """Return ParEGO's term: one score, from weights that are drawn anew for each proposal."""
         bests, ranges = self._bests_and_ranges()
         weights = self._run.rng.dirichlet(np.ones(len(bests)))
         scores = chebyshev((self._objectives - bests) / ranges, weights)
@@ -203,10 +203,10 @@ class _Terms:
 
 
 def _trend(nominal: np.ndarray) -> PriorMean | None:
-    """A slope along each param, and one curvature.
+    """Return a prior mean with a slope along each ordered param, and one shared curvature.
 
     A size, a time or a recall mostly rises or falls along a param. So unlike a single score, an
-    outcome is not expected to have its top in the middle.
+    outcome is not expected to peak in the middle of a range.
     """
     if not (n := int((~nominal).sum())):
         return None
