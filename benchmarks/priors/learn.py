@@ -96,19 +96,20 @@ def tables(name, ceiling):
 
 
 def learn(sources, degrees):
-    """One prior. The last of its traits is the turn: see `foldwise.surrogate.prior`."""
+    """One prior. The last of its traits is the offset of the best number of rounds."""
     bases = [polynomials(table.unit, degrees) for table in sources]
 
     def regress(traits, responses):
         observed = [model.Observed(*each) for each in zip(traits, bases, responses, strict=True)]
         return model.fit(observed, degrees)
 
-    log_size, turns = np.zeros(len(degrees)), np.zeros(len(sources))
+    log_size, offsets = np.zeros(len(degrees)), np.zeros(len(sources))
     if sources[0].best_sizes is not None:
         log_sizes = [np.log(table.best_sizes) for table in sources]
         log_size = regress(np.ones((len(sources), 1)), log_sizes).mean[0]
-        turns = np.array([np.mean(y - b @ log_size) for y, b in zip(log_sizes, bases, strict=True)])
-    traits = np.column_stack([[table.traits for table in sources], turns])
+        pairs = zip(log_sizes, bases, strict=True)
+        offsets = np.array([np.mean(y - basis @ log_size) for y, basis in pairs])
+    traits = np.column_stack([[table.traits for table in sources], offsets])
     score = regress(traits, [-np.log(table.gaps + FLOOR) for table in sources])
     log_cost = regress(traits, [np.log(table.seconds) for table in sources]).mean
     # Only differences between settings matter, so the constant terms are left out.

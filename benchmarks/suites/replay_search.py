@@ -2,7 +2,7 @@
 
 Each table gets a prior that was learnt without it. An emulator is a smooth fit to that table's own
 recorded losses, best sizes and seconds, with noise for each fold. Each of `--changes`, such
-as `strategies.priors.WEIGHT=1`, gives one more row with that constant changed. A name from
+as `strategies.bayes.priors.WEIGHT=1`, gives one more row with that constant changed. A name from
 `tuners/without.py`, such as `TARGET`, takes that mechanism away.
 """
 
@@ -20,7 +20,7 @@ from benchmarks.tuners import without
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.core.problem import Problem
-from foldwise.estimator.pipeline.samples import Samples
+from foldwise.estimator.pipeline.samples import SampleModels
 from foldwise.estimator.setup import priors as placing
 from foldwise.levels import Rounds
 from foldwise.models.priors import position
@@ -103,7 +103,7 @@ def cases(name):
             kind = FAMILIES[name].classifier if source.has_classes else FAMILIES[name].regressor
             X, y = np.empty((1, learn.n_columns(table.name))), np.array([-1.0, 1.0])
             with mock.patch.object(placing, "learnt", lambda name, data=data: data):
-                prior = placing.priors_for(space, Samples(kind(), space), X, y, source.rows)
+                prior = placing.priors_for(space, SampleModels(kind(), space), X, y, source.rows)
             if source.rows >= LEAST_ROWS:
                 found.append((Emulator(name, table, *functions[i]), prior))
     return found

@@ -80,7 +80,7 @@ class Results:
     def __len__(self) -> int:
         # Rows are slow to build, and in a simple search their number is the number of levels.
         view = self._view
-        return len(self.rows) if view.has_many_levels or view.baseline else view.n_levels
+        return len(self.rows) if view.has_range_levels or view.baseline else view.n_levels
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_known_view": self.record.view, "_snapshot": None}

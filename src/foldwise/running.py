@@ -55,7 +55,7 @@ def results_on_errors(results: Callable[[], Results]) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def finished_search(
+def run_search(
     problem: Problem,
     space: Space,
     options: Options,
@@ -102,7 +102,7 @@ def interruption(results: Results) -> KeyboardInterrupt:
     return error
 
 
-def review(results: Results, options: Options) -> None:
+def raise_or_warn(results: Results, options: Options) -> None:
     """Raise or warn about a finished search: a Ctrl-C, no winner, failed fits or a fallback."""
     if results.stop_reason == "interrupted":
         if options.on_interrupt == "raise":

@@ -268,7 +268,7 @@ time.sleep(3600)
 def test_a_lock_dies_with_its_owner_and_a_half_done_candidate_is_completed(tmp_path, monkeypatch):
     options = {"folds": 3, "racing": None, "store": tmp_path / "s.db", "name": "a"}
     options["direction"] = "maximize"
-    monkeypatch.setattr("foldwise.store.store.TURN_PATIENCE", 0.05)
+    monkeypatch.setattr("foldwise.store.store.QUEUE_TIMEOUT", 0.05)
     with python(HOLDER, options["store"], stdout=subprocess.PIPE) as owner:
         try:
             assert int(owner.stdout.readline()) == 1

@@ -119,7 +119,7 @@ def test_a_busy_search_is_waited_for_but_not_for_ever(store, monkeypatch):
         time.sleep(0.2)
         tuner.ask()
     waiting.join()
-    monkeypatch.setattr("foldwise.store.store.TURN_PATIENCE", 0.05)
+    monkeypatch.setattr("foldwise.store.store.QUEUE_TIMEOUT", 0.05)
     with queue(store):
         (waiting := threading.Thread(target=take_a_turn)).start()
         waiting.join()
@@ -324,7 +324,7 @@ def test_a_candidate_gets_no_new_fold_while_one_of_its_two_failures_stands():
 
 def test_a_commit_that_a_reader_blocks_loses_no_result_of_another_search(store, monkeypatch):
     monkeypatch.setattr("foldwise.store.database.is_local", lambda path: False)
-    monkeypatch.setattr("foldwise.store.store._COMMIT_PATIENCE", 0.05)
+    monkeypatch.setattr("foldwise.store.store._COMMIT_TIMEOUT", 0.05)
     with queue(store) as tuner:
         tuner.add({"x": 0.9}, 9.0)
     with queue(store) as first, queue(store, {"x": fw.Real(0, 2)}) as second:

@@ -153,7 +153,7 @@ def test_other_strategies_get_smaller_sizes_free_within_the_constraint(strategy)
 def test_free_sizes_do_not_flood_the_surrogate():
     space = {"n_estimators": fw.Int(2, 60), "learning_rate": fw.Real(0.05, 1)}
     results = fw.SearchCV(make("lightgbm.LGBMRegressor"), space, n_iter=8, cv=3).fit(X, y).results_
-    seen = fw.strategies.observations.Observations.of(results.record.view)
+    seen = fw.strategies.bayes.observations.Observations.of(results.record.view)
     assert len(seen.scores) == 8 and results.record.view.n_levels > 16
 
 

@@ -36,7 +36,7 @@ def made(rule, table, dropped=()):
                 )
                 view.apply(events.result_of(task, id, fold, outcome, 0.0, False))
                 view.apply(events.Used(task))
-        if finished := view.finish_of(view.candidates[id]):
+        if finished := view.finished_event(view.candidates[id]):
             view.apply(finished)
     for id in dropped:
         view.apply(Dropped(id))

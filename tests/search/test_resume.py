@@ -195,7 +195,7 @@ def test_initial_is_checked_too(form, store):
     first = fw.minimize(objective, LINE, n_iter=8, store=store)
     initial = {"results": first, "path": store, "loaded": fw.load(store, id=1)}[form]
     objective.target = 5
-    with pytest.warns(fw.FoldwiseWarning, match="scores in initial only guide.*now scores"):
+    with pytest.warns(fw.FoldwiseWarning, match="scores in initial suggest points.*now scores"):
         results = fw.minimize(objective, LINE, n_iter=2, initial=initial)
     assert results.best_score == objective(results.best_params) and len(results) == 3
     assert len(fw.minimize(objective, LINE, n_iter=2, initial=initial, resume="trust")) == 10
@@ -262,7 +262,7 @@ def test_the_outer_folds_of_nested_cross_validation_do_not_guide_each_other(how,
 def test_a_table_that_has_grown_is_guided(grown, store):
     search = fw.SearchCV(SVC(), n_iter=3, cv=2, store=store)
     before = search.fit(X, y).best_params_
-    with pytest.warns(fw.FoldwiseWarning, match="the data X.* changed.*only guide"):
+    with pytest.warns(fw.FoldwiseWarning, match="the data X.* changed.*cannot win"):
         assert search.fit(*grown).cv_results_["params"][0] == before
 
 

@@ -80,7 +80,7 @@ def test_a_search_of_format_2_resumes_to_the_table_of_one_that_was_never_stopped
 def test_a_function_of_format_2_resumes_only_if_its_old_fingerprint_agrees(tmp_path):
     store = shutil.copy(STORES / "format2_function.db", tmp_path / "s.db")
     before, objective = fw.load(store), Calls(loss)
-    with pytest.warns(fw.FoldwiseWarning, match="its code or data changed.*only guide"):
+    with pytest.warns(fw.FoldwiseWarning, match="its code or data changed.*cannot win"):
         assert bowl_search(lambda params: loss(params) + (params["x"] > 9), store, 8).id == 2
     results = bowl_search(objective, store, 8)
     assert (results.id, len(objective.calls)) == (1, 1 + 8 - before.n_fits)

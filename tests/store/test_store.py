@@ -162,7 +162,7 @@ def test_each_result_is_committed_and_other_searches_can_write(path, monkeypatch
 
 def test_a_reader_that_holds_the_file_cannot_break_the_run(path, monkeypatch):
     monkeypatch.setattr(database, "is_local", lambda path: False)
-    monkeypatch.setattr("foldwise.store.store._COMMIT_PATIENCE", 0.01)
+    monkeypatch.setattr("foldwise.store.store._COMMIT_TIMEOUT", 0.01)
     with fw.Tuner(MIXED, direction="maximize", store=path, name="a") as tuner:
         with contextlib.closing(sqlite3.connect(path)) as reader:
             reader.execute("BEGIN")
@@ -350,7 +350,7 @@ search(on_result=on_result)
 def test_a_backup_from_a_callback_costs_neither_results_nor_the_lock(
     path, tmp_path_factory, monkeypatch
 ):
-    monkeypatch.setattr("foldwise.store.store.TURN_PATIENCE", 0.05)
+    monkeypatch.setattr("foldwise.store.store.QUEUE_TIMEOUT", 0.05)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     process = python(BACKED_UP, path, tmp_path_factory.mktemp("backup") / "copy", **pipes)
     process.stdout.readline()

@@ -20,7 +20,7 @@ from benchmarks.priors import learn
 from benchmarks.priors.families import FAMILIES
 from benchmarks.priors.tables import SOURCES
 from benchmarks.tuners import without
-from foldwise.estimator.pipeline.samples import Samples
+from foldwise.estimator.pipeline.samples import SampleModels
 from foldwise.estimator.setup.priors import priors_for
 from foldwise.models.priors import learnt
 from foldwise.strategies.bayes.observations import imputed
@@ -34,7 +34,9 @@ SVM = make_pipeline(StandardScaler(), SVC())
 
 def placed(model, space, X=X, y=y):
     space = fw.Space(space)
-    return space, [Prior(data) for data in priors_for(space, Samples(model, space), X, y, 5000)]
+    return space, [
+        Prior(data) for data in priors_for(space, SampleModels(model, space), X, y, 5000)
+    ]
 
 
 def score_at(model, space, params, **data):

@@ -48,7 +48,7 @@ def rivals(view: View) -> list[int]:
     return snapshot.candidates_of(np.flatnonzero(within_reach(snapshot, 0.0)).tolist())
 
 
-def units_of(truth: Arrays, splits: Splits) -> np.ndarray:
+def resampling_units(truth: Arrays, splits: Splits) -> np.ndarray:
     """Return the index of each row's resampling unit: its group, or else the row itself."""
     labels = truth["groups"].ravel() if "groups" in truth else np.arange(len(truth["y"]))
     scored = np.unique(labels[np.concatenate([test for _, test in splits])])
@@ -67,7 +67,7 @@ def corrected(
 
     `snapshot` must have no `rivals` left, and `best_score` is from before they were finished.
     """
-    units, rng = units_of(truth, splits), np.random.default_rng(0)
+    units, rng = resampling_units(truth, splits), np.random.default_rng(0)
     complete = np.flatnonzero(snapshot.can_win).tolist()
     n_units, batches = units.max() + 1, []
     size = max(_BATCH // len(units), 10)

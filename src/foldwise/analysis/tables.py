@@ -141,7 +141,7 @@ def located(folder: str, store: Path | None) -> Path:
     return next(filter(Path.exists, (each.joinpath(*path.parts[-2:]) for each in roots)), path)
 
 
-def truth_of(problem: Problem) -> Arrays:
+def saved_targets(problem: Problem) -> Arrays:
     """Return the labels, groups and weights that were saved with the predictions."""
     if not problem.truth:
         raise ValueError(
@@ -151,7 +151,7 @@ def truth_of(problem: Problem) -> Arrays:
 
 
 def prediction_table(problem: Problem, rows: Mapping[int, Row]) -> pd.DataFrame:
-    truth, splits = truth_of(problem), problem.splits
+    truth, splits = saved_targets(problem), problem.splits
     assert splits is not None
     frames = []
     for number, row in rows.items():

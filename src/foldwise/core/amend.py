@@ -29,7 +29,7 @@ class Told:
     is_filed: bool = True
 
 
-def hearing(view: View, search: int, told: Told, first_folds: int) -> list[Event]:
+def events_for_told(view: View, search: int, told: Told, first_folds: int) -> list[Event]:
     """Return the events that apply a shared result to the search with this id, often none."""
     result, output = told.result, _output_for(view, told.result)
     if told.owner == search:

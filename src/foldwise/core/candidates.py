@@ -109,7 +109,7 @@ class Candidate:
         Of levels that cover a whole range, only the best, complete and failed ones get a row.
         """
         places = range(len(self.levels.values))
-        if not self.levels.cover_range:
+        if not self.levels.spans_range:
             return list(places), places[-1]
         values: dict[int, list[float]] = {}
         for fit in self.fits:

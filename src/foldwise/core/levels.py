@@ -126,7 +126,7 @@ class Levels:
         return candidate.live_levels, None
 
     @property
-    def cover_range(self) -> bool:
+    def spans_range(self) -> bool:
         """Whether the levels span the param's whole range, so that no other value needs a fit."""
         return False
 

@@ -25,7 +25,7 @@ class Task:
     #: Whether it repeats a stored fit, to check that the problem is unchanged.
     is_check: bool = False
     #: Whether the levels are scored during the fit, as a validation curve.
-    is_curve: bool = False
+    scores_during_fit: bool = False
     stop_rule: StopRule | None = None
     #: The seconds after which the fit is stopped.
     time_limit: float | None = None

@@ -60,7 +60,7 @@ class View:
         #: The candidates that have failed, and the number of levels over all candidates.
         self.failed: set[int] = set()
         self.n_levels = 0
-        self.has_many_levels = False
+        self.has_range_levels = False
         #: For each candidate, the first training curve that was used, with its fold.
         self.first_curves: dict[int, tuple[int, TrainingCurve]] = {}
         #: The latest iteration, and the last one before the present budget began.
@@ -168,7 +168,7 @@ class View:
     def baseline_scores(self) -> dict[int, LevelScore]:
         return {fold: score for fold, (_, score) in self.baseline_results().items()}
 
-    def finish_of(self, candidate: Candidate) -> events.Finished | None:
+    def finished_event(self, candidate: Candidate) -> events.Finished | None:
         """Return the `Finished` event that is due, if a candidate has just completed or failed."""
         if candidate.status in ("complete", "failed"):
             return None
@@ -275,7 +275,7 @@ class View:
         for level in range(n_levels):
             self._by_key[self.space.key(self.point_at(candidate, level))] = candidate
         self.n_levels += n_levels
-        self.has_many_levels |= event.levels.cover_range
+        self.has_range_levels |= event.levels.spans_range
         if not event.levels.can_win:
             self.provisional = event.levels
         self.iteration = max(self.iteration, event.iteration)

@@ -11,7 +11,7 @@ from foldwise.core.events import BaselineSet
 from foldwise.core.levels import LevelContext
 from foldwise.errors import warn
 from foldwise.estimator.pipeline import steps
-from foldwise.estimator.pipeline.samples import Sample, Samples
+from foldwise.estimator.pipeline.samples import Sample, SampleModels
 from foldwise.estimator.pipeline.wrappers import is_on_probabilities
 from foldwise.estimator.setup.levels import ModelLevels
 from foldwise.levels import Thresholds
@@ -97,7 +97,7 @@ def baseline_point(
     return None
 
 
-def family_defaults(estimator: Any, space: Space, samples: Samples) -> list[Point]:
+def family_defaults(estimator: Any, space: Space, samples: SampleModels) -> list[Point]:
     """Return, for each of several models that has no prior, the point nearest to its own params."""
     families: dict[tuple[Any, ...], Sample] = {}
     for sample in (sample for sample in samples.all if sample.error is None):

@@ -24,7 +24,7 @@ from foldwise.estimator.data.folds import is_single_target, n_rows, take, take_p
 from foldwise.estimator.fitting.evaluator import FoldEvaluator
 from foldwise.estimator.pipeline import wrappers
 from foldwise.estimator.pipeline.cloning import clone
-from foldwise.estimator.pipeline.samples import Samples
+from foldwise.estimator.pipeline.samples import SampleModels
 from foldwise.estimator.pipeline.steps import threshold_wrapper
 from foldwise.estimator.refit import refit
 from foldwise.estimator.scoring.outputs import all_predictions, offset_keyword
@@ -36,7 +36,7 @@ from foldwise.space.values import native
 _TIMED_ROWS, _CHECKED_ROWS = 1000, 200
 
 
-def obstacle_to_blend(samples: Samples, y: Any, keywords: dict[str, Any]) -> str | None:
+def obstacle_to_blend(samples: SampleModels, y: Any, keywords: dict[str, Any]) -> str | None:
     """Warn and return the reason if the models' predictions cannot be averaged; else None."""
     if not is_single_target(y):
         reason = "a mix needs one target, y, for each row"

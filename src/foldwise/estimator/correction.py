@@ -6,7 +6,7 @@ from sklearn.base import is_classifier
 
 from foldwise.analysis import bootstrap
 from foldwise.analysis.metrics import METRICS
-from foldwise.analysis.tables import truth_of
+from foldwise.analysis.tables import saved_targets
 from foldwise.estimator.setup.plan import Job
 from foldwise.results import Results
 from foldwise.running import interruption
@@ -20,7 +20,7 @@ def correct(search: Any, results: Results, job: Job | None) -> bootstrap.Correct
     problem, snapshot = results.record.problem, results.snapshot
     if not problem.goal.is_plain or problem.goal.sign < 0:
         raise ValueError(f"corrected_score is for one score, maximised with no limits. {_INSTEAD}")
-    truth, splits, best_score = truth_of(problem), problem.splits, results.best_score
+    truth, splits, best_score = saved_targets(problem), problem.splits, results.best_score
     assert splits is not None
     metric = _metric(search, results)
     if "y" not in truth or truth["y"].size != len(truth["y"]):
@@ -38,7 +38,7 @@ def correct(search: Any, results: Results, job: Job | None) -> bootstrap.Correct
             f"corrected_score is for the best candidate by {results.metric}, and refit chose in "
             f"another way. {_INSTEAD}"
         )
-    bootstrap.units_of(truth, splits)
+    bootstrap.resampling_units(truth, splits)
     if bootstrap.rivals(results.record.view):
         if job is None:
             raise ValueError(

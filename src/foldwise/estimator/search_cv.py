@@ -33,7 +33,7 @@ from foldwise.estimator.data.queries import default_scoring, queries_of
 from foldwise.estimator.delegating import Delegating
 from foldwise.estimator.fitting.evaluator import FoldEvaluator
 from foldwise.estimator.pipeline.cloning import clone, cloneable
-from foldwise.estimator.pipeline.samples import Samples
+from foldwise.estimator.pipeline.samples import SampleModels
 from foldwise.estimator.refit import refit, winner_index
 from foldwise.estimator.scoring import scorers
 from foldwise.estimator.scoring.outputs import offset_keyword, split_off_offset, with_offset
@@ -46,7 +46,7 @@ from foldwise.estimator.setup.levels import ModelLevels
 from foldwise.estimator.setup.plan import Job, plan_for
 from foldwise.estimator.setup.undefined_metric import default_metric, undefined_fold
 from foldwise.results import Results
-from foldwise.running import results_on_errors, review
+from foldwise.running import raise_or_warn, results_on_errors
 from foldwise.search.options import (
     Callback,
     Limits,
@@ -344,7 +344,7 @@ class SearchCV(Delegating):
             self._offset_name = next(filter(None, names), None)
             self._set_results(search, scoring, levels)
             with results_on_errors(lambda: self.results_):
-                review(self.results_, options)
+                raise_or_warn(self.results_, options)
                 if self.refit and self.results_.has_winner:
                     with without_autolog():
                         self._refit(search, levels, blender, obstacle)
@@ -390,10 +390,10 @@ class SearchCV(Delegating):
         if self.early_stopping_rounds is not None:
             checks.whole("early_stopping_rounds", self.early_stopping_rounds)
 
-    def _checked_space(self, options: Options, table: Table) -> tuple[Space, Samples]:
+    def _checked_space(self, options: Options, table: Table) -> tuple[Space, SampleModels]:
         default = default_space_for_stopping if self.early_stopping_rounds else default_ranges
         space = as_space(default(self.estimator, table) if self.space is None else self.space)
-        samples = Samples(self.estimator, space)
+        samples = SampleModels(self.estimator, space)
         preflight.check_names(self.estimator, samples)
         if self.early_stopping_rounds:
             preflight.check_can_stop(samples)
@@ -405,7 +405,7 @@ class SearchCV(Delegating):
         self,
         goal: Goal,
         scoring: Scoring,
-        samples: Samples,
+        samples: SampleModels,
         y: Any,
         routed: routing.Routed,
         splits: Splits,

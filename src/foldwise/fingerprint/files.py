@@ -47,7 +47,7 @@ def stamp(path: str, kind: str) -> str | None:
     return f"content:{_digest(data)}"
 
 
-def restamped(stamps: Mapping[str, str]) -> dict[str, str | None]:
+def current_stamps(stamps: Mapping[str, str]) -> dict[str, str | None]:
     """Return the current stamp of each path, of the same kind as its old stamp."""
     return {path: stamp(path, old.partition(":")[0]) for path, old in stamps.items()}
 

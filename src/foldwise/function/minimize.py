@@ -23,7 +23,7 @@ from foldwise.fingerprint.naming import named_parts
 from foldwise.function.trial import Trial, folder_of, output_of
 from foldwise.function.tuner import function_problem
 from foldwise.results import Results
-from foldwise.running import finished_search, review
+from foldwise.running import raise_or_warn, run_search
 from foldwise.search.options import (
     Callback,
     Limits,
@@ -239,9 +239,9 @@ def _search(
     plan = Plan(
         has_trials=has_trials, identity=lambda: [identity()], outputs=(root,) if root else ()
     )
-    with finished_search(problem, space, options, plan, lambda _: evaluator, identify) as search:
+    with run_search(problem, space, options, plan, lambda _: evaluator, identify) as search:
         results = Results(search.record)
-    review(results, options)
+    raise_or_warn(results, options)
     return results
 
 

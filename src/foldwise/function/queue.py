@@ -30,9 +30,9 @@ class Queue:
         assert record.id is not None
         for number, told in self._store.told_since(record):
             record.checkpoint.n_told = number
-            if new := amend.hearing(self._view, record.id, told, search.first_folds):
+            if new := amend.events_for_told(self._view, record.id, told, search.first_folds):
                 is_in_turn = told.owner == record.id and told.replaces is None
-                search.record_events(new, out_of_turn=not is_in_turn)
+                search.record_events(new, use_at_once=not is_in_turn)
 
     def tell(self, id: int, output: TaskOutput, seconds: float, overwrite: bool) -> None:
         search = self._search
@@ -41,7 +41,7 @@ class Queue:
         elif overwrite and (fit := search.fit_of(id)).result is not None:
             self._correct(fit, search.checked(output))
         elif not search.retry(id, output):
-            self._record([search.result_of(id, output, seconds)], out_of_turn=False)
+            self._record([search.result_of(id, output, seconds)], use_at_once=False)
 
     def add(self, point: Point, outputs: dict[int, TaskOutput], overwrite: bool) -> None:
         search, view, known = self._search, self._view, self._view.find(point)
@@ -55,7 +55,7 @@ class Queue:
         for fold, fit in fits.items():
             if fit.result is None:
                 result = search.result_of(search.first_id + fit.id, outputs[fold], math.nan)
-                self._record([result], out_of_turn=False)
+                self._record([result], use_at_once=False)
             else:
                 self._correct(fit, outputs[fold])
         if new := {fold: output for fold, output in outputs.items() if fold not in fits}:
@@ -67,7 +67,7 @@ class Queue:
     def _record(
         self,
         new: list[events.Event],
-        out_of_turn: bool = True,
+        use_at_once: bool = True,
         replaces: events.Result | None = None,
         point: Point | None = None,
     ) -> None:
@@ -77,7 +77,7 @@ class Queue:
             if self._store is not None and record.id is not None:
                 params = _params(view, point or view.candidates[result.candidate].point)
                 self._store.share_at_next_commit(Told(params, result, record.id, replaces))
-        self._search.record_events(new, out_of_turn)
+        self._search.record_events(new, use_at_once)
 
     def _tell_other_search(self, id: int, output: TaskOutput, overwrite: bool) -> None:
         (place, number), own, store = divmod(id, IDS_PER_SEARCH), self._search.record, self._store

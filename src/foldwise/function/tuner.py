@@ -230,7 +230,9 @@ class Tuner:
         search = self._search
         if not isinstance(task, Task):
             id = checks.whole("task, unless a Task,", task, 0)
-            return search.first_id + id if search.store and search.store.is_own_task(id) else id
+            return (
+                search.first_id + id if search.store and search.store.is_legacy_task_id(id) else id
+            )
         if 0 <= (number := task.id - search.first_id) < len(search.view.fits):
             fit = search.view.fits[number]
             own = self._space.params(search.view.candidates[fit.candidate].point)

@@ -23,7 +23,7 @@ _SIZE_RATIO, _MOST_SIZES = 1.25, 22
 
 class Rounds(Shared):
     scored_during_fit = True
-    cover_range = True
+    spans_range = True
     #: A later fit scores this many sizes above the best so far (after one fold, and after more),
     #: and this many below it.
     n_above_after_one_fold, n_above, n_below = 2, 1, 3

@@ -25,12 +25,12 @@ class Thresholds(Shared):
     most = math.inf
 
     @property
-    def cover_range(self) -> bool:
+    def spans_range(self) -> bool:
         return not self.required and len(self.values) > 1
 
     @property
     def covered(self) -> dict[str, float]:
-        return self.params_at(math.inf) if self.cover_range else {}
+        return self.params_at(math.inf) if self.spans_range else {}
 
     def is_level(self, value: Any) -> bool:
         return is_number(value)

@@ -56,7 +56,7 @@ class Chooser:
         self._checkpoint.blocked = False
         self._record(events.Used(fit.id))
         candidate = self._view.candidates[fit.candidate]
-        if finished := self._view.finish_of(candidate):
+        if finished := self._view.finished_event(candidate):
             self._record(finished)
         elif candidate.pruned_fit and candidate.status == "pending":
             self._record(events.Dropped(candidate.id))

@@ -16,7 +16,7 @@ from foldwise.search.options import Options
 from foldwise.search.plan import Plan
 from foldwise.space import Point, as_point
 from foldwise.strategies import Bayes, Proposal, Run
-from foldwise.strategies.bayes.levels import growth
+from foldwise.strategies.bayes.levels import propose_successor
 
 #: After this many useless proposals in a row, a point is drawn at random instead.
 _MOST_REPEATS = 1000
@@ -110,7 +110,9 @@ class Proposer:
 
     def leaders_successor(self) -> Proposed | Reopened | None:
         """Return the event for the successor of a leader that cannot win, even beyond `n_iter`."""
-        if (proposal := growth(self._checkpoint.strategy_state, self.run, at_once=True)) is None:
+        if (
+            proposal := propose_successor(self._checkpoint.strategy_state, self.run, at_once=True)
+        ) is None:
             return None
         # The counter advances as if the strategy had proposed this point, so that a continued
         # search draws the same random numbers as an uninterrupted one.

@@ -183,10 +183,10 @@ class Search:
         are_scored = (isinstance(fit.result, events.Scored) for fit in self.view.fits)
         return isinstance(error, NotAScore) and not any(are_scored)
 
-    def record_events(self, new: Sequence[Event], out_of_turn: bool = False) -> None:
+    def record_events(self, new: Sequence[Event], use_at_once: bool = False) -> None:
         """Apply events that come from outside the search, commit them, and act on them.
 
-        Results that come `out_of_turn` have no place in the order of tasks, and are used at once.
+        Results that come `use_at_once` have no place in the order of tasks, and are used at once.
         """
         view = self.view
         with self._change():
@@ -195,7 +195,7 @@ class Search:
             for event in new:
                 view.apply(event)
             for event in new:
-                if out_of_turn and isinstance(event, events.Result):
+                if use_at_once and isinstance(event, events.Result):
                     self.chooser.use(view.fits[event.task])
         self._to_reissue = [id for id in self._to_reissue if view.fits[id].result is None]
         self.save()
@@ -321,7 +321,7 @@ class Search:
             params,
             fit.fold,
             fit.levels,
-            is_curve=candidate.levels.scored_during_fit,
+            scores_during_fit=candidate.levels.scored_during_fit,
             stop_rule=fit.stop_rule,
             candidate=candidate.id,
             reporter=Reporter(fit.stop_rule, self.view.goal.signs),

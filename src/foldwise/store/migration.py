@@ -191,7 +191,7 @@ def _result(old: _Output) -> TaskOutput:
 
 def _set_statuses(view: View, candidates: list[_Candidate], progress: dict[str, Any]) -> None:
     for candidate, old in zip(view.candidates, candidates, strict=True):
-        if finished := view.finish_of(candidate):
+        if finished := view.finished_event(candidate):
             view.apply(finished)
         elif old.status != "pending":
             view.apply(events.Dropped(candidate.id))

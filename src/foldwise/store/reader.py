@@ -109,7 +109,7 @@ class Reader:
         record = self._read_as_saved(header, space)
         with database.decoding(self.path):
             for _, told in self._told_since(record):
-                new = amend.hearing(record.view, header.id, told, record.view.n_folds)
+                new = amend.events_for_told(record.view, header.id, told, record.view.n_folds)
                 # A search takes over the candidates of later searches only when it runs again.
                 is_later = told.owner > header.id and any(isinstance(e, Issued) for e in new)
                 for event in () if is_later else new:

@@ -26,9 +26,9 @@ from foldwise.store.reader import Present, Reader
 #: Seconds between flushes of the write-ahead log. A power cut may lose what is not yet flushed.
 _FLUSH_INTERVAL = 5.0
 #: Seconds that a commit waits for a locked file, before the search goes on and commits later.
-_COMMIT_PATIENCE = 10.0
+_COMMIT_TIMEOUT = 10.0
 #: Seconds that a process waits for any one other process to release a search.
-TURN_PATIENCE = 10.0
+QUEUE_TIMEOUT = 10.0
 #: A separate generator, so that waiting does not advance the user's own `random`.
 _JITTER = random.SystemRandom()
 _CLOSED_IF_REOPENED = weakref.WeakValueDictionary[tuple[object, ...], "Store"]()
@@ -61,7 +61,7 @@ class Store(Reader):
             self._n_indexed = len(record.view.index["event_owners"])
         return record
 
-    def is_own_task(self, id: int) -> bool:
+    def is_legacy_task_id(self, id: int) -> bool:
         """Return whether the claimed search issued this id back when ids were not unique."""
         return id < self._ancestry.n_old_tasks
 
@@ -79,7 +79,7 @@ class Store(Reader):
                     return
                 turn = self._db.execute("SELECT last_run FROM searches WHERE id = ?", (search,))
                 if (now := turn.fetchone()) != holder:
-                    holder, deadline = now, time.monotonic() + TURN_PATIENCE
+                    holder, deadline = now, time.monotonic() + QUEUE_TIMEOUT
             if time.monotonic() > deadline:
                 raise StoreError(
                     f"This search is already running on the store {self.path}. Wait for it or "
@@ -200,7 +200,7 @@ class Store(Reader):
         Another program may lock the file for a long time. That must not end the search, so the
         changes then wait for a later commit, unless they `must` be written now.
         """
-        patience = 0 if self._has_unsaved else _COMMIT_PATIENCE
+        patience = 0 if self._has_unsaved else _COMMIT_TIMEOUT
         with database.explained(self.path):
             self._reconnect_if_needed()
             if not must and time.monotonic() - self._flushed_at > _FLUSH_INTERVAL:

@@ -147,7 +147,7 @@ class FoldEvaluator:
                 X = self._take_X(model, fitted_on["fit"], scored)
             parts = {part: _Part(X[part], scored[part], offsets.get(part)) for part in scored}
             # The quick scorer may predict twice, so it is not used with random transformers.
-            is_quick = is_transformed and (has_thresholds or task.is_curve) and not offsets
+            is_quick = is_transformed and (has_thresholds or task.scores_during_fit) and not offsets
             scorer = self._quick_scorer if is_quick else self.scoring
             if is_rough:
                 parts = {"test": parts["test"]}
@@ -171,9 +171,11 @@ class FoldEvaluator:
         self, model: Any, rows: Rows, X_test: Any, task: Task, score_all: Callable[..., Any]
     ) -> list[LevelScore]:
         """Score each size. `X_test` is None if the rows cannot be transformed before scoring."""
-        is_curve = task.is_curve and X_test is not None
+        scores_during_fit = task.scores_during_fit and X_test is not None
         stop_rule = (
-            task.stop_rule if is_curve and isinstance(task.stop_rule, BoostingStop) else None
+            task.stop_rule
+            if scores_during_fit and isinstance(task.stop_rule, BoostingStop)
+            else None
         )
         if X_test is None:
             X_test = take(rows.X, np.arange(len(self.splits[task.fold][1])) % len(rows.y))
@@ -197,7 +199,7 @@ class FoldEvaluator:
             rate = adapter_for(model).learning_rate(model) or 0
             ensemble = replace(ensemble, earliest_end=stop_rule.earliest_end(rate))
             ensemble = replace(ensemble, rough_visit=new_visit(is_rough=True))
-        short_cut = by_curve if is_curve else by_shared_fit
+        short_cut = by_curve if scores_during_fit else by_shared_fit
         return self._short_cuts.scores(short_cut, ensemble, task.params, new_visit)
 
     def _offsets(

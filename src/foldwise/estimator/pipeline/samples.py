@@ -23,7 +23,7 @@ class Sample:
     error: Exception | None = None
 
 
-class Samples:
+class SampleModels:
     """A candidate for each combination of the choices that are not numbers.
 
     Only such a choice can replace a step or switch a method on. Numbers keep one value each.

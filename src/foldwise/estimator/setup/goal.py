@@ -11,7 +11,7 @@ from sklearn.metrics import get_scorer_names
 from foldwise import checks
 from foldwise.analysis.selection import Selection
 from foldwise.core.goal import TIMES, Goal
-from foldwise.estimator.pipeline.samples import Samples
+from foldwise.estimator.pipeline.samples import SampleModels
 from foldwise.estimator.scoring.scorers import Scoring
 from foldwise.estimator.setup.undefined_metric import default_metric
 
@@ -37,7 +37,7 @@ def check_refit(refit: Any, blend: bool, goal: Goal) -> None:
 
 
 def scoring_and_goal(
-    estimator: Any, samples: Samples, given: Any, goal: Goal, refit: Any, any_metric: bool
+    estimator: Any, samples: SampleModels, given: Any, goal: Goal, refit: Any, any_metric: bool
 ) -> tuple[Scoring, Goal]:
     """Return the scorers and goal. With `any_metric`, the first metric is the default objective."""
     named = refit if isinstance(refit, str) else None
@@ -78,7 +78,9 @@ def _check_signs(scoring: Scoring, goal: Goal) -> None:
             )
 
 
-def _with_metrics(given: Any, names: list[str], samples: Samples, needs_objective: bool) -> Any:
+def _with_metrics(
+    given: Any, names: list[str], samples: SampleModels, needs_objective: bool
+) -> Any:
     """Return the `scoring` that was given, with scikit-learn's scorers for the names it lacks."""
     if given is None and names:
         if needs_objective and default_metric(samples) is None:

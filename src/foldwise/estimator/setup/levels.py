@@ -8,7 +8,7 @@ from typing import Any
 from foldwise.analysis.rows import Row
 from foldwise.core.levels import ONE_LEVEL, Levels
 from foldwise.estimator.fitting.evaluator import FoldEvaluator
-from foldwise.estimator.pipeline.samples import Samples
+from foldwise.estimator.pipeline.samples import SampleModels
 from foldwise.estimator.pipeline.steps import Step, build, threshold_name, tuned_threshold, unroll
 from foldwise.levels import Forest, Rounds, RoundsAndThresholds, Sizes, Thresholds
 from foldwise.models import adapter_for
@@ -22,7 +22,7 @@ Params = dict[str, Any]
 class ModelLevels:
     evaluator: FoldEvaluator
     space: Space
-    samples: Samples
+    samples: SampleModels
 
     @cached_property
     def _never_has_levels(self) -> bool:

@@ -18,7 +18,7 @@ from foldwise.estimator.setup.levels import ModelLevels
 from foldwise.estimator.setup.priors import priors_for
 from foldwise.fingerprint import fingerprint
 from foldwise.results import Results
-from foldwise.running import finished_search
+from foldwise.running import run_search
 from foldwise.search.options import Options
 from foldwise.search.plan import FollowUp, Plan
 from foldwise.search.search import Search
@@ -85,7 +85,7 @@ class Job:
         # Only the user's own code can change its fingerprint by running.
         may_change = bool(users_code(self.evaluator))
         identify = functools.partial(fingerprint_of, self.evaluator) if may_change else None
-        return finished_search(
+        return run_search(
             self.problem, self.space, self.options, self.plan, self._evaluator_for, identify
         )
 
@@ -101,5 +101,5 @@ class Job:
         work = FollowUp(lambda view, _: needs_folds(view))
         plan = replace(self.plan, follow_ups=(work,), has_budget=False)
         problem = results.record.problem
-        with finished_search(problem, self.space, options, plan, self._evaluator_for) as search:
+        with run_search(problem, self.space, options, plan, self._evaluator_for) as search:
             return Results(search.record)

@@ -9,7 +9,7 @@ from foldwise import checks
 from foldwise.errors import warn
 from foldwise.estimator.data.folds import n_rows
 from foldwise.estimator.fitting.evaluator import FoldEvaluator
-from foldwise.estimator.pipeline.samples import Sample, Samples, estimators_in
+from foldwise.estimator.pipeline.samples import Sample, SampleModels, estimators_in
 from foldwise.estimator.pipeline.steps import build, threshold_name, unroll
 from foldwise.estimator.scoring.outputs import offset_keyword
 from foldwise.estimator.scoring.scorers import Scoring
@@ -17,7 +17,7 @@ from foldwise.models import adapter_for
 from foldwise.space import Space
 
 
-def check_names(estimator: Any, samples: Samples) -> None:
+def check_names(estimator: Any, samples: SampleModels) -> None:
     """Refuse a parameter that the model would not take, and warn of one that it would ignore."""
     for sample in samples.all:
         if sample.error is not None:
@@ -38,7 +38,7 @@ def check_names(estimator: Any, samples: Samples) -> None:
             warn(message)
 
 
-def _explain_refusal(estimator: Any, sample: Sample, samples: Samples) -> None:
+def _explain_refusal(estimator: Any, sample: Sample, samples: SampleModels) -> None:
     """Raise if `set_params` refused a name. A refused value only fails its own candidate."""
     accepted: dict[str, Any] = {}
     # A step must be in place before its own parameters are set.
@@ -84,7 +84,7 @@ def _why_ignored(owner: Any, name: str, own: str) -> tuple[str, bool] | None:
     return f"{start} Check its spelling.", False
 
 
-def check_can_stop(samples: Samples) -> None:
+def check_can_stop(samples: SampleModels) -> None:
     def cannot_stop(model: Any) -> bool:
         last = unroll(model)[-1].estimator
         return not adapter_for(last).can_stop(last)
@@ -110,7 +110,7 @@ def check_can_stop(samples: Samples) -> None:
 
 
 def check_threshold_matters(
-    space: Space, samples: Samples, scoring: Scoring, used: list[str]
+    space: Space, samples: SampleModels, scoring: Scoring, used: list[str]
 ) -> None:
     """Refuse to tune a threshold if none of the metrics that are `used` to choose depends on it."""
     if not used or any(map(scoring.may_read_labels, used)):
@@ -126,7 +126,9 @@ def check_threshold_matters(
             )
 
 
-def check_offset_is_scored(samples: Samples, scoring: Scoring, keywords: dict[str, Any]) -> None:
+def check_offset_is_scored(
+    samples: SampleModels, scoring: Scoring, keywords: dict[str, Any]
+) -> None:
     if any(offset_keyword(model, keywords) for model in samples.models) and scoring.custom:
         warn(
             "scoring is your own function of the model, so it must add the rows' offsets itself. "
@@ -134,7 +136,7 @@ def check_offset_is_scored(samples: Samples, scoring: Scoring, keywords: dict[st
         )
 
 
-def check_predicts(samples: Samples, y: Any) -> None:
+def check_predicts(samples: SampleModels, y: Any) -> None:
     is_column = y is not None and len(getattr(y, "shape", [0])) == 1
     if is_column and len({n_rows(target) for target in y}) > 1:
         raise ValueError("save_predictions needs targets of equal lengths. Leave it False.")
@@ -152,7 +154,7 @@ def check_stopping_rows(evaluator: FoldEvaluator) -> None:
         evaluator.stopping_split(fold)
 
 
-def check_threads(samples: Samples, n_workers: int) -> None:
+def check_threads(samples: SampleModels, n_workers: int) -> None:
     """Warn if a model asks for more threads than a worker's share of the cores."""
     share = max(joblib.cpu_count() // n_workers, 1)
     for model in samples.models:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from foldwise.estimator.pipeline.samples import Sample, Samples
+from foldwise.estimator.pipeline.samples import Sample, SampleModels
 from foldwise.estimator.pipeline.steps import last_step, transforms_target
 from foldwise.models import adapter_for
 from foldwise.models.priors import Traits, learnt, position
@@ -21,7 +21,7 @@ _MOST_PRIORS = 8
 
 def priors_for(
     space: Space,
-    samples: Samples,
+    samples: SampleModels,
     X: Any,
     y: Any,
     n_rows: int,

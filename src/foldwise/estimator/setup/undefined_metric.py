@@ -18,13 +18,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.multiclass import type_of_target
 
 from foldwise.core.splits import Splits
-from foldwise.estimator.pipeline.samples import Samples, estimators_in
+from foldwise.estimator.pipeline.samples import SampleModels, estimators_in
 from foldwise.estimator.pipeline.steps import last_step
 from foldwise.estimator.scoring.stand_ins import stand_in
 from foldwise.models import adapter_for
 
 
-def default_metric(samples: Samples) -> str | None:
+def default_metric(samples: SampleModels) -> str | None:
     """Return the metric that every model's own `score` computes, or None if that is unsure."""
 
     def scores_as(model: Any, mixin: Any) -> bool:
@@ -39,7 +39,7 @@ def default_metric(samples: Samples) -> str | None:
 
 
 def undefined_fold(
-    metric: str, samples: Samples, y: Any, weights: Any, splits: Splits
+    metric: str, samples: SampleModels, y: Any, weights: Any, splits: Splits
 ) -> str | None:
     """Return a message about the first fold on which a named metric is undefined, or None."""
     try:

@@ -12,7 +12,7 @@ from foldwise.core.problem import Problem
 from foldwise.core.record import Checkpoint, Record, StrategyInfo
 from foldwise.core.view import View
 from foldwise.errors import warn
-from foldwise.fingerprint.files import restamped
+from foldwise.fingerprint.files import current_stamps
 from foldwise.redaction import redact
 from foldwise.schedulers import scheduler_for
 from foldwise.schedulers.pruners import ASHA
@@ -135,7 +135,9 @@ class _Beginning:
         """Return the problem with the sources' file stamps, renewed under `resume="trust"`."""
         for source in sources:
             is_trusted = self.options.resume == "trust"
-            problem = problem.with_files(restamped(source.files) if is_trusted else source.files)
+            problem = problem.with_files(
+                current_stamps(source.files) if is_trusted else source.files
+            )
         return problem
 
     def _sources(self, found: Found) -> list[Record]:
@@ -179,7 +181,7 @@ class _Beginning:
         takes_guides = self.options.initial is None and not self.options.proposing_strategy.finite
         if is_related and takes_guides:
             self.earlier = replace(guides_from(old, self.space, self.problem), left_out=0)
-            message += ", which its scores only guide"
+            message += ", in which the old scores suggest points to try but cannot win"
         message += f"; fw.load(path, id={old.id}) reads the old one."
         can_trust = may_trust(old.problem, self.plan) and self.problem.is_comparable(old.problem)
         if can_trust and self.options.resume != "trust":

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from foldwise.core.problem import Problem
 from foldwise.core.record import Record
-from foldwise.fingerprint.files import restamped
+from foldwise.fingerprint.files import current_stamps
 from foldwise.fingerprint.naming import changed_parts
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
@@ -49,7 +49,7 @@ def may_trust(stored: Problem, plan: Plan) -> bool:
 
 def changed_files(stored: Problem, options: Options) -> list[str]:
     """Return the files that changed. With a cluster, a missing one may be on the workers' disks."""
-    now = restamped(stored.files)
+    now = current_stamps(stored.files)
     return [
         path
         for path, stamp in stored.files.items()

@@ -130,8 +130,8 @@ def _from_lineages(
         difference = trust.what_changed(last, problem, options)
     if difference and problem.has_fingerprint_of(lineages[0][0].problem):
         warn(
-            f"The scores in initial only guide this search: {difference}. If they still hold, "
-            'pass resume="trust".'
+            f"The scores in initial suggest points to try, but cannot win: {difference}. If they "
+            'still hold, pass resume="trust".'
         )
     return guides_from(lineages[0][0], space, problem)
 

@@ -180,7 +180,7 @@ class Importer:
         # A candidate that was dropped under other limits may be the best under these.
         is_undecided = old.status == "pending" or source.goal.limits != view.goal.limits
         has_outside_failure = any(fit.failed_from_outside for fit in old.fits)
-        if finished := view.finish_of(new):
+        if finished := view.finished_event(new):
             view.apply(finished)
         elif (is_undecided and len(new.fits) > n_before) or has_outside_failure:
             # No rule of this search dropped it, so its race goes on here.

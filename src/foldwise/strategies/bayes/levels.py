@@ -25,7 +25,7 @@ class CoveredPoints:
         self._space = view.space
         #: The highest covered values, by the levels' dimensions and then by the rest of the point.
         self._tops: dict[tuple[int, ...], dict[Point, list[tuple[float, ...]]]] = {}
-        for candidate in view.candidates if view.has_many_levels or view.provisional else ():
+        for candidate in view.candidates if view.has_range_levels or view.provisional else ():
             if covered := candidate.levels.covered:
                 axes = tuple(view.space.index(candidate.point)[name] for name in covered)
                 rest = with_codes(candidate.point, dict.fromkeys(axes))
@@ -44,7 +44,7 @@ class CoveredPoints:
         )
 
 
-def growth(state: State, run: Run, at_once: bool = False) -> Proposal | None:
+def propose_successor(state: State, run: Run, at_once: bool = False) -> Proposal | None:
     """Return the successor of the best provisional candidate, if it is time for one."""
     view, policy = run.history, run.history.provisional
     if policy is None or not (at_once or policy.is_due(view, state.get("grown_at"))):

@@ -98,7 +98,7 @@ def _with_levels(
         if len(candidate.levels.values) == 1 or candidate.status == "failed":
             continue
         estimates, n = view.ranking.by_level[candidate.id], len(view.goal.objectives)
-        if candidate.levels.cover_range and n == 1:
+        if candidate.levels.spans_range and n == 1:
             # One row is enough: the best level, with each limit's best outcome at any level.
             if not view.goal.shortfall(outcomes[i]):
                 outcomes[i, n:] = np.nanmax(estimates[:, n:], axis=0)
@@ -118,7 +118,7 @@ def _with_levels(
 def _some_levels(candidate: Candidate, objectives: np.ndarray) -> list[int]:
     """Return evenly spaced levels, from an offset that differs between candidates."""
     levels = np.flatnonzero(~np.isnan(objectives[:, 0]))
-    if candidate.levels.cover_range:
+    if candidate.levels.spans_range:
         levels = levels[front_of(objectives[levels])]
     step = -(-len(levels) // _MOST_LEVELS)
     return levels[candidate.id % step :: step].tolist()

@@ -6,7 +6,7 @@ from foldwise import checks
 from foldwise.core.candidates import Candidate
 from foldwise.core.levels import Levels
 from foldwise.space import Point, Space, as_point
-from foldwise.strategies.bayes.levels import CoveredPoints, at_preferred_level, growth
+from foldwise.strategies.bayes.levels import CoveredPoints, at_preferred_level, propose_successor
 from foldwise.strategies.bayes.observations import Observations, imputed
 from foldwise.strategies.bayes.priors import Priors
 from foldwise.strategies.bayes.surfaces import outcome_surface, plain_surface
@@ -76,7 +76,7 @@ class Bayes(Strategy):
     def propose(self, state: State, run: Run) -> list[Proposal] | None:
         if run.may_wait and _is_testing_guides(run):
             return []
-        if grown := growth(state, run):
+        if grown := propose_successor(state, run):
             return [grown]
         seen, priors = Observations.of(run.history), Priors(run)
         n_tried = len(seen.scores) + len(seen.pending)
@@ -130,7 +130,7 @@ class Bayes(Strategy):
 def _has_free_level(run: Run, levels: Levels) -> bool:
     """Return whether the level needs no search. Under a limit, more trees may not be better."""
     goal = run.history.goal
-    return goal.is_plain or (levels.cover_range and not goal.other_objectives)
+    return goal.is_plain or (levels.spans_range and not goal.other_objectives)
 
 
 def _proposal(run: Run, point: Point, notes: dict[str, str]) -> Proposal:
@@ -165,7 +165,7 @@ def _without_repeats(
         return [_proposal(run, point, notes) for point in new] or None
     if run.busy():
         return []
-    grown = growth(state, run, at_once=True)
+    grown = propose_successor(state, run, at_once=True)
     return [grown] if grown else None
 
 
