@@ -19,7 +19,7 @@ from benchmarks.tasks import spaces
 from benchmarks.tuners import without
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
-from foldwise.core.problem import Problem
+from foldwise.core.record import Problem
 from foldwise.estimator.pipeline.samples import SampleModels
 from foldwise.estimator.setup import priors as placing
 from foldwise.levels import Rounds

@@ -10,7 +10,7 @@ from sklearn.datasets import load_breast_cancer, load_iris, make_classification
 from xgboost import XGBClassifier
 
 import foldwise as fw
-from foldwise.estimator.fitting.self_check import CheckedShortCuts
+from foldwise.estimator.fitting.sizes import CheckedShortCuts
 
 TABLES = {
     "150 rows": load_iris(return_X_y=True),

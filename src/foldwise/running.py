@@ -10,8 +10,7 @@ from foldwise.backends.base import Evaluator
 from foldwise.callbacks.progress import progress_callbacks
 from foldwise.core import events
 from foldwise.core.events import Event
-from foldwise.core.problem import Problem
-from foldwise.core.record import Record
+from foldwise.core.record import Problem, Record
 from foldwise.errors import warn
 from foldwise.results import Results
 from foldwise.search.budget import check_length

@@ -6,7 +6,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, LeaveOneOut, ShuffleSplit
 
 import foldwise as fw
-from foldwise.core.splits import Splits
+from foldwise.core.blobs import Splits
 
 
 def test_splits_come_back_as_they_were():

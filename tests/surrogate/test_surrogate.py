@@ -7,9 +7,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern
 
 import foldwise as fw
-from foldwise.surrogate.ascent import Surface, ascend
-from foldwise.surrogate.gp import GP, Data, fit_theta
-from foldwise.surrogate.warp import Warp
+from foldwise.surrogate.acquisition import Surface, ascend
+from foldwise.surrogate.gp import GP, Data, Warp, fit_theta
 
 THETA = np.log([0.3, 0.8, 1.5, 1.7, 0.02, 0.3])
 

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from foldwise.analysis.columns import to_average
-from foldwise.core.blobs import unpack_arrays
+from foldwise.core.blobs import Splits, unpack_arrays
 from foldwise.core.candidates import Candidate
-from foldwise.core.problem import Problem
-from foldwise.core.splits import Splits
+from foldwise.core.record import Problem
 from foldwise.core.view import View
 
 ROUNDS, MOST_MEMBERS = 25, 6

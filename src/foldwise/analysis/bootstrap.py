@@ -11,8 +11,7 @@ import numpy as np
 from foldwise.analysis.metrics import METRICS
 from foldwise.analysis.snapshot import Snapshot
 from foldwise.analysis.ties import within_reach
-from foldwise.core.blobs import Arrays, unpack_arrays
-from foldwise.core.splits import Splits
+from foldwise.core.blobs import Arrays, Splits, unpack_arrays
 from foldwise.core.view import View
 
 RESAMPLES = 500

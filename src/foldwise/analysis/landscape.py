@@ -8,8 +8,7 @@ import pandas as pd
 from foldwise.space import Space
 from foldwise.strategies.bayes.observations import imputed, missing_folds_noise
 from foldwise.surrogate.acquisition import ExpectedImprovement
-from foldwise.surrogate.gp import GP, Data, fit_theta, single_threaded
-from foldwise.surrogate.warp import Warp
+from foldwise.surrogate.gp import GP, Data, Warp, fit_theta, single_threaded
 
 LEAST_CANDIDATES = 3
 FAMILY = "(family)"

@@ -13,7 +13,7 @@ from foldwise.analysis.rows import Row
 from foldwise.core.blobs import Arrays, unpack_arrays
 from foldwise.core.events import Pruned
 from foldwise.core.goal import Goal
-from foldwise.core.problem import Problem
+from foldwise.core.record import Problem
 from foldwise.core.training_curves import TrainingCurve
 from foldwise.space import Space
 

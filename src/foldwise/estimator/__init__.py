@@ -2,5 +2,3 @@
 
 from foldwise.estimator.search_cv import SearchCV
 from foldwise.estimator.setup.default_space import default_space
-
-__all__ = ["SearchCV", "default_space"]

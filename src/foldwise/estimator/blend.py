@@ -17,8 +17,8 @@ from sklearn.utils import Bunch
 
 from foldwise.analysis.blending import Blender
 from foldwise.analysis.columns import to_average
+from foldwise.core.blobs import Splits
 from foldwise.core.events import Blended
-from foldwise.core.splits import Splits
 from foldwise.errors import describe, warn
 from foldwise.estimator.data.folds import is_single_target, n_rows, take, take_params
 from foldwise.estimator.fitting.evaluator import FoldEvaluator

@@ -20,9 +20,9 @@ from foldwise.analysis.blending import Blender
 from foldwise.analysis.bootstrap import CorrectedScore
 from foldwise.analysis.selection import Selection
 from foldwise.backends.autolog import without_autolog
+from foldwise.core.blobs import Split, Splits
 from foldwise.core.events import Blended, Chosen
 from foldwise.core.goal import Goal
-from foldwise.core.splits import Split, Splits
 from foldwise.errors import NoWinnerError
 from foldwise.estimator.baseline import baseline_setup, warn_if_baseline_wins
 from foldwise.estimator.blend import blender_for, fit_blend, obstacle_to_blend

@@ -5,5 +5,3 @@ processes for equal objects.
 """
 
 from foldwise.fingerprint.digest import fingerprint
-
-__all__ = ["fingerprint"]

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from foldwise import checks
 from foldwise.analysis.tables import TRIALS_SUFFIX
 from foldwise.backends.autolog import without_autolog
-from foldwise.core import problem as provenance
+from foldwise.core import record
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.core.task import EndedEarly, Task
@@ -231,7 +231,7 @@ def _search(
     problem = replace(
         function_problem(identify(), options.goal(direction), folds),
         parts={} if options.store is None else named_parts("objective", identity()),
-        provenance={"objective": provenance.name_of(objective), "versions": provenance.versions()},
+        provenance={"objective": record.name_of(objective), "versions": record.versions()},
     )
     is_logged = any(isinstance(c, Observer) and c.replaces_autolog for c in options.callbacks or [])
     evaluator = _ObjectiveEvaluator(objective, folds is not None, problem.goal, root, is_logged)

@@ -10,9 +10,9 @@ from dataclasses import replace
 from typing import Any, Self
 
 from foldwise import checks
-from foldwise.core import problem as provenance
+from foldwise.core import record
 from foldwise.core.goal import Goal
-from foldwise.core.problem import Problem
+from foldwise.core.record import Problem
 from foldwise.core.task import Failure, Task, TaskOutput
 from foldwise.core.training_curves import by_name
 from foldwise.errors import Pruned, Waiting
@@ -115,7 +115,7 @@ class Tuner:
         if given.name == "":
             given = given.changed(name=None)
         problem = function_problem(f"tuner:{given.name!r}", _goal(given, direction), folds)
-        self._problem = replace(problem, provenance={"versions": provenance.versions()})
+        self._problem = replace(problem, provenance={"versions": record.versions()})
         self._space, self._options = as_space(space), given
         #: The tasks that this tuner has handed out, by id, each with the time of its `ask`.
         self._asked: dict[int, tuple[Task, float]] = {}

@@ -4,5 +4,3 @@ from foldwise.levels.forests import Forest, Preview
 from foldwise.levels.rounds import Rounds
 from foldwise.levels.sizes import Sizes
 from foldwise.levels.thresholds import RoundsAndThresholds, Thresholds
-
-__all__ = ["Forest", "Preview", "Rounds", "RoundsAndThresholds", "Sizes", "Thresholds"]

@@ -8,8 +8,6 @@ from foldwise.models.lightgbm import LightGBM
 from foldwise.models.scikit_learn import ScikitLearn
 from foldwise.models.xgboost import XGBoost
 
-__all__ = ["ADAPTERS", "REGISTERED", "Adapter", "Rows", "Stop", "adapter_for", "register_adapter"]
-
 ADAPTERS = (ScikitLearn(), XGBoost(), LightGBM(), CatBoost())
 #: The user's adapters, the latest first.
 REGISTERED: list[Adapter] = []

@@ -9,8 +9,6 @@ from foldwise.schedulers.racing import LockStep
 from foldwise.schedulers.rules import Rule
 from foldwise.schedulers.scheduler import Decision, EveryFold, RunFold, Scheduler, SchedulerContext
 
-__all__ = ["Decision", "RunFold", "Scheduler", "SchedulerContext", "scheduler_for"]
-
 
 def scheduler_for(rule: Rule | None, view: View, seed: int) -> Scheduler:
     if rule is None or view.n_folds == 1:

@@ -9,7 +9,7 @@ from typing import Any
 from foldwise.backends.base import Backend, Evaluator, Serial, Work
 from foldwise.backends.inputs import Inputs
 from foldwise.backends.local import Local
-from foldwise.core.problem import Problem
+from foldwise.core.record import Problem
 from foldwise.core.task import Task, TaskOutput
 from foldwise.errors import Waiting
 from foldwise.fingerprint.files import named_in_function

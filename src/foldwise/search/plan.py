@@ -7,7 +7,7 @@ from typing import Any
 
 from foldwise.core.events import BaselineSet
 from foldwise.core.levels import ONE_LEVEL, Levels
-from foldwise.core.problem import Problem
+from foldwise.core.record import Problem
 from foldwise.core.view import View
 from foldwise.search.options import Options
 from foldwise.space import Point

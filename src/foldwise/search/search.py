@@ -11,7 +11,7 @@ from foldwise.backends.base import Reply
 from foldwise.core import events
 from foldwise.core.candidates import Fit
 from foldwise.core.events import Event
-from foldwise.core.problem import Problem
+from foldwise.core.record import Problem
 from foldwise.core.task import EndedEarly, Failure, Task, TaskOutput
 from foldwise.core.training_curves import Reporter
 from foldwise.errors import NotAScore, SearchError, Waiting

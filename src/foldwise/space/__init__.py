@@ -2,15 +2,3 @@
 
 from foldwise.space.parameters import Choice, Int, Ordinal, Real
 from foldwise.space.space import Point, Space, as_point, as_space, with_codes
-
-__all__ = [
-    "Choice",
-    "Int",
-    "Ordinal",
-    "Point",
-    "Real",
-    "Space",
-    "as_point",
-    "as_space",
-    "with_codes",
-]

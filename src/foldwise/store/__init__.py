@@ -3,5 +3,3 @@
 from foldwise.store.codec import Header
 from foldwise.store.reader import Present, Reader
 from foldwise.store.store import Store
-
-__all__ = ["Header", "Present", "Reader", "Store"]

@@ -9,13 +9,11 @@ from typing import Any, NamedTuple
 import foldwise.levels  # noqa: F401  # Importing the policies lists them in `Levels.kinds`.
 from foldwise.core import events
 from foldwise.core.amend import Told
-from foldwise.core.blobs import Blob
+from foldwise.core.blobs import Blob, Splits
 from foldwise.core.events import Event
 from foldwise.core.goal import Goal, Limit, Objective
 from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
-from foldwise.core.problem import Problem
-from foldwise.core.record import Checkpoint, Record, StrategyInfo
-from foldwise.core.splits import Splits
+from foldwise.core.record import Checkpoint, Problem, Record, StrategyInfo
 from foldwise.core.stop_rules import BoostingStop, PruningThresholds
 from foldwise.core.training_curves import TrainingCurve
 from foldwise.core.view import View

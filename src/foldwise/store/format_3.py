@@ -8,8 +8,7 @@ from typing import Any
 
 from foldwise.core import events
 from foldwise.core.amend import Told
-from foldwise.core.blobs import Blob
-from foldwise.core.splits import Splits
+from foldwise.core.blobs import Blob, Splits
 from foldwise.core.view import View
 from foldwise.store import codec, tables
 from foldwise.store.codec import Ancestry, Header

@@ -19,12 +19,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise.core import events
-from foldwise.core.blobs import Blob
+from foldwise.core.blobs import Blob, Splits
 from foldwise.core.goal import Goal
 from foldwise.core.levels import ONE_LEVEL, Levels, LevelScore
-from foldwise.core.problem import Problem
-from foldwise.core.record import Checkpoint, Record, StrategyInfo
-from foldwise.core.splits import Splits
+from foldwise.core.record import Checkpoint, Problem, Record, StrategyInfo
 from foldwise.core.task import Failure, TaskOutput
 from foldwise.core.view import View
 from foldwise.errors import reads_as_outside

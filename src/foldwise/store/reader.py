@@ -15,8 +15,7 @@ from foldwise.core import amend
 from foldwise.core.amend import Told
 from foldwise.core.blobs import Blob
 from foldwise.core.events import Event, Issued
-from foldwise.core.problem import Problem
-from foldwise.core.record import Record
+from foldwise.core.record import Problem, Record
 from foldwise.core.view import View
 from foldwise.errors import StoreError
 from foldwise.fingerprint import fingerprint

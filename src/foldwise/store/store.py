@@ -13,8 +13,7 @@ import weakref
 from collections.abc import Callable
 
 from foldwise.core.amend import Told
-from foldwise.core.problem import Problem
-from foldwise.core.record import Record
+from foldwise.core.record import Problem, Record
 from foldwise.errors import StoreError
 from foldwise.space import Space
 from foldwise.store import codec, database, tables

@@ -12,23 +12,6 @@ from foldwise.strategies.protocol import Proposal, Run, Strategy
 from foldwise.strategies.sampling import Random, SpaceFilling
 from foldwise.strategies.swarm import Swarm
 
-__all__ = [
-    "STRATEGIES",
-    "AdaptiveSwarm",
-    "Anneal",
-    "Bayes",
-    "DiscreteAnneal",
-    "Grid",
-    "Proposal",
-    "Random",
-    "Run",
-    "SequentialGrid",
-    "SpaceFilling",
-    "Strategy",
-    "Swarm",
-    "as_strategy",
-]
-
 STRATEGIES: dict[str, type[Strategy]] = {
     "bayes": Bayes,
     "anneal": Anneal,

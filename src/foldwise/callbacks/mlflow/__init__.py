@@ -1,5 +1,3 @@
 """Log searches to MLflow, which is imported on first use."""
 
 from foldwise.callbacks.mlflow.callback import MLflow
-
-__all__ = ["MLflow"]

@@ -12,7 +12,7 @@ from sklearn import model_selection
 from sklearn.base import is_classifier
 from sklearn.utils import _safe_indexing
 
-from foldwise.core.splits import Split, Splits
+from foldwise.core.blobs import Split, Splits
 from foldwise.fingerprint import fingerprint
 from foldwise.search.options import MAX_FOLDS
 from foldwise.space.values import label

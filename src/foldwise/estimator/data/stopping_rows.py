@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedGroupKFold
 
-from foldwise.core.splits import Split
+from foldwise.core.blobs import Split
 
 
 def hold_out(

@@ -12,10 +12,9 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from foldwise.backends.autolog import without_autolog
-from foldwise.core.blobs import pack_arrays
+from foldwise.core.blobs import Split, Splits, pack, pack_arrays, unpack
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
-from foldwise.core.splits import Split, Splits, pack, unpack
 from foldwise.core.stop_rules import BoostingStop
 from foldwise.core.task import Task
 from foldwise.errors import describe, is_from_outside
@@ -23,8 +22,13 @@ from foldwise.estimator.data import routing
 from foldwise.estimator.data.folds import is_single_target, n_rows, take, take_params
 from foldwise.estimator.data.queries import Queries
 from foldwise.estimator.data.stopping_rows import hold_out
-from foldwise.estimator.fitting.self_check import CheckedShortCuts
-from foldwise.estimator.fitting.sizes import Ensemble, SizeScores, by_curve, by_shared_fit
+from foldwise.estimator.fitting.sizes import (
+    CheckedShortCuts,
+    Ensemble,
+    SizeScores,
+    by_curve,
+    by_shared_fit,
+)
 from foldwise.estimator.pipeline import preprocessing
 from foldwise.estimator.pipeline.preprocessing import Cache, Keywords, Prepared
 from foldwise.estimator.pipeline.steps import Step, build, tuned_threshold, unroll

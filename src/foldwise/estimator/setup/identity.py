@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn import get_config
 
-from foldwise.core import problem as provenance
+from foldwise.core import record
 from foldwise.core.blobs import pack_arrays
-from foldwise.core.problem import Problem
+from foldwise.core.record import Problem
 from foldwise.estimator.data.folds import n_rows
 from foldwise.estimator.fitting.evaluator import FoldEvaluator
 from foldwise.estimator.pipeline.samples import estimators_in
@@ -51,11 +51,11 @@ def problem_of(e: FoldEvaluator, cv: str, splitter: str) -> Problem:
         truth["weights"] = e.scoring.weights(e.params.score, e.scoring.metric)
     shape: Any = getattr(e.X, "shape", ())
     facts = {
-        "estimator": provenance.name_of(e.estimator),
+        "estimator": record.name_of(e.estimator),
         "n_rows": n_rows(e.X),
         "n_columns": int(shape[1]) if len(shape) > 1 else None,
         "splitter": cv,
-        "versions": provenance.versions(),
+        "versions": record.versions(),
     }
     if offset := offset_keyword(e.estimator, e.params.fit):
         facts["offset"] = offset
@@ -107,7 +107,7 @@ def users_code(e: FoldEvaluator) -> dict[str, str]:
     parts: dict[str, str] = {}
     for value in code:
         is_installed = installed(getattr(value, "__module__", None) or type(value).__module__)
-        parts |= {} if is_installed else named_parts(provenance.name_of(value), value)
+        parts |= {} if is_installed else named_parts(record.name_of(value), value)
     return parts
 
 

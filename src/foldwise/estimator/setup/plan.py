@@ -9,7 +9,7 @@ from typing import Any
 from foldwise.analysis.blending import Blender
 from foldwise.analysis.selection import Selection
 from foldwise.core.events import BaselineSet
-from foldwise.core.problem import Problem
+from foldwise.core.record import Problem
 from foldwise.core.view import View
 from foldwise.estimator.baseline import family_defaults
 from foldwise.estimator.fitting.evaluator import FoldEvaluator

@@ -17,7 +17,7 @@ from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.multiclass import type_of_target
 
-from foldwise.core.splits import Splits
+from foldwise.core.blobs import Splits
 from foldwise.estimator.pipeline.samples import SampleModels, estimators_in
 from foldwise.estimator.pipeline.steps import last_step
 from foldwise.estimator.scoring.stand_ins import stand_in

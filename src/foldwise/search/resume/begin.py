@@ -8,8 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from foldwise.core import events
-from foldwise.core.problem import Problem
-from foldwise.core.record import Checkpoint, Record, StrategyInfo
+from foldwise.core.record import Checkpoint, Problem, Record, StrategyInfo
 from foldwise.core.view import View
 from foldwise.errors import warn
 from foldwise.fingerprint.files import current_stamps
@@ -20,8 +19,7 @@ from foldwise.search.options import Options
 from foldwise.search.plan import Plan
 from foldwise.search.proposer import Proposer
 from foldwise.search.resume.evidence import Evidence, Repeat
-from foldwise.search.resume.stored import Finder, Found
-from foldwise.search.resume.trust import may_trust
+from foldwise.search.resume.stored import Finder, Found, may_trust
 from foldwise.search.warm_start.initial import guides_from, read_initial
 from foldwise.search.warm_start.reuse import Importer, baseline_results_for, holds_all_of
 from foldwise.space import Space

@@ -11,12 +11,11 @@ import pandas as pd
 
 from foldwise import checks
 from foldwise.core.events import Guided
-from foldwise.core.problem import Problem
-from foldwise.core.record import Record
+from foldwise.core.record import Problem, Record
 from foldwise.errors import warn
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
-from foldwise.search.resume import trust
+from foldwise.search.resume import stored
 from foldwise.search.resume.evidence import Evidence
 from foldwise.search.warm_start import foreign
 from foldwise.search.warm_start.foreign import Table
@@ -102,9 +101,9 @@ def _stored(
     with contextlib.closing(Reader(path, present=present)) as store, store.transaction():
         headers = store.headers()
         headers = [header for header in headers if header.name == options.name] or headers
-        same = [h for h in headers if trust.may_be_same(problem, h.problem, options, plan)]
+        same = [h for h in headers if stored.may_be_same(problem, h.problem, options, plan)]
         same.sort(key=lambda header: not problem.has_fingerprint_of(header.problem))
-        lineages = trust.by_lineage(same or headers[:1])[: trust.MOST_CHECKED]
+        lineages = stored.by_lineage(same or headers[:1])[: stored.MOST_CHECKED]
         return [[store.read(h) for h in store.not_superseded(group)] for group in lineages]
 
 
@@ -118,16 +117,16 @@ def _from_lineages(
 ) -> Earlier:
     difference = ""
     for records in lineages:
-        if trust.may_be_same(problem, records[0].problem, options, plan):
-            verdict = trust.judge(records, None, problem, evidence)
+        if stored.may_be_same(problem, records[0].problem, options, plan):
+            verdict = stored.judge(records, None, problem, evidence)
             # A search without scores passes too, since it has none that could be wrong.
             if not verdict.difference:
                 return Earlier(records)
             difference = difference or verdict.difference
     if not lineages:
         return Earlier()
-    if not difference and trust.changed_files(last := lineages[0][0].problem, options):
-        difference = trust.what_changed(last, problem, options)
+    if not difference and stored.changed_files(last := lineages[0][0].problem, options):
+        difference = stored.what_changed(last, problem, options)
     if difference and problem.has_fingerprint_of(lineages[0][0].problem):
         warn(
             f"The scores in initial suggest points to try, but cannot win: {difference}. If they "

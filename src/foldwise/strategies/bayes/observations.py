@@ -9,8 +9,7 @@ from foldwise.core.goal import front_of
 from foldwise.core.view import View
 from foldwise.space import Space
 from foldwise.strategies.bayes.levels import GROWTH
-from foldwise.surrogate.gp import Data, PriorMean
-from foldwise.surrogate.warp import Warp
+from foldwise.surrogate.gp import Data, PriorMean, Warp
 
 #: A GP's cost is cubic in its points, so a long history is thinned to this many.
 MOST_POINTS = 200

@@ -12,8 +12,7 @@ from foldwise.strategies.bayes.priors import Priors
 from foldwise.strategies.bayes.surfaces import outcome_surface, plain_surface
 from foldwise.strategies.protocol import Proposal, Run, State, Strategy
 from foldwise.strategies.sampling import spread
-from foldwise.surrogate.acquisition import Acquisition, ExpectedImprovement
-from foldwise.surrogate.ascent import Surface, ascend
+from foldwise.surrogate.acquisition import Acquisition, ExpectedImprovement, Surface, ascend
 from foldwise.surrogate.gp import GP, single_threaded
 
 _DRAWS, _DRAWS_FOR_NEW = 200, 4096

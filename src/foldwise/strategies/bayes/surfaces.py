@@ -15,13 +15,12 @@ from foldwise.surrogate.acquisition import (
     Acquisition,
     ExpectedImprovement,
     ProbabilityOfImprovement,
+    Surface,
     Utility,
     chebyshev,
     expected_hypervolume_improvement,
 )
-from foldwise.surrogate.ascent import Surface
-from foldwise.surrogate.gp import GP, Data, PriorMean, fit_theta
-from foldwise.surrogate.warp import Warp, WarpAround
+from foldwise.surrogate.gp import GP, Data, PriorMean, Warp, WarpAround, fit_theta
 
 #: The cycle of exploration margins. Each pair is for no noise between folds, and for much noise.
 _MARGINS = ((0.0, 0.15), (0.3, 0.7), (0.1, 0.4))
