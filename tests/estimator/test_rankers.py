@@ -15,7 +15,8 @@ from xgboost import XGBRanker
 
 import foldwise as fw
 from foldwise.estimator.data.stopping_rows import hold_out
-from foldwise.estimator.scoring.ndcg import NDCG
+from foldwise.estimator.ndcg import NDCG
+from foldwise.fingerprint import fingerprint
 
 rng = np.random.default_rng(0)
 SIZES = rng.integers(4, 12, 45)
@@ -151,3 +152,7 @@ def test_with_routing_it_nests_in_cross_val_score():
     for score, (train, test) in zip(scores, cv.split(X, y, QID), strict=True):
         search.fit(X[train], y[train], qid=QID[train])
         assert score == pytest.approx(ndcg(search.predict(X[test]), test))
+
+
+def test_the_scorer_has_the_fingerprint_that_released_stores_hold():
+    assert fingerprint(NDCG(5)) == "c65023a6f38f84b81a587fc02937b5b1"

@@ -20,7 +20,7 @@ from sklearn.model_selection import (
 from sklearn.tree import DecisionTreeRegressor
 
 import foldwise as fw
-from foldwise.estimator.scoring.ndcg import NDCG
+from foldwise.estimator.ndcg import NDCG
 
 X, y = make_classification(100, 5, random_state=0)
 DECIDER = FixedThresholdClassifier(LogisticRegression())

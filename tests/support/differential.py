@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 
 import foldwise as fw
 from foldwise.estimator.data.stopping_rows import hold_out
-from foldwise.estimator.scoring.ndcg import NDCG
+from foldwise.estimator.ndcg import NDCG
 
 #: LightGBM's margins on a curve are added up a stretch at a time, which rounds in another way.
 MARGIN_ROUNDING = 1e-12

@@ -21,7 +21,7 @@ from foldwise import checks
 from foldwise.backends.autolog import without_autolog
 from foldwise.core.task import as_scores
 from foldwise.errors import describe
-from foldwise.estimator.scoring.ndcg import NDCG
+from foldwise.estimator.ndcg import NDCG
 from foldwise.estimator.scoring.outputs import with_sorted_classes
 from foldwise.estimator.scoring.stand_ins import with_cached_outputs
 from foldwise.text import printable

@@ -1,4 +1,7 @@
-"""The normalised discounted cumulative gain of a ranker, as a mean over queries."""
+"""The normalised discounted cumulative gain of a ranker, as a mean over queries.
+
+The name of this module is in the fingerprint of stored searches, so it must not move.
+"""
 
 import re
 from dataclasses import dataclass
