@@ -103,6 +103,10 @@ def check_adapter(adapter: Adapter, model: Any, X: Any, y: Any, n_iter: int = 4)
     search = SearchCV(
         model, n_iter=n_iter, cv=2, random_state=0, error_score="raise", baseline=False
     ).fit(X, y)
+    assert (
+        any(c.levels.parameter for c in search.results_.record.view.candidates)
+        or type(model).__name__ not in adapter.sharing
+    ), "No fit was shared. Check size_name, and that safe_params has every param that is set."
     for row in search.results_.rows:
         candidate = clone(model).set_params(**row.params)
         for fold, (_, score) in row.folds.items():

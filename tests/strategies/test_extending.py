@@ -128,6 +128,7 @@ def test_a_faulty_strategy_fails_it(kind, message):
         lambda history: history.ranking.front.clear(),
         lambda history: setattr(history, "iteration", 0),
         lambda history: setattr(history.leader, "status", "failed"),
+        lambda history: history.leader.notes.update(n=1),
     ],
 )
 def test_a_strategy_cannot_change_the_history(change):
@@ -139,3 +140,10 @@ def test_a_strategy_cannot_change_the_history(change):
 
     with pytest.raises((AttributeError, ValueError), match="read-only|no attribute|cannot assign"):
         fw.minimize(lambda params: params["x"], {"x": fw.Real(0, 1)}, strategy=Meddling(), n_iter=3)
+
+
+def test_the_contract_test_fails_an_adapter_that_shares_no_fit():
+    fw.register_adapter(adapter := Descent())
+    adapter.safe_params = ("n_estimators",)
+    with pytest.raises(AssertionError, match="No fit was shared"):
+        check_adapter(adapter, MODEL, X, y)

@@ -65,7 +65,7 @@ class Row:
         asked_for = self.is_own_level or self.candidate.levels.required
         notes = self.candidate.notes if asked_for else {}
         if self.candidate.pruned_fit and (curve := self.candidate.pruned_fit.curve):
-            return notes | {"pruned_at": curve.steps[-1], "last_value": curve.values[-1]}
+            return {**notes, "pruned_at": curve.steps[-1], "last_value": curve.values[-1]}
         return {**notes, **self.candidate.levels.notes}
 
     @property

@@ -128,6 +128,10 @@ def _add_winner(summary: Summary, snapshot: Snapshot, winner: int) -> None:
     if snapshot.n_folds > 1:
         summary.headline += f" (standard error over {snapshot.n_folds} folds)"
         summary.certainty = [_ties(snapshot)]
+    if (snapshot.is_preview & (snapshot.sign * snapshot.estimates > snapshot.sign * mean)).any():
+        summary.facts.append(
+            "A preview of few trees scored higher, but only a full forest can win."
+        )
     summary.facts += _families(snapshot)
     summary.blend = _blend(snapshot)
     for i, weight in snapshot.members.items() if len(snapshot.members) > 1 else ():
@@ -168,7 +172,7 @@ def _baseline(snapshot: Snapshot) -> list[str]:
     if comparison := compare(snapshot):
         score = _rounded_like_winner(snapshot, comparison.score) + fronts.at_threshold(snapshot)
         if comparison.verdict == "same" and snapshot.baseline_threshold is not None:
-            return [f"It is the untuned model{fronts.at_threshold(snapshot)}: nothing beat that."]
+            return ["It is the untuned model at this threshold: nothing beat that."]
         return [_VERDICTS[comparison.verdict].format(score)]
     if error := snapshot.baseline_error:
         return [f"The untuned model has no score. {_first_line(error).rstrip('.')}."]

@@ -2,6 +2,7 @@
 
 import bisect
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -63,7 +64,7 @@ class Candidate:
     batch: int
     levels: Levels
     positions: tuple[tuple[int, ...], ...]
-    notes: dict[str, Any]
+    notes: Mapping[str, Any]
     #: The number of folds that it gets before it is next judged.
     n_promised: int
     #: The levels that can still be completed.

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -201,7 +202,7 @@ class View:
                 self._update(candidate, status="pending", batch=event.batch, n_promised=n_folds)
             case events.Noted():
                 candidate = self.candidates[event.candidate]
-                _set(candidate, notes=candidate.notes | event.notes)
+                _set(candidate, notes=MappingProxyType({**candidate.notes, **event.notes}))
             case events.Retracted():
                 self._retract(self.fits[event.task])
             case events.Retried():
@@ -265,7 +266,7 @@ class View:
             event.batch,
             event.levels,
             event.positions,
-            event.notes,
+            MappingProxyType(event.notes),
             n_promised=event.n_folds,
             live_levels=event.levels.values,
         )

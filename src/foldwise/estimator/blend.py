@@ -168,7 +168,8 @@ def _scores_on_unseen_rows(
 def _single_scores(results: Results) -> tuple[float, ...]:
     """Return, for each fold, the score of the complete candidate that is best on the others."""
     view = results.record.view
-    scores = view.scores[[c.id for c in view.candidates if c.status == "complete"]]
+    complete = [c for c in view.candidates if c.status == "complete"]
+    scores = view.scores[[c.id for c in complete if c.levels.can_win or not view.winner]]
     elsewhere = scores.sum(axis=1, keepdims=True) - scores if view.n_folds > 1 else scores
     return tuple(scores[elsewhere.argmax(axis=0), np.arange(view.n_folds)].tolist())
 

@@ -139,7 +139,9 @@ def curves(snapshot: Snapshot, canvas: Canvas) -> None:
         if len(line := line[np.isfinite(line[:, 1])]):
             lines.setdefault(kind, []).append(line)
     if not lines:
-        raise ValueError("There are no curves to plot. Call trial.report(value) in the objective.")
+        raise ValueError(
+            "There are no training curves to plot. They come from trial.report(value)."
+        )
     every = [line for own in lines.values() for line in own]
     ax, style, worst = canvas.panel(), dot(len(every)), _worst_shown(every, snapshot.sign)
     for line in every:

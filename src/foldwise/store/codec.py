@@ -17,6 +17,7 @@ from foldwise.core.record import Checkpoint, Problem, Record, StrategyInfo
 from foldwise.core.stop_rules import BoostingStop, PruningThresholds
 from foldwise.core.training_curves import TrainingCurve
 from foldwise.core.view import View
+from foldwise.errors import StoreError
 from foldwise.redaction import redacted
 from foldwise.space import Space, as_point
 from foldwise.space import values as plain
@@ -246,8 +247,9 @@ def restore_told(text: str, space: Space, find_blob: FindBlob) -> Told:
 
 
 def _levels(data: dict[str, Any]) -> Levels:
-    kind = Levels.kinds[data.pop("kind")] if "kind" in data else Levels
-    return kind(**_with_tuples(data))
+    if (name := data.pop("kind", None)) and name not in Levels.kinds:
+        raise StoreError(f"The store has levels of the unknown kind {name!r}. Upgrade foldwise.")
+    return Levels.kinds.get(name, Levels)(**_with_tuples(data))
 
 
 def _score(data: dict[str, Any], find_blob: FindBlob) -> LevelScore:
