@@ -16,8 +16,9 @@ from sklearn.svm import SVC, SVR
 from xgboost import XGBClassifier
 
 import foldwise as fw
+from benchmarks import runs
 from benchmarks.priors import learn
-from benchmarks.priors.families import FAMILIES
+from benchmarks.priors.families import FAMILIES, STORED
 from benchmarks.priors.tables import SOURCES
 from benchmarks.tuners import without
 from foldwise.estimator.pipeline.samples import SampleModels
@@ -66,7 +67,7 @@ def test_a_portfolio_values_what_the_chosen_settings_lack():
 @pytest.mark.parametrize("name", FAMILIES)
 def test_a_prior_is_small_and_was_learnt_on_at_least_thirty_tables(name):
     assert len(json.dumps(learnt(name))) < 20_000
-    assert len({fit["table"] for fit in learn.read(name)}) == len(SOURCES) >= 30
+    assert len({fit["table"] for fit in runs.lines(STORED, name)}) == len(SOURCES) >= 30
 
 
 def test_the_shipped_prior_is_what_the_recorded_fits_give():
