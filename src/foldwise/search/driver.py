@@ -20,6 +20,8 @@ from foldwise.search.search import Search
 from foldwise.space import Space
 from foldwise.space.values import is_data
 
+MakeEvaluator = Callable[[Problem], Evaluator]
+
 
 def open_backend(options: Options, has_trials: bool) -> Backend:
     if options.backend is not None:
@@ -40,11 +42,7 @@ class Workers:
     """A backend that is started only once there is a fit to make."""
 
     def __init__(
-        self,
-        options: Options,
-        space: Space,
-        make_evaluator: Callable[[Problem], Evaluator],
-        plan: Plan,
+        self, options: Options, space: Space, make_evaluator: MakeEvaluator, plan: Plan
     ) -> None:
         self._make_evaluator, self._plan = make_evaluator, plan
         self._store = options.store

@@ -22,13 +22,8 @@ from foldwise.estimator.data import routing
 from foldwise.estimator.data.folds import is_single_target, n_rows, take, take_params
 from foldwise.estimator.data.queries import Queries
 from foldwise.estimator.data.stopping_rows import hold_out
-from foldwise.estimator.fitting.sizes import (
-    CheckedShortCuts,
-    Ensemble,
-    SizeScores,
-    by_curve,
-    by_shared_fit,
-)
+from foldwise.estimator.fitting import sizes
+from foldwise.estimator.fitting.sizes import CheckedShortCuts, Ensemble, SizeScores
 from foldwise.estimator.pipeline import preprocessing
 from foldwise.estimator.pipeline.preprocessing import Cache, Keywords, Prepared
 from foldwise.estimator.pipeline.steps import Step, build, tuned_threshold, unroll
@@ -176,11 +171,8 @@ class FoldEvaluator:
     ) -> list[LevelScore]:
         """Score each size. `X_test` is None if the rows cannot be transformed before scoring."""
         scores_during_fit = task.scores_during_fit and X_test is not None
-        stop_rule = (
-            task.stop_rule
-            if scores_during_fit and isinstance(task.stop_rule, BoostingStop)
-            else None
-        )
+        has_rule = scores_during_fit and isinstance(task.stop_rule, BoostingStop)
+        stop_rule: Any = task.stop_rule if has_rule else None
         if X_test is None:
             X_test = take(rows.X, np.arange(len(self.splits[task.fold][1])) % len(rows.y))
 
@@ -203,7 +195,7 @@ class FoldEvaluator:
             rate = adapter_for(model).learning_rate(model) or 0
             ensemble = replace(ensemble, earliest_end=stop_rule.earliest_end(rate))
             ensemble = replace(ensemble, rough_visit=new_visit(is_rough=True))
-        short_cut = by_curve if scores_during_fit else by_shared_fit
+        short_cut = sizes.by_curve if scores_during_fit else sizes.by_shared_fit
         return self._short_cuts.scores(short_cut, ensemble, task.params, new_visit)
 
     def _offsets(
