@@ -1,4 +1,4 @@
-"""Worker processes on this computer."""
+"""Workers on this computer, which take tasks from one queue."""
 
 import contextlib
 import queue
@@ -15,34 +15,23 @@ from foldwise.backends.workspace import Workspace, pack
 from foldwise.core.task import Task
 
 
-class Local(Backend):
-    """Each worker has a thread, which takes tasks from one queue and waits for the process."""
+class Pool(Backend):
+    """Each worker has a thread, which takes tasks from one queue."""
 
-    def __init__(self, envs: Sequence[Mapping[str, str]], timeout: float | None) -> None:
-        """`envs` has the variables that each worker adds to this process's environment."""
-        self._envs, self._timeout = envs, timeout
+    def __init__(self) -> None:
         self._tasks: list[Task] = []
         self._changed = threading.Condition()
         self._replies: queue.SimpleQueue[Reply | BaseException] = queue.SimpleQueue()
         self._cleanup = contextlib.ExitStack()
         self._closed = False
 
-    @property
-    def n_workers(self) -> int:
-        return len(self._envs)
+    def _add(self, worker: Any, number: int) -> None:
+        thread = threading.Thread(target=self._serve, args=(worker, number), daemon=True)
+        thread.start()
+        self._cleanup.callback(thread.join)
+        self._cleanup.callback(worker.close)
 
-    def start(self, work: Work, choices: Sequence[Any]) -> None:
-        workspace = Workspace([part] for part in pack(work, choices))
-        self._cleanup.callback(workspace.close)
-        n_threads = max(joblib.cpu_count() // self.n_workers, 1)
-        for number, env in enumerate(self._envs):
-            worker = Worker(workspace, n_threads, self._timeout, env)
-            thread = threading.Thread(target=self._serve, args=(worker, number), daemon=True)
-            thread.start()
-            self._cleanup.callback(thread.join)
-            self._cleanup.callback(worker.close)
-
-    def _serve(self, worker: Worker, number: int) -> None:
+    def _serve(self, worker: Any, number: int) -> None:
         folds: set[int] = set()
         try:
             worker.prepare()
@@ -82,3 +71,23 @@ class Local(Backend):
             self._closed = True
             self._changed.notify_all()
         self._cleanup.close()
+
+
+class Local(Pool):
+    """Each worker is a process."""
+
+    def __init__(self, envs: Sequence[Mapping[str, str]], timeout: float | None) -> None:
+        """`envs` has the variables that each worker adds to this process's environment."""
+        super().__init__()
+        self._envs, self._timeout = envs, timeout
+
+    @property
+    def n_workers(self) -> int:
+        return len(self._envs)
+
+    def start(self, work: Work, choices: Sequence[Any]) -> None:
+        workspace = Workspace([part] for part in pack(work, choices))
+        self._cleanup.callback(workspace.close)
+        n_threads = max(joblib.cpu_count() // self.n_workers, 1)
+        for number, env in enumerate(self._envs):
+            self._add(Worker(workspace, n_threads, self._timeout, env), number)

@@ -8,7 +8,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 #: A library may swallow an exception that is raised in its callback, so it is raised again.
-_REPEAT_SECONDS = 0.2
+REPEAT_SECONDS = 0.2
 
 
 class TimeIsUp(BaseException):
@@ -31,7 +31,7 @@ def call_within(seconds: float, function: Callable[[], T]) -> T:
     is_over, is_late = threading.Event(), threading.Event()
 
     def wait_and_raise() -> None:
-        while not is_over.wait(_REPEAT_SECONDS if is_late.is_set() else seconds):
+        while not is_over.wait(REPEAT_SECONDS if is_late.is_set() else seconds):
             with lock:
                 if not is_over.is_set():
                     is_late.set()

@@ -39,6 +39,7 @@ from foldwise.estimator.scoring import scorers
 from foldwise.estimator.scoring.outputs import offset_keyword, split_off_offset, with_offset
 from foldwise.estimator.scoring.scorers import Scoring, routing_enabled
 from foldwise.estimator.setup import preflight
+from foldwise.estimator.setup.cores import side_by_side
 from foldwise.estimator.setup.default_space import Table, default_ranges, default_space_for_stopping
 from foldwise.estimator.setup.goal import check_refit, scoring_and_goal
 from foldwise.estimator.setup.identity import may_guide, problem_of
@@ -116,7 +117,8 @@ class SearchCV(Delegating):
         "check" repeats one stored fit before earlier scores count. "trust" takes them unchecked,
         even if the code has changed. "new" starts again, and keeps the stored searches.
     n_jobs
-        The number of worker processes; -1 for every core.
+        The number of worker processes; -1 for every core. With None, a booster that would take
+        every core has its fits run side by side in threads. 1 runs one fit at a time.
     repeatable
         True uses results in a fixed order, whichever fit ends first. False uses them as they
         arrive, so that no worker waits. None means True with a `random_state` and no `max_time`.
@@ -336,7 +338,9 @@ class SearchCV(Delegating):
         variance = functools.partial(table.variance_for, self.estimator, may_fit=self.space is None)
         baseline = baseline_setup(levels, can_win=self.space is None) if has_baseline else None
         plan = plan_for(levels, self.refit, any_metric, guides, baseline, variance, blender)
-        job = Job(evaluator, problem, space, options, replace(plan, has_random_splits=is_random))
+        cores = side_by_side(evaluator, samples, options)
+        plan = replace(plan, has_random_splits=is_random, cores=cores)
+        job = Job(evaluator, problem, space, options, plan)
         with job.run() as search:
             # Only `corrected_score` needs the data again.
             self._job = job if self.save_predictions else None

@@ -145,6 +145,14 @@ class Adapter:
         """Return the parameter that sets the number of threads."""
         return self.name_in_force(model, "n_jobs")
 
+    def fits_at_once(self, model: Any) -> float:
+        """Return how many fits may run in threads of one process. 0 leaves the model as it is.
+
+        This is for a model that takes every core by default. Its fit must return to Python often,
+        so that it can be stopped.
+        """
+        return 0
+
     def cap_threads(self, n_threads: int) -> None:
         """Limit the threads in a worker just after import, if no environment variable can."""
 

@@ -145,6 +145,9 @@ class LightGBM(Adapter):
         is_plain = self.can_stop(model) and _value(model, "boosting_type") in _PLAIN_BOOSTING
         return "lightgbm" if is_plain and not self.is_ranker(model) else None
 
+    def fits_at_once(self, model: Any) -> float:
+        return np.inf if _value(model, "device_type") in (None, "cpu") else 0
+
     def name_in_force(self, model: Any, name: str) -> str:
         return _name_in_force(model, name)
 

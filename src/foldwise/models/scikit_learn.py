@@ -192,6 +192,10 @@ class ScikitLearn(Adapter):
             return 1 / (n * traits.variance) if value == "scale" else 1 / n
         return value
 
+    def fits_at_once(self, model: Any) -> float:
+        # These grow their trees in Python, and reset the warning filters while they bin the data.
+        return 1 if type(model).__name__ in _HISTOGRAM_BOOSTERS else 0
+
     def fit_within(self, model: Any, rows: Rows, seconds: float) -> None:
         if type(model).__name__ not in _LIBSVM or model.max_iter != -1:
             super().fit_within(model, rows, seconds)

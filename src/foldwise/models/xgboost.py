@@ -110,6 +110,9 @@ class XGBoost(Adapter):
             return _UNLIMITED_DEPTH
         return _DEFAULTS[name] if value is None else value
 
+    def fits_at_once(self, model: Any) -> float:
+        return np.inf if model.get_params(deep=False).get("device") in (None, "cpu") else 0
+
     def name_in_force(self, model: Any, name: str) -> str:
         # The booster takes its parameters in alphabetical order, so the last name prevails.
         given = model.get_params(deep=False)

@@ -26,7 +26,7 @@ class Chooser:
         self._proposer = Proposer(record, options, plan)
         self.first_folds = self._scheduler.first_folds
         self._seconds_before = self._checkpoint.seconds
-        self.plan_for(options.n_workers)
+        self.plan_for(plan.n_workers(options))
         #: Whether `on_result` has asked the search to end.
         self.halted = False
         #: Whether a candidate has been dropped since the present choice began.

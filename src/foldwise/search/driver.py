@@ -9,6 +9,7 @@ from typing import Any
 from foldwise.backends.base import Backend, Evaluator, Serial, Work
 from foldwise.backends.inputs import Inputs
 from foldwise.backends.local import Local
+from foldwise.backends.threads import Threads
 from foldwise.core.record import Problem
 from foldwise.core.task import Task, TaskOutput
 from foldwise.errors import Waiting
@@ -23,7 +24,7 @@ from foldwise.space.values import is_data
 MakeEvaluator = Callable[[Problem], Evaluator]
 
 
-def open_backend(options: Options, has_trials: bool) -> Backend:
+def open_backend(options: Options, plan: Plan) -> Backend:
     if options.backend is not None:
         try:
             from foldwise.backends.cluster import Cluster
@@ -31,11 +32,13 @@ def open_backend(options: Options, has_trials: bool) -> Backend:
             raise ImportError("backend needs Dask: pip install 'dask[distributed]'.") from error
         address = None if options.backend == "dask" else options.backend
         most_workers = math.inf if options.follows_cluster else options.n_workers
-        return Cluster(address, options.fit_timeout, most_workers, options.worker_env, has_trials)
+        return Cluster(
+            address, options.fit_timeout, most_workers, options.worker_env, plan.has_trials
+        )
     # Only another process can be stopped in the middle of a fit, or be given an environment.
     if options.n_workers > 1 or options.fit_timeout is not None or options.worker_env:
         return Local(options.worker_env or [{}] * options.n_workers, options.fit_timeout)
-    return Serial()
+    return Threads(plan.cores) if plan.cores else Serial()
 
 
 class Workers:
@@ -48,7 +51,7 @@ class Workers:
         self._store = options.store
         listed = (getattr(dimension.parameter, "values", ()) for dimension in space.dimensions)
         self._choices = [value for values in listed for value in values if not is_data(value)]
-        self._open = lambda: open_backend(options, plan.has_trials)
+        self._open = lambda: open_backend(options, plan)
         self.backend = self._open()
         self._started_for: Problem | None = None
 

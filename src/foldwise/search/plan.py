@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from foldwise.backends.threads import Cores
 from foldwise.core.events import BaselineSet
 from foldwise.core.levels import ONE_LEVEL, Levels
 from foldwise.core.record import Problem
@@ -59,6 +60,11 @@ class Plan:
     has_random_splits: Callable[[], bool] = bool
     #: Whether the search is a job queue, which many processes open for one task each.
     is_queue: bool = False
+    #: How the cores are divided, if fits run side by side in this process.
+    cores: Cores | None = None
+
+    def n_workers(self, options: Options) -> int:
+        return self.cores.n_fits if self.cores else options.n_workers
 
     def prunes(self, options: Options) -> bool:
         return self.has_trials and options.pruner is not None

@@ -46,7 +46,7 @@ class Proposer:
         self._own_level = functools.lru_cache(maxsize=8)(
             lambda point: plan.own_level(view.space.params(point))
         )
-        self.run = Run(view, seed, options.n_workers, self._own_level, self.level_context)
+        self.run = Run(view, seed, plan.n_workers(options), self._own_level, self.level_context)
         self.run.has_slow_fits = plan.has_slow_fits
         # No candidate of a racing batch can lead before the batch is closed. A batch longer than
         # n_iter_no_change would therefore overrun that limit.

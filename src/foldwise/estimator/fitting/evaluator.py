@@ -1,5 +1,7 @@
 """Fit and score one candidate on one fold, with every short cut that changes no score."""
 
+import contextlib
+import threading
 import time
 import warnings
 from collections.abc import Callable
@@ -34,6 +36,10 @@ from foldwise.estimator.scoring.stand_ins import with_cached_outputs
 from foldwise.models import Rows, adapter_for
 from foldwise.text import printable
 
+#: Fits that run side by side share a cache, and scikit-learn's ColumnTransformer resets the warning
+#: filters as it goes. So they take turns at preprocessing.
+_PREPROCESSING = threading.Lock()
+
 
 class _Part(NamedTuple):
     """Rows to score: their features, their indices in the data, and any offsets."""
@@ -67,6 +73,8 @@ class FoldEvaluator:
     blends: bool = False
     #: For a ranker, the query of each row.
     queries: Queries | None = None
+    #: The threads that the model is given, if fits run side by side.
+    n_threads: int | None = None
     _cache: Cache = field(default_factory=lambda: Cache(preprocessing.CACHE_BYTES))
 
     def __post_init__(self) -> None:
@@ -119,8 +127,7 @@ class FoldEvaluator:
 
     @without_autolog()
     def __call__(self, task: Task) -> list[LevelScore]:
-        model = build(self.estimator, task.params)
-        steps = unroll(model, self.params.fit)
+        model, steps = self._build(task.params)
         last = steps[-1].estimator
         train, test = self.splits[task.fold]
         scored = {"test": test} | ({"train": train} if self.train_scores else {})
@@ -128,7 +135,8 @@ class FoldEvaluator:
         cache = Cache(0) if task.is_check or self.goal.times else self._cache
         start = time.perf_counter()
         fitted_on = self._rows_to_fit(task, last, train)
-        prepared, fit, stop = self._prepare(model, steps, task, fitted_on, scored, cache)
+        with _PREPROCESSING if self.n_threads else contextlib.nullcontext():
+            prepared, fit, stop = self._prepare(model, steps, task, fitted_on, scored, cache)
 
         is_transformed = "test" in prepared.parts
         offsets = self._offsets(model, steps, scored)
@@ -166,6 +174,15 @@ class FoldEvaluator:
         blanks = [replace(blank, level=level) for level in task.levels]
         return score_all(last, blanks, is_rough=False)
 
+    def _build(self, params: dict[str, Any]) -> tuple[Any, list[Step]]:
+        model = build(self.estimator, params)
+        steps = unroll(model, self.params.fit)
+        if self.n_threads:
+            last = steps[-1].estimator
+            if (name := adapter_for(last).threads_name(last)) in last.get_params(deep=False):
+                last.set_params(**{name: self.n_threads})
+        return model, steps
+
     def _score_sizes(
         self, model: Any, rows: Rows, X_test: Any, task: Task, score_all: Callable[..., Any]
     ) -> list[LevelScore]:
@@ -177,7 +194,7 @@ class FoldEvaluator:
             X_test = take(rows.X, np.arange(len(self.splits[task.fold][1])) % len(rows.y))
 
         def new_model() -> Any:
-            return unroll(build(self.estimator, task.params), self.params.fit)[-1].estimator
+            return self._build(task.params)[1][-1].estimator
 
         blanks: dict[int, list[LevelScore]] = {}
         for level in task.levels:

@@ -79,7 +79,8 @@ class Job:
 
     def _evaluator_for(self, problem: Problem) -> FoldEvaluator:
         assert problem.splits is not None
-        return self.evaluator.on(problem.splits)
+        cores = self.plan.cores
+        return replace(self.evaluator.on(problem.splits), n_threads=cores and cores.n_threads)
 
     def run(self) -> AbstractContextManager[Search]:
         # Only the user's own code can change its fingerprint by running.
