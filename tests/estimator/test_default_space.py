@@ -1,5 +1,6 @@
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost
 from sklearn.base import is_classifier
@@ -7,10 +8,11 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
+from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils import all_estimators
 
@@ -103,3 +105,42 @@ def test_catboost_keeps_the_synonym_that_it_was_given():
 def test_an_unknown_estimator_is_shown_how_to_write_a_space():
     with pytest.raises(ValueError, match=r"GaussianNB.*fw.Real.*gaussiannb__var_smoothing"):
         fw.SearchCV(make_pipeline(GaussianNB())).fit(X, y)
+
+
+def test_lightgbms_space_suits_the_rows_and_the_categories_that_reach_it():
+    def added(model, n_rows, n_values, kind="category"):
+        rows = np.arange(n_rows)
+        table = pd.DataFrame({"x": rows, "c": pd.Series(rows % n_values).map(str).astype(kind)})
+        space = fw.default_space(model, X=table, y=rows % 2)
+        return {name.rpartition("__")[2] for name in space.keys() - fw.default_space(model).keys()}
+
+    model, for_categories = lightgbm_with(), {"min_data_per_group", "cat_smooth"}
+    assert added(model, 100, 4) == {"extra_trees"}
+    assert added(model, 100, 5) == {"extra_trees"} | for_categories
+    assert (
+        added(model, 10_000, 7) == added(lightgbm_with(extra_trees=True), 99, 7) == for_categories
+    )
+    assert added(make_pipeline(OrdinalEncoder(), model), 10_000, 7) == set()
+    to_categories = FunctionTransformer(lambda table: table.astype({"c": "category"}))
+    assert added(make_pipeline(to_categories, model), 10_000, 7, object) == for_categories
+
+
+def test_a_default_search_with_categories_starts_without_extra_trees_and_shares_its_fits():
+    table = pd.DataFrame({"x": X[:, 0], "c": pd.Categorical(np.arange(60) % 6)})
+    found = fw.SearchCV(lightgbm_with(), n_iter=2, cv=2, random_state=0).fit(table, y)
+    first = found.results_.record.view.candidates[0]
+    assert found.results_.record.view.space.params(first.point)["extra_trees"] is False
+    assert len(first.levels.values) > 1
+    assert found.best_score_ == cross_val_score(found.best_estimator_, table, y, cv=2).mean()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lightgbm.LGBMRegressor(objective="tweedie", verbose=-1, min_child_samples=2, n_jobs=1),
+        xgboost.XGBRegressor(objective="reg:tweedie", n_jobs=1),
+    ],
+)
+def test_a_tweedie_objective_has_its_power_tuned(model):
+    found = fw.SearchCV(model, n_iter=2, cv=2, random_state=0).fit(X, np.exp(X[:, 0]) * y)
+    assert found.results_.table()["param_tweedie_variance_power"].between(1.1, 1.9).all()

@@ -289,7 +289,8 @@ class SearchCV(Delegating):
         X, y = map(folds.indexed, indexable(X, y))
         if not folds.n_rows(X):
             raise ValueError("X has 0 samples. Give it rows, as an array, a table or a list.")
-        space, samples = self._checked_space(options, table := Table(X, y))
+        table = Table(self.estimator, X, y, may_fit=self.space is None)
+        space, samples = self._checked_space(options, table)
         reads_scores = options.reads_scores(drops=options.rule is not None)
         any_metric = not reads_scores and (not self.refit or callable(self.refit))
         given = default_scoring(self.estimator, X) if self.scoring is None else self.scoring
@@ -335,9 +336,8 @@ class SearchCV(Delegating):
         guides = functools.partial(may_guide, X, problem, is_clone=self._is_clone)
         has_baseline = bool(self.baseline) and not options.proposing_strategy.finite
         blender = blender_for(evaluator) if evaluator.blends else None
-        variance = functools.partial(table.variance_for, self.estimator, may_fit=self.space is None)
         baseline = baseline_setup(levels, can_win=self.space is None) if has_baseline else None
-        plan = plan_for(levels, self.refit, any_metric, guides, baseline, variance, blender)
+        plan = plan_for(levels, self.refit, any_metric, guides, baseline, table.variance, blender)
         cores = side_by_side(evaluator, samples, options)
         plan = replace(plan, has_random_splits=is_random, cores=cores)
         job = Job(evaluator, problem, space, options, plan)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -72,6 +72,19 @@ class Stop(NamedTuple):
     chosen: dict[str, Any] | None = None
 
 
+class Features(Protocol):
+    """What is known of the table that a model gets. The methods may fit a pipeline's steps."""
+
+    #: None if a default space is asked for without the data.
+    n_rows: int | None
+
+    def variance(self) -> float:
+        """Return the variance of all the features, as a power of ten."""
+
+    def most_categories(self) -> int:
+        """Return the largest number of values of any column that pandas holds as a category."""
+
+
 class Adapter:
     """What foldwise knows about a library of models. Subclass it, and call `register_adapter`.
 
@@ -101,24 +114,21 @@ class Adapter:
     #: The keyword of `fit` that gives each row an offset.
     offset_name: str | None = None
 
-    def default_space(self, model: Any, variance: Callable[[], float]) -> Ranges | None:
-        """Return the ranges worth searching, under the names that take effect on this model.
-
-        `variance()` returns the variance of the model's features, and may fit a pipeline's steps.
-        """
+    def default_space(self, model: Any, features: Features) -> Ranges | None:
+        """Return the ranges worth searching, under the names that take effect on this model."""
         names = (kind.__name__ for kind in type(model).__mro__)
         make = next((self.spaces[name] for name in names if name in self.spaces), None)
         if make is None:
             return None
-        ranges = self.scaled(model, make(model), variance)
+        ranges = self.suited(model, make(model), features)
         named = {self.name_in_force(model, name): values for name, values in ranges.items()}
         given = {n: value for n, value in model.get_params(deep=False).items() if value is not None}
         by_alias = {self.main_name(name): value for name, value in given.items()}
         own = by_alias | given
         return {n: _including(n, values, native(own.get(n))) for n, values in named.items()}
 
-    def scaled(self, model: Any, ranges: Ranges, variance: Callable[[], float]) -> Ranges:
-        """Return the ranges, scaled to the features for params whose default scales with them."""
+    def suited(self, model: Any, ranges: Ranges, features: Features) -> Ranges:
+        """Return the ranges, with any changes that suit the data."""
         return ranges
 
     def prior_name(self, model: Any) -> str | None:

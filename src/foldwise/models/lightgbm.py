@@ -5,7 +5,7 @@ import ctypes.util
 import functools
 import json
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from sklearn.utils import check_array
 from foldwise.models.adapter import (
     Adapter,
     Curve,
+    Features,
     Predict,
     Ranges,
     Rows,
@@ -48,6 +49,8 @@ _SAFE_PARAMS = """
     stochastic_rounding top_rate tweedie_variance_power use_missing use_quantized_grad verbosity
     zero_as_missing
 """
+#: On larger tables, random thresholds gain nothing.
+_MOST_ROWS_FOR_EXTRA_TREES = 10_000
 
 
 @functools.cache
@@ -97,6 +100,8 @@ def _space(model: Any) -> Ranges:
         # LightGBM ignores `subsample` unless `subsample_freq` is set.
         ranges["subsample"] = Real(0.5, 1)
         ranges["subsample_freq"] = [_value(model, "subsample_freq") or 1]
+    if _value(model, "objective") == "tweedie":
+        ranges["tweedie_variance_power"] = Real(1.1, 1.9)
     if _is_forest(model):
         del ranges["learning_rate"]
     return ranges
@@ -133,12 +138,24 @@ class LightGBM(Adapter):
         "n_iter_no_change",
     )
 
-    def default_space(self, model: Any, variance: Callable[[], float]) -> Ranges | None:
-        ranges = super().default_space(model, variance)
+    def default_space(self, model: Any, features: Features) -> Ranges | None:
+        ranges = super().default_space(model, features)
         if ranges and _is_forest(model):
             # LightGBM rejects a random forest unless its trees see different data.
             name = _name_in_force(model, "colsample_bytree")
             ranges[name] = Real(ranges[name].low, 0.99)
+        return ranges
+
+    def suited(self, model: Any, ranges: Ranges, features: Features) -> Ranges:
+        """`python -m benchmarks extra_params` shows what these params add."""
+        is_small = features.n_rows is not None and features.n_rows < _MOST_ROWS_FOR_EXTRA_TREES
+        if is_small and _value(model, "extra_trees") is None:
+            # A search starts from the second of two choices, if its prior knows nothing of them.
+            ranges["extra_trees"] = [True, False]
+        # LightGBM's defaults for categories suit large tables. Up to four are split one at a time.
+        if features.most_categories() > 4:
+            ranges["min_data_per_group"] = Int(2, 200, log=True)
+            ranges["cat_smooth"] = Real(1, 100, log=True)
         return ranges
 
     def prior_name(self, model: Any) -> str | None:

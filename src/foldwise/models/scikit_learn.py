@@ -13,6 +13,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from foldwise.models.adapter import (
     Adapter,
     Curve,
+    Features,
     Predict,
     Ranges,
     Rows,
@@ -168,8 +169,8 @@ class ScikitLearn(Adapter):
     stopping = _HISTOGRAM_BOOSTERS
     stopping_names = ("early_stopping", "n_iter_no_change", "validation_fraction")
 
-    def scaled(self, model: Any, ranges: Ranges, variance: Callable[[], float]) -> Ranges:
-        if "gamma" not in ranges or model.gamma != "scale" or (scale := variance()) == 1:
+    def suited(self, model: Any, ranges: Ranges, features: Features) -> Ranges:
+        if "gamma" not in ranges or model.gamma != "scale" or (scale := features.variance()) == 1:
             return ranges
         low, high = (float(f"{end / scale:g}") for end in _GAMMAS)
         return ranges | {"gamma": Real(low, high, log=True)}

@@ -87,6 +87,8 @@ def _space(model: Any) -> Ranges:
         "subsample": Real(0.5, 1),
         "colsample_bytree": Real(0.3, 1),
     }
+    if model.objective == "reg:tweedie":
+        ranges["tweedie_variance_power"] = Real(1.1, 1.9)
     return ranges if model.booster == "gblinear" else ranges | trees
 
 

@@ -4,10 +4,11 @@ import functools
 import inspect
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, overload
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
@@ -21,39 +22,47 @@ _SAMPLED_ROWS = 1000
 
 
 class Table:
-    """The user's rows. X is None where a default space is asked for without them."""
+    """The user's rows as an estimator's last step gets them. X is None if they are not given."""
 
-    def __init__(self, X: Any = None, y: Any = None) -> None:
-        self._X, self._y, self._variance = X, y, math.nan
+    def __init__(self, estimator: Any, X: Any = None, y: Any = None, may_fit: bool = True) -> None:
+        """Unless it `may_fit` the preprocessing, nothing is known of a pipeline's features."""
+        pipelines = [part for part in models_within(estimator) if isinstance(part, Pipeline)]
+        self._steps = [s for p in pipelines for _, s in p.steps[:-1] if hasattr(s, "transform")]
+        self._X, self._y, self.n_rows = X, y, n_rows(X)
+        self._is_known = bool(self.n_rows) and (may_fit or not self._steps)
 
-    def variance_for(self, estimator: Any, may_fit: bool = True) -> float:
-        """Return the variance of the features that the model gets, as the nearest power of ten.
-
-        Rounding keeps the space the same for similar tables. The result is 1 if the variance is
-        unknown, or if it needs a fit of the preprocessing and `may_fit` is False.
-        """
-        if math.isnan(self._variance):
-            pipelines = [part for part in models_within(estimator) if isinstance(part, Pipeline)]
-            steps = [s for p in pipelines for _, s in p.steps[:-1] if hasattr(s, "transform")]
-            variance = self._variance_after(steps) if may_fit or not steps else 1.0
-            self._variance = 10.0 ** round(math.log10(variance)) if 0 < variance < math.inf else 1.0
-        return self._variance
-
-    def _variance_after(self, steps: list[Any]) -> float:
-        if not (total := n_rows(self._X)):
-            return 1.0
-        rows = np.linspace(0, total - 1, min(total, _SAMPLED_ROWS)).astype(int)
+    @functools.cached_property
+    def _sample(self) -> Any:
+        """Some of the rows after the preprocessing, or None."""
+        if not (self._is_known and self.n_rows):
+            return None
+        rows = np.linspace(0, self.n_rows - 1, min(self.n_rows, _SAMPLED_ROWS)).astype(int)
         try:
             X, y = take(self._X, rows), take(self._y, rows)
             with warnings.catch_warnings(action="ignore"):
-                for step in steps:
+                for step in self._steps:
                     X = clone(step).fit(X, y).transform(X)
-            if sparse.issparse(X):
-                return float(X.multiply(X).mean() - X.mean() ** 2)
-            return float(np.asarray(X, dtype=float).var())
         except Exception:
             # If the data is invalid, the first fit raises a clearer error.
+            return None
+        return X
+
+    def variance(self) -> float:
+        """Return 1 if it is unknown. Rounding keeps the space the same for similar tables."""
+        try:
+            if sparse.issparse(X := self._sample):
+                variance = float(X.multiply(X).mean() - X.mean() ** 2)
+            else:
+                variance = float(np.asarray(X, dtype=float).var())
+        except (TypeError, ValueError):
             return 1.0
+        return 10.0 ** round(math.log10(variance)) if 0 < variance < math.inf else 1.0
+
+    def most_categories(self) -> int:
+        has_text = isinstance(X := self._X, pd.DataFrame) and X.select_dtypes(exclude="number").size
+        if not (has_text and isinstance(self._sample, pd.DataFrame)):
+            return 0
+        return max(self._sample.select_dtypes("category").nunique(), default=0)
 
 
 @overload
@@ -72,21 +81,22 @@ def default_space(
     With `models`, it is a list of dicts: a family for each model as the pipeline's last step. The
     dicts are new and plain, so edit them freely. The ranges include the model's own values.
 
-    With `X`, an SVM's `gamma` follows the scale of the features, as its default does. Otherwise
-    the ranges for SVMs, linear models, k-NN and MLPs assume standardised features.
+    With `X`, the space suits the data: an SVM's `gamma` follows the scale of the features, and
+    LightGBM gets `extra_trees` on a small table, and params for any categories. The other
+    ranges for SVMs, linear models, k-NN and MLPs assume standardised features.
 
     >>> from sklearn.svm import SVC
     >>> default_space(SVC())
     {'C': Real(0.01, 1000.0, log=True), 'gamma': Real(1e-05, 1, log=True)}
     """
-    table = Table(indexed(X), y)
+    table = Table(estimator, indexed(X), y)
     if models is None:
         return default_ranges(estimator, table)
     return _families(estimator, models, table)
 
 
 def default_ranges(estimator: Any, table: Table) -> dict[str, Any]:
-    if (ranges := _ranges(estimator, lambda: table.variance_for(estimator))) is not None:
+    if (ranges := _ranges(estimator, table)) is not None:
         return ranges
     prefix, model = last_step(estimator)
     params = model.get_params(deep=False) if hasattr(model, "get_params") else {}
@@ -98,11 +108,11 @@ def default_ranges(estimator: Any, table: Table) -> dict[str, Any]:
     )
 
 
-def _ranges(estimator: Any, variance: Callable[[], float]) -> dict[str, Any] | None:
+def _ranges(estimator: Any, table: Table) -> dict[str, Any] | None:
     prefix, model = last_step(estimator)
-    if (ranges := adapter_for(model).default_space(model, variance)) is None:
+    if (ranges := adapter_for(model).default_space(model, table)) is None:
         inner = inner_param(model)
-        ranges = _ranges(getattr(model, inner), variance) if inner else None
+        ranges = _ranges(getattr(model, inner), table) if inner else None
         prefix += f"{inner}__"
     return None if ranges is None else {prefix + name: values for name, values in ranges.items()}
 
@@ -127,11 +137,10 @@ def _families(estimator: Any, models: Any, table: Table) -> list[dict[str, Any]]
     tagged = [model for model in (last, *models) if hasattr(model, "__sklearn_tags__")]
     if any(map(is_classifier, tagged)) and any(map(is_regressor, tagged)):
         raise ValueError("models and the pipeline's last step must all classify, or all regress.")
-    variance = functools.partial(table.variance_for, estimator)
     # A model with no default space takes part as it is.
     return [
         {prefix.removesuffix("__"): [model]}
-        | {prefix + name: values for name, values in (_ranges(model, variance) or {}).items()}
+        | {prefix + name: values for name, values in (_ranges(model, table) or {}).items()}
         for model in models
     ]
 
@@ -142,7 +151,7 @@ def default_space_for_stopping(estimator: Any, table: Table | None = None) -> di
     The maximum is the model's own size. A library's default of 100 rounds is too few for a low
     learning rate, so a size that was left at its default is replaced by the top of the range.
     """
-    space = default_ranges(estimator, table or Table())
+    space = default_ranges(estimator, table or Table(estimator))
     prefix, model = last_step(estimator)
     adapter = adapter_for(model)
     if adapter.can_stop(model):
