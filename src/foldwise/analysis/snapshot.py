@@ -9,6 +9,7 @@ import numpy as np
 from foldwise.analysis.landscape import LEAST_CANDIDATES, Landscape
 from foldwise.analysis.rows import Row, all_rows, best_first, mean_outcomes
 from foldwise.analysis.tables import param_names, standard_error
+from foldwise.core.convergence import is_still_gaining
 from foldwise.core.goal import front_of
 from foldwise.core.levels import ONE_LEVEL
 from foldwise.core.ranking import estimates
@@ -74,6 +75,10 @@ class Snapshot:
         for i in self._best_first:
             best.setdefault(self.rows[i].owner, i)
         return list(best.values())[:n]
+
+    @property
+    def is_still_gaining(self) -> bool | None:
+        return is_still_gaining(self._view)
 
     @property
     def other_level(self) -> str:

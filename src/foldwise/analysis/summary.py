@@ -28,11 +28,18 @@ _STOP_REASONS = {
     "max_fits": "It stopped at max_fits, its budget of fits.",
     "max_time": "It stopped at max_time, its budget of seconds.",
     "n_iter_no_change": "It stopped at n_iter_no_change, after that many with no new best.",
+    "converged": "It converged: its later half found no clear gain, and more is unlikely to help.",
     "exhausted": "It stopped with the space exhausted: the strategy had nothing left to try.",
     "stalled": "It stalled: the strategy could find no new candidate that is allowed.",
     "on_result": "It stopped because on_result asked it to.",
     "interrupted": "It was interrupted, or its Tuner was closed.",
     "failed": "It gave up, because every candidate failed.",
+}
+_BUDGETS = ("n_iter", "max_fits", "max_time", "n_iter_no_change", "on_result")
+_ADVICE = {
+    True: "Its later half still gained, so a larger budget may help.",
+    False: "Its later half found no clear gain, so more search is unlikely to help.",
+    None: "It was too short to tell whether more search would help.",
 }
 _VERDICTS = {
     "beats": "It beats the untuned model, which scores {}, even allowing for optimism.",
@@ -104,6 +111,9 @@ def summarise(snapshot: Snapshot, name: str | None, n_fits: int, stop: str | Non
         row = snapshot.rows[snapshot.winner]
         summary.params = {name: plain.label(value) for name, value in row.shown.items()}
     summary.facts += [*_savings(snapshot), _STOP_REASONS[stop]]
+    # A grid's order says nothing of what its other points hold.
+    if stop in _BUDGETS and snapshot.winner is not None and "Grid" not in snapshot.strategy.name:
+        summary.facts += [_ADVICE[snapshot.is_still_gaining]] if snapshot.goal.is_plain else []
     return summary
 
 

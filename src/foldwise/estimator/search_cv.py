@@ -85,7 +85,8 @@ class SearchCV(Delegating):
         "paired", "anova", "win_loss", or a rule object. None scores every fold.
     n_iter, max_fits, max_time
         Budgets in candidates, fold fits and seconds. The first one reached stops the search. With
-        none, a grid is searched in full, and any other strategy gets 50 fits per fold.
+        none, a grid is searched in full, and any other strategy gets 50 fits per fold. Bayes
+        stops sooner if the later half of its search has found no clear gain.
     n_iter_no_change
         Stop after this many candidates without a new best.
     cv, scoring, return_train_score

@@ -4,12 +4,13 @@ import math
 import time
 
 from foldwise.core.candidates import Candidate
+from foldwise.core.convergence import is_still_gaining
 from foldwise.core.view import View
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
 from foldwise.space import Space
 from foldwise.space.lattice import most_points
-from foldwise.strategies import Grid
+from foldwise.strategies import Bayes, Grid
 
 MAX_CANDIDATES = 1_000_000
 DEFAULT_FITS_PER_FOLD = 50
@@ -30,6 +31,9 @@ class Budget:
         self.most_fits = _most_fits(options, space, n_folds) if plan.has_budget else 0
         n_allowed = min(options.n_iter or math.inf, self.most_fits / n_folds)
         self._affords_baseline = bool(plan.baseline) and n_allowed >= LEAST_CANDIDATES_FOR_BASELINE
+        has_own_end = options.n_iter or options.max_fits or options.max_time
+        is_judged = n_folds > 1 and isinstance(options.proposing_strategy, Bayes)
+        self._may_converge = plan.may_converge and is_judged and not has_own_end
 
     def start_clock(self) -> None:
         self._started = time.monotonic()
@@ -122,6 +126,8 @@ class Budget:
             last_gain = max(view.iterations_before, *(leader.iteration for leader in leaders))
             if view.iteration - last_gain >= options.n_iter_no_change:
                 return "n_iter_no_change"
+        elif self._may_converge and view.goal.is_plain and is_still_gaining(view) is False:
+            return "converged"
         return None
 
 

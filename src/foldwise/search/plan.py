@@ -60,6 +60,8 @@ class Plan:
     has_random_splits: Callable[[], bool] = bool
     #: Whether the search is a job queue, which many processes open for one task each.
     is_queue: bool = False
+    #: Whether a search with no budget may stop once it has ceased to gain.
+    may_converge: bool = False
     #: How the cores are divided, if fits run side by side in this process.
     cores: Cores | None = None
 

@@ -58,6 +58,7 @@ def plan_for(
         priors=lambda: priors_for(space, samples, X, y, n_training_rows, feature_variance),
         family_defaults=lambda: family_defaults(evaluator.estimator, space, samples),
         baseline=baseline,
+        may_converge=True,
         identity=lambda: identity_of(evaluator),
     )
 
