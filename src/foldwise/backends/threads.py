@@ -1,6 +1,7 @@
 """Fits side by side in threads of this process, which need no pickling and no start-up."""
 
 import copy
+import sys
 import threading
 import warnings
 from collections.abc import Sequence
@@ -36,6 +37,20 @@ class Threads(Pool):
     @property
     def n_workers(self) -> int:
         return self._cores.n_fits
+
+    def close(self) -> None:
+        report = sys.unraisablehook
+
+        def report_others(error: Any) -> None:
+            # A library's callback from C swallows the error, and the next one ends the fit.
+            if error.exc_type is not _Cancelled:
+                report(error)
+
+        sys.unraisablehook = report_others
+        try:
+            super().close()
+        finally:
+            sys.unraisablehook = report
 
     def start(self, work: Work, choices: Sequence[Any]) -> None:
         # Libraries change the warning filters for a moment, and in threads may not put them back.
@@ -82,9 +97,8 @@ class _Worker:
             self._changed.notify()
 
     def close(self) -> None:
-        """End any fit, as soon as it returns to Python."""
+        """Give any fit a moment to end by itself, and then end it when it returns to Python."""
         with self._changed:
             self._is_closed = True
-            while self._fitting is not None:
-                raise_in_thread(self._fitting, _Cancelled)
-                self._changed.wait(REPEAT_SECONDS)
+            while not self._changed.wait_for(lambda: self._fitting is None, REPEAT_SECONDS):
+                raise_in_thread(self._fitting or 0, _Cancelled)
