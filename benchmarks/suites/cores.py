@@ -34,13 +34,13 @@ def busy_process():
             process.kill()
 
 
-def seconds(name, n_fits, n_threads=None):
+def seconds(name, n_fits, n_threads=None, repeatable=True):
     """Return the time of a default search, or of its fits in turn with this many threads each."""
     task = TASKS[name]()
     if "n_jobs" in task.pipeline[-1].get_params():
         task.pipeline[-1].set_params(n_jobs=None)
     options = {"scoring": task.scoring, "cv": task.splits(0), "max_fits": n_fits, "refit": False}
-    search = fw.SearchCV(task.pipeline, random_state=0, **options)
+    search = fw.SearchCV(task.pipeline, random_state=0, repeatable=repeatable, **options)
     with contextlib.ExitStack() as stack:
         if n_threads:
 
@@ -56,7 +56,14 @@ def seconds(name, n_fits, n_threads=None):
         return time.perf_counter() - start
 
 
-def main(tasks=("credit_data", "votes", "diamonds", "wages"), fits=40):
+def busy_cores(name, n_fits):
+    """Without a seed, results are used as they arrive, so the fits differ from run to run."""
+    start, before = time.perf_counter(), time.process_time()
+    seconds(name, n_fits, repeatable=False)
+    return (time.process_time() - before) / (time.perf_counter() - start)
+
+
+def main(tasks=("credit_data", "votes", "diamonds", "wages"), fits=20):
     rows = []
     for name in tasks:
         rows.append([name])
@@ -67,6 +74,7 @@ def main(tasks=("credit_data", "votes", "diamonds", "wages"), fits=40):
                 one = seconds(name, fits, n_threads=1)
                 others = seconds(name, fits), seconds(name, fits, n_threads=N_CORES)
             rows[-1] += [f"{one:.1f}", *(f"{one / each:.2f}" for each in others)]
-        print(rows[-1], file=sys.stderr)
+        rows[-1].append(f"{busy_cores(name, fits):.2f}")
     ways = ["One thread: seconds", "Default: times as fast", "Threads within a fit"]
-    output.print_table("Alone, and beside a busy process", ["Task", *ways, *ways], rows)
+    header = ["Task", *ways, *ways, "Busy cores with no seed"]
+    output.print_table("Alone, and beside a busy process", header, rows)

@@ -17,6 +17,7 @@ from benchmarks.priors.families import FAMILIES
 from benchmarks.priors.tables import SOURCES
 from benchmarks.tasks import spaces
 from benchmarks.tuners import without
+from foldwise.backends.threads import Cores
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.core.record import Problem
@@ -109,14 +110,15 @@ def cases(name):
     return found
 
 
-def run(emulator, prior, seed):
+def run(emulator, prior, seed, n_jobs=1, in_threads=False):
     """The true loss of the pick at each budget, and the cost of the first answer."""
     plan = Plan(
         lambda params: Rounds((params["n_estimators"],), "n_estimators"),
         priors=lambda: prior,
+        cores=Cores(n_jobs, 1) if in_threads else None,
     )
     problem = Problem(("emulated",), Goal("maximize", "score"), N_FOLDS)
-    options = Options(max_fits=10**6, random_state=seed)
+    options = Options(max_fits=10**6, random_state=seed, n_jobs=n_jobs)
     search = Search(problem, fw.Space(SPACES[emulator.name]), options, plan)
     rng, spent, first = np.random.default_rng(seed), 0, None
     losses = np.full(len(BUDGETS), np.nan)
@@ -133,22 +135,26 @@ def run(emulator, prior, seed):
     return losses, first
 
 
-def main(changes=(), seeds=1):
+def main(changes=(), seeds=1, workers=()):
+    """Each of `--workers` gives rows with the choices of so many, at the same sum of costs."""
     everything = [case for name in SPACES for case in cases(name)] * seeds
     print(
         f"{len(everything)} runs: the loss above the defaults', as a log ratio, at costs {BUDGETS}"
     )
     usual = None
-    for change in ["", *changes]:
+    pools = [("", int(n), in_threads) for n in workers for in_threads in (True, False)]
+    for change, *pool in [("", 1, False), *((c, 1, False) for c in changes), *pools]:
         with getattr(without, change, None) or without.other_constants(change.split()):
-            losses, first = zip(*(run(*c, seed) for seed, c in enumerate(everything)), strict=True)
+            made = (run(*case, seed, *pool) for seed, case in enumerate(everything))
+            losses, first = zip(*made, strict=True)
         # On this scale the few tables where the params matter most do not swamp the others.
         log_gaps = np.log(np.array(losses) - 1)
         usual = log_gaps if usual is None else usual
         extra = log_gaps - usual
         error = extra.mean(axis=1).std() / len(extra) ** 0.5
+        label = change or "{} at once, in threads: {}".format(*pool)
         print(
-            f"{change or 'defaults':48} {extra.mean(axis=0).round(2)} mean {extra.mean():+.3f} "
+            f"{label:40} {extra.mean(axis=0).round(2)} mean {extra.mean():+.3f} "
             f"± {error:.3f}; first answer at {np.median(first):.1f}, at most {max(first):.1f}",
             flush=True,
         )

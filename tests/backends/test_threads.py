@@ -166,3 +166,13 @@ def test_preprocessing_in_threads_shows_no_warning_and_keeps_the_filters():
     with warnings.catch_warnings(record=True, action="always") as caught:
         search(model, space, cv=10, strategy="grid", n_iter=None)
     assert not [each for each in caught if "delayed" in str(each.message)]
+
+
+def test_the_first_candidate_gets_its_folds_at_once_and_no_task_waits_in_line():
+    log = search(space=fw.default_space(LIGHTGBM), n_iter=4).results_.record.view.log
+    n_unused, most, first = 0, 0, []
+    for event in log:
+        n_unused += isinstance(event, fw.events.Issued) - isinstance(event, fw.events.Used)
+        most = max(most, n_unused)
+        first += [event.candidate] if isinstance(event, fw.events.Issued) else []
+    assert most == 3 and first[:3] == [0, 0, 0]

@@ -44,6 +44,10 @@ class BestFirst(Racing):
         if not candidates or any(c.n_promised == view.n_folds for c in candidates):
             return []
         first_batch = [c for c in candidates if c.batch == candidates[0].batch]
+        may_grow = context.batch_is_open and candidates[0].batch == context.batch
+        if len(view.candidates) == 1 and not may_grow:
+            # It has no rival, so workers need not wait for its first result.
+            return [Promoted(0, view.n_folds), self._run(view, candidates[0])]
         if not all(is_ready(candidate, context) for candidate in first_batch):
             return []
         best = favourite(view, [c for c in candidates if is_ready(c, context)])

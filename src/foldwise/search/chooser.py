@@ -36,7 +36,11 @@ class Chooser:
         """Expect this many tasks to run at once from now on."""
         self._proposer.run.n_workers = n_workers
         drops = self._scheduler.races or self._plan.prunes(self._options)
-        self._ordering = ordering_for(self._options, drops, n_workers)
+        # A window of one task per worker stalls them all behind a slow fit, and a wider one acts
+        # on old results. Many workers need the wider one (`python -m benchmarks many_workers`). A
+        # few threads lose more by it than they gain (`replay_search --workers 2`).
+        window = n_workers if self._plan.cores else 3 * n_workers - 2
+        self._ordering = ordering_for(self._options, drops, window)
 
     @property
     def seconds(self) -> float:

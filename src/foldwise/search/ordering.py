@@ -14,11 +14,9 @@ class Ordering(ABC):
     #: Whether a worker may stay idle for the sake of a better decision.
     lets_workers_idle = True
 
-    def __init__(self, n_workers: int) -> None:
-        # A window of one task per worker would stall them all behind each slow fit, and a wide
-        # one acts on old results. `python -m benchmarks many_workers` shows the balance.
+    def __init__(self, window: int) -> None:
         #: How many tasks may be chosen without each other's results.
-        self.window = 3 * n_workers - 2
+        self.window = window
 
     @abstractmethod
     def next_to_use(self, view: View, blocked: bool) -> Fit | None:
@@ -68,9 +66,9 @@ class WithoutWaiting(Ordering):
     depends on timing, so a repeatable search with several workers skips none.
     """
 
-    def __init__(self, n_workers: int, repeatable: bool) -> None:
-        super().__init__(n_workers)
-        self._skips_folds = n_workers == 1 or not repeatable
+    def __init__(self, window: int, repeatable: bool) -> None:
+        super().__init__(window)
+        self._skips_folds = window == 1 or not repeatable
 
     def next_to_use(self, view: View, blocked: bool) -> Fit | None:
         for fit in view.arrived.values():
@@ -83,9 +81,9 @@ class WithoutWaiting(Ordering):
         return blocked
 
 
-def ordering_for(options: Options, drops: bool, n_workers: int) -> Ordering:
+def ordering_for(options: Options, drops: bool, window: int) -> Ordering:
     """Return the ordering for a search. `drops` is whether racing or pruning is on."""
     # A stop from on_result is repeatable only if the results reach it in a fixed order.
     if not options.reads_scores(drops) and not (options.on_result and options.is_repeatable):
-        return WithoutWaiting(n_workers, options.is_repeatable)
-    return InOrderOfIssue(n_workers) if options.is_repeatable else AsTheyArrive(n_workers)
+        return WithoutWaiting(window, options.is_repeatable)
+    return InOrderOfIssue(window) if options.is_repeatable else AsTheyArrive(window)
