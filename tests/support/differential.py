@@ -12,6 +12,7 @@ import traceback
 import warnings
 from collections import Counter
 from inspect import signature
+from unittest import mock
 
 import numpy as np
 from catboost import Pool
@@ -25,8 +26,11 @@ from sklearn.utils.metaestimators import available_if
 from threadpoolctl import threadpool_limits
 
 import foldwise as fw
+from foldwise.backends.threads import Cores
 from foldwise.estimator.data.stopping_rows import hold_out
 from foldwise.estimator.ndcg import NDCG
+from foldwise.estimator.pipeline.steps import last_step
+from foldwise.models import adapter_for
 
 #: LightGBM's margins on a curve are added up a stretch at a time, which rounds in another way.
 MARGIN_ROUNDING = 1e-12
@@ -173,9 +177,20 @@ def assert_equal(case, got, expected, what):
         np.testing.assert_array_equal(got, expected, what)
 
 
+def in_threads(is_wanted):
+    """Run the fits of XGBoost and LightGBM side by side, though they are set to one thread."""
+
+    def side_by_side(evaluator, samples, options):
+        libraries = {adapter_for(last_step(model)[1]).library for model in samples.models}
+        is_able = libraries <= {"xgboost", "lightgbm"} and not options.n_jobs
+        return Cores(2, 1) if is_wanted and is_able else None
+
+    return mock.patch("foldwise.estimator.search_cv.side_by_side", side_by_side)
+
+
 def check(seed):
     """Raise if anything differs from plain fits. Return how much of each kind was compared."""
-    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1), in_threads(seed % 3 == 1):
         case = make_case(seed)
         search, every_row = case.search, np.arange(len(case.y))
         keywords = {

@@ -243,7 +243,8 @@ def make_options(pick, model, n_rows, is_ranker, has_threshold):
         methods += [m for m in METHODS[1:] if hasattr(model, m) and not has_threshold]
     by_method = make_scorer(by_place, response_method=[pick(*methods)])
     scoring = pick(None, names[1], names[1], names, own_scorer, by_method, by_method)
-    cv = pick(3, 3, ms.ShuffleSplit(2, test_size=0.4, random_state=0), "one row")
+    one, two = (ms.ShuffleSplit(n, test_size=0.4, random_state=0) for n in (1, 2))
+    cv = pick(3, 3, one, two, "one row")
     if is_ranker:
         scoring, cv = pick("ndcg", "ndcg@2"), 3
     elif cv == "one row":
