@@ -83,3 +83,14 @@ def test_a_store_stays_converged_until_it_is_given_a_budget(tmp_path):
 
 def test_a_search_from_earlier_results_is_judged_by_its_own_fits():
     assert search(initial=search()).n_fits >= LEAST_FITS
+
+
+def test_only_bayes_on_folds_says_that_more_search_is_unlikely_to_help():
+    assert "unlikely to help" in repr(search(max_fits=120))
+    assert "a much larger budget might" in repr(search(max_fits=120, strategy="random"))
+
+
+@pytest.mark.parametrize(("late_gain", "advice"), [(0.5, "no clear gain"), (5, "still gained")])
+def test_with_one_score_a_gain_counts_from_a_hundredth_of_the_lead(late_gain, advice):
+    scores = iter([100, *[0] * 28, 100 + late_gain])
+    assert advice in repr(fw.maximize(lambda params: next(scores), SPACE, n_iter=30))

@@ -28,7 +28,7 @@ _STOP_REASONS = {
     "max_fits": "It stopped at max_fits, its budget of fits.",
     "max_time": "It stopped at max_time, its budget of seconds.",
     "n_iter_no_change": "It stopped at n_iter_no_change, after that many with no new best.",
-    "converged": "It converged: its later half found no clear gain, and more is unlikely to help.",
+    "converged": "It converged: more search in this space is unlikely to help.",
     "exhausted": "It stopped with the space exhausted: the strategy had nothing left to try.",
     "stalled": "It stalled: the strategy could find no new candidate that is allowed.",
     "on_result": "It stopped because on_result asked it to.",
@@ -36,11 +36,6 @@ _STOP_REASONS = {
     "failed": "It gave up, because every candidate failed.",
 }
 _BUDGETS = ("n_iter", "max_fits", "max_time", "n_iter_no_change", "on_result")
-_ADVICE = {
-    True: "Its later half still gained, so a larger budget may help.",
-    False: "Its later half found no clear gain, so more search is unlikely to help.",
-    None: "It was too short to tell whether more search would help.",
-}
 _VERDICTS = {
     "beats": "It beats the untuned model, which scores {}, even allowing for optimism.",
     "ties": "It is statistically tied with the untuned model, which scores {}.",
@@ -113,8 +108,19 @@ def summarise(snapshot: Snapshot, name: str | None, n_fits: int, stop: str | Non
     summary.facts += [*_savings(snapshot), _STOP_REASONS[stop]]
     # A grid's order says nothing of what its other points hold.
     if stop in _BUDGETS and snapshot.winner is not None and "Grid" not in snapshot.strategy.name:
-        summary.facts += [_ADVICE[snapshot.is_still_gaining]] if snapshot.goal.is_plain else []
+        summary.facts += [_advice(snapshot)] if snapshot.goal.is_plain else []
     return summary
+
+
+def _advice(snapshot: Snapshot) -> str:
+    if snapshot.is_still_gaining is None:
+        return "It was too short to tell whether more search would help."
+    if snapshot.is_still_gaining:
+        return "Its later half still gained, so a larger budget may help."
+    # Other strategies, and any function with one score, often gain again after a long pause.
+    if snapshot.strategy.name == "Bayes" and snapshot.n_folds > 1:
+        return "Its later half found no clear gain, so more search here is unlikely to help."
+    return "Its later half found no clear gain, though a much larger budget might."
 
 
 def _statuses(rows: Iterable[Row]) -> Counter[str]:

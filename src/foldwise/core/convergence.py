@@ -12,6 +12,8 @@ from foldwise.core.view import View
 LEAST_CANDIDATES, CANDIDATES_PER_DIMENSION = 12, 1.5
 #: A gain is clear if it is more than this many standard errors of the paired difference.
 STANDARD_ERRORS = 2.0
+#: One fold has no standard error. Its gain is clear above this share of the lead over the median.
+_SHARE_OF_LEAD = 0.01
 
 
 def is_long_enough(n_fits: int, n_folds: int, n_dimensions: int) -> bool:
@@ -19,9 +21,8 @@ def is_long_enough(n_fits: int, n_folds: int, n_dimensions: int) -> bool:
 
 
 def is_clear(gains: np.ndarray) -> bool:
-    """Return whether gains by fold are beyond their noise. With one fold, any gain is."""
-    error = gains.std(ddof=1) / len(gains) ** 0.5 if len(gains) > 1 else 0.0
-    return bool(gains.mean() > STANDARD_ERRORS * error)
+    """Return whether the gains on two or more folds are beyond their noise."""
+    return bool(gains.mean() > STANDARD_ERRORS * gains.std(ddof=1) / len(gains) ** 0.5)
 
 
 def is_still_gaining(view: View) -> bool | None:
@@ -34,5 +35,8 @@ def is_still_gaining(view: View) -> bool | None:
     complete = (c for c in view.candidates if c.status == "complete" and c.levels.can_win)
     if not (earlier := [c.id for c in complete if c.fits[-1].id < halfway]):
         return None
-    scores = view.scores[earlier]
-    return is_clear(view.scores[view.winner.id] - scores[scores.mean(axis=1).argmax()])
+    scores, winners = view.scores[earlier], view.scores[view.winner.id]
+    gains = winners - scores[scores.mean(axis=1).argmax()]
+    if view.n_folds == 1:
+        return bool(gains[0] > _SHARE_OF_LEAD * (winners[0] - np.median(scores)))
+    return is_clear(gains)
