@@ -18,6 +18,7 @@ from sklearn.utils import all_estimators
 
 import foldwise as fw
 from foldwise.estimator.pipeline.steps import build
+from foldwise.estimator.setup.default_space import occasional_params
 from foldwise.models import ADAPTERS
 
 X, y = make_classification(60, 5, random_state=0)
@@ -144,3 +145,41 @@ def test_a_default_search_with_categories_starts_without_extra_trees_and_shares_
 def test_a_tweedie_objective_has_its_power_tuned(model):
     found = fw.SearchCV(model, n_iter=2, cv=2, random_state=0).fit(X, np.exp(X[:, 0]) * y)
     assert found.results_.table()["param_tweedie_variance_power"].between(1.1, 1.9).all()
+
+
+def test_a_search_of_the_plain_space_is_continued_in_the_space_that_suits_the_table(tmp_path):
+    table = pd.DataFrame({"x": X[:, 0], "c": pd.Categorical(np.arange(60) % 6)})
+    model = make_pipeline(lightgbm_with())
+    options = {"n_iter": 2, "cv": 2, "random_state": 0, "store": tmp_path / "s.db"}
+    plain = fw.SearchCV(model, fw.default_space(model), baseline=False, **options).fit(table, y)
+    suited = fw.SearchCV(model, baseline=False, **options).fit(table, y)
+    earlier = suited.results_.table().query("origin == 'initial'")
+    assert set(earlier["param_lgbmclassifier__cat_smooth"]) == {10}
+    assert earlier.query("n_folds == 2")["mean"].max() == pytest.approx(plain.best_score_)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lightgbm.LGBMRegressor(objective="tweedie", n_estimators=20, verbose=-1, n_jobs=1),
+        xgboost.XGBRegressor(objective="reg:tweedie", n_estimators=20, enable_categorical=True),
+    ],
+)
+def test_the_values_that_stand_for_unset_params_are_the_librarys(model):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(200, size=(5000, 3)) % [4, 40, 200]
+    table = pd.DataFrame(codes, columns=list("abc")).astype("category")
+    target = rng.poisson(rng.uniform(0, 3, 200)[codes].sum(axis=1))
+    explicit = build(model, occasional_params(model))
+    assert np.array_equal(*(each.fit(table, target).predict(table) for each in (model, explicit)))
+
+
+@pytest.mark.parametrize("had_categories", [True, False])
+def test_last_months_params_are_tried_though_the_default_space_has_changed(had_categories):
+    table = pd.DataFrame({"x": X[:, 0], "c": pd.Categorical(np.arange(60) % 6)})
+    then, now = (table, table[["x"]]) if had_categories else (table[["x"]], table)
+    options = {"n_iter": 1, "cv": 2, "baseline": False}
+    earlier = fw.SearchCV(lightgbm_with(), **options).fit(then, y)
+    for initial in (earlier, earlier.best_params_):
+        found = fw.SearchCV(lightgbm_with(), initial=initial, **options).fit(now, y)
+        assert earlier.best_params_["reg_alpha"] in set(found.cv_results_["param_reg_alpha"])

@@ -40,7 +40,12 @@ from foldwise.estimator.scoring.outputs import offset_keyword, split_off_offset,
 from foldwise.estimator.scoring.scorers import Scoring, routing_enabled
 from foldwise.estimator.setup import preflight
 from foldwise.estimator.setup.cores import side_by_side
-from foldwise.estimator.setup.default_space import Table, default_ranges, default_space_for_stopping
+from foldwise.estimator.setup.default_space import (
+    Table,
+    default_ranges,
+    default_space_for_stopping,
+    occasional_params,
+)
 from foldwise.estimator.setup.goal import check_refit, scoring_and_goal
 from foldwise.estimator.setup.identity import may_guide, problem_of
 from foldwise.estimator.setup.levels import ModelLevels
@@ -398,6 +403,8 @@ class SearchCV(Delegating):
     def _checked_space(self, options: Options, table: Table) -> tuple[Space, SampleModels]:
         default = default_space_for_stopping if self.early_stopping_rounds else default_ranges
         space = as_space(default(self.estimator, table) if self.space is None else self.space)
+        if self.space is None:
+            space.implied = occasional_params(self.estimator)
         samples = SampleModels(self.estimator, space)
         preflight.check_names(self.estimator, samples)
         if self.early_stopping_rounds:

@@ -97,6 +97,8 @@ class Adapter:
     #: For each class name, the function that gives a model's default space. None marks a class
     #: that inherits from one with a space, but sets those parameters itself.
     spaces: Mapping[str, Callable[[Any], Ranges] | None] = {}
+    #: The params that a default space has only in some cases, each with the library's default.
+    occasional_params: Mapping[str, Any] = {}
     #: The classes whose first k members are exactly a fit of size k.
     sharing: Collection[str] = ()
     #: The params that keep `sharing` exact. If any other is set, each size gets a fit of its own.

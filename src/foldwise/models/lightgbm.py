@@ -51,6 +51,12 @@ _SAFE_PARAMS = """
 """
 #: On larger tables, random thresholds gain nothing.
 _MOST_ROWS_FOR_EXTRA_TREES = 10_000
+_OCCASIONAL_PARAMS = {
+    "extra_trees": False,
+    "min_data_per_group": 100,
+    "cat_smooth": 10.0,
+    "tweedie_variance_power": 1.5,
+}
 
 
 @functools.cache
@@ -127,6 +133,7 @@ class _TreeCounter:
 class LightGBM(Adapter):
     library = "lightgbm"
     spaces = dict.fromkeys([*for_both_tasks("LGBM"), "LGBMRanker"], _space)
+    occasional_params = _OCCASIONAL_PARAMS
     rankers = ("LGBMRanker",)
     sharing = stopping = (*for_both_tasks("LGBM"), *rankers)
     safe_params = frozenset(_SAFE_PARAMS.split())

@@ -45,6 +45,7 @@ _DEFAULTS = {
     "reg_alpha": 0,
 }
 _UNLIMITED_DEPTH = 64
+_OCCASIONAL_PARAMS = {"tweedie_variance_power": 1.5}
 #: Callbacks, early stopping and updaters are left out: they may end the fit or change earlier
 #: trees.
 _SAFE_PARAMS = """
@@ -97,6 +98,7 @@ class XGBoost(Adapter):
     spaces = dict.fromkeys([*for_both_tasks("XGB"), "XGBRanker"], _space) | dict.fromkeys(
         for_both_tasks("XGBRF")
     )
+    occasional_params = _OCCASIONAL_PARAMS
     rankers = ("XGBRanker",)
     sharing = stopping = (*for_both_tasks("XGB"), *rankers)
     safe_params = frozenset(_SAFE_PARAMS.split())

@@ -74,6 +74,8 @@ class Space:
             if looks_like_bounds(given)
         }
         self.names = list(dict.fromkeys(name for family in self.families for name in family))
+        #: For params that another search may have lacked, the values that it then had.
+        self.implied: dict[str, Any] = {}
         self.dimensions: list[Dimension] = []
         #: For each family, the dimension of each name, in the order that the user wrote them.
         self._index: list[dict[str, int]] = []
@@ -165,13 +167,16 @@ class Space:
                 return tuple(codes) if self.feasible(tuple(codes)) else None
         return None
 
+    def with_implied(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: v for name, v in self.implied.items() if name in self.names} | dict(params)
+
     def locate_same(self, params: Mapping[str, Any]) -> Point | None:
         """Return the point that can reuse the scores of another space's params, or None.
 
         The scores of 2 count for 2.0. Those of 1 do not count for 1.0, since scikit-learn reads the
         first as a count and the second as a share, as in `max_features`.
         """
-        if (point := self.locate(params)) is None:
+        if (point := self.locate(params := self.with_implied(params))) is None:
             return None
         for name, own in self.params(point).items():
             if is_number(own) and own == 1 and plain.token(own) != plain.token(params[name]):

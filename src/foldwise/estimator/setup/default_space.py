@@ -117,6 +117,19 @@ def _ranges(estimator: Any, table: Table) -> dict[str, Any] | None:
     return None if ranges is None else {prefix + name: values for name, values in ranges.items()}
 
 
+def occasional_params(estimator: Any) -> dict[str, Any]:
+    """Return the model's values of the params that its default space has only in some cases."""
+    prefix, model = last_step(estimator)
+    adapter, values = adapter_for(model), {}
+    for name, default in adapter.occasional_params.items():
+        own = model.get_params(deep=False).get(name := adapter.name_in_force(model, name))
+        values[prefix + name] = default if own is None else own
+    if not values and (inner := inner_param(model)):
+        within = occasional_params(getattr(model, inner))
+        return {f"{prefix}{inner}__{name}": value for name, value in within.items()}
+    return values
+
+
 def _families(estimator: Any, models: Any, table: Table) -> list[dict[str, Any]]:
     prefix, last = last_step(estimator)
     if not prefix:

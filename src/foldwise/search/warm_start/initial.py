@@ -181,9 +181,15 @@ def _as_guides(table: Table, space: Space) -> Earlier:
     return earlier
 
 
+def _adapted(space: Space, params: dict[str, Any]) -> dict[str, Any]:
+    """Return params from the default space of another table as params of this one."""
+    unsearched = space.implied.keys() - space.names
+    return {name: v for name, v in space.with_implied(params).items() if name not in unsearched}
+
+
 def _locate_loosely(space: Space, params: dict[str, Any]) -> Point | None:
     """Return the point of params from a table, where 3 may be 3.0 and None may be missing."""
-    if point := space.locate(params):
+    if point := space.locate(params := _adapted(space, params)):
         return point
     for number, family in enumerate(space.families):
         codes: list[float | None] = [float(number)] if space.picks_family else []
@@ -204,7 +210,7 @@ def _locate_loosely(space: Space, params: dict[str, Any]) -> Point | None:
 
 
 def required_point(space: Space, params: dict[str, Any], argument: str) -> Point:
-    for name in params:
+    for name in _adapted(space, params):
         checks.one_of(f"parameter in {argument}", name, space.names)
     if (point := _locate_loosely(space, params)) is None:
         raise ValueError(
