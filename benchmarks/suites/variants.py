@@ -15,6 +15,7 @@ from benchmarks.tuners import without
 from benchmarks.tuners.ours import foldwise
 
 FOLDER = output.OUT / "variants"
+DEFAULT_TASKS = tuple(sorted(DEVELOPMENT.keys() & BOOSTED))
 SHOWN = (0.01, 0.015, 0.02, 0.03, 0.05, 0.1, 0.2)
 
 
@@ -32,7 +33,7 @@ def make_run(change, share, name, seed):
     return {"share": share, "slowness": _slowness(name)} | meter.result(with_held_out=True) | picks
 
 
-def main(changes=(), tasks=tuple(sorted(DEVELOPMENT.keys() & BOOSTED)), seeds=2, share=0.05):
+def main(changes=(), tasks=DEFAULT_TASKS, seeds=2, share=0.05):
     keys = [(name, seed) for seed in range(seeds) for name in tasks]
     yardstick = runs.read(held_out.STORED, YARDSTICK)
     all_runs = {YARDSTICK: {key: yardstick[key[0], 0] for key in keys}}
