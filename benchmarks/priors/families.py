@@ -106,6 +106,12 @@ class Family(NamedTuple):
     n_settings: int
     most_rows: int | None = None
     one_hot: bool = False
+    #: A param that is off in those settings, and on in a third as many more.
+    switch: str | None = None
+
+    @property
+    def all_ranges(self):
+        return self.ranges | ({self.switch: fw.Int(0, 1)} if self.switch else {})
 
 
 def _log(low, high):
@@ -149,6 +155,7 @@ FAMILIES = {
         },
         record_curve,
         48,
+        switch="extra_trees",
     ),
     "catboost": Family(
         CatBoostRegressor,

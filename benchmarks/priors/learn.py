@@ -40,13 +40,15 @@ class Table(NamedTuple):
 def axes(name):
     return [
         {"name": param, "low": r.low, "high": r.high, "log": r.log, "scale": SCALES.get(param)}
-        for param, r in FAMILIES[name].ranges.items()
+        for param, r in FAMILIES[name].all_ranges.items()
     ]
 
 
 def degrees(name):
-    n_params = len(FAMILIES[name].ranges)
-    return model.degrees_for(n_params, *((4, 4) if n_params == 2 else (2, 3)))
+    n_params = len(FAMILIES[name].all_ranges)
+    every = model.degrees_for(n_params, *((4, 4) if n_params == 2 else (2, 3)))
+    # A switch has two values, so a line fits it.
+    return every[every[:, -1] <= 1] if FAMILIES[name].switch else every
 
 
 def ceilings(name):

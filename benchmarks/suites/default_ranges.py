@@ -26,7 +26,9 @@ def main():
         ]
         fitted = model.fit(observed, degrees)
         weights = np.array([table.traits for table in tables]) @ fitted.mean + fitted.deviations
-        unit = np.random.default_rng(0).random((N_DRAWS, len(family.ranges)))
+        unit = np.random.default_rng(0).random((N_DRAWS, len(family.all_ranges)))
+        if family.switch:
+            unit[:, -1] = 0
         percent = 100 * np.exp(-polynomials(unit, degrees) @ weights.T)
 
         def loss(allowed, percent=percent):
@@ -34,7 +36,7 @@ def main():
 
         print(name)
         defaults, whole = fw.default_space(family.regressor()), loss(slice(None))
-        for i, axis in enumerate(learn.axes(name)):
+        for i, axis in enumerate(learn.axes(name)[: len(family.ranges)]):
             own = defaults[axis["name"]]
             # Gamma is recorded as a multiple of one over the columns, of which 15 are typical.
             scale = 15 if axis["scale"] == "times_columns" else 1

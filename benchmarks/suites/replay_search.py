@@ -62,7 +62,8 @@ class Emulator:
 
     def truth(self, params):
         """The loss at the best size, that size, and the cost of one round."""
-        unit = np.array([[position(axis, params[axis["name"]]) for axis in learn.axes(self.name)]])
+        axes = learn.axes(self.name)
+        unit = np.array([[position(axis, params.get(axis["name"], 0)) for axis in axes]])
         score, log_size, log_seconds = (function(unit)[0] for function in self._functions)
         size = np.clip(np.exp(log_size), 30, 1000)
         per_round = np.exp(log_seconds) / self._mean_seconds / min(1.9 * size, 1000)

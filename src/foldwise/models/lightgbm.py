@@ -27,6 +27,7 @@ from foldwise.models.adapter import (
     for_both_tasks,
     leaves_range,
 )
+from foldwise.models.priors import Traits
 from foldwise.space import Int, Real
 
 _PLAIN_BOOSTING = ("gbdt", "gbrt", "goss")
@@ -168,6 +169,9 @@ class LightGBM(Adapter):
     def prior_name(self, model: Any) -> str | None:
         is_plain = self.can_stop(model) and _value(model, "boosting_type") in _PLAIN_BOOSTING
         return "lightgbm" if is_plain and not self.is_ranker(model) else None
+
+    def as_number(self, model: Any, name: str, value: Any, traits: Traits) -> Any:
+        return int(value in (True, "true")) if name == "extra_trees" else value
 
     def fits_at_once(self, model: Any) -> float:
         return np.inf if _value(model, "device_type") in (None, "cpu") else 0
