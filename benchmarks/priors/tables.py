@@ -93,6 +93,14 @@ _SOURCES = [
     Source("lme4/InstEval", "y", np.asarray, 50_000),
 ]
 SOURCES = {source.table.partition("/")[2]: source for source in _SOURCES}
+_LARGE_SOURCES = [
+    Source("dslabs/movielens", "rating", np.asarray, 90_000, "title"),
+    Source("fpp3/us_employment", "Employed", np.log, 65_000, "Title"),
+    Source("survival/nafld2", "value", np.log1p, 150_000),
+    Source("causaldata/mortgages", "home_ownership", classes, 150_000),
+]
+#: These teach no prior, and show how far the ranges should grow with the rows.
+LARGE_SOURCES = {source.table.partition("/")[2]: source for source in _LARGE_SOURCES}
 
 
 class Table(NamedTuple):
@@ -115,7 +123,7 @@ def raw(source):
 
 @functools.cache
 def load(name, most_rows=None, one_hot=False):
-    source = SOURCES[name]
+    source = (SOURCES | LARGE_SOURCES)[name]
     X, y = raw(source)
     rows = min(source.rows, most_rows or source.rows)
     X, X_valid, y, y_valid = train_test_split(

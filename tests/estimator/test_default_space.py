@@ -17,9 +17,12 @@ from sklearn.svm import SVC
 from sklearn.utils import all_estimators
 
 import foldwise as fw
+from foldwise.estimator.pipeline.samples import SampleModels
 from foldwise.estimator.pipeline.steps import build
 from foldwise.estimator.setup.default_space import occasional_params
+from foldwise.estimator.setup.priors import priors_for
 from foldwise.models import ADAPTERS
+from foldwise.surrogate.prior import Prior
 
 X, y = make_classification(60, 5, random_state=0)
 KINDS = dict(all_estimators()) | vars(xgboost) | vars(lightgbm)
@@ -126,11 +129,10 @@ def test_lightgbms_space_suits_the_rows_and_the_categories_that_reach_it():
     assert added(make_pipeline(to_categories, model), 10_000, 7, object) == for_categories
 
 
-def test_a_default_search_with_categories_starts_without_extra_trees_and_shares_its_fits():
+def test_a_default_search_with_categories_shares_its_fits():
     table = pd.DataFrame({"x": X[:, 0], "c": pd.Categorical(np.arange(60) % 6)})
     found = fw.SearchCV(lightgbm_with(), n_iter=2, cv=2, random_state=0).fit(table, y)
     first = found.results_.record.view.candidates[0]
-    assert found.results_.record.view.space.params(first.point)["extra_trees"] is False
     assert len(first.levels.values) > 1
     assert found.best_score_ == cross_val_score(found.best_estimator_, table, y, cv=2).mean()
 
@@ -183,3 +185,54 @@ def test_last_months_params_are_tried_though_the_default_space_has_changed(had_c
     for initial in (earlier, earlier.best_params_):
         found = fw.SearchCV(lightgbm_with(), initial=initial, **options).fit(now, y)
         assert earlier.best_params_["reg_alpha"] in set(found.cv_results_["param_reg_alpha"])
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "most"), [(49_999, 128), (50_000, 256), (100_000, 512), (1_000_000, 1024)]
+)
+def test_the_leaves_grow_with_the_rows_as_far_as_the_depth_allows(n_rows, most):
+    rows = np.zeros((n_rows, 1))
+    assert fw.default_space(lightgbm_with(), X=rows)["num_leaves"].high == most
+    assert fw.default_space(HistGradientBoostingClassifier(), X=rows)["max_leaf_nodes"].high == most
+    assert fw.default_space(lightgbm_with(max_depth=6), X=rows)["num_leaves"].high == 64
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lightgbm.LGBMRegressor(max_bin=63),
+        lightgbm.LGBMRegressor(max_bins=63),
+        lightgbm.LGBMRegressor(device="gpu"),
+        xgboost.XGBRegressor(max_bin=63),
+        xgboost.XGBRegressor(tree_method="exact"),
+        xgboost.XGBRegressor(booster="gblinear"),
+    ],
+)
+def test_bins_are_not_tuned_if_they_are_set_or_cannot_be(model):
+    assert not any("bin" in name for name in fw.default_space(model, X=np.zeros((50_000, 1))))
+
+
+@pytest.mark.parametrize(
+    "model", [lightgbm.LGBMRegressor(verbose=-1, n_jobs=1), xgboost.XGBRegressor(n_jobs=1)]
+)
+def test_on_a_large_table_a_search_starts_with_the_usual_bins_and_may_try_more(model):
+    rows = np.arange(50_000.0)[:, None] % 2
+    assert "max_bin" not in fw.default_space(model, X=rows[1:])
+    assert max(fw.default_space(model, X=rows)["max_bin"]) > 1000
+    found = fw.SearchCV(model, n_iter=1, cv=2, refit=False, baseline=False).fit(rows, rows[:, 0])
+    assert found.best_params_["max_bin"] < 300
+
+
+def test_the_prior_prefers_extra_trees_on_a_noisy_table_and_not_on_a_clean_one():
+    space = fw.Space(fw.default_space(model := lightgbm_with(), X=X, y=y))
+    (data,) = priors_for(space, SampleModels(model, space), X, y, 1000)
+    off, on = np.full((2, 1, len(space)), 0.5)
+    axis = [dimension.name for dimension in space.dimensions].index("extra_trees")
+    off[0, axis], on[0, axis] = 0.25, 0.75
+    gains = []
+    # The best number of rounds is small on a noisy table.
+    for best_size in (20, 1000):
+        prior = Prior(data)
+        prior.observe_sizes(off.repeat(5, axis=0), np.full(5, best_size), np.zeros(5, dtype=bool))
+        gains.append(prior.terms(on)[0, 0] - prior.terms(off)[0, 0])
+    assert gains[0] > 0 > gains[1]

@@ -14,6 +14,9 @@ from foldwise.space.values import is_data, native, token
 #: Takes a method's name, the rows and a size, and predicts as an ensemble of that size would.
 Predict = Callable[[str, Any, int], Any]
 Ranges = dict[str, Any]
+#: From so many rows, a booster's default space has more leaves and bins. `python -m benchmarks
+#: large_ranges` and `bins` show what those add.
+LARGE_FROM_ROWS = 50_000
 
 
 class Curve(NamedTuple):
@@ -274,9 +277,13 @@ def _default_params(kind: type) -> dict[str, str]:
         return {}
 
 
-def leaves_range(name: str, max_depth: int | None) -> Ranges:
-    """Return a range for a tree's number of leaves, up to the most that `max_depth` allows."""
-    most = min(128, 2**max_depth) if max_depth and max_depth > 0 else 128
+def leaves_range(name: str, max_depth: int | None, n_rows: int | None = None) -> Ranges:
+    """Return a range for a tree's number of leaves, up to the most that `max_depth` allows.
+
+    Its top doubles at `LARGE_FROM_ROWS`, and twice more as the rows double.
+    """
+    most = 128 * 2 ** sum((n_rows or 0) >= times * LARGE_FROM_ROWS for times in (1, 2, 4))
+    most = min(most, 2**max_depth) if max_depth and max_depth > 0 else most
     return {name: Int(4 if most > 4 else 2, most, log=True)} if most > 2 else {}
 
 

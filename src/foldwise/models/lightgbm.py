@@ -16,6 +16,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_array
 
 from foldwise.models.adapter import (
+    LARGE_FROM_ROWS,
     Adapter,
     Curve,
     Features,
@@ -56,6 +57,7 @@ _OCCASIONAL_PARAMS = {
     "extra_trees": False,
     "min_data_per_group": 100,
     "cat_smooth": 10.0,
+    "max_bin": 255,
     "tweedie_variance_power": 1.5,
 }
 
@@ -114,6 +116,10 @@ def _space(model: Any) -> Ranges:
     return ranges
 
 
+def _is_on_cpu(model: Any) -> bool:
+    return _value(model, "device_type") in (None, "cpu")
+
+
 def _is_forest(model: Any) -> bool:
     return str(_value(model, "boosting_type")).lower() in ("rf", "random_forest")
 
@@ -158,8 +164,13 @@ class LightGBM(Adapter):
         """`python -m benchmarks extra_params` shows what these params add."""
         is_small = features.n_rows is not None and features.n_rows < _MOST_ROWS_FOR_EXTRA_TREES
         if is_small and _value(model, "extra_trees") is None:
-            # A search starts from the second of two choices, if its prior knows nothing of them.
-            ranges["extra_trees"] = [True, False]
+            ranges["extra_trees"] = [False, True]
+        ranges |= leaves_range("num_leaves", _value(model, "max_depth"), features.n_rows)
+        # A GPU takes at most 255 bins.
+        may_have_more_bins = _value(model, "max_bin") is None and _is_on_cpu(model)
+        if may_have_more_bins and (features.n_rows or 0) >= LARGE_FROM_ROWS:
+            # A search starts from the second of two choices, and fewer bins are faster.
+            ranges["max_bin"] = [1023, 255]
         # LightGBM's defaults for categories suit large tables. Up to four are split one at a time.
         if features.most_categories() > 4:
             ranges["min_data_per_group"] = Int(2, 200, log=True)
@@ -174,7 +185,7 @@ class LightGBM(Adapter):
         return int(value in (True, "true")) if name == "extra_trees" else value
 
     def fits_at_once(self, model: Any) -> float:
-        return np.inf if _value(model, "device_type") in (None, "cpu") else 0
+        return np.inf if _is_on_cpu(model) else 0
 
     def name_in_force(self, model: Any, name: str) -> str:
         return _name_in_force(model, name)

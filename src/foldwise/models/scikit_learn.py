@@ -170,6 +170,8 @@ class ScikitLearn(Adapter):
     stopping_names = ("early_stopping", "n_iter_no_change", "validation_fraction")
 
     def suited(self, model: Any, ranges: Ranges, features: Features) -> Ranges:
+        if "max_leaf_nodes" in ranges:
+            return ranges | leaves_range("max_leaf_nodes", model.max_depth, features.n_rows)
         if "gamma" not in ranges or model.gamma != "scale" or (scale := features.variance()) == 1:
             return ranges
         low, high = (float(f"{end / scale:g}") for end in _GAMMAS)

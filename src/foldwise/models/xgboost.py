@@ -13,8 +13,10 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from foldwise.models.adapter import (
+    LARGE_FROM_ROWS,
     Adapter,
     Curve,
+    Features,
     Predict,
     Ranges,
     Rows,
@@ -45,7 +47,7 @@ _DEFAULTS = {
     "reg_alpha": 0,
 }
 _UNLIMITED_DEPTH = 64
-_OCCASIONAL_PARAMS = {"tweedie_variance_power": 1.5}
+_OCCASIONAL_PARAMS = {"max_bin": 256, "tweedie_variance_power": 1.5}
 #: Callbacks, early stopping and updaters are left out: they may end the fit or change earlier
 #: trees.
 _SAFE_PARAMS = """
@@ -104,6 +106,13 @@ class XGBoost(Adapter):
     safe_params = frozenset(_SAFE_PARAMS.split())
     stopping_names = ("early_stopping_rounds",)
     offset_name = "base_margin"
+
+    def suited(self, model: Any, ranges: Ranges, features: Features) -> Ranges:
+        has_bins = model.booster != "gblinear" and model.tree_method != "exact"
+        if has_bins and model.max_bin is None and (features.n_rows or 0) >= LARGE_FROM_ROWS:
+            # A search starts from the second of two choices, and fewer bins are faster.
+            ranges["max_bin"] = [1024, 256]
+        return ranges
 
     def prior_name(self, model: Any) -> str | None:
         is_plain = self.can_stop(model) and model.booster in (None, "gbtree")

@@ -82,8 +82,9 @@ def default_space(
     dicts are new and plain, so edit them freely. The ranges include the model's own values.
 
     With `X`, the space suits the data: an SVM's `gamma` follows the scale of the features, and
-    LightGBM gets `extra_trees` on a small table, and params for any categories. The other
-    ranges for SVMs, linear models, k-NN and MLPs assume standardised features.
+    LightGBM gets `extra_trees` on a small table, and params for any categories. On a large table,
+    boosters get more leaves and bins. The other ranges for SVMs, linear models, k-NN and MLPs
+    assume standardised features.
 
     >>> from sklearn.svm import SVC
     >>> default_space(SVC())
