@@ -35,20 +35,25 @@ def as_times(values):
     return "{} ({} to {})".format(*(f"{value:.1f}" if value else "never" for value in values))
 
 
-def print_comparison(title, comparison, groups, names, decimals=2, costs=SHOWN_COSTS):
+def print_comparison(
+    title, comparison, groups, names, decimals=2, costs=SHOWN_COSTS, medians=False
+):
     """Print each method's mean loss by cost, and the speed-up of foldwise over it.
 
     `groups` has the tasks under each heading, and `names` has each method's name.
     """
+
+    def cell(losses):
+        median = f" ({signed(np.median(losses), decimals)})" if medians else ""
+        return signed(losses.mean(), decimals) + median
 
     def rows():
         for group, tasks in groups.items():
             for method, name in names.items():
                 if keys := comparison.keys(tasks, method, OURS):
                     last = comparison.last_cost(method, keys)
-                    means = comparison.curves(method, keys).mean(axis=0)
-                    at_costs = (means[COSTS.searchsorted(c)] for c in costs if c <= last)
-                    cells = [signed(mean, decimals) for mean in at_costs]
+                    curves = comparison.curves(method, keys)
+                    cells = [cell(curves[:, COSTS.searchsorted(c)]) for c in costs if c <= last]
                     cells += [""] * (len(costs) - len(cells))
                     if method == OURS:
                         yield group, name, len(keys), *cells, ""

@@ -8,6 +8,7 @@ import functools
 import numpy as np
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.pipeline import Pipeline
+from xgboost import XGBClassifier, XGBRegressor
 
 import foldwise as fw
 from benchmarks import output, runs
@@ -21,6 +22,7 @@ STORED = runs.RESULTS / "extra_params"
 MOST_ROWS, N_FITS = 2500, 75
 MODELS = {
     "lightgbm": ((LGBMRegressor, LGBMClassifier), {"verbose": -1}),
+    "xgboost": ((XGBRegressor, XGBClassifier), {"enable_categorical": True}),
 }
 #: For each library, the params to add, and whether they are for tables with categories alone.
 ADDITIONS = {
@@ -29,6 +31,13 @@ ADDITIONS = {
         {
             "min_data_per_group": fw.Int(2, 200, log=True),
             "cat_smooth": fw.Real(1, 100, log=True),
+        },
+        True,
+    ),
+    "xgboost categories": (
+        {
+            "max_cat_to_onehot": fw.Int(4, 256, log=True),
+            "max_cat_threshold": fw.Int(2, 64, log=True),
         },
         True,
     ),

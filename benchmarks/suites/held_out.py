@@ -46,6 +46,7 @@ GROUPS = {
     "Set aside, boosted": SET_ASIDE.keys() & BOOSTED,
     "Set aside, others": SET_ASIDE.keys() - BOOSTED,
     "Large": LARGE,
+    "All set aside": SET_ASIDE | LARGE,
     "Development, boosted": DEVELOPMENT.keys() & BOOSTED,
     "Development, others": DEVELOPMENT.keys() - BOOSTED,
 }
@@ -62,13 +63,13 @@ ABLATIONS = {
 }
 
 
-def slowness(task, yardstick):
+def slowness(task, yardstick, clock=time.process_time):
     """Return how much longer some of the yardstick's fits take here and now than in its run."""
-    meter, before = Meter(task, yardstick["seed"]), time.process_time()
+    meter, before = Meter(task, yardstick["seed"]), clock()
     for params, _ in yardstick["timed_fits"]:
         # JSON has turned the tuples into lists.
         meter.score({k: tuple(v) if isinstance(v, list) else v for k, v in params.items()}, 0)
-    return (time.process_time() - before) / sum(seconds for _, seconds in yardstick["timed_fits"])
+    return (clock() - before) / sum(seconds for _, seconds in yardstick["timed_fits"])
 
 
 def make_run(method, share, folder, name, seed):
@@ -98,10 +99,12 @@ def _methods(kinds, name):
 
 
 def compared(all_runs, column=HELD_OUT):
-    """Return the losses, in percent above that of the yardstick's last pick."""
+    """Return the losses, in percent above that of the yardstick's last pick, averaged by task."""
 
     def loss(key, curve):
-        return percent_above(curve[:, column], all_runs[YARDSTICK][key]["curve"][-1][column])
+        of_task = (run for (task, _), run in all_runs[YARDSTICK].items() if task == key[0])
+        last = np.mean([run["curve"][-1][column] for run in of_task])
+        return percent_above(curve[:, column], last)
 
     return Comparison(all_runs, loss, SECONDS, margin=MARGIN)
 
@@ -139,7 +142,7 @@ def _ablations(losses, in_cv):
 def show(all_runs):
     losses = compared(all_runs)
     title = "Mean held-out loss, in percent above that of Optuna's 100 trials"
-    output.print_comparison(title, losses, GROUPS, NAMES, costs=output.SHOWN_COSTS[:4])
+    output.print_comparison(title, losses, GROUPS, NAMES, 2, output.SHOWN_COSTS[:4], medians=True)
     output.print_table(
         "Against each peer",
         ["Tasks", "Peer", "Speed-up with no margin", "Our lead at 0.05", "At 0.2"],
@@ -165,6 +168,6 @@ def main(make=(), tasks=tuple(TASKS), seeds=(0, 1), folder=str(STORED)):
                 make_one = functools.partial(make_run, method, share, folder)
                 runs.stored(folder, label, [(name, seed)], make_one)
     losses = show(runs.read_all(folder))
-    panels = {title: (losses, tasks) for title, tasks in GROUPS.items()}
+    panels = {title: (losses, tasks) for title, tasks in list(GROUPS.items())[:4]}
     label = "held-out loss, % above Optuna's last pick"
     output.plot(panels, NAMES, label, (-1.5, 4), "held_out.png")

@@ -12,9 +12,10 @@ from foldwise.estimator.setup import plan
 from foldwise.estimator.setup.levels import ModelLevels
 from foldwise.levels import Forest, Rounds, RoundsAndThresholds, Sizes, Thresholds
 from foldwise.schedulers.racing import Racing
-from foldwise.strategies.bayes import priors
+from foldwise.strategies.bayes import priors, strategy
 
 _own_level, _priors_for = ModelLevels.own_level, plan.priors_for
+_is_near_duplicate = strategy._is_near_duplicate
 
 
 def _as_plain_sizes(kind):
@@ -40,6 +41,12 @@ def _upside_down(*arguments):
     return [p | {"score": (-np.array(p["score"])).tolist()} for p in _priors_for(*arguments)]
 
 
+def _is_near_the_best(space, gp, codes):
+    """Return whether a point is within half a lengthscale of the best, or repeats any other."""
+    steps = (strategy.imputed(space, space.encode(codes)) - gp.data.x[0]) / gp.scale
+    return np.linalg.norm(steps) < 0.5 or _is_near_duplicate(space, gp, codes)
+
+
 SHARING = mock.patch.object(ModelLevels, "own_level", lambda self, params: ONE_LEVEL)
 CACHE = mock.patch.object(preprocessing, "CACHE_BYTES", 0)
 CURVES = _as_plain_sizes(Rounds)
@@ -51,3 +58,4 @@ TRUE_PRIOR = mock.patch.object(plan, "priors_for", _upside_down)
 COST = mock.patch.object(priors, "COST_POWER", 0)
 CHEAP_START = mock.patch.object(priors, "FIRST_COST_WEIGHT", 0)
 EARLY_ANSWER = mock.patch.object(plan, "_SLOW_FROM_ROWS", np.inf)
+NEAR_COPIES = mock.patch.object(strategy, "_is_near_duplicate", _is_near_the_best)
