@@ -79,7 +79,9 @@ def test_however_a_search_ends_a_preview_does_not_win(budget):
     found = search(baseline=False, **budget)
     results = found.results_
     assert results.rows[found.best_index_].candidate.levels.can_win
-    assert found.best_estimator_.n_estimators == 120 or "refit" in budget
+    # With no time left, the forest is grown as little as can be.
+    n_trees = 31 if "max_time" in budget else 120
+    assert found.best_estimator_.n_estimators == n_trees or "refit" in budget
     assert results.n_fits <= budget.get("max_fits", 99)
     assert found.cv_results_["rank_test_score"][found.best_index_] == 1
     assert results.top(1).index[0] == found.best_index_

@@ -157,7 +157,7 @@ class Levels:
 
     # The best candidate among levels that cannot win gets a successor at a level that can.
 
-    def successor(self, view: "View") -> Point | None:
+    def successor(self, view: "View", seconds_a_fit: float | None = None) -> Point | None:
         """Return the point that is now worth trying, if any. It may have been tried."""
         return None
 

@@ -45,6 +45,8 @@ class BoostingStop:
 
     #: The score that the fit must be able to reach, or its candidate will lose its race.
     target: float | None = None
+    #: The time after which the fit adds no more trees, to keep the search within `max_time`.
+    seconds: float | None = None
 
     def earliest_end(self, learning_rate: float) -> float:
         return WARM_UP / learning_rate if learning_rate > 0 else math.inf

@@ -74,14 +74,16 @@ class Preview(Forest):
         levels = replace(self, values=values)
         return levels if self.can_grow(space, point) and not is_asked else levels.as_kind(Forest)
 
-    def successor(self, view: View) -> Point | None:
-        """Return the best preview with all its trees."""
+    def successor(self, view: View, seconds_a_fit: float | None = None) -> Point | None:
+        """Return the best preview with all its trees, or with as many as there is time for."""
         other_leads = _other_model_leads(view)
         best = _competitive_preview(view) if other_leads else view.ranking.best_provisional
         if best is None or not isinstance(best.levels, Forest):
             return None
-        largest = best.levels.largest(view.space, best.point)
-        return with_codes(best.point, largest) if largest else None
+        if not (largest := best.levels.largest(view.space, best.point)):
+            return None
+        grown = with_codes(best.point, largest)
+        return grown if seconds_a_fit is None else _in_time(view, best, grown, seconds_a_fit)
 
     def is_successor(self, candidate: Candidate) -> bool:
         return type(candidate.levels) is Forest
@@ -99,6 +101,18 @@ class Preview(Forest):
     def cost_of_successor(self, space: Space, point: Point) -> float:
         sizes = space.dimensions[space.index(point)[str(self.parameter)]].parameter
         return max(map(sizes.value, sizes.levels(2))) / self.values[-1]
+
+
+def _in_time(view: View, preview: Candidate, grown: Point, seconds_a_fit: float) -> Point:
+    """Return `grown` with as many trees as take these seconds, and more than the preview's."""
+    times = [fit.fit_time for fit in preview.fits if fit.fit_time > 0]
+    if not times:
+        return grown
+    axis = view.space.index(grown)[str(preview.levels.parameter)]
+    sizes, own = view.space.dimensions[axis].parameter, preview.levels.values[-1]
+    larger = sorted((c for c in sizes.levels(100) if sizes.value(c) > own), key=sizes.value)
+    affordable = [c for c in larger if sizes.value(c) <= own * seconds_a_fit / np.mean(times)]
+    return with_codes(grown, {axis: (affordable or larger[:1])[-1]}) if larger else grown
 
 
 def _other_model_leads(view: View) -> bool:

@@ -21,6 +21,8 @@ LEAST_CANDIDATES_FOR_BASELINE = 5
 #: In this last share of the budget, follow-up work comes before new candidates.
 FOLLOW_UP_SHARE = 0.2
 _RECENT_FITS = 10
+#: A fit can end only at its next size, so it plans to use this share of its time.
+_USABLE_SHARE = 0.8
 
 
 class Budget:
@@ -102,6 +104,13 @@ class Budget:
         times = [fit.fit_time + sum(score.score_time for score in fit.scores) for fit in recent]
         known = [seconds for seconds in times if not math.isnan(seconds)]
         return math.ceil((view.n_folds - 1) / n_workers) * sum(known) / max(len(known), 1)
+
+    def seconds_for_fit(self, view: View, n_workers: int, seconds: float) -> float | None:
+        """Return how long a fit may take. Until there is a winner, all its folds must have time."""
+        if self._options.max_time is None:
+            return None
+        left = max(self._options.max_time - seconds, 0)
+        return left if view.winner else _USABLE_SHARE * left / math.ceil(view.n_folds / n_workers)
 
     def seconds_for_successor(self, view: View, n_workers: int) -> float:
         """Estimate the time for the successor of a leader that cannot win. 0 without `max_time`."""

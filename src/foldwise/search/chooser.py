@@ -1,11 +1,13 @@
 """Choose a search's next task, by consulting its scheduler, its proposer and its budget."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from foldwise.core import events
 from foldwise.core.candidates import Fit
 from foldwise.core.events import Event
 from foldwise.core.record import Record
+from foldwise.core.stop_rules import BoostingStop
 from foldwise.schedulers import Decision, RunFold, SchedulerContext, scheduler_for
 from foldwise.schedulers.scheduler import first_missing, folds_lacking, pending
 from foldwise.search.budget import Budget
@@ -126,7 +128,7 @@ class Chooser:
             return None
         successors = list(filter(view.provisional.is_successor, pending(view)))
         if not (successors or view.awaited) and n_left >= view.n_folds:
-            if (event := self._proposer.leaders_successor()) is None:
+            if (event := self._proposer.leaders_successor(self._seconds_for_fit)) is None:
                 return None
             self._record(event)
             successors = [view.candidates[event.candidate]]
@@ -199,6 +201,8 @@ class Chooser:
             lambda: self._scheduler.score_to_survive(view, decision),
             self._proposer.level_context,
         )
+        if isinstance(stop_rule, BoostingStop):
+            stop_rule = replace(stop_rule, seconds=self._seconds_for_fit)
         pruner = self._options.pruner
         # Only a proposed candidate's first training run is pruned. Racing judges its later folds,
         # and a candidate that the user named is trained in full.
@@ -229,6 +233,11 @@ class Chooser:
         reserve = self._budget.seconds_to_finish(view, n_workers) if view.pending else 0
         reserve += self._budget.seconds_for_successor(view, n_workers)
         return "max_time" if self._budget.is_out_of_time(view, self.seconds + reserve) else None
+
+    @property
+    def _seconds_for_fit(self) -> float | None:
+        n_workers = self._proposer.run.n_workers
+        return self._budget.seconds_for_fit(self._view, n_workers, self.seconds)
 
     @property
     def _must_end(self) -> bool:

@@ -108,11 +108,10 @@ class Proposer:
                 break
         return None
 
-    def leaders_successor(self) -> Proposed | Reopened | None:
+    def leaders_successor(self, seconds_a_fit: float | None) -> Proposed | Reopened | None:
         """Return the event for the successor of a leader that cannot win, even beyond `n_iter`."""
-        if (
-            proposal := propose_successor(self._checkpoint.strategy_state, self.run, at_once=True)
-        ) is None:
+        state = self._checkpoint.strategy_state
+        if not (proposal := propose_successor(state, self.run, True, seconds_a_fit)):
             return None
         # The counter advances as if the strategy had proposed this point, so that a continued
         # search draws the same random numbers as an uninterrupted one.

@@ -8,6 +8,7 @@ may slow a search, but cannot make a score wrong.
 
 import contextlib
 import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -36,6 +37,8 @@ _SIZES = (2, 4, 6)
 #: Outputs agree if they differ by at most this many units in the last place of the largest.
 _ROUNDING = 64
 _ROWS_FOR_OWN_SCORE = 50
+#: Trees were added between two visits if the pause is at least this share of the fit so far.
+_LEAST_PAUSE = 0.02
 
 
 class StandInFailed(BaseException):
@@ -130,9 +133,12 @@ class SizeScores:
         self.scores: list[LevelScore] = []
         #: The validation curve: each size's outcomes, at its best threshold if it has several.
         self._curve: dict[int, np.ndarray] = {}
+        self._started, self._last_visited = time.monotonic(), math.inf
 
     def __call__(self, size: int, model: Any) -> bool:
+        is_late = self._is_late()
         self.scores += (latest := self.score(model, size))
+        self._last_visited = time.monotonic()
         if self.stop_rule is None:
             return False
         outcomes = np.array(list(map(self.goal.outcomes, latest)))
@@ -140,7 +146,14 @@ class SizeScores:
             return False
         best = np.lexsort((-outcomes[:, 0], self.goal.shortfall(outcomes)))[0]
         self._curve[size] = outcomes[best]
-        return size >= self.ensemble.earliest_end and self._should_stop(self.stop_rule)
+        return size >= self.ensemble.earliest_end and (is_late or self._should_stop(self.stop_rule))
+
+    def _is_late(self) -> bool:
+        """Return whether the fit is out of time. Sizes that are already fitted are never late."""
+        if self.stop_rule is None or self.stop_rule.seconds is None:
+            return False
+        elapsed, pause = (time.monotonic() - then for then in (self._started, self._last_visited))
+        return elapsed >= self.stop_rule.seconds and pause >= _LEAST_PAUSE * elapsed
 
     def _should_stop(self, rule: BoostingStop) -> bool:
         """Return whether to stop. If the best size misses a limit, that metric must agree too."""

@@ -44,12 +44,14 @@ class CoveredPoints:
         )
 
 
-def propose_successor(state: State, run: Run, at_once: bool = False) -> Proposal | None:
+def propose_successor(
+    state: State, run: Run, at_once: bool = False, seconds_a_fit: float | None = None
+) -> Proposal | None:
     """Return the successor of the best provisional candidate, if it is time for one."""
     view, policy = run.history, run.history.provisional
     if policy is None or not (at_once or policy.is_due(view, state.get("grown_at"))):
         return None
-    if (point := policy.successor(view)) is None or not run.first_new([point]):
+    if (point := policy.successor(view, seconds_a_fit)) is None or not run.first_new([point]):
         return None
     state["grown_at"] = len(view.fits)
     return Proposal(point, {"source": GROWTH})
