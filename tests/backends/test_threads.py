@@ -1,5 +1,6 @@
 """Fits side by side in threads, which a booster gets by default."""
 
+import functools
 import os
 import signal
 import threading
@@ -46,6 +47,7 @@ def started(monkeypatch):
         start(self, *arguments)
 
     monkeypatch.setattr(cores, "available_cores", lambda: 3)
+    monkeypatch.setattr(cores, "physical_cores", lambda: 2)
     monkeypatch.setattr(threads.Threads, "start", noting)
     return divisions
 
@@ -103,6 +105,21 @@ def test_a_search_in_an_outer_loop_or_under_a_limit_takes_no_more_cores(started)
     assert not started
     with threadpool_limits(1):
         assert available_cores() == 1
+
+
+def test_lightgbm_is_held_to_a_limit_that_its_wrapper_would_ignore(monkeypatch):
+    monkeypatch.setattr(cores, "available_cores", available_cores)
+    seen, fit = set(), LGBMClassifier.fit
+
+    @functools.wraps(fit)
+    def noting(self, *arguments, **keywords):
+        seen.add(self.n_jobs)
+        return fit(self, *arguments, **keywords)
+
+    monkeypatch.setattr(LGBMClassifier, "fit", noting)
+    with threadpool_limits(1):
+        search()
+    assert seen == {1}
 
 
 @pytest.mark.parametrize(

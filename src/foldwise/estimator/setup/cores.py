@@ -38,18 +38,24 @@ def side_by_side(e: FoldEvaluator, samples: SampleModels, options: Options) -> C
     n_cells = len(e.splits[len(e.splits) // 2][0]) * int(np.prod(getattr(e.X, "shape", ())[1:]))
     n_cells = min(n_cells, getattr(e.X, "nnz", n_cells))
     n_fits = min(n_cores // max(n_cells // CELLS_PER_THREAD, 1), MOST_FITS)
-    if n_fits < 2 or e.goal.times or not _has_built_in_metrics(e):
+    # LightGBM's wrapper ignores a limit on threads, so under one even a lone fit is told its share.
+    is_limited = n_cores < physical_cores()
+    if not (n_fits > 1 or is_limited) or e.goal.times or not _has_built_in_metrics(e):
         return None
     if not samples.surely_all(lambda model: _fits_at_once(model, e)):
         return None
-    n_fits = int(min(n_fits, *(_fits_at_once(model, e) for model in samples.models)))
+    n_fits = int(min(max(n_fits, 1), *(_fits_at_once(model, e) for model in samples.models)))
     return Cores(n_fits, int(np.clip(n_cells // _LEAST_CELLS_PER_THREAD, 1, n_cores // n_fits)))
+
+
+def physical_cores() -> int:
+    return joblib.cpu_count(only_physical_cores=True)
 
 
 def available_cores() -> int:
     """Return the physical cores, or any lower limit on OpenMP, such as an outer loop's."""
     limits = (pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp")
-    return min(joblib.cpu_count(only_physical_cores=True), min(limits, default=1))
+    return min(physical_cores(), min(limits, default=1))
 
 
 def _has_built_in_metrics(e: FoldEvaluator) -> bool:
