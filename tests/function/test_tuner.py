@@ -295,7 +295,7 @@ def test_progress_is_shown_on_request_only(capsys):
         ({"folds": 10**9}, "folds"),
         ({"initial": 3}, "initial"),
         ({"initial": [{"y": 1}]}, "'y'"),
-        ({"initial": [{"x": 7.0}]}, "not in the space"),
+        ({"initial": [{"x": 7.0}]}, "not in the space: x must lie in Real"),
         ({"strategy": fw.Bayes(acquisition="ei")}, "acquisition"),
         ({"strategy": fw.Bayes(fw.ConfidenceBound("2"))}, "kappa"),
         ({"strategy": fw.Anneal(radius=(0.2, 0.1))}, "radius"),

@@ -214,7 +214,17 @@ def required_point(space: Space, params: dict[str, Any], argument: str) -> Point
         checks.one_of(f"parameter in {argument}", name, space.names)
     if (point := _locate_loosely(space, params)) is None:
         raise ValueError(
-            f"{argument} has the candidate ({show(params)}), which is not in the space. Give every "
-            "active parameter, within its range and the constraint, or widen the space."
+            f"{argument} has the candidate ({show(params)}), which is not in the space"
+            f"{_out_of_range(space, params)}. Give every active parameter, within its range and "
+            "the constraint, or widen the space."
         )
     return point
+
+
+def _out_of_range(space: Space, params: dict[str, Any]) -> str:
+    """Return a clause on the first value that no family of the space allows, if there is one."""
+    for name, value in params.items():
+        ranges = [family[name] for family in space.families if name in family]
+        if ranges and value is not None and all(each.code(value) is None for each in ranges):
+            return f": {name} must lie in {ranges[0]!r}"
+    return ""
