@@ -272,7 +272,7 @@ def test_the_summary_the_lines_and_the_plot_show_pruning(capsys):
     assert len(results.curves()) == n_steps
     (ax,) = results.plot("curves").axes
     assert sum(len(c.get_segments()) for c in ax.collections if hasattr(c, "get_segments")) == 24
-    with pytest.raises(ValueError, match="Call trial.report"):
+    with pytest.raises(ValueError, match="from trial.report"):
         search(lambda params: 0.0 + params["x"], n_iter=2).plot("curves")
 
 
