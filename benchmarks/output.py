@@ -85,7 +85,7 @@ def plot(panels, names, label, limits, file):
     figure.supxlabel("cost, as a share of 100 Optuna trials", size="medium")
     figure.supylabel(label, size="medium")
     lines = {line.get_label(): line for ax in axes for line in ax.get_legend_handles_labels()[0]}
-    figure.legend(lines.values(), lines, loc="outside upper center", ncols=6, frameon=False)
+    figure.legend(lines.values(), lines, loc="outside upper center", ncols=4, frameon=False)
     for ax in axes[len(panels) :]:
         ax.set_axis_off()
     OUT.mkdir(exist_ok=True)

@@ -9,6 +9,7 @@ import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
 
+import joblib
 import numpy as np
 import psutil
 from sklearn.dummy import DummyRegressor
@@ -18,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import foldwise as fw
-from benchmarks.tasks.medium import TASKS
+from benchmarks.tasks.medium import BOOSTED, TASKS
 
 N_CANDIDATES, N_IN_GRID = 6, 2
 
@@ -44,13 +45,20 @@ def many_folds(is_ours):
     _grid_search(is_ours, DummyRegressor(), {"strategy": ["mean"]}, cv=cv).fit(X, y)
 
 
-def on_task(name, grid):
-    """Run foldwise, or else GridSearchCV on a grid. Return a grid of the first candidates."""
+def on_task(name, grid, side_by_side):
+    """Run foldwise, or else GridSearchCV on a grid. Return a grid of the first candidates.
+
+    `side_by_side` lets both have two fits at once, in threads, which needs two cores.
+    """
     task = TASKS[name]()
+    if side_by_side and not grid:
+        task.pipeline.set_params(m__n_jobs=None)
     options = {"scoring": task.scoring, "cv": task.splits(0)}
     search = fw.SearchCV(task.pipeline, task.space, n_iter=N_CANDIDATES, random_state=0, **options)
-    search = GridSearchCV(task.pipeline, grid, **options) if grid else search
-    search.fit(task.X, task.y)
+    if grid:
+        search = GridSearchCV(task.pipeline, grid, n_jobs=1 + side_by_side, **options)
+    with joblib.parallel_config("threading") if grid else contextlib.nullcontext():
+        search.fit(task.X, task.y)
     # With the winner among them, both refit a model of the same kind.
     tried = [search.best_params_, *search.cv_results_["params"]][:N_IN_GRID]
     return [{name: [value] for name, value in params.items()} for params in tried]
@@ -75,5 +83,7 @@ def main(tasks=("votes", "titles", "flights")):
     for case in (large_table, many_folds):
         show(case.__name__, peak(case, True)[0], peak(case, False)[0])
     for name in tasks:
-        ours, grid = peak(on_task, name, None)
-        show(name, ours, peak(on_task, name, grid)[0])
+        for side_by_side in (False, True) if name in BOOSTED else (False,):
+            ours, grid = peak(on_task, name, None, side_by_side)
+            theirs = peak(on_task, name, grid, side_by_side)[0]
+            show(f"{name}, two at once" if side_by_side else name, ours, theirs)
