@@ -13,7 +13,7 @@ start = {"svc__C": [2**-6, 2], "svc__gamma": [1e-6, 1e-4]}
 grid = fw.SearchCV(pipeline, start, strategy="grid", **scored).fit(X, y)
 print("grid:", grid.cv_results_["mean_test_score"].round(4))
 
-books_annealer = fw.Anneal(radius=(0.05, 0.15), cooling_coef=0.02)
+books_annealer = fw.Anneal(radius=(0.05, 0.15), cooling_coef=0.02, n_initial=4)
 for seed in map(int, sys.argv[1:] or [0]):
     for name, strategy, n_iter in (("Bayes", "bayes", 25), ("annealing", books_annealer, 50)):
         options = {"strategy": strategy, "n_iter": n_iter, "initial": grid, "random_state": seed}

@@ -1,8 +1,8 @@
-"""Run searches on emulated copies of the recorded tables, to choose how Bayes uses a prior.
+"""Run searches on emulated copies of the recorded tables, to choose how a strategy uses a prior.
 
 Each table gets a prior that was learnt without it. An emulator is a smooth fit to that table's own
 recorded losses, best sizes and seconds, with noise for each fold. Each of `--changes`, such
-as `strategies.bayes.priors.WEIGHT=1`, gives one more row with that constant changed. A name from
+as `strategies.priors.WEIGHT=1`, gives one more row with that constant changed. A name from
 `tuners/without.py`, such as `TARGET`, takes that mechanism away.
 """
 
@@ -111,7 +111,7 @@ def cases(name):
     return found
 
 
-def run(emulator, prior, seed, n_jobs=1, in_threads=False):
+def run(emulator, prior, seed, strategy, n_jobs=1, in_threads=False):
     """The true loss of the pick at each budget, and the cost of the first answer."""
     plan = Plan(
         lambda params: Rounds((params["n_estimators"],), "n_estimators"),
@@ -119,7 +119,7 @@ def run(emulator, prior, seed, n_jobs=1, in_threads=False):
         cores=Cores(n_jobs, 1) if in_threads else None,
     )
     problem = Problem(("emulated",), Goal("maximize", "score"), N_FOLDS)
-    options = Options(max_fits=10**6, random_state=seed, n_jobs=n_jobs)
+    options = Options(strategy=strategy, max_fits=10**6, random_state=seed, n_jobs=n_jobs)
     search = Search(problem, fw.Space(SPACES[emulator.name]), options, plan)
     rng, spent, first = np.random.default_rng(seed), 0, None
     losses = np.full(len(BUDGETS), np.nan)
@@ -136,7 +136,7 @@ def run(emulator, prior, seed, n_jobs=1, in_threads=False):
     return losses, first
 
 
-def main(changes=(), seeds=1, workers=()):
+def main(changes=(), seeds=1, workers=(), strategy="bayes"):
     """Each of `--workers` gives rows with the choices of so many, at the same sum of costs."""
     everything = [case for name in SPACES for case in cases(name)] * seeds
     print(
@@ -146,11 +146,13 @@ def main(changes=(), seeds=1, workers=()):
     pools = [("", int(n), in_threads) for n in workers for in_threads in (True, False)]
     for change, *pool in [("", 1, False), *((c, 1, False) for c in changes), *pools]:
         with getattr(without, change, None) or without.other_constants(change.split()):
-            made = (run(*case, seed, *pool) for seed, case in enumerate(everything))
+            made = (run(*case, seed, strategy, *pool) for seed, case in enumerate(everything))
             losses, first = zip(*made, strict=True)
         # On this scale the few tables where the params matter most do not swamp the others.
         log_gaps = np.log(np.array(losses) - 1)
-        usual = log_gaps if usual is None else usual
+        if usual is None:
+            usual = log_gaps
+            print(f"The defaults' own log loss: {usual.mean(axis=0).round(2)}")
         extra = log_gaps - usual
         error = extra.mean(axis=1).std() / len(extra) ** 0.5
         label = change or "{} at once, in threads: {}".format(*pool)

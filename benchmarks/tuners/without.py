@@ -11,8 +11,11 @@ from foldwise.estimator.pipeline import preprocessing
 from foldwise.estimator.setup import plan
 from foldwise.estimator.setup.levels import ModelLevels
 from foldwise.levels import Forest, Rounds, RoundsAndThresholds, Sizes, Thresholds
+from foldwise.schedulers.best_first import BestFirst
 from foldwise.schedulers.racing import Racing
-from foldwise.strategies.bayes import priors, strategy
+from foldwise.search.resume import begin
+from foldwise.strategies import priors, start
+from foldwise.strategies.bayes import strategy
 
 _own_level, _priors_for = ModelLevels.own_level, plan.priors_for
 _is_near_duplicate = strategy._is_near_duplicate
@@ -43,7 +46,7 @@ def _upside_down(*arguments):
 
 def _is_near_the_best(space, gp, codes):
     """Return whether a point is within half a lengthscale of the best, or repeats any other."""
-    steps = (strategy.imputed(space, space.encode(codes)) - gp.data.x[0]) / gp.scale
+    steps = (space.imputed(space.encode(codes)) - gp.data.x[0]) / gp.scale
     return np.linalg.norm(steps) < 0.5 or _is_near_duplicate(space, gp, codes)
 
 
@@ -59,3 +62,6 @@ COST = mock.patch.object(priors, "COST_POWER", 0)
 CHEAP_START = mock.patch.object(priors, "FIRST_COST_WEIGHT", 0)
 EARLY_ANSWER = mock.patch.object(plan, "_SLOW_FROM_ROWS", np.inf)
 NEAR_COPIES = mock.patch.object(strategy, "_is_near_duplicate", _is_near_the_best)
+RIVALS = mock.patch.object(BestFirst, "_is_undecided", lambda *arguments: False)
+BRANCHES = mock.patch.object(start, "_untried_branches", lambda run: [])
+NEAR_THE_USERS = mock.patch.object(begin, "_MOST_GIVEN", 0)

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable
 from numbers import Integral, Real
 from typing import Any, ParamSpec, TypeVar
 
+import numpy as np
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -66,3 +68,8 @@ def suggesting_keywords(function: Callable[P, T]) -> Callable[P, T]:
         return function(*arguments, **keywords)
 
     return checked
+
+
+def switch(name: str, value: Any) -> None:
+    if not isinstance(value, bool | np.bool_ | None):
+        raise ValueError(f"{name} must be True, False or None; got {value!r}.")

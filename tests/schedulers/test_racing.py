@@ -121,3 +121,27 @@ def test_if_the_survivor_fails_a_dropped_candidate_is_finished(racing):
         scores = np.array([[1.0] * 6, [5.0] * 6, [0.0] * 6])
         scores[1, broken] = np.nan
         assert race(scores, racing).best_params == {"row": 0}
+
+
+class Scripted(fw.Strategy):
+    """Proposes each name in turn. The last one's rival is the second."""
+
+    def __init__(self, slack=None):
+        self.slack = slack
+
+    def propose(self, state, run):
+        number = len(run.history.candidates)
+        return [fw.Proposal((float(number),))] if number < 3 else None
+
+    def rival(self, state, run, candidate):
+        return (1, self.slack) if candidate.id == 2 and self.slack is not None else None
+
+
+@pytest.mark.parametrize(("slack", "n_folds"), [(None, 1), (0, 2), (5, 1), (-5, 1)])
+def test_a_candidate_gets_folds_while_it_is_level_with_its_rival(slack, n_folds):
+    scores = {"leader": [9, 9, 9, 9], "rival": [1, 2, 1, 2], "new": [1.01, 2, 1, 2]}
+    options = {"direction": "maximize", "folds": 4, "strategy": Scripted(slack), "random_state": 0}
+    with fw.Tuner({"name": list(scores)}, **options) as tuner:
+        while (task := tuner.ask()) is not None:
+            tuner.tell(task, scores[task.params["name"]][task.fold])
+    assert tuner.results.table().n_folds.tolist() == [4, 2, n_folds]

@@ -14,6 +14,7 @@ from old_searches import (
     queue_tuner,
     screened_search,
     search_with_unseeded_splits,
+    tuner,
 )
 from sequences import COARSE
 
@@ -60,7 +61,27 @@ def test_a_search_of_format_1_resumes(tmp_path):
     assert len(tuner.results) == 20
 
 
-@pytest.mark.parametrize("name", SEARCHES)
+def assert_goes_on(before, resumed, n_candidates):
+    """For a strategy whose steps have changed: the same search, with its results and its budget."""
+    assert (resumed.id, len(resumed)) == (before.id, n_candidates)
+    assert len(pd.merge(before.folds(), resumed.folds())) == len(before.folds()) < resumed.n_fits
+
+
+@pytest.mark.parametrize("name", ["anneal", "swarm"])
+def test_a_search_of_format_2_resumes_although_its_defaults_have_changed(name, old):
+    before = fw.load(old, name)
+    assert_goes_on(before, SEARCHES[name](old), 20)
+    assert len(query(old, "SELECT id FROM searches")) == len(SEARCHES)
+
+
+@pytest.mark.parametrize("strategy", ["anneal", "discrete_anneal", "swarm", "adaptive_swarm"])
+def test_a_search_of_format_3_resumes_although_its_defaults_have_changed(strategy, tmp_path):
+    store = shutil.copy(STORES / "format3_strategies.db", tmp_path)
+    before = fw.load(store, strategy)
+    assert_goes_on(before, tuner(strategy, strategy=strategy)(store), 20)
+
+
+@pytest.mark.parametrize("name", sorted(SEARCHES.keys() - {"anneal", "swarm"}))
 def test_a_search_of_format_2_resumes_to_the_table_of_one_that_was_never_stopped(name, old):
     assert fw.load(old, name).n_fits == STOP_AFTER[name]
     resumed, whole = SEARCHES[name](old), SEARCHES[name](None)
@@ -84,7 +105,7 @@ def test_a_function_of_format_2_resumes_only_if_its_old_fingerprint_agrees(tmp_p
         assert bowl_search(lambda params: loss(params) + (params["x"] > 9), store, 8).id == 2
     results = bowl_search(objective, store, 8)
     assert (results.id, len(objective.calls)) == (1, 1 + 8 - before.n_fits)
-    assert_same(results, bowl_search(loss, None, 8))
+    assert_goes_on(before, results, 8)
 
 
 def test_a_changed_function_of_format_2_can_still_be_trusted(tmp_path):

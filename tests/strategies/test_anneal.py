@@ -33,7 +33,7 @@ def test_discrete_check_values():
     assert anneal.acceptance(0.15, 0.4) == pytest.approx(0.614160, abs=1e-6)
     assert anneal.acceptance(0.15, 0.34) == pytest.approx(0.563533, abs=1e-6)
     assert anneal.acceptance(0, 0) == 1
-    assert fw.DiscreteAnneal().first_temperature(0.01) == pytest.approx(0.643478, abs=1e-6)
+    assert fw.DiscreteAnneal(t0="auto").first_temperature(0.01) == pytest.approx(0.643478, abs=1e-6)
 
 
 def test_generalized_check_values():
@@ -85,7 +85,7 @@ def test_generalized_steps_keep_the_radius_and_are_accepted_at_their_rate(offset
 
 
 def test_the_automatic_temperature_accepts_the_first_drop_98_times_in_100():
-    strategy = fw.DiscreteAnneal(alpha=1)
+    strategy = fw.DiscreteAnneal(t0="auto", alpha=1)
     table = fw.minimize(loss, MIXED, strategy=strategy, n_iter=30, random_state=0).table()
     assert table.acceptance[table.acceptance < 1].iloc[0] == pytest.approx(0.98)
 
@@ -142,7 +142,8 @@ def test_steps_lean_away_from_earlier_points():
 
 def test_a_corner_in_many_dimensions_still_has_steps():
     space = {f"x{i}": fw.Real(0, 1) for i in range(30)}
-    options = {"strategy": "anneal", "initial": [dict.fromkeys(space, 0.0)], "n_iter": 5}
+    strategy = fw.Anneal(radius=(0.01, 0.2), n_initial=1)
+    options = {"strategy": strategy, "initial": [dict.fromkeys(space, 0.0)], "n_iter": 5}
     table = fw.minimize(lambda p: sum(p.values()), space, **options).table()
     assert table["mean"][1:].between(1e-9, 1.5).all()
 
@@ -155,3 +156,43 @@ def test_each_step_is_printed(strategy, note, capsys):
     lines = capsys.readouterr().out.splitlines()
     assert all(f"outcome={o}" in line for o, line in zip(table.outcome, lines, strict=True))
     assert note in lines[-1]
+
+
+def test_default_steps_shrink_and_move_only_some_parameters():
+    space = {name: fw.Real(0, 1) for name in "abcde"}
+    options = {"strategy": fw.Anneal(restart=None, n_initial=1), "n_iter": 120, "random_state": 0}
+    table = fw.minimize(lambda p: math.dist(p.values(), [0.4] * 5), space, **options).table()
+    names = [f"param_{name}" for name in space]
+    moves = np.array([[row[n] - current[n] for n in names] for current, row in steps(table)])
+    lengths = np.linalg.norm(moves, axis=1)
+    assert np.median(lengths[:20]) > 0.3 and np.median(lengths[-20:]) < 0.06
+    assert 0.3 < (np.abs(moves) > 1e-12).mean() < 0.55
+
+
+def test_discrete_strides_are_long_at_first_and_adjacent_later():
+    space = {name: fw.Int(0, 16) for name in "abcd"}
+    options = {"strategy": fw.DiscreteAnneal(n_initial=1), "n_iter": 60, "random_state": 0}
+    table = fw.minimize(lambda p: math.dist(p.values(), (3, 13, 6, 11)), space, **options).table()
+    pairs = [(current, row) for current, row in steps(table) if row["outcome"] != "restart"]
+    moves = np.array([[row[f"param_{n}"] - at[f"param_{n}"] for n in space] for at, row in pairs])
+    assert ((moves != 0).sum(axis=1) == 1).all()
+    assert np.abs(moves[0]).max() == 8 and np.abs(moves[-5:]).max() <= 2
+    assert (moves[:9] != 0).any(axis=0).all(), "the parameters take turns"
+
+
+@pytest.mark.parametrize("strategy", ["anneal", fw.DiscreteAnneal(t0="auto", alpha=0.9)])
+def test_a_worse_step_is_accepted_if_its_draw_is_below_the_probability(strategy):
+    table = fw.minimize(loss, MIXED, strategy=strategy, n_iter=60, random_state=0).table()
+    worse = table[table.outcome.isin(["accepted", "discarded"])]
+    assert len(worse) > 10
+    assert ((worse.outcome == "accepted") == (worse.draw < worse.acceptance)).all()
+
+
+def test_a_walk_goes_on_from_a_better_result_that_was_added():
+    space = {name: fw.Real(0, 1) for name in "ab"}
+    strategy = fw.Anneal(radius=(0.01, 0.02), n_initial=1)
+    with fw.Tuner(space, direction="maximize", strategy=strategy) as tuner:
+        for _ in range(3):
+            tuner.tell(tuner.ask(), 1.0)
+        tuner.add({"a": 0.9, "b": 0.9}, 2.0)
+        assert math.dist(tuner.ask().params.values(), (0.9, 0.9)) <= 0.02

@@ -24,7 +24,6 @@ from benchmarks.tuners import without
 from foldwise.estimator.pipeline.samples import SampleModels
 from foldwise.estimator.setup.priors import priors_for
 from foldwise.models.priors import learnt
-from foldwise.strategies.bayes.observations import imputed
 from foldwise.surrogate.gp import GP, Data, PriorMean, fit_theta
 from foldwise.surrogate.prior import Prior, gain_for_portfolio, polynomials
 
@@ -43,7 +42,7 @@ def placed(model, space, X=X, y=y):
 def score_at(model, space, params, **data):
     space, (prior,) = placed(model, space, **data)
     with mock.patch("foldwise.surrogate.prior.EDGE_PENALTY", 0):
-        return prior.terms(imputed(space, space.encode([space.locate(params)])))[0, 0]
+        return prior.terms(space.imputed(space.encode([space.locate(params)])))[0, 0]
 
 
 def search(model=SVM, space=None, data=WINE, **options):

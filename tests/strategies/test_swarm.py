@@ -4,7 +4,7 @@ from helpers import MIXED, Calls, loss
 
 import foldwise as fw
 from foldwise.strategies.adaptive_swarm import evolutionary_factor, inertia_at, limited, next_phase
-from foldwise.strategies.swarm import shifted
+from foldwise.strategies.layout import shifted
 
 CUBE = {name: fw.Real(0, 1) for name in "abcd"}
 
@@ -94,3 +94,30 @@ def test_the_adaptive_swarm_notes_its_state_and_tries_elites():
     assert later.state.nunique() >= 2 and later.inertia.between(0.4, 0.9).all()
     assert later.cognitive.nunique() > 3 and (later.cognitive + later.social <= 4 + 1e-9).all()
     assert later.particle.isna().groupby(later.generation).sum().max() == 1
+
+
+def test_the_best_of_the_start_become_the_particles():
+    options = {"strategy": "swarm", "n_iter": 9, "random_state": 0}
+    table = fw.minimize(lambda p: sum(p.values()), CUBE, **options).table()
+    start = table[table.generation == 1]
+    assert len(start) == 6 and table.particle[6:].tolist() == [0, 1, 2]
+    assert set(start.nsmallest(3, "mean").particle) == {0, 1, 2}
+
+
+def test_turbulence_keeps_a_swarm_from_collapsing():
+    def late_spread(turbulence):
+        strategy = fw.Swarm(inertia=0.2, social=1, turbulence=turbulence)
+        options = {"strategy": strategy, "n_iter": 45, "random_state": 0}
+        table = fw.minimize(
+            lambda p: sum((x - 0.4) ** 2 for x in p.values()), CUBE, **options
+        ).table()
+        return table.filter(like="param_")[-15:].std().mean()
+
+    assert late_spread(True) > 2 * late_spread(None)
+
+
+def test_a_swarm_that_starts_from_guides_still_has_all_its_particles():
+    guides = fw.minimize(lambda p: p["a"], CUBE, strategy="random", n_iter=20).table()
+    options = {"strategy": fw.Swarm(4), "initial": guides, "n_iter": 12}
+    table = fw.minimize(lambda p: p["a"] + p["b"], CUBE, **options).table()
+    assert set(table.particle) == {0, 1, 2, 3}

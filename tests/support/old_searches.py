@@ -1,6 +1,8 @@
 """The searches in `stores/format2_unfinished.db`, which 0.2.0 began and did not finish.
 
-Each takes a store, and the number of results after which it is interrupted.
+`stores/format3_strategies.db` has `tuner(name, strategy=name)` for each annealer and swarm, which
+0.3.0 stopped after 22 results. Each takes a store, and the number of results
+after which it is interrupted.
 """
 
 import contextlib

@@ -13,7 +13,7 @@ from foldwise.surrogate.gp import GP, Data, Warp, fit_theta
 THETA = np.log([0.3, 0.8, 1.5, 1.7, 0.02, 0.3])
 
 
-@pytest.fixture(params=[False, True], ids=["flat", "quadratic_mean"])
+@pytest.fixture(params=[0.0, 0.9], ids=["flat", "quadratic_mean"])
 def data(request):
     rng = np.random.default_rng(0)
     x = rng.random((25, 3))
@@ -31,7 +31,7 @@ def test_the_gp_agrees_with_scikit_learn(data):
     kernel = ConstantKernel(1.7) * Matern([0.3, 0.8, 1.5, 1.5, 1.5], nu=2.5)
     theirs = GaussianProcessRegressor(kernel, alpha=0.02 + 0.3 * data.noise_scale, optimizer=None)
     theirs.fit(one_hot(data.x), data.y)
-    ours = GP(dataclasses.replace(data, quadratic_mean=False), THETA, np.zeros(2))
+    ours = GP(dataclasses.replace(data, quadratic_mean=0.0), THETA, np.zeros(2))
     new = data.x[::-1] * [0.9, 0.7, 1]
     np.testing.assert_allclose(ours.predict(new), theirs.predict(one_hot(new), True), atol=1e-8)
     assert ours.log_likelihood()[0] == pytest.approx(theirs.log_marginal_likelihood_value_)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.space import Space
-from foldwise.strategies.bayes.observations import imputed, missing_folds_noise
+from foldwise.strategies.bayes.observations import missing_folds_noise
 from foldwise.surrogate.acquisition import ExpectedImprovement
 from foldwise.surrogate.gp import GP, Data, Warp, fit_theta, single_threaded
 
@@ -30,7 +30,7 @@ class Landscape:
             raise ValueError(
                 f"A surrogate needs {LEAST_CANDIDATES} candidates with a score. Search for longer."
             )
-        x = imputed(self.space, unit[ids])
+        x = self.space.imputed(unit[ids])
         chosen = _far_apart(x)
         x, ids = x[chosen], ids[chosen]
         # The warp is nearly linear for most scores, and the few that diverged are clipped.
@@ -47,7 +47,7 @@ class Landscape:
         self._best = self._gp.predict(data.x)[0].max()
 
     def _predict(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self._gp.predict(imputed(self.space, self.space.encode(self.space.decode(unit))))
+        return self._gp.predict(self.space.imputed(self.space.encode(self.space.decode(unit))))
 
     def at(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the mean, the deviation and the expected improvement, in the metric's units."""
@@ -65,7 +65,7 @@ class Landscape:
         names = np.array([dimension.name or FAMILY for dimension in space.dimensions])
         parents = {names[parent] for dimension in space.dimensions for parent in dimension.needs}
         unit = space.encode(space.decode(base))
-        x = imputed(space, unit)
+        x = space.imputed(unit)
         mean = self._gp.predict(x)[0]
 
         def effect(name: str) -> float:

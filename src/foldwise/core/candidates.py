@@ -4,7 +4,7 @@ import bisect
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -128,3 +128,10 @@ class Candidate:
             place for place, row in scored.items() if len(row) == self.level_scores.shape[1]
         }
         return sorted({best} | complete | failed), best
+
+
+class Rival(NamedTuple):
+    """The candidate that another must come within `slack` of, to change a strategy's course."""
+
+    candidate: int
+    slack: float = 0.0

@@ -94,9 +94,9 @@ def name_of(value: Any) -> str:
 class StrategyInfo:
     """A description of a strategy, for readers of the results."""
 
-    #: The name of its class, and those of its options that are numbers.
+    #: The name of its class, and those of its options that are numbers or None.
     name: str
-    numbers: dict[str, float]
+    numbers: dict[str, float | None]
     #: Its `repr`, with secrets redacted.
     text: str
 
@@ -116,6 +116,8 @@ class Checkpoint:
     step: int = 0
     #: Proposals that have yet to become candidates, oldest first.
     queue: list[dict[str, Any]] = field(default_factory=list)
+    #: The points that the user listed in `initial`, with None for each param not named.
+    given: list[Any] = field(default_factory=list)
     #: Why the strategy has no more to propose.
     ended: str | None = None
     #: The latest batch, and its size while it still takes candidates; 0 once it is closed.

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from foldwise.analysis.fronts import at_threshold
 from foldwise.analysis.ties import compare
 from foldwise.core.events import BaselineSet
@@ -18,7 +16,7 @@ from foldwise.levels import Thresholds
 from foldwise.models import adapter_for
 from foldwise.results import Results
 from foldwise.space import Point, Space
-from foldwise.space.parameters import Parameter, Range, is_number
+from foldwise.space.parameters import is_number
 from foldwise.space.values import is_data, token
 
 
@@ -117,12 +115,5 @@ def _nearest(estimator: Any, space: Space, sample: Sample) -> Point:
     codes: list[float | None] = list(sample.point[:1]) if space.picks_family else []
     for dimension in space.dimensions[len(codes) :]:
         is_active = dimension.active(codes)
-        codes.append(_code(dimension.parameter, own.get(dimension.name)) if is_active else None)
+        codes.append(dimension.parameter.nearest(own.get(dimension.name)) if is_active else None)
     return tuple(codes)
-
-
-def _code(parameter: Parameter, value: Any) -> float:
-    if isinstance(parameter, Range) and is_number(value):
-        value = min(max(value, parameter.low), parameter.high)
-    code = parameter.code(value)
-    return float(parameter.from_unit(np.array([0.5]))[0]) if code is None else code

@@ -116,7 +116,7 @@ class SearchCV(Delegating):
         shows that number for the candidate, which ranks last whatever it is.
     initial
         Earlier work: a `Results`, a store's path, a fitted search, an Optuna study, a DataFrame,
-        or a list of parameter dicts to try first.
+        or a list of parameter dicts to try first. A dict may be partial; the search starts near it.
     store, name
         A SQLite file that keeps every result, and this search's name in it.
     resume

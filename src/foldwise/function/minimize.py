@@ -109,7 +109,7 @@ def minimize(
         For some metrics, the (low, high) limits on their means, with None for no limit.
     initial
         Earlier work: a `Results`, a store's path, an Optuna study, a DataFrame, or a list of
-        parameter dicts to try first.
+        parameter dicts to try first. A dict may be partial; the search starts near it.
     store, name
         A SQLite file that keeps every result, and this search's name in it.
     resume

@@ -1,5 +1,6 @@
 """Plots of how a search went: its scores, races, training curves and acceptance of steps."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,11 @@ from foldwise.report.canvas import BLACK, BLUE, ORANGE, RED, STATUSES, Canvas, d
 from foldwise.report.scales import ScoreScale
 from foldwise.strategies import Anneal, DiscreteAnneal
 
-_ANNEALERS = {kind.__name__: kind for kind in (Anneal, DiscreteAnneal)}
+#: A search records the options that are numbers or None, so a `t0` that it lacks was "auto".
+_ANNEALERS: dict[str, Any] = {
+    "Anneal": Anneal,
+    "DiscreteAnneal": functools.partial(DiscreteAnneal, t0="auto"),
+}
 _MOST_INTERVALS = 60
 #: Most training runs are pruned in their first steps, which a linear axis would squeeze together.
 _LOG_FROM_STEPS = 20

@@ -8,7 +8,7 @@ from foldwise.core.events import Promoted
 from foldwise.core.front import ByFront
 from foldwise.core.goal import dominates
 from foldwise.core.view import View
-from foldwise.schedulers.racing import Racing, drops, is_ready
+from foldwise.schedulers.racing import Racing, drops, is_ready, recent
 from foldwise.schedulers.scheduler import (
     Decision,
     RunFold,
@@ -29,6 +29,7 @@ class BestFirst(Racing):
             return self._find_first_leader(view, context)
         ready = [candidate for candidate in pending(view) if is_ready(candidate, context)]
         lost = self._losers(view, ready)
+        lost -= {id for id in lost if self._is_undecided(view, id, context)}
         decisions = drops(lost)
         if survivors := [candidate for candidate in ready if candidate.id not in lost]:
             best = favourite(view, survivors)
@@ -37,6 +38,21 @@ class BestFirst(Racing):
                 decisions.append(Promoted(best.id, n_folds))
             decisions.append(self._run(view, best))
         return decisions
+
+    def _is_undecided(self, view: View, id: int, context: SchedulerContext) -> bool:
+        """Return whether a candidate is neither clearly above nor clearly below its rival."""
+        rival, own = context.rival(view.candidates[id]), view.scores[[id]]
+        if rival is None or view.leader is None or not view.goal.is_plain:
+            return False
+        other, slack = rival
+        leader, theirs = view.scores[view.leader.id], view.scores[other]
+        # On a fold that the rival lacks, it keeps its mean distance from the leader.
+        expected = leader + view.estimates(other) - leader.mean()
+        target = np.where(np.isnan(theirs), expected, theirs) - slack
+        if not np.isfinite(target).all():
+            return False
+        both_ways = np.vstack([own, 2 * target - own])
+        return not self.rule.losers(both_ways, target, recent(view)).any()
 
     def _find_first_leader(self, view: View, context: SchedulerContext) -> list[Decision]:
         """Give every fold to the best of the first batch, so that there is a leader to race."""

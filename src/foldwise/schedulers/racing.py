@@ -86,7 +86,7 @@ class Racing(Scheduler):
         for rival in {candidate.levels.rival(view) for candidate in candidates}:
             ids = np.array([c.id for c in candidates if c.levels.rival(view) is rival])
             leader = view.scores[rival.id] if rival else None
-            lost.update(ids[self.rule.losers(view.scores[ids], leader, _recent(view))].tolist())
+            lost.update(ids[self.rule.losers(view.scores[ids], leader, recent(view))].tolist())
         return lost
 
     def score_to_survive(self, view: View, decision: RunFold) -> float | None:
@@ -94,11 +94,11 @@ class Racing(Scheduler):
         if view.leader is None or candidate.n_promised > 1 or candidate.folds:
             return None
         leader = view.scores[view.leader.id]
-        margin = self.rule.margin_on_one_fold(leader, _recent(view))
+        margin = self.rule.margin_on_one_fold(leader, recent(view))
         return None if margin is None else float(leader[decision.fold] - margin)
 
 
-def _recent(view: View) -> np.ndarray:
+def recent(view: View) -> np.ndarray:
     return view.scores[::-1][:_RECENT]
 
 

@@ -2,12 +2,12 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.core.candidates import Candidate
+from foldwise.core.candidates import Candidate, Rival
 from foldwise.core.events import Dropped, MadeFinalist, Promoted, Reopened
 from foldwise.core.view import View
 
@@ -36,6 +36,8 @@ class SchedulerContext:
     stragglers: Container[int] = ()
     #: The folds that a survivor gets at once. It grows with the workers, which delay each decision.
     stride: int = 1
+    #: Returns what the strategy will compare a candidate with, apart from the leader.
+    rival: Callable[[Candidate], Rival | None] = lambda candidate: None
 
 
 class Scheduler(ABC):

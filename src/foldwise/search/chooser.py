@@ -181,6 +181,7 @@ class Chooser:
             self._proposer.batch_is_open,
             stragglers,
             stride=max(1, ordering.window // 8),
+            rival=self._proposer.rival,
         )
 
     def _carry_out(self, decisions: Iterable[Decision]) -> Fit | None:

@@ -116,8 +116,7 @@ class Options:
             checks.number("max_time, in seconds,", self.max_time, 0, ends="(]")
         if not isinstance(self.name, str | None):
             raise ValueError(f"name must be a string; got {self.name!r}.")
-        if not isinstance(self.repeatable, bool | np.bool_ | None):
-            raise ValueError(f"repeatable must be True, False or None; got {self.repeatable!r}.")
+        checks.switch("repeatable", self.repeatable)
         checks.one_of("resume", self.resume, ["check", "trust", "new"])
         self._check_goal()
         self._check_callbacks()

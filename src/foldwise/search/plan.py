@@ -32,6 +32,8 @@ class Plan:
     own_level: Callable[[Params], Levels] = lambda params: ONE_LEVEL
     #: Turns the params that an earlier search reported for a model into those of its candidate.
     as_candidate: Callable[[Params], Params] = lambda params: params
+    #: Returns the model's own params, which complete a point that names only some.
+    own_params: Callable[[], Params] = dict
     #: Whether the first of several metrics is the objective when none is named.
     any_metric: bool = False
     #: The extra folds that a selection rule, a blend or the corrected score needs.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from foldwise.core.candidates import Candidate
+from foldwise.core.candidates import Candidate, Rival
 from foldwise.core.events import Noted, Origin, Proposed, Reopened
 from foldwise.core.levels import LevelContext, Levels
 from foldwise.core.record import Record
@@ -15,8 +15,8 @@ from foldwise.search.budget import LEAST_CANDIDATES_FOR_BASELINE
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
 from foldwise.space import Point, as_point
-from foldwise.strategies import Bayes, Proposal, Run
-from foldwise.strategies.bayes.levels import propose_successor
+from foldwise.strategies import Proposal, Run
+from foldwise.strategies.levels import propose_successor
 
 #: After this many useless proposals in a row, a point is drawn at random instead.
 _MOST_REPEATS = 1000
@@ -48,6 +48,7 @@ class Proposer:
         )
         self.run = Run(view, seed, plan.n_workers(options), self._own_level, self.level_context)
         self.run.has_slow_fits = plan.has_slow_fits
+        self.run.given = list(map(as_point, record.checkpoint.given))
         # No candidate of a racing batch can lead before the batch is closed. A batch longer than
         # n_iter_no_change would therefore overrun that limit.
         self._most_in_batch = min(
@@ -71,6 +72,9 @@ class Proposer:
             # A strategy that ignores scores must draw the same numbers whenever its results come.
             run = self._advance_rng() if self._strategy.adaptive else self.run
             self._strategy.observe(self._checkpoint.strategy_state, run, candidate)
+
+    def rival(self, candidate: Candidate) -> Rival | None:
+        return self._strategy.rival(self._checkpoint.strategy_state, self.run, candidate)
 
     def take_notes(self) -> list[Noted]:
         """Return the notes that the strategy has made since the last call."""
@@ -118,7 +122,7 @@ class Proposer:
         self._advance_rng()
         # Other strategies get such a leader only from earlier work, and must observe only the
         # points that they proposed.
-        is_own = isinstance(self._strategy, Bayes)
+        is_own = self._strategy.uses_priors
         event = self._admit(_queued(proposal, "proposed" if is_own else "initial"))
         self.close_batch()
         return event

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from foldwise.space.space import Point, Space
 
 #: An index into each dimension's codes; 0 where it is inactive. Cursors sort in the grid's order.
@@ -20,6 +22,13 @@ class Lattice:
         for dimension, codes, level in zip(self.space.dimensions, self.levels, cursor, strict=True):
             point.append(codes[level] if dimension.active(point) else None)
         return tuple(point)
+
+    def nearest(self, point: Point) -> Point:
+        """Return the nearest point of the lattice. A dimension that becomes active is central."""
+        units = np.nan_to_num(self.space.encode([point])[0], nan=0.5)
+        axes = zip(self.space.dimensions, self.levels, units, strict=True)
+        gaps = (np.abs(d.parameter.to_unit(np.array(codes)) - unit) for d, codes, unit in axes)
+        return self.point([int(gap.argmin()) for gap in gaps])
 
     def after(self, cursor: Cursor) -> Cursor | None:
         """Return the next cursor, or None at the end."""

@@ -60,6 +60,11 @@ class Parameter(ABC):
     def arguments(self) -> dict[str, Any]:
         """Return the constructor's arguments for this parameter, apart from `when`."""
 
+    def nearest(self, value: Any) -> float:
+        """Return the code that is nearest to a value, or the central one if none is."""
+        code = self.code(value)
+        return float(self.from_unit(np.array([0.5]))[0]) if code is None else code
+
     def token(self, code: float) -> str:
         """Return text that identifies the value of a code in any space."""
         return repr(self.value(code))
@@ -165,6 +170,10 @@ class Range(Parameter):
             return None
         code = float(self._snap(np.array(float(value))))
         return code if math.isclose(code, value, rel_tol=1e-12) else None
+
+    def nearest(self, value: Any) -> float:
+        is_near = is_number(value)
+        return float(self._snap(np.array(float(value)))) if is_near else super().nearest(value)
 
     def levels(self, n: int) -> list[float]:
         if self.size is not None and n >= self.size:

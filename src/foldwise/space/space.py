@@ -183,6 +183,11 @@ class Space:
                 return None
         return point
 
+    def is_complete(self, point: Point) -> bool:
+        """Return whether a point has a code in each active dimension."""
+        pairs = zip(self.dimensions, point, strict=True)
+        return all(code is not None or not dimension.active(point) for dimension, code in pairs)
+
     def feasible(self, point: Point) -> bool:
         """Return whether the constraint allows a point."""
         if self.constraint is None:
@@ -213,6 +218,10 @@ class Space:
             active = ~np.isnan(codes[:, i])
             unit[active, i] = dimension.parameter.to_unit(codes[active, i])
         return unit
+
+    def imputed(self, unit: np.ndarray) -> np.ndarray:
+        """Return rows with each inactive parameter at mid-range, or in a category of its own."""
+        return np.where(np.isnan(unit), np.where(self.nominal, -1.0, 0.5), unit)
 
     def points(self, unit: np.ndarray) -> Iterator[Point]:
         """Return the points at rows of the unit cube."""

@@ -22,6 +22,7 @@ from foldwise.fingerprint import fingerprint
 from foldwise.space import Space
 from foldwise.store import codec, database, tables
 from foldwise.store.codec import Header
+from foldwise.store.former_options import as_formerly
 from foldwise.store.lazy_view import LazyView
 
 #: A job of a queue runs SQLite's integrity check only on a file of up to this many bytes. In a
@@ -47,13 +48,20 @@ class Present:
         return fingerprint(*self.settings)
 
     @cached_property
+    def _setup_of_format_3(self) -> str:
+        former = as_formerly(self.settings)
+        return self.setup if former is self.settings else fingerprint(*former)
+
+    @cached_property
     def _old_fingerprints(self) -> tuple[str, str]:
         """The problem's and the setup's fingerprints as formats 1 and 2 made them."""
         identity = fingerprint(*self.identity(), raw_bytecode=True)
-        return identity, fingerprint(*self.settings, raw_bytecode=True)
+        return identity, fingerprint(*as_formerly(self.settings), raw_bytecode=True)
 
     def upgraded(self, header: Header) -> Header:
-        """Give a header of format 1 or 2 the current fingerprints, where its old ones match."""
+        """Give a header of an earlier format the current fingerprints, where its old ones match."""
+        if header.setup == self._setup_of_format_3:
+            header = replace(header, setup=self.setup)
         if not header.has_old_fingerprints:
             return header
         identity, setup = self._old_fingerprints

@@ -1,13 +1,14 @@
 """Adaptive particle swarm optimisation (Zhan, Zhang, Li and Chung 2009)."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from foldwise import checks
 from foldwise.space import as_point
+from foldwise.strategies.levels import first_new_proposal
 from foldwise.strategies.protocol import Proposal, Run, State
 from foldwise.strategies.swarm import BaseSwarm, Coefficients
 
@@ -56,8 +57,10 @@ class AdaptiveSwarm(BaseSwarm):
 
     Parameters
     ----------
-    n_particles, prob_shift, max_velocity
+    n_particles, prob_shift
         As for `Swarm`.
+    max_velocity, turbulence
+        As for `Swarm`. "auto" sets no limit, and is the only value that implies turbulence.
     horizon
         The number of generations over which the elite's perturbation shrinks to a tenth.
     """
@@ -66,11 +69,17 @@ class AdaptiveSwarm(BaseSwarm):
         self,
         n_particles: int | None = None,
         prob_shift: float = 0.5,
-        max_velocity: float | None = 0.2,
+        max_velocity: float | Literal["auto"] | None = "auto",
         horizon: int = 30,
+        turbulence: bool | None = None,
     ) -> None:
         self.n_particles, self.prob_shift = n_particles, prob_shift
         self.max_velocity, self.horizon = max_velocity, horizon
+        self.turbulence = turbulence
+
+    @property
+    def _has_default_motion(self) -> bool:
+        return self.max_velocity == "auto"
 
     def start(self, run: Run) -> State:
         checks.whole("horizon", self.horizon)
@@ -87,25 +96,31 @@ class AdaptiveSwarm(BaseSwarm):
             state["elite"] = self._elite(state, run, state["particles"][best_particle])
         return inertia_at(factor), cognitive, social
 
-    def _elite(self, state: State, run: Run, best_particle: dict[str, Any]) -> dict[str, Any]:
+    def _elite(
+        self, state: State, run: Run, best_particle: dict[str, Any]
+    ) -> dict[str, Any] | None:
         layout, x = self._layout(run), np.array(best_particle["p"])
         sigma = 1 - 0.9 * min(state["generation"] / self.horizon, 1)
         x[run.rng.integers(layout.width)] += run.rng.normal(0, sigma) / 3
         x = layout.confine(x)
-        return {"x": x.tolist(), "point": layout.point(x, run.rng)}
+        proposal = first_new_proposal(run, [layout.point(x, run.rng)])
+        return {"x": x.tolist(), "point": proposal.point} if proposal else None
 
     def _update_bests(self, state: State, run: Run) -> int:
-        best_particle = super()._update_bests(state, run)
         elite, particles = state["elite"], state["particles"]
         scored = elite and run.history.find(as_point(elite["point"]))
-        if scored and scored.status == "pending":
-            return best_particle
-        state["elite"] = None
-        if scored and run.score(scored) > self._best_score(run, particles[best_particle]):
-            worst = min(particles, key=lambda particle: self._best_score(run, particle))
-            worst.update(elite, v=[0.0] * len(elite["x"]))
-            return super()._update_bests(state, run)
-        return best_particle
+        if not (scored and scored.status == "pending"):
+            state["elite"] = None
+            scores = [self._present_best(run, particle) for particle in particles]
+            if scored and run.score(scored) > max(scores):
+                particles[int(np.argmin(scores))].update(elite, v=[0.0] * len(elite["x"]))
+        return super()._update_bests(state, run)
+
+    def _present_best(self, run: Run, particle: dict[str, Any]) -> float:
+        """Return a particle's best score, that of its present point included."""
+        here = run.history.find(as_point(particle["point"]))
+        present = run.score(here) if here and here.status != "pending" else -math.inf
+        return max(self._best_score(run, particle), present)
 
     def _notes(self, state: State, particle: int | None) -> dict[str, Any]:
         notes = super()._notes(state, particle)
@@ -116,6 +131,7 @@ class AdaptiveSwarm(BaseSwarm):
 
     def propose(self, state: State, run: Run) -> list[Proposal] | None:
         proposals = super().propose(state, run)
-        if proposals and state["elite"]:
-            proposals.append(Proposal(as_point(state["elite"]["point"]), self._notes(state, None)))
+        if proposals and state["elite"] and "particle" in proposals[0].notes:
+            elite = [as_point(state["elite"]["point"])]
+            proposals += filter(None, [first_new_proposal(run, elite, self._notes(state, None))])
         return proposals

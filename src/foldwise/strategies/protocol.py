@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from foldwise.core.candidates import Candidate
+from foldwise.core.candidates import Candidate, Rival
 from foldwise.core.events import Noted
 from foldwise.core.levels import ONE_LEVEL, LevelContext, Levels
 from foldwise.core.view import View
@@ -61,6 +61,8 @@ class Run:
         self.may_wait = True
         #: Whether fits are so slow that the time to the first complete candidate matters.
         self.has_slow_fits = False
+        #: The points that the user listed in `initial`, with None for each param not named.
+        self.given: Sequence[Point] = ()
         #: The notes that were passed to `note`, and that the search has not recorded yet.
         self.notes: list[Noted] = []
         self._cache: dict[str, Any] = {}
@@ -180,6 +182,10 @@ class Strategy(BaseEstimator, ABC):
     def position(self, run: Run, point: Point) -> tuple[int, ...]:
         """Return a point's index in a grid, which orders the table and breaks ties, or `()`."""
         return ()
+
+    def rival(self, state: State, run: Run, candidate: Candidate) -> Rival | None:
+        """Return what a pending candidate is to be compared with, apart from the leader."""
+        return None
 
     def observe(self, state: State, run: Run, candidate: Candidate) -> None:
         """Update `state` when a proposed candidate is complete, dropped or failed."""

@@ -1,12 +1,13 @@
 """Strategies that spread points over the space without looking at scores."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.stats import qmc
 
 from foldwise.space import Point
+from foldwise.space.lattice import Lattice
 from foldwise.strategies.protocol import Proposal, Run, State, Strategy
 
 _BLOCK = 256
@@ -31,10 +32,17 @@ class SpaceFilling(Strategy):
         return [Proposal(point) for point in spread(state, run, 1)] or None
 
 
-def spread(state: State, run: Run, count: int, width: float = 1.0) -> list[Point]:
+def spread(
+    state: State,
+    run: Run,
+    count: int,
+    place: Callable[[np.ndarray, int], np.ndarray] = lambda unit, number: unit,
+    lattice: Lattice | None = None,
+) -> list[Point]:
     """Return up to `count` new points of the space-filling sequence, and advance it in `state`.
 
-    The points cover the middle `width` of each ordered dimension.
+    `place` moves a row of the unit cube, given its number in the sequence. With a `lattice`, the
+    nearest of its points is taken.
     """
     points: dict[tuple[str, ...], Point] = {}
 
@@ -44,14 +52,13 @@ def spread(state: State, run: Run, count: int, width: float = 1.0) -> list[Point
             block, row = divmod(index - 1, _BLOCK)
             d = len(run.space)
             unit = _sobol(d, run.seed, block)[row] if index else np.full(d, 0.5)
-            if width < 1:
-                unit = np.where(run.space.nominal, unit, 0.5 + width * (unit - 0.5))
-            point = next(run.space.points(unit))
+            point = next(run.space.points(place(unit, index)))
+            point = lattice.nearest(point) if lattice else point
             if run.space.key(point) not in points:
                 yield point
 
     for _ in range(count):
-        point = run.first_new(sequence()) or run.relocate()
+        point = run.first_new(sequence()) or run.relocate(lattice.levels if lattice else None)
         if point is None:
             break
         points[run.space.key(point)] = point

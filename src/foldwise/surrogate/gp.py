@@ -15,8 +15,8 @@ from scipy.linalg import lapack
 from threadpoolctl import ThreadpoolController
 
 _ROOT5 = math.sqrt(5)
-#: The mean and deviation of the normal prior on the quadratic term's coefficient.
-_QUADRATIC_MEAN, _QUADRATIC_DEVIATION = 0.9, 0.5
+#: The deviation of the normal prior on the quadratic term's coefficient.
+_QUADRATIC_DEVIATION = 0.5
 _thread_pools = functools.cache(ThreadpoolController)
 
 
@@ -46,8 +46,9 @@ class Data:
     nominal: np.ndarray
     #: An observation's noise is `noise + noise_scale * extra_noise`.
     noise_scale: np.ndarray
-    #: Whether to expect, until the data say otherwise, that scores fall towards the bounds.
-    quadratic_mean: bool = False
+    #: How much to expect, until the data say otherwise, that scores fall towards the bounds. At 0,
+    #: there is no such term.
+    quadratic_mean: float = 0.0
     prior_mean: PriorMean | None = None
 
     @functools.cached_property
@@ -126,9 +127,11 @@ class GP:
         self._factor = _cholesky(self.signal * self._correlation + np.diag(noise))
         self._inverse_factor = lapack.dtrtri(self._factor, lower=True)[0]
         numeric, learnt = ~data.nominal, data.prior_mean
-        self._curvature = -4 * data.quadratic_mean * numeric / math.sqrt(max(numeric.sum(), 1))
+        self._curvature = (
+            -4 * bool(data.quadratic_mean) * numeric / math.sqrt(max(numeric.sum(), 1))
+        )
         self._means, self._precisions = np.array(
-            [[0, data.quadratic_mean * _QUADRATIC_MEAN], [0, _QUADRATIC_DEVIATION**-2]]
+            [[0, data.quadratic_mean], [0, _QUADRATIC_DEVIATION**-2]]
         )
         if learnt:
             self._means = np.append(self._means, learnt.means)

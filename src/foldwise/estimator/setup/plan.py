@@ -50,6 +50,7 @@ def plan_for(
     return Plan(
         levels.own_level,
         levels.as_candidate,
+        lambda: evaluator.estimator.get_params(deep=True),
         any_metric,
         tuple(follow_ups),
         prefers_simpler=is_rule or callable(refit),

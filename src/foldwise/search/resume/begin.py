@@ -28,6 +28,9 @@ from foldwise.space.values import native
 from foldwise.store import Present, Store
 from foldwise.strategies import Run
 
+#: The checkpoint keeps this many of the user's points. A longer list leaves little of a start.
+_MOST_GIVEN = 20
+
 
 def begin(
     problem: Problem, space: Space, options: Options, plan: Plan, repeat: Repeat | None
@@ -250,6 +253,7 @@ class _Beginning:
         elif old and new and old.can_win != new.can_win:
             view.apply(new)
         record.checkpoint.failure_terms = self.options.failure_terms
+        record.checkpoint.given = self.earlier.given[:_MOST_GIVEN] or record.checkpoint.given
         proposer = Proposer(record, self.options, self.plan)
         proposer.try_first([*self.earlier.named, *self.earlier.first])
         view.apply(events.Started(time.time(), view.stop_reason, new_budget))
@@ -262,5 +266,5 @@ def _settings(method: Any) -> tuple[str, dict[str, Any]]:
 def _describe(options: Options) -> StrategyInfo:
     strategy = options.proposing_strategy
     given = strategy.get_params(deep=False)
-    numbers = {name: native(value) for name, value in given.items() if is_number(value)}
+    numbers = {name: native(v) for name, v in given.items() if v is None or is_number(v)}
     return StrategyInfo(type(strategy).__name__, numbers, redact(repr(strategy)))

@@ -17,11 +17,10 @@ from foldwise.search.options import Options
 from foldwise.search.plan import Plan
 from foldwise.search.resume import stored
 from foldwise.search.resume.evidence import Evidence
-from foldwise.search.warm_start import foreign
+from foldwise.search.warm_start import foreign, partial
 from foldwise.search.warm_start.foreign import Table
 from foldwise.space import Point, Space
-from foldwise.space.parameters import is_number
-from foldwise.space.values import native, show
+from foldwise.space.values import show
 from foldwise.store import Present, Reader
 
 _FEW_CANDIDATES = 10
@@ -39,6 +38,8 @@ class Earlier:
     #: tried before the strategy proposes any.
     named: list[Point] = field(default_factory=list)
     first: list[Point] = field(default_factory=list)
+    #: The named points again, with None for each param that the user left out.
+    given: list[Point] = field(default_factory=list)
     #: How many scored points lie outside the space.
     left_out: int = 0
     #: Whether `initial` holds the params of a baseline that lies outside the space.
@@ -62,7 +63,8 @@ def read_initial(
     table.params = [plan.as_candidate(params) for params in table.params]
     others = [params for params in table.params if not _is_baseline(params, space, plan)]
     if table.scores is None:
-        earlier = Earlier(named=[required_point(space, params, "initial") for params in others])
+        pairs = [_completed(space, params, plan) for params in others]
+        earlier = Earlier(named=[point for point, _ in pairs], given=[given for _, given in pairs])
     else:
         earlier = _as_guides(table, space)
         earlier.left_out -= len(table.params) - len(others)
@@ -196,10 +198,8 @@ def _locate_loosely(space: Space, params: dict[str, Any]) -> Point | None:
         for dimension in space.dimensions[len(codes) :]:
             code = None
             if dimension.active(codes):
-                value = native(params.get(dimension.name or ""))
-                alike = [value, float(value), int(value)] if is_number(value) else [value]
-                found = (dimension.parameter.code(v) for v in alike if v is value or v == value)
-                if (code := next((code for code in found if code is not None), None)) is None:
+                code = partial.loose_code(dimension.parameter, params.get(dimension.name or ""))
+                if code is None:
                     break
             codes.append(code)
         else:
@@ -207,6 +207,22 @@ def _locate_loosely(space: Space, params: dict[str, Any]) -> Point | None:
             if given <= family.keys() and space.feasible(tuple(codes)):
                 return tuple(codes)
     return None
+
+
+def _completed(space: Space, params: dict[str, Any], plan: Plan) -> tuple[Point, Point]:
+    """Return the point for params that may be partial, and that point with only what they name."""
+    if point := _locate_loosely(space, params):
+        return point, point
+    named = {name: value for name, value in _adapted(space, params).items() if name in params}
+    for name in named:
+        checks.one_of("parameter in initial", name, space.names)
+    if (pair := partial.completed(space, named, plan.own_params())) is None:
+        raise ValueError(
+            f"initial has the candidate ({show(params)}), which is not in the space"
+            f"{_out_of_range(space, params)}. Give values within their ranges, conditions and the "
+            "constraint, or widen the space."
+        )
+    return pair
 
 
 def required_point(space: Space, params: dict[str, Any], argument: str) -> Point:

@@ -8,18 +8,13 @@ from foldwise.core.candidates import Candidate
 from foldwise.core.goal import front_of
 from foldwise.core.view import View
 from foldwise.space import Space
-from foldwise.strategies.bayes.levels import GROWTH
+from foldwise.strategies.levels import GROWTH
 from foldwise.surrogate.gp import Data, PriorMean, Warp
 
 #: A GP's cost is cubic in its points, so a long history is thinned to this many.
 MOST_POINTS = 200
 #: Under limits or for several objectives, the GP sees at most this many levels of a candidate.
 _MOST_LEVELS = 4
-
-
-def imputed(space: Space, unit: np.ndarray) -> np.ndarray:
-    """Return rows with each inactive parameter set to mid-range, or to a category of its own."""
-    return np.where(np.isnan(unit), np.where(space.nominal, -1.0, 0.5), unit)
 
 
 def missing_folds_noise(scores: np.ndarray) -> np.ndarray:
@@ -79,12 +74,14 @@ class Observations:
         """The scores of the candidates that did not fail."""
         return self.scores[np.isfinite(self.scores)]
 
-    def data(self, space: Space, warp: Warp, prior_mean: PriorMean | None = None) -> Data:
+    def data(
+        self, space: Space, warp: Warp, quadratic_mean: float, prior_mean: PriorMean | None = None
+    ) -> Data:
         y = warp(self.known)
         failures = np.full(len(self.scores) - len(y), y.min() - 0.5)
-        x = imputed(space, self.unit)
+        x = space.imputed(self.unit)
         y = np.concatenate([y, failures])
-        return Data(x, y, space.nominal, self.noise_scale, True, prior_mean)
+        return Data(x, y, space.nominal, self.noise_scale, quadratic_mean, prior_mean)
 
 
 def _with_levels(

@@ -4,29 +4,30 @@ import numpy as np
 
 from foldwise import checks
 from foldwise.core.candidates import Candidate
-from foldwise.core.levels import Levels
 from foldwise.space import Point, Space, as_point
-from foldwise.strategies.bayes.levels import CoveredPoints, at_preferred_level, propose_successor
-from foldwise.strategies.bayes.observations import Observations, imputed
-from foldwise.strategies.bayes.priors import Priors
+from foldwise.strategies.bayes.observations import Observations
 from foldwise.strategies.bayes.surfaces import outcome_surface, plain_surface
+from foldwise.strategies.levels import (
+    CoveredPoints,
+    at_free_level,
+    has_free_level,
+    propose_successor,
+)
+from foldwise.strategies.priors import Priors
 from foldwise.strategies.protocol import Proposal, Run, State, Strategy
-from foldwise.strategies.sampling import spread
+from foldwise.strategies.start import Start
 from foldwise.surrogate.acquisition import Acquisition, ExpectedImprovement, Surface, ascend
 from foldwise.surrogate.gp import GP, single_threaded
 
 _DRAWS, _DRAWS_FOR_NEW = 200, 4096
 _STARTS = 5
-_LEAST_START = 5
-#: The initial points lie in this middle share of each range, where good values are likelier.
-_START_WIDTH = 0.7
 
 
 class Bayes(Strategy):
     """Bayesian optimisation: a few initial points, then the maximum of an acquisition function.
 
-    The initial points are space-filling. If the model has a learnt prior, a portfolio of points
-    that did well on other datasets comes first.
+    The initial points are space-filling, and near any that `initial` names. If the model has a
+    learnt prior, a portfolio of points that did well on other datasets comes first.
 
     For two objectives it maximises the expected hypervolume improvement; for more it uses ParEGO.
     Under limits, the acquisition is weighted by the probability of meeting them.
@@ -77,16 +78,11 @@ class Bayes(Strategy):
             return []
         if grown := propose_successor(state, run):
             return [grown]
-        seen, priors = Observations.of(run.history), Priors(run)
-        n_tried = len(seen.scores) + len(seen.pending)
-        missing = min((self.n_initial or _start_size(run, priors)) - n_tried, 32)
-        if missing > 0 and (member := _from_portfolio(state, run, priors)):
-            return [member]
-        if run.has_slow_fits and not run.history.candidates:
-            # A lone first candidate gets every fold at once, so there is soon a winner.
-            missing = 1
-        notes = {"source": "space_filling"}
-        if missing <= 0 and len(seen.known) >= 2:
+        start = Start(state, run, {})
+        if (n_missing := start.n_missing(self.n_initial or start.usual_size())) > 0:
+            return start.next_points(n_missing)
+        seen, priors, notes = Observations.of(run.history), start.priors, {}
+        if len(seen.known) >= 2:
             if (seen.outcomes == seen.outcomes[0]).all():
                 notes["fallback"] = "every score was the same"
             else:
@@ -98,8 +94,7 @@ class Bayes(Strategy):
                     state["theta"] = None
                     state.pop("surrogates", None)
                     notes["fallback"] = f"the surrogate failed ({error})"
-        points = spread(state, run, max(missing, 1), _START_WIDTH if missing > 0 else 1.0)
-        return _without_repeats(state, run, points, notes)
+        return start.anywhere(notes)
 
     def _by_surrogate(
         self, state: State, run: Run, seen: Observations, priors: Priors
@@ -123,76 +118,24 @@ class Bayes(Strategy):
         covered = CoveredPoints(run.history)
         points = (as_point(row) for row in ranked if not _is_near_duplicate(space, gp, row))
         point = run.first_new(point for point in points if point not in covered)
-        return _proposal(run, point, {"source": "acquisition"}) if point else None
-
-
-def _has_free_level(run: Run, levels: Levels) -> bool:
-    """Return whether the level needs no search. Under a limit, more trees may not be better."""
-    goal = run.history.goal
-    return goal.is_plain or (levels.spans_range and not goal.other_objectives)
-
-
-def _proposal(run: Run, point: Point, notes: dict[str, str]) -> Proposal:
-    is_free = _has_free_level(run, run.own_level(point))
-    return at_preferred_level(run, point, notes) if is_free else Proposal(point, dict(notes))
-
-
-def _from_portfolio(state: State, run: Run, priors: Priors) -> Proposal | None:
-    """Propose the next portfolio point, or return None if there are no more.
-
-    Each family gets its best point before any gets a second. Without a prior, that is its default.
-    """
-    number = state.get("n_members", 0)
-    if number >= len(priors.all) and (point := run.first_new(run.history.family_defaults)):
-        return Proposal(point, {"source": "default"}, levels=[])
-    if number >= priors.n_members:
-        return None
-    state["n_members"] = number + 1
-    return priors.member(number)
-
-
-def _without_repeats(
-    state: State, run: Run, points: list[Point], notes: dict[str, str]
-) -> list[Proposal] | None:
-    """Propose these points, or a random one if they all repeat ensembles at other sizes."""
-    covered = CoveredPoints(run.history)
-    new = [point for point in points if point not in covered]
-    if points and not new:
-        draws = run.space.points(run.rng.random((_DRAWS_FOR_NEW, len(run.space))))
-        new = list(filter(None, [run.first_new(p for p in draws if p not in covered)]))
-    if new or not run.history.provisional:
-        return [_proposal(run, point, notes) for point in new] or None
-    if run.busy():
-        return []
-    grown = propose_successor(state, run, at_once=True)
-    return [grown] if grown else None
-
-
-def _start_size(run: Run, priors: Priors) -> int:
-    # Space-filling points follow a portfolio in case its prior is wrong; fewer if fits are slow.
-    usual = min(max(len(run.space) + 2, _LEAST_START), 10)
-    n_first = priors.n_members + len(run.history.family_defaults)
-    if not n_first:
-        return usual
-    with_fewest = n_first + min(1 + priors.n_not_covered, usual)
-    return with_fewest if run.has_slow_fits else max(usual, with_fewest, n_first + _LEAST_START)
+        return at_free_level(run, point, {"source": "acquisition"}) if point else None
 
 
 def _best_first(run: Run, seen: Observations, surface: Surface) -> np.ndarray:
     """Return rows of codes by falling acquisition: random draws, and maxima near the best."""
     space, leader = run.space, run.history.best_complete
     draws, movable = _draws(run, seen.unit), _movable(space)
-    if leader and _has_free_level(run, leader.levels):
+    if leader and has_free_level(run, leader.levels):
         for axis, code in run.preferred_level(leader.point).items():
             draws[:, axis] = space.dimensions[axis].parameter.to_unit(np.array(code))
             movable[axis] = False
     codes = space.decode(draws)
     unit = space.encode(codes)
-    value = surface(imputed(space, unit))
+    value = surface(space.imputed(unit))
     starts = unit[np.argsort(-value, kind="stable")[:_STARTS]]
     free = ~np.isnan(starts) & movable
-    maxima = space.decode(ascend(surface, imputed(space, starts), free).clip(0, 1))
-    value = np.concatenate([surface(imputed(space, space.encode(maxima))), value])
+    maxima = space.decode(ascend(surface, space.imputed(starts), free).clip(0, 1))
+    value = np.concatenate([surface(space.imputed(space.encode(maxima))), value])
     return np.vstack([maxima, codes])[np.argsort(-value, kind="stable")]
 
 
@@ -227,7 +170,7 @@ def _is_near_duplicate(space: Space, gp: GP, codes: np.ndarray) -> bool:
     On a flat, noisy surface the acquisition stays highest at the bounds however often they are
     tried, and the search would bounce between them.
     """
-    x = imputed(space, space.encode(codes))
+    x = space.imputed(space.encode(codes))
     gaps = np.where(space.nominal, gp.data.x != x, np.abs(gp.data.x - x)).max(axis=1)
     return bool(gaps.min() < 0.03 * min(gp.noise, 1) ** 0.5)
 
@@ -242,6 +185,6 @@ def _movable(space: Space) -> np.ndarray:
 def _uncertain(run: Run, gp: GP) -> Point | None:
     """Return a random point among the tenth with the largest predicted standard deviation."""
     codes = run.space.decode(run.rng.random((2 * _DRAWS, len(run.space))))
-    order = np.argsort(-gp.predict(imputed(run.space, run.space.encode(codes)))[1], kind="stable")
+    order = np.argsort(-gp.predict(run.space.imputed(run.space.encode(codes)))[1], kind="stable")
     run.rng.shuffle(order[: len(order) // 10])
     return run.first_new(map(as_point, codes[order]))

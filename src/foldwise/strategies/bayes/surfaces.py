@@ -8,9 +8,10 @@ from collections.abc import Callable
 import numpy as np
 
 from foldwise.core.goal import front_of
-from foldwise.strategies.bayes.observations import Observations, imputed
-from foldwise.strategies.bayes.priors import Priors
+from foldwise.strategies.bayes.observations import Observations
+from foldwise.strategies.priors import Priors
 from foldwise.strategies.protocol import Run, State
+from foldwise.strategies.start import favours_middle
 from foldwise.surrogate.acquisition import (
     Acquisition,
     ExpectedImprovement,
@@ -24,6 +25,8 @@ from foldwise.surrogate.gp import GP, Data, PriorMean, Warp, WarpAround, fit_the
 
 #: The cycle of exploration margins. Each pair is for no noise between folds, and for much noise.
 _MARGINS = ((0.0, 0.15), (0.3, 0.7), (0.1, 0.4))
+#: How much the surrogate expects scores to fall towards the bounds, as the start's widths do.
+QUADRATIC_WITH_FOLDS, QUADRATIC_WITHOUT_FOLDS = 0.9, 0.3
 #: The hypervolume's reference point lies this share of the front's range beyond its worst values.
 #: At 0.1, a front that starts short hardly grows at its ends.
 REFERENCE_MARGIN = 0.5
@@ -39,12 +42,13 @@ def plain_surface(
     state: State, run: Run, seen: Observations, priors: Priors, acquisition: Acquisition
 ) -> Surface:
     space, step, warp = run.space, state["step"], Warp(seen.known)
-    data = seen.data(space, warp, priors.mean() if priors.used_at(step) else None)
+    quadratic_mean = QUADRATIC_WITH_FOLDS if favours_middle(run) else QUADRATIC_WITHOUT_FOLDS
+    data = seen.data(space, warp, quadratic_mean, priors.mean() if priors.used_at(step) else None)
     gp = _fitted_gp(state, data, step)
     best = gp.predict(data.x[:10])[0].max()
     if len(seen.pending):
-        best = max(best, gp.predict(imputed(space, seen.pending))[0].max())
-        gp = gp.fantasize(imputed(space, seen.pending))
+        best = max(best, gp.predict(space.imputed(seen.pending))[0].max())
+        gp = gp.fantasize(space.imputed(seen.pending))
     target = warp(warp.inverse(best) + acquisition.margin(step))
     target += _exploration_margin(gp, data, step)
 
@@ -111,7 +115,7 @@ class _Terms:
     def __init__(self, state: State, run: Run, seen: Observations) -> None:
         self._run, self._seen, self._goal = run, seen, run.history.goal
         self._step, self._caches = state["step"], state.setdefault("surrogates", {})
-        self._x, self._pending = imputed(run.space, seen.unit), imputed(run.space, seen.pending)
+        self._x, self._pending = run.space.imputed(seen.unit), run.space.imputed(seen.pending)
         self._objectives = seen.outcomes[:, : len(self._goal.objectives)]
         self.is_feasible = np.isfinite(seen.outcomes).all(axis=1)
         self.is_feasible &= self._goal.shortfall(seen.outcomes) == 0

@@ -1,7 +1,12 @@
 """Propose points at the level that their policy prefers, which leaves one param fewer to search."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
+from foldwise.core.candidates import Candidate
+from foldwise.core.levels import Levels
 from foldwise.core.view import View
 from foldwise.space import Point, with_codes
 from foldwise.strategies.protocol import Proposal, Run, State
@@ -16,6 +21,54 @@ def at_preferred_level(run: Run, point: Point, notes: dict[str, Any]) -> Proposa
     if preferred and (new := run.first_new([with_codes(point, preferred)])):
         return Proposal(new, dict(notes), is_preferred=True)
     return Proposal(point, dict(notes))
+
+
+def has_free_level(run: Run, levels: Levels) -> bool:
+    """Return whether the level needs no search. Under a limit, more trees may not be better."""
+    goal = run.history.goal
+    return goal.is_plain or (levels.spans_range and not goal.other_objectives)
+
+
+def at_free_level(run: Run, point: Point, notes: dict[str, Any]) -> Proposal:
+    """Return a proposal of a point, at its preferred level if the level needs no search."""
+    is_free = has_free_level(run, run.own_level(point))
+    return at_preferred_level(run, point, notes) if is_free else Proposal(point, dict(notes))
+
+
+def free_levels(run: Run, point: Point) -> dict[int, float]:
+    """Return the preferred code of each of a point's dimensions that needs no search."""
+    return run.preferred_level(point) if has_free_level(run, run.own_level(point)) else {}
+
+
+def searched(run: Run, point: Point) -> np.ndarray:
+    """Return a mask of the dimensions that a step from this point may change."""
+    free, pairs = free_levels(run, point), enumerate(zip(point, run.space.dimensions, strict=True))
+    return np.array(
+        [c is not None and d.parameter.size != 1 and i not in free for i, (c, d) in pairs]
+    )
+
+
+def first_new_proposal(
+    run: Run, points: Iterable[Point], notes: dict[str, Any] | None = None
+) -> Proposal | None:
+    """Propose the first point that differs from all candidates in more than a free level."""
+    covered = CoveredPoints(run.history)
+    for point in points:
+        if point not in covered and run.space.feasible(point):
+            preferred = free_levels(run, point)
+            if new := run.first_new([with_codes(point, preferred)]):
+                return Proposal(new, dict(notes or {}), is_preferred=bool(preferred))
+    return None
+
+
+def comparable_ranking(run: Run) -> Iterator[Candidate]:
+    """Yield `run.ranking()` without successors, which score higher because of their level."""
+    policy = run.history.provisional
+    return (c for c in run.ranking() if not (policy and policy.is_successor(c)))
+
+
+def best_comparable(run: Run) -> Candidate | None:
+    return next(comparable_ranking(run), None) or next(iter(run.ranking()), None)
 
 
 class CoveredPoints:

@@ -1,4 +1,4 @@
-"""How Bayes uses learnt priors: for initial points, its surrogate's mean, and a point's cost.
+"""How strategies use learnt priors: for the start, a surrogate's mean, and the choice of a step.
 
 `python -m benchmarks replay_search` shows what other values of these constants give.
 """
@@ -6,8 +6,7 @@
 import numpy as np
 
 from foldwise.space import as_point
-from foldwise.strategies.bayes.levels import CoveredPoints, at_preferred_level
-from foldwise.strategies.bayes.observations import imputed
+from foldwise.strategies.levels import CoveredPoints, at_preferred_level
 from foldwise.strategies.protocol import Proposal, Run
 from foldwise.surrogate.gp import PriorMean
 from foldwise.surrogate.prior import Prior, gain_for_portfolio
@@ -21,7 +20,9 @@ FIRST_COST_WEIGHT = 0.4
 COST_POWER = 0.7
 #: The mean and deviation of the prior on the weight of a learnt mean, in the surrogate's units.
 WEIGHT, WEIGHT_DEVIATION = 1.5, 1.0
-#: This many of the surrogate's first proposals all use the priors.
+#: A step of an annealer or a swarm is drawn in proportion to exp(this times the prior's score).
+STEP_WEIGHT = 3.0
+#: This many of a strategy's first steps all use the priors.
 STEPS_TRUSTED = 4
 _N_DATASETS, _N_DRAWS = 64, 400
 #: The search for a portfolio point draws around its best so far, at each of these widths.
@@ -42,7 +43,7 @@ class Priors:
         complete = (c for c in view.candidates if c.status == "complete")
         rounds = {c.id: pair for c in complete if (pair := c.levels.best_rounds(c))}
         sizes, ceilings = np.reshape(list(rounds.values()), (-1, 2)).T
-        x = imputed(run.space, view.unit[list(rounds)])
+        x = run.space.imputed(view.unit[list(rounds)])
         for prior in self.all:
             prior.observe_sizes(x, sizes, sizes == ceilings)
 
@@ -59,13 +60,14 @@ class Priors:
             not (known or d.parameter.size == 1 or d.name in sizes) for d, known in dimensions
         )
 
-    def member(self, number: int) -> Proposal | None:
+    def member(self, number: int, low: np.ndarray, high: np.ndarray) -> Proposal | None:
         """Propose the point that adds most to those tried, on datasets simulated from a prior.
 
-        The priors are used in rotation. Return None if the draws hold no new point.
+        The priors are used in rotation. `low` and `high` are the corners of the box to search, in
+        the unit cube. Return None if the draws hold no new point.
         """
         run, space, prior = self._run, self._run.space, self.all[number % len(self.all)]
-        tried = imputed(space, run.history.unit)
+        tried = space.imputed(run.history.unit)
         tried = tried[prior.applies(tried)]
         terms = prior.terms(tried)
         # The simulated datasets come in mirrored pairs, so that they average to the prior's mean.
@@ -73,7 +75,7 @@ class Priors:
         datasets = np.vstack([np.ones(_N_DATASETS), np.hstack([half, -half])])
 
         def best_first(draws: np.ndarray) -> np.ndarray:
-            x = imputed(space, space.encode(space.decode(draws)))
+            x = space.imputed(space.encode(space.decode(draws)))
             scores = prior.terms(x) @ datasets
             if len(tried):
                 gain = gain_for_portfolio(scores, terms @ datasets)
@@ -84,16 +86,18 @@ class Priors:
                 merit = scores.mean(axis=1) - cost_weight * prior.log_cost(x)
             return draws[np.argsort(-merit, kind="stable")]
 
-        draws = np.full((_N_DRAWS, len(space)), 0.5)
+        draws = np.tile((low + high) / 2, (_N_DRAWS, 1))
         for dimension, places in prior.needs:
             draws[:, dimension] = run.rng.choice(places)
         shape = _N_DRAWS, len(prior.dimensions)
-        draws[:, prior.dimensions] = run.rng.random(shape)
+        low, high = (corner[prior.dimensions].clip(0, 1) for corner in (low, high))
+        draws[:, prior.dimensions] = low + (high - low) * run.rng.random(shape)
         for width in _WIDTHS:
             draws = best_first(draws)
             near = draws[run.rng.integers(10, size=_N_DRAWS)]
-            near[:, prior.dimensions] += width * run.rng.normal(size=shape)
-            draws = np.vstack([draws, near.clip(0, 1)])
+            moved = near[:, prior.dimensions] + width * run.rng.normal(size=shape)
+            near[:, prior.dimensions] = moved.clip(low, high)
+            draws = np.vstack([draws, near])
         covered, ranked = CoveredPoints(run.history), space.decode(best_first(draws))
         point = run.first_new(p for p in map(as_point, ranked) if p not in covered)
         return at_preferred_level(run, point, {"source": "prior"}) if point else None
@@ -108,8 +112,18 @@ class Priors:
     def uses_costs_at(self, step: int) -> bool:
         return self.used_at(step) or (bool(self.all) and self._run.has_slow_fits)
 
+    def log_weights(self, unit: np.ndarray, step: int) -> np.ndarray:
+        """Return how much to favour each of a step's possible points, for its score and cost."""
+        weights, x = np.zeros(len(unit)), self._run.space.imputed(unit)
+        for prior in self.all if self.used_at(step) else ():
+            if (applies := prior.applies(x)).any():
+                # A prior compares a model's settings, and must not rank that model above another.
+                own = STEP_WEIGHT * prior.terms(x)[:, 0] - COST_POWER * prior.log_cost(x)
+                weights += (own - own[applies].mean()) * applies
+        return weights
+
     def mean(self) -> PriorMean:
-        sample = imputed(self._run.space, self._run.history.unit)
+        sample = self._run.space.imputed(self._run.history.unit)
         means, deviations, tops = [], [], []
         for prior in self.all:
             terms = prior.terms(sample)
