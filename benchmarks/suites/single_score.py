@@ -1,70 +1,128 @@
-"""Mean rank after 100 calls of an objective with one score, against Optuna's GP and TPE.
+"""Regret after 25 and 50 calls of an objective with one score, against Optuna and Ax.
 
-Optuna's runs are stored; delete them to redo them.
+`--lcbench` is the folder of LCBench's surrogate; without it, those problems are left out. The
+peers' runs are stored, and Ax takes about a minute for each. `--development` has the problems that
+guided the defaults.
 """
 
 import functools
+import logging
+import time
 
 import numpy as np
 import optuna
-import pandas as pd
 
 import foldwise as fw
-from benchmarks import runs
+from benchmarks import output, runs
+from benchmarks.measures import mean_with_interval, regret
+from benchmarks.tasks import objectives
 from benchmarks.tasks.functions import CONTINUOUS
-from benchmarks.tuners.spaces import suggest
+from benchmarks.tuners import spaces
 
-CALLS = 100
-FOLDER = runs.RESULTS / "single_score"
+STORED = runs.RESULTS / "single_score"
+CALLS = (25, 50)
+STRATEGIES = "bayes", "anneal", "discrete_anneal", "swarm", "adaptive_swarm", "random"
+#: The random draws whose best and median scale the regret. Real fits get fewer.
+N_DRAWS, N_FITTED_DRAWS = 20_000, 1000
 
 
-def tabulated(kind, dataset, seed):
-    bench = kind(dataset_name=dataset, seed=seed)
-    (metric,) = bench.metric_names
-    sign = 1 if bench.directions[metric] == "minimize" else -1
-    space = {
-        name: fw.Choice(values) if bench.param_types[name] is str else fw.Ordinal(values)
-        for name, values in bench.search_space.items()
+def by_optuna(loss, space, seed):
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
+    study.optimize(lambda trial: loss(spaces.suggest(trial, space)), n_trials=CALLS[-1])
+
+
+def by_ax(loss, space, seed):
+    import torch
+    from ax.api.client import Client
+
+    torch.set_num_threads(1)
+    logging.disable(logging.WARNING)
+    client = Client(random_seed=seed)
+    client.configure_experiment(spaces.for_ax(space))
+    client.configure_optimization("-loss")
+    for _ in range(CALLS[-1]):
+        ((index, given),) = client.get_next_trials(1).items()
+        params = spaces.params_from(space, lambda key, parameter, given=given: given[key])
+        client.complete_trial(index, {"loss": loss(params)})
+
+
+def by_foldwise(strategy, loss, space, seed):
+    options = {"n_iter": CALLS[-1], "random_state": seed}
+    with fw.Tuner(space, direction="minimize", strategy=strategy, **options) as tuner:
+        while (task := tuner.ask()) is not None:
+            tuner.tell(task, loss(task.params))
+
+
+def make_run(method, problems, name, seed):
+    """Return the lowest loss after each call, and the tuner's own milliseconds a call."""
+    loss, space = problems[name](seed)
+    losses, own_seconds, last = [], [], time.process_time()
+
+    def noted(params):
+        nonlocal last
+        own_seconds.append(time.process_time() - last)
+        losses.append(float(loss(params)))
+        last = time.process_time()
+        return losses[-1]
+
+    method(noted, fw.Space(space), seed)
+    lowest = np.minimum.accumulate(losses)
+    return {"lowest": [float(f"{x:.6g}") for x in lowest], "ms": 1000 * np.mean(own_seconds[1:])}
+
+
+def make_scale(problems, name, seed):
+    loss, space = problems[name](seed)
+    space, count = fw.Space(space), N_FITTED_DRAWS if name.startswith("branched") else N_DRAWS
+    points = space.points(np.random.default_rng(0).random((count, len(space))))
+    losses = [loss(space.params(point)) for point in points]
+    return {"best": 0 if name in CONTINUOUS else min(losses), "median": np.median(losses)}
+
+
+def regrets(problems, made):
+    """Return each run's regret after each of CALLS."""
+    keys = [(name, 0) for name in problems]
+    scales = runs.stored(STORED, "scale", keys, functools.partial(make_scale, problems))
+    return {
+        (name, seed): regret(
+            [run["lowest"][n - 1] for n in CALLS],
+            scales[name, 0]["best"],
+            scales[name, 0]["median"],
+        )
+        for (name, seed), run in made.items()
     }
-    return lambda params: sign * bench(params)[metric], space
 
 
-def problems():
-    from hpo_benchmarks import HPOBench, HPOLib, NASBench201
+def _rows(problems, n_seeds, n_ax_seeds, strategies):
+    def stored(peer, method, count):
+        keys = [(name, seed) for seed in range(count) for name in problems]
+        return runs.stored(STORED, peer, keys, functools.partial(make_run, method, problems))
 
-    return CONTINUOUS | {
-        f"{kind.__name__} {dataset}": functools.partial(tabulated, kind, dataset)
-        for kind in (HPOBench, HPOLib, NASBench201)
-        for dataset in kind.available_dataset_names
+    made = {"Optuna": stored("optuna", by_optuna, n_seeds), "Ax": stored("ax", by_ax, n_ax_seeds)}
+    for strategy in strategies:
+        method = functools.partial(by_foldwise, strategy)
+        made[f"`{strategy}`"] = {key: make_run(method, problems, *key) for key in made["Optuna"]}
+    of_optuna = regrets(problems, made["Optuna"])
+    # A peer's mean over its seeds is the fairest reference for a method with fewer seeds.
+    by_problem = {n: np.mean([of_optuna[n, s] for s in range(n_seeds)], axis=0) for n in problems}
+    for label, own in made.items():
+        if keys := list(own):
+            values = np.array(list(regrets(problems, own).values()))
+            leads = np.array([by_problem[name] for name, _ in keys]) - values
+            cells = (output.signed_interval(mean_with_interval(x, keys), 3) for x in leads.T)
+            means = (output.signed(mean, 3) for mean in values.mean(axis=0))
+            milliseconds = np.mean([run["ms"] for run in own.values()])
+            yield label, len(keys), *means, *cells, f"{milliseconds:.1f}"
+
+
+def main(lcbench="", development=False, seeds=8, ax_seeds=1, strategies=STRATEGIES):
+    part = objectives.development if development else objectives.set_aside
+    public = part(objectives.tabulated()) | (part(objectives.lcbench(lcbench)) if lcbench else {})
+    groups = {
+        "Public benchmarks": (public, 0 if development else ax_seeds),
+        "Nested conditions": (part(objectives.branched()), 0),
     }
-
-
-def lowest(method, name, seed):
-    loss, space = problems()[name](seed)
-    if method == "foldwise":
-        best = fw.minimize(loss, space, n_iter=CALLS, random_state=seed).best_score
-    else:
-        sampler = optuna.samplers.GPSampler if method == "optuna_gp" else optuna.samplers.TPESampler
-        study, space = optuna.create_study(sampler=sampler(seed=seed)), fw.Space(space)
-        study.optimize(lambda trial: loss(suggest(trial, space)), n_trials=CALLS)
-        best = study.best_value
-    return {"loss": float(best)}
-
-
-def main(seeds=4):
-    keys = [(name, seed) for seed in range(seeds) for name in problems()]
-    made = {"foldwise": {key: lowest("foldwise", *key) for key in keys}}
-    for peer in ("optuna", "optuna_gp"):
-        made[peer] = runs.stored(FOLDER, peer, keys, functools.partial(lowest, peer))
-    losses = {method: {key: own[key]["loss"] for key in keys} for method, own in made.items()}
-    ranks = pd.DataFrame(losses).round(8).rank(axis=1).groupby(level=0).mean()
-    print(ranks.round(2).to_string(), "\n")
-    is_function = ranks.index.isin(CONTINUOUS)
-    for title, rows in (
-        ("tabulated", ~is_function),
-        ("functions", is_function),
-        ("all", ranks.index),
-    ):
-        part = ranks.loc[rows]
-        errors = part.std() / np.sqrt(len(part))
-        print(title, *(f"{m} {part[m].mean():.2f} ± {errors[m]:.2f}" for m in made), sep=" | ")
+    groups |= {"Test functions": (CONTINUOUS, 0)} if development else {}
+    header = ["Method", "Runs", *(f"Regret at {n}" for n in CALLS)]
+    header += [*(f"Lead over Optuna at {n}" for n in CALLS), "ms a proposal"]
+    for title, (problems, n_ax_seeds) in groups.items():
+        output.print_table(title, header, _rows(problems, seeds, n_ax_seeds, strategies))

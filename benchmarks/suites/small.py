@@ -38,12 +38,11 @@ NAMES = {
     "smac": "SMAC3",
     "halving": "HalvingRandomSearchCV",
 }
-_STRATEGIES = "anneal", "discrete_anneal", "swarm", "adaptive_swarm", "random"
 CHANGES = {
     "foldwise_no_sharing": foldwise(without.SHARING),
     "foldwise_no_cache": foldwise(without.CACHE),
     "foldwise_no_racing": foldwise(racing=None),
-} | {f"foldwise_{name}": foldwise(strategy=name) for name in _STRATEGIES}
+}
 METHODS = PEERS | {OURS: foldwise()} | CHANGES
 
 #: Each method's tasks, its number of seeds, and its share of the fits of 100 trials.

@@ -63,6 +63,19 @@ def for_smac(space, seed):
     return theirs
 
 
+def for_ax(space):
+    """Listed values are known by their position, as in `suggest`."""
+    from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
+
+    def config(key, p):
+        if _is_range(p):
+            kind, scaling = "int" if isinstance(p, fw.Int) else "float", "log" if p.log else None
+            return RangeParameterConfig(key, (p.low, p.high), kind, scaling=scaling)
+        return ChoiceParameterConfig(key, list(range(p.size)), "int", is_ordered=not p.nominal)
+
+    return [config(key, dimension.parameter) for key, dimension in _keyed(space)]
+
+
 class _Draw:
     def __init__(self, parameter):
         self.parameter = parameter
