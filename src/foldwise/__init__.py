@@ -8,6 +8,7 @@ from foldwise.core import events
 from foldwise.core.task import Task
 from foldwise.errors import FoldwiseWarning, NoWinnerError, Pruned, SearchError, StoreError, Waiting
 from foldwise.estimator import SearchCV, default_space
+from foldwise.function.command import Command
 from foldwise.function.minimize import maximize, minimize
 from foldwise.function.trial import Trial
 from foldwise.function.tuner import Tuner
@@ -47,6 +48,7 @@ __all__ = [
     "Anova",
     "Bayes",
     "Choice",
+    "Command",
     "ConfidenceBound",
     "CorrectedScore",
     "DiscreteAnneal",

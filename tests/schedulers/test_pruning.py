@@ -1,5 +1,6 @@
 """`trial.report`: the rules, what a pruned run teaches, and the promises around it."""
 
+import asyncio
 import contextlib
 import math
 import pickle
@@ -359,3 +360,21 @@ def test_an_objective_that_prunes_every_run_is_told_so():
 
     with pytest.raises(fw.NoWinnerError, match="pruned every run"):
         fw.minimize(objective, {"x": [1, 2]}, strategy="grid")
+
+
+def test_a_run_is_pruned_from_inside_a_task_group():
+    def objective(params, trial):
+        async def train():
+            for epoch in range(1, 21):
+                trial.report(loss := params["x"] + 1 / epoch)
+            return loss
+
+        async def main():
+            async with asyncio.TaskGroup() as group:
+                task = group.create_task(train())
+            return task.result()
+
+        return asyncio.run(main())
+
+    results = fw.minimize(objective, {"x": [0.0, 5.0]}, strategy="grid", pruning="asha")
+    assert results.table().status.tolist() == ["complete", "dropped"]

@@ -20,6 +20,7 @@ from foldwise.core.task import EndedEarly, Task
 from foldwise.errors import Pruned
 from foldwise.fingerprint import fingerprint
 from foldwise.fingerprint.naming import named_parts
+from foldwise.function.command import Command
 from foldwise.function.trial import Trial, folder_of, output_of
 from foldwise.function.tuner import function_problem
 from foldwise.results import Results
@@ -83,6 +84,7 @@ def minimize(
     objective
         A function of a dict of params. It returns a number, or a dict of metrics and notes. If it
         has a parameter named `trial`, that gets a `Trial`, for reporting steps and for a folder.
+        A `Command` runs a program.
     space
         A dict of parameters, a list of such dicts, or a `Space`.
     folds
@@ -209,6 +211,14 @@ class _ObjectiveEvaluator:
             result = self.objective(*arguments, **({"trial": trial} if trial else {}))
         except Pruned:
             task.reporter.end_here()
+        except BaseExceptionGroup as group:
+            # A task group wraps `Pruned`, beside any errors that it causes in the other tasks.
+            if group.subgroup((KeyboardInterrupt, SystemExit)):
+                raise
+            if group.subgroup(Pruned):
+                task.reporter.end_here()
+            elif not task.reporter.is_pruned:
+                raise
         except Exception:
             # A framework may wrap the exception of a callback in one of its own.
             if not task.reporter.is_pruned:
@@ -236,6 +246,8 @@ def _search(
     is_logged = any(isinstance(c, Observer) and c.replaces_autolog for c in options.callbacks or [])
     evaluator = _ObjectiveEvaluator(objective, folds is not None, problem.goal, root, is_logged)
     space = as_space(space)
+    if isinstance(objective, Command):
+        objective.check(space)
     plan = Plan(
         has_trials=has_trials, identity=lambda: [identity()], outputs=(root,) if root else ()
     )

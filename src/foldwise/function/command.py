@@ -1,0 +1,187 @@
+"""`Command`: any program as an objective."""
+
+import collections
+import contextlib
+import os
+import re
+import string
+import subprocess
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from foldwise import checks
+from foldwise.backends import janitor
+from foldwise.function.trial import Trial
+from foldwise.space import Space
+
+OUTPUT_FILE = "output.txt"
+#: The placeholders that need no param of that name.
+_OF_TRIAL = "dir", "fold"
+#: Every process that a run starts inherits this variable, by which it is found and ended.
+_MARK = "FOLDWISE_COMMAND"
+_POLL_SECONDS = 0.01
+#: An error quotes this many of the last lines of output.
+_LAST_LINES = 20
+
+
+class Command:
+    r"""An objective that runs a program, and reads its scores from what it prints.
+
+    Each match of `pattern` is a report, and the last is the score. All output goes to `output.txt`
+    in the run's folder. When the run ends for any reason, so do all processes that it started.
+
+    Parameters
+    ----------
+    arguments
+        The program and its arguments, which no shell reads. "{rate}" or "{rate:.3g}" stands for a
+        param, "{dir}" for the run's folder and "{fold}" for its fold. Write a brace as "{{".
+    pattern
+        A regular expression for a line of stdout or stderr, whose one group is the number.
+    cwd
+        The folder to run it in. None is the present one.
+
+    Examples
+    --------
+    >>> command = Command(["python", "train.py", "--lr", "{rate}"], pattern=r"val_loss=(\S+)")
+    """
+
+    def __init__(
+        self,
+        arguments: Sequence[str | os.PathLike[str]],
+        pattern: str | re.Pattern[str],
+        cwd: str | os.PathLike[str] | None = None,
+    ) -> None:
+        is_list = isinstance(arguments, list | tuple) and len(arguments) > 0
+        if not (is_list and all(isinstance(each, str | os.PathLike) for each in arguments)):
+            raise ValueError(
+                'arguments must be a list of strings, such as ["python", "train.py", "{rate}"].'
+            )
+        # A path is never a template, whatever braces it has.
+        self.arguments = [
+            each if isinstance(each, str) else re.sub("[{}]", r"\g<0>\g<0>", os.fspath(each))
+            for each in arguments
+        ]
+        self._names = list(map(_names_in, self.arguments))
+        try:
+            self.pattern = re.compile(pattern)
+        except (re.error, TypeError) as error:
+            raise ValueError(f"pattern must be a regular expression: {error}.") from None
+        if self.pattern.groups != 1:
+            raise ValueError(
+                r'pattern must have one group around the number, as in r"loss=(\S+)"; '
+                f"got {self.pattern.pattern!r}."
+            )
+        if cwd is not None and not os.path.isdir(cwd):
+            raise ValueError(f"cwd must be a folder; got {cwd!r}.")
+        self.cwd = None if cwd is None else os.fspath(cwd)
+
+    @property
+    def fingerprint(self) -> Any:
+        """What tells this command from another in a store. The files that it names count too."""
+        return self.arguments, self.pattern.pattern, self.pattern.flags, self.cwd
+
+    def check(self, space: Space) -> None:
+        """Refuse a placeholder that is no param, and a param that the program would never get."""
+        used = {name for names in self._names for name in names}
+        for name in sorted(used - {*space.names, *_OF_TRIAL}):
+            raise ValueError(
+                f"The command has {{{name}}}, which is no param. "
+                f"{checks.suggest(name, space.names)} For a brace itself, write it twice."
+            )
+        parents = {parent for dimension in space.dimensions for parent in dimension.needs}
+        for i, dimension in enumerate(space.dimensions):
+            is_searched = dimension.name is not None and dimension.parameter.size != 1
+            if is_searched and dimension.name not in used and i not in parents:
+                raise ValueError(
+                    f"The command never uses the param {dimension.name!r}. Add "
+                    f'"{{{dimension.name}}}" to its arguments, or take it out of the space.'
+                )
+
+    def __call__(self, params: Mapping[str, Any], fold: int = 0, *, trial: Trial) -> float:
+        arguments = self._filled({"dir": trial.dir, "fold": fold} | dict(params))
+        path, score = trial.dir / OUTPUT_FILE, None
+        last_lines: collections.deque[str] = collections.deque(maxlen=_LAST_LINES)
+        with _running(arguments, self.cwd, path) as process:
+            for line in _lines(path, process):
+                last_lines.append(line)
+                for text in self.pattern.findall(line):
+                    # A log line may match without holding a number, as a table's heading does.
+                    if (value := _as_number(text)) is not None:
+                        trial.report(score := value)
+        if process.returncode:
+            tail = "".join(last_lines)
+            raise subprocess.CalledProcessError(process.returncode, arguments, stderr=tail)
+        if score is None:
+            raise ValueError(
+                f"The command printed no number that matches {self.pattern.pattern!r}; see {path}."
+            )
+        return score
+
+    def _filled(self, values: Mapping[str, Any]) -> list[str]:
+        """Return the arguments. One that names an inactive param is left out, with its flag."""
+        filled: list[str] = []
+        follows_flag = False
+        for argument, names in zip(self.arguments, self._names, strict=True):
+            if all(name in values for name in names):
+                filled.append(
+                    "".join(
+                        text + ("" if name is None else format(values[name], style or ""))
+                        for text, name, style, _ in string.Formatter().parse(argument)
+                    )
+                )
+            elif follows_flag and argument.startswith("{"):
+                filled.pop()
+            follows_flag = argument.startswith("-") and "=" not in argument and not names
+        return filled
+
+
+def _names_in(argument: str) -> list[str]:
+    try:
+        return [name for _, name, _, _ in string.Formatter().parse(argument) if name is not None]
+    except ValueError:
+        raise ValueError(
+            "One of the command's arguments has a brace with no partner. Write it twice."
+        ) from None
+
+
+def _as_number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+@contextlib.contextmanager
+def _running(arguments: list[str], cwd: str | None, path: Path) -> Iterator[subprocess.Popen]:
+    """Start a program, and at the end kill all that is left of it."""
+    mark = uuid.uuid4().hex
+    # A Python program would otherwise hold its lines back until it is too late to prune it.
+    env = os.environ | {_MARK: mark, "PYTHONUNBUFFERED": "1"}
+    # A file is used in place of a pipe, which a leftover process could keep open for ever.
+    with path.open("wb") as output:
+        process = subprocess.Popen(
+            arguments, stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=cwd, env=env
+        )
+    try:
+        yield process
+    finally:
+        if process.poll() is None:
+            janitor.kill_group(process.pid)
+            process.kill()
+        janitor.kill_marked(_MARK, mark)
+        process.wait()
+
+
+def _lines(path: Path, process: subprocess.Popen) -> Iterator[str]:
+    """Yield each whole line as a process writes it, and at its end whatever is left."""
+    with path.open(encoding="utf-8", errors="replace") as output:
+        unfinished, has_ended = "", False
+        while not has_ended:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_POLL_SECONDS)
+            has_ended = process.returncode is not None
+            *lines, unfinished = (unfinished + output.read()).split("\n")
+            yield from (line + "\n" for line in lines)
+        yield unfinished
