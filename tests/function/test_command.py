@@ -152,3 +152,15 @@ def test_a_bad_command_is_refused_before_any_run(arguments, pattern, message):
     with pytest.raises(ValueError, match=message):
         fw.minimize(fw.Command(arguments, pattern), {"rate": fw.Real(0, 1)})
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("line", ["loss=1, accuracy=0.5", r"loss=\033[32m1\033[0m", "[loss=1]."])
+def test_a_number_is_read_through_colours_and_punctuation(line):
+    code = f"print('loss=5'); print('{line}'); print('Saved loss=0.2.ckpt')"
+    assert fw.minimize(command(code), {}).best_score == 1
+
+
+def test_a_conditional_param_may_not_take_others_out_of_the_arguments():
+    space = {"kernel": ["rbf", "poly"], "degree": fw.Int(2, 3, when={"kernel": "poly"})}
+    with pytest.raises(ValueError, match="'degree' can be inactive"):
+        fw.minimize(command("", "kernel={kernel},degree={degree}"), space)

@@ -22,6 +22,10 @@ _OF_TRIAL = "dir", "fold"
 #: Every process that a run starts inherits this variable, by which it is found and ended.
 _MARK = "FOLDWISE_COMMAND"
 _POLL_SECONDS = 0.01
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_FLAG = re.compile(r"--?[A-Za-z][\w.-]*")
+#: A group such as (\S+) also takes the punctuation that follows a number.
+_PUNCTUATION = ".,;:|)]}'\""
 #: An error quotes this many of the last lines of output.
 _LAST_LINES = 20
 
@@ -90,6 +94,13 @@ class Command:
                 f"The command has {{{name}}}, which is no param. "
                 f"{checks.suggest(name, space.names)} For a brace itself, write it twice."
             )
+        for names in (set(names) for names in self._names if len(set(names)) > 1):
+            for name in sorted(names & {*space.names}):
+                if any(name not in family or family[name].when for family in space.families):
+                    raise ValueError(
+                        f"The param {name!r} can be inactive, and its argument is then left out. "
+                        "Give it an argument that has no other placeholder."
+                    )
         parents = {parent for dimension in space.dimensions for parent in dimension.needs}
         for i, dimension in enumerate(space.dimensions):
             is_searched = dimension.name is not None and dimension.parameter.size != 1
@@ -106,7 +117,7 @@ class Command:
         with _running(arguments, self.cwd, path) as process:
             for line in _lines(path, process):
                 last_lines.append(line)
-                for text in self.pattern.findall(line):
+                for text in self.pattern.findall(_COLOUR.sub("", line)):
                     # A log line may match without holding a number, as a table's heading does.
                     if (value := _as_number(text)) is not None:
                         trial.report(score := value)
@@ -133,7 +144,7 @@ class Command:
                 )
             elif follows_flag and argument.startswith("{"):
                 filled.pop()
-            follows_flag = argument.startswith("-") and "=" not in argument and not names
+            follows_flag = bool(_FLAG.fullmatch(argument))
         return filled
 
 
@@ -148,7 +159,7 @@ def _names_in(argument: str) -> list[str]:
 
 def _as_number(text: str) -> float | None:
     try:
-        return float(text)
+        return float(text.rstrip(_PUNCTUATION))
     except ValueError:
         return None
 
@@ -159,19 +170,23 @@ def _running(arguments: list[str], cwd: str | None, path: Path) -> Iterator[subp
     mark = uuid.uuid4().hex
     # A Python program would otherwise hold its lines back until it is too late to prune it.
     env = os.environ | {_MARK: mark, "PYTHONUNBUFFERED": "1"}
-    # A file is used in place of a pipe, which a leftover process could keep open for ever.
-    with path.open("wb") as output:
-        process = subprocess.Popen(
-            arguments, stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=cwd, env=env
-        )
+    process = None
     try:
+        # A file is used in place of a pipe, which a leftover process could keep open for ever.
+        with path.open("wb") as output:
+            process = subprocess.Popen(
+                arguments, stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=cwd, env=env
+            )
         yield process
     finally:
-        if process.poll() is None:
+        if process is not None and process.poll() is None:
             janitor.kill_group(process.pid)
             process.kill()
-        janitor.kill_marked(_MARK, mark)
-        process.wait()
+            process.wait()
+        # Ctrl-C may have come inside `Popen`. The second search finds a child that was started
+        # during the first.
+        for _ in range(2):
+            janitor.kill_marked(_MARK, mark)
 
 
 def _lines(path: Path, process: subprocess.Popen) -> Iterator[str]:
