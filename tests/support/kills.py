@@ -26,6 +26,8 @@ from old_searches import SEARCHES
 
 import foldwise as fw
 
+OLD_STORE = ROOT / "tests" / "stores" / "format2_unfinished.db"
+
 
 def slow(params, fold):
     try:
@@ -76,7 +78,7 @@ def kill_and_resume(strategy, n_jobs, kills, folder, rng, how=signal.SIGKILL):
 
 def kill_while_migrating(folder, rng):
     """Return whether the kill struck inside the migration's transaction."""
-    store = shutil.copy(ROOT / "tests" / "stores" / "format2_unfinished.db", folder / "s.db")
+    store = shutil.copy(OLD_STORE, folder / "s.db")
     process = start(SEARCHES["bayes"], store)
     journal = folder / "s.db-journal"
     while not journal.exists() and process.is_alive():
@@ -93,7 +95,9 @@ def kill_while_migrating(folder, rng):
 
 @functools.cache
 def finished(name):
-    return SEARCHES[name](None)
+    """The old search, resumed with no kill. A new search has other defaults."""
+    with tempfile.TemporaryDirectory() as folder:
+        return SEARCHES[name](shutil.copy(OLD_STORE, Path(folder, "s.db")))
 
 
 if __name__ == "__main__":
