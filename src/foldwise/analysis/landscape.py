@@ -63,7 +63,7 @@ class Landscape:
         n_samples = int(np.clip(_MOST_VALUES / len(space), _LEAST_SAMPLES, _MOST_SAMPLES))
         base, other = np.random.default_rng(0).random((2, n_samples, len(space)))
         names = np.array([dimension.name or FAMILY for dimension in space.dimensions])
-        parents = {names[parent] for dimension in space.dimensions for parent in dimension.needs}
+        parents = set(names[space.parents])
         unit = space.encode(space.decode(base))
         x = space.imputed(unit)
         mean = self._gp.predict(x)[0]

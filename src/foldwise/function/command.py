@@ -101,10 +101,9 @@ class Command:
                         f"The param {name!r} can be inactive, and its argument is then left out. "
                         "Give it an argument that has no other placeholder."
                     )
-        parents = {parent for dimension in space.dimensions for parent in dimension.needs}
         for i, dimension in enumerate(space.dimensions):
             is_searched = dimension.name is not None and dimension.parameter.size != 1
-            if is_searched and dimension.name not in used and i not in parents:
+            if is_searched and dimension.name not in used and i not in space.parents:
                 raise ValueError(
                     f"The command never uses the param {dimension.name!r}. Add "
                     f'"{{{dimension.name}}}" to its arguments, or take it out of the space.'

@@ -87,6 +87,8 @@ class Space:
         for number, family in enumerate(self.families):
             self._add_family(family, {0: [float(number)]} if self.picks_family else {})
         self.nominal = np.array([d.parameter.nominal for d in self.dimensions])
+        #: The dimensions on which others are conditional.
+        self.parents = sorted({parent for d in self.dimensions for parent in d.needs})
         named = [
             (d.name, i, d.parameter) for i, d in enumerate(self.dimensions) if d.name is not None
         ]

@@ -109,7 +109,7 @@ class Start:
         named = space.encode([given[which]])[0]
         is_fixed = space.nominal.copy()
         # A param that has conditional ones keeps its value, or they could become inactive.
-        is_fixed[[parent for dimension in space.dimensions for parent in dimension.needs]] = True
+        is_fixed[space.parents] = True
         widths = np.where(np.isnan(named), widths, np.where(is_fixed, 0, 2 * NEAR))
         return np.nan_to_num(named, nan=0.5), widths
 

@@ -178,7 +178,7 @@ def _is_near_duplicate(space: Space, gp: GP, codes: np.ndarray) -> bool:
 def _movable(space: Space) -> np.ndarray:
     """Return a mask of the dimensions for gradient ascent: ordered, and no other's parent."""
     movable = ~space.nominal
-    movable[[parent for dimension in space.dimensions for parent in dimension.needs]] = False
+    movable[space.parents] = False
     return movable
 
 
