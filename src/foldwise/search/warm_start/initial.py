@@ -214,27 +214,31 @@ def _completed(space: Space, params: dict[str, Any], plan: Plan) -> tuple[Point,
     if point := _locate_loosely(space, params):
         return point, point
     named = {name: value for name, value in _adapted(space, params).items() if name in params}
-    for name in named:
-        checks.one_of("parameter in initial", name, space.names)
+    _check_names(space, named, "initial")
     if (pair := partial.completed(space, named, plan.own_params())) is None:
-        raise ValueError(
-            f"initial has the candidate ({show(params)}), which is not in the space"
-            f"{_out_of_range(space, params)}. Give values within their ranges, conditions and the "
-            "constraint, or widen the space."
-        )
+        remedy = "Give values within their ranges, conditions and the constraint"
+        raise _not_in_space(space, params, "initial", remedy)
     return pair
 
 
 def required_point(space: Space, params: dict[str, Any], argument: str) -> Point:
-    for name in _adapted(space, params):
-        checks.one_of(f"parameter in {argument}", name, space.names)
+    _check_names(space, _adapted(space, params), argument)
     if (point := _locate_loosely(space, params)) is None:
-        raise ValueError(
-            f"{argument} has the candidate ({show(params)}), which is not in the space"
-            f"{_out_of_range(space, params)}. Give every active parameter, within its range and "
-            "the constraint, or widen the space."
-        )
+        remedy = "Give every active parameter, within its range and the constraint"
+        raise _not_in_space(space, params, argument, remedy)
     return point
+
+
+def _check_names(space: Space, params: dict[str, Any], argument: str) -> None:
+    for name in params:
+        checks.one_of(f"parameter in {argument}", name, space.names)
+
+
+def _not_in_space(space: Space, params: dict[str, Any], argument: str, remedy: str) -> ValueError:
+    return ValueError(
+        f"{argument} has the candidate ({show(params)}), which is not in the space"
+        f"{_out_of_range(space, params)}. {remedy}, or widen the space."
+    )
 
 
 def _out_of_range(space: Space, params: dict[str, Any]) -> str:
