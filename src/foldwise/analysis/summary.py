@@ -113,9 +113,9 @@ def summarise(snapshot: Snapshot, name: str | None, n_fits: int, stop: str | Non
 
 
 def _advice(snapshot: Snapshot) -> str:
-    if snapshot.is_still_gaining is None:
+    if (is_gaining := snapshot.is_still_gaining) is None:
         return "It was too short to tell whether more search would help."
-    if snapshot.is_still_gaining:
+    if is_gaining:
         return "Its later half still gained, so a larger budget may help."
     # Other strategies, and any function with one score, often gain again after a long pause.
     if snapshot.strategy.name == "Bayes" and snapshot.n_folds > 1:

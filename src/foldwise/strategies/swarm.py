@@ -161,6 +161,7 @@ class BaseSwarm(Strategy):
         inertia, cognitive, social = self._coefficients(state, run, best_particle)
         limit = math.inf if isinstance(self.max_velocity, str | None) else self.max_velocity
         g, moved = np.array(particles[best_particle]["p"]), dict[int, Proposal]()
+        taken: set[tuple[str, ...]] = set()
         for i in scored:
             particle = particles[i]
             x, v, p = (np.array(particle[name]) for name in "xvp")
@@ -177,11 +178,11 @@ class BaseSwarm(Strategy):
             # A particle stops at a bound, where its velocity would pin it for generations.
             v = np.where((there <= 0) | (there >= 1), 0, v)
             nudges = _NUDGES if np.abs(there - x).max() >= _LEAST_MOVE else _NUDGES[1:]
-            taken = {run.space.key(proposal.point) for proposal in moved.values()}
             if target := self._nearest_new(run, there, nudges, taken):
                 position, moved[i] = target
                 particle.update(x=position.tolist(), v=v.tolist(), point=moved[i].point)
                 particle["generation"] += 1
+                taken.add(run.space.key(moved[i].point))
         return moved
 
     def _nearest_new(
