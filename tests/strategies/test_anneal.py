@@ -196,3 +196,18 @@ def test_a_walk_goes_on_from_a_better_result_that_was_added():
             tuner.tell(tuner.ask(), 1.0)
         tuner.add({"a": 0.9, "b": 0.9}, 2.0)
         assert math.dist(tuner.ask().params.values(), (0.9, 0.9)) <= 0.02
+
+
+def test_default_steps_leave_a_corner_in_many_dimensions():
+    space = {f"x{i}": fw.Real(0, 1) for i in range(30)}
+    options = {"strategy": fw.Anneal(n_initial=1), "initial": [dict.fromkeys(space, 0.0)]}
+    table = fw.minimize(
+        lambda p: sum(p.values()), space, n_iter=5, random_state=0, **options
+    ).table()
+    assert (table["mean"][1:] > 0).all() and (table.outcome[1:] == "discarded").all()
+
+
+def test_the_default_temperature_accepts_the_first_drop_5_times_in_100():
+    strategy = fw.DiscreteAnneal(alpha=1)
+    table = fw.minimize(loss, MIXED, strategy=strategy, n_iter=30, random_state=0).table()
+    assert table.acceptance[table.acceptance < 1].iloc[0] == pytest.approx(0.05)

@@ -9,6 +9,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import cross_val_score
 
 import foldwise as fw
+from foldwise.strategies.priors import Priors
 
 ADAPTIVE = "bayes", "anneal", "discrete_anneal", "swarm", "adaptive_swarm"
 CUBE = {name: fw.Real(0, 1) for name in "abcd"}
@@ -148,3 +149,19 @@ def test_a_search_leaves_a_start_in_which_all_fits_fail(strategy, most, options)
     for seed in range(3):
         more = {"strategy": strategy, "n_iter": 20, "random_state": seed}
         assert fw.minimize(objective, CUBE, **options, **more).has_winner
+
+
+@pytest.mark.parametrize("strategy", ["anneal", "discrete_anneal", "swarm"])
+def test_steps_follow_the_weights_of_a_prior(strategy, monkeypatch):
+    def mean_of_steps(sign):
+        def log_weights(self, unit, step):
+            return sign * 1000 * np.nansum(unit, axis=1)
+
+        monkeypatch.setattr(Priors, "log_weights", log_weights)
+        space = {"learning_rate": fw.Real(0.01, 0.3), "colsample_bytree": fw.Real(0.3, 1)}
+        options = {"cv": 2, "n_iter": 20, "random_state": 0, "baseline": False, "refit": False}
+        model = LGBMClassifier(verbose=-1, n_jobs=1, n_estimators=3)
+        search = fw.SearchCV(model, space, strategy=strategy, scoring=lambda *_: 1.0, **options)
+        return search.fit(X, y).results_.record.view.unit[8:].mean()
+
+    assert mean_of_steps(1) > mean_of_steps(-1) + 0.1
