@@ -1,7 +1,7 @@
 """Each strategy's regret in cross-validation on the small tables, beside raced random search.
 
 The runs on the set-aside tasks are stored. `--development` makes new ones on the other tasks, so
-that `--set` can try other constants.
+that `--set` can try other constants, and `--without` can name patches of `tuners/without.py`.
 """
 
 import functools
@@ -13,6 +13,7 @@ from benchmarks.measures import COSTS, FITS, YARDSTICK, mean_with_interval, with
 from benchmarks.output import OURS
 from benchmarks.suites import small
 from benchmarks.tasks.small import DEVELOPMENT, SET_ASIDE
+from benchmarks.tuners import without as mechanisms
 from benchmarks.tuners.ours import foldwise
 
 STORED = runs.RESULTS / "strategies"
@@ -33,15 +34,16 @@ def _row(regrets, label, keys):
     return len(keys), *(output.signed(mean, 3) for mean in np.mean(own, axis=0)), ratio, gap
 
 
-def main(development=False, seeds=6, strategies=STRATEGIES):
+def main(development=False, seeds=6, strategies=STRATEGIES, without=()):
     keys = [
         (name, seed)
         for seed in range(seeds)
         for name in (DEVELOPMENT if development else SET_ASIDE)
     ]
     all_runs = runs.read_all(small.STORED)
+    patches = [getattr(mechanisms, name) for name in without] if development else []
     for name in strategies:
-        make = functools.partial(small.make_run, foldwise(strategy=name), SHARES[-1])
+        make = functools.partial(small.make_run, foldwise(*patches, strategy=name), SHARES[-1])
         made = {key: make(*key) for key in keys} if development else None
         all_runs[name] = made or runs.stored(STORED, name, keys, make)
     regrets = small.compared(all_runs, FITS)
