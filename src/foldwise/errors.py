@@ -44,6 +44,10 @@ class NotAScore(TypeError):
     """An objective or a scorer returned something that is not a score."""
 
 
+class NotAStep(NotAScore, ValueError):
+    """A report's step is no number, or has fallen."""
+
+
 class SearchError(Exception):
     """A search could not go on. `results` holds what it had finished, if anything."""
 
@@ -65,6 +69,9 @@ class EmptyStore(StoreError):
     """The file exists, but holds no search yet."""
 
 
+_PUBLIC_NAMES: dict[type, str] = {NotAScore: "TypeError", NotAStep: "ValueError"}
+
+
 def warn(message: str) -> None:
     """Give a warning that points at the line of the user's program that called foldwise."""
     frame, level = sys._getframe(1), 2
@@ -78,7 +85,7 @@ def warn(message: str) -> None:
 def describe(error: BaseException) -> str:
     """Return the cause of a failure as the log records it: redacted, and cut to length."""
     text = redact(_without_arguments(error)).strip()
-    name = "TypeError" if isinstance(error, NotAScore) else type(error).__name__
+    name = _PUBLIC_NAMES.get(type(error), type(error).__name__)
     cause = f"{name}: {text[:_MOST_CHARACTERS]}" if text else name
     if isinstance(error, subprocess.SubprocessError) and (output := getattr(error, "stderr", None)):
         output = output.decode(errors="replace") if isinstance(output, bytes) else output

@@ -13,7 +13,7 @@ from helpers import NAMES, NETWORK, assert_same, jitter, losses, train
 from sklearn.datasets import make_regression
 
 import foldwise as fw
-from foldwise.core.training_curves import last_kept
+from foldwise.core.training_curves import is_kept
 
 
 def search(objective=train, space=NETWORK, **options):
@@ -220,7 +220,7 @@ def test_curves_have_every_early_step_and_stay_small(tmp_path):
 
     results = fw.minimize(objective, {"x": [0, 1]}, strategy="grid", store=tmp_path / "a.db")
     first = results.curves().query("candidate == 0")
-    assert list(first.step) == [*(s for s in range(1, 100_000) if last_kept(s) == s), 100_000]
+    assert list(first.step) == [*(s for s in range(1, 100_000) if is_kept(s)), 100_000]
     assert list(first.step[:64]) == list(range(1, 65))
     assert len(first) < 420
     assert results.table().pruned_at[1] == 1008

@@ -262,10 +262,10 @@ def _savings(snapshot: Snapshot) -> list[str]:
     raced = int((snapshot.n_folds - folds[dropped & ~pruned]).sum())
     savings = [f"Racing saved {count(raced, 'fit')}."] if raced else []
     if pruned.any():
-        n_steps = sum(curve.steps[-1] for *_, curve in curves_of(snapshot.rows))
+        n_steps = sum(curve.n_steps for *_, curve in curves_of(snapshot.rows))
         savings.append(
             f"Pruning ended {count(int(pruned.sum()), 'run')} early, and all runs together took "
-            f"{count(n_steps, 'step')}."
+            f"{count(round(n_steps), 'step')}."
         )
     if shared := int(folds[~snapshot.fitted].sum()):
         others = f"{snapshot.other_level}s"

@@ -86,7 +86,7 @@ class ByFront(Ranking):
             estimates[0, :n] = mean + np.minimum(own - theirs[i], 0)
         self.pruned[candidate.id] = float(estimates[0, 0])
 
-    def _at(self, curve: TrainingCurve, step: int) -> np.ndarray:
+    def _at(self, curve: TrainingCurve, step: float) -> np.ndarray:
         signs = self.goal.signs.values()
         return np.array([oriented(curve.of(i).at(step), sign) for i, sign in enumerate(signs)])
 

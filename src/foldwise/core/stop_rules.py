@@ -25,17 +25,18 @@ _SPAN = 1.5
 class PruningThresholds:
     """The scores that a training run must reach at some steps, or it is pruned."""
 
-    steps: tuple[int, ...] = ()
+    steps: tuple[float, ...] = ()
     values: tuple[float, ...] = ()
     #: Whether the training run's best score so far is compared, instead of its latest.
     by_best: bool = False
 
-    def should_stop(self, step: int, score: float, best: float) -> bool:
+    def should_stop(self, before: float, step: float, score: float, best: float) -> bool:
+        """Return whether a score misses the latest threshold since the step `before`."""
         # A metric may be undefined at first, but if it becomes so later, training has diverged.
         if score == -math.inf < best:
             return True
-        place = bisect.bisect_left(self.steps, step)
-        has_threshold = self.steps[place : place + 1] == (step,)
+        place = bisect.bisect_right(self.steps, step) - 1
+        has_threshold = place >= 0 and self.steps[place] > before
         return has_threshold and (best if self.by_best else score) < self.values[place]
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.levels import ONE_LEVEL, Level, LevelScore
+from foldwise.core.reporter import Reporter
 from foldwise.core.stop_rules import StopRule
-from foldwise.core.training_curves import Reported, Reporter, TrainingCurve
+from foldwise.core.training_curves import StepValue, TrainingCurve
 from foldwise.errors import NotAScore, describe, is_from_outside
 from foldwise.redaction import redact
 
@@ -34,9 +35,9 @@ class Task:
     worker: int = 0
     reporter: Reporter = field(default_factory=Reporter, compare=False, repr=False)
 
-    def report(self, value: Reported) -> None:
-        """Report the value of one more step. Raises `Pruned` if the training run should end."""
-        self.reporter.report(value)
+    def report(self, value: StepValue, step: float | None = None) -> None:
+        """Report the value at a step, as `Trial.report` does. Raises `Pruned` to end the run."""
+        self.reporter.report(value, step)
 
 
 @dataclass(frozen=True)

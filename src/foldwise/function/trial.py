@@ -10,7 +10,7 @@ from typing import Any
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.core.task import EndedEarly, Task, as_scores
-from foldwise.core.training_curves import Reported, by_name, is_vector
+from foldwise.core.training_curves import StepValue, by_name, is_vector
 from foldwise.errors import NotAScore
 from foldwise.search.search import IDS_PER_SEARCH
 from foldwise.space.values import is_data, label
@@ -34,12 +34,12 @@ class Trial:
         self._task, self._root, self._has_folds = task, root, has_folds
         self._dir: Path | None = None
 
-    def report(self, value: Reported) -> None:
+    def report(self, value: StepValue, step: float | None = None) -> None:
         """Report the value of one more step. Raises `Pruned` if the training run should end here.
 
         With several objectives, give a dict or a tuple with a value for each.
         """
-        self._task.report(value)
+        self._task.report(value, step)
 
     @property
     def dir(self) -> Path:

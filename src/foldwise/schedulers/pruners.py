@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from foldwise import checks
 from foldwise.core.goal import TIMES
 from foldwise.core.stop_rules import PruningThresholds
-from foldwise.core.training_curves import TrainingCurve, last_kept, oriented
+from foldwise.core.training_curves import TrainingCurve, oriented
 from foldwise.core.view import View
 
 #: Older training runs say little about the region that a long search has moved to.
@@ -31,18 +31,21 @@ class TrainingRun:
     shift: float = 0.0
 
     @property
-    def n_steps(self) -> int:
+    def last_step(self) -> float:
         return self.curve.steps[-1]
 
-    def at(self, step: int) -> float:
+    def covers(self, step: float) -> bool:
+        return self.curve.steps[0] <= step <= self.last_step
+
+    def at(self, step: float) -> float:
         return oriented(self.curve.at(step), self.sign) + self.shift
 
-    def score_to_match(self, step: int) -> float:
+    def score_to_match(self, step: float) -> float:
         """Return what another training run must reach at a step to be no worse than this one.
 
         The final value caps it, so that an overfitted training run does not prune slow learners.
         """
-        return min(self.at(step), self.at(self.n_steps))
+        return min(self.at(step), self.at(self.last_step))
 
 
 class Pruner(BaseEstimator, ABC):
@@ -123,8 +126,8 @@ class ASHA(Pruner):
 
     def _thresholds(self, runs: list[TrainingRun], leader: TrainingRun) -> PruningThresholds:
         thresholds = {}
-        for step in _rungs(runs, self.min_steps, int(self.reduction)):
-            if values := sorted(run.at(step) for run in runs if run.n_steps >= step):
+        for step in _rungs(runs, leader, self.min_steps, int(self.reduction)):
+            if values := sorted(run.at(step) for run in runs if run.covers(step)):
                 n_passing = max((len(values) + 1) // self.reduction, 1)
                 # A training run that keeps up with the leader passes, however fast others start.
                 thresholds[step] = min(values[-n_passing], leader.score_to_match(step))
@@ -153,27 +156,25 @@ class Median(Pruner):
         whole = [run for run in runs if not run.is_pruned]
         if len(whole) < self.min_runs:
             return PruningThresholds()
-        longest = max(whole, key=lambda run: run.n_steps)
+        longest = max(whole, key=lambda run: run.last_step)
         # Pruning at the last step would save nothing.
         steps = tuple(step for step in longest.curve.steps[:-1] if step >= self.min_steps)
-        columns = ([run.at(step) for run in whole if run.n_steps >= step] for step in steps)
+        columns = ([run.at(step) for run in whole if run.covers(step)] for step in steps)
         medians = tuple(float(np.median(column)) for column in columns)
         return PruningThresholds(steps, medians, by_best=True)
 
 
-def _rungs(runs: list[TrainingRun], min_steps: int | None, reduction: int) -> list[int]:
-    length = float(np.median([run.n_steps for run in runs if not run.is_pruned]))
-    rung, rungs = int(min_steps or max(length // 100, 1)), []
+def _rungs(
+    runs: list[TrainingRun], leader: TrainingRun, min_steps: int | None, reduction: int
+) -> list[float]:
+    """Return the rungs, each moved up to a step at which the leader has reported."""
+    length = float(np.median([run.last_step for run in runs if not run.is_pruned]))
+    steps, rungs = [step for step in leader.curve.steps if step], []
+    rung = min_steps or max(length // 100, steps[0] if steps else math.inf)
     while rung <= _LAST_RUNG * length:
-        rungs.append(_first_kept(rung))
+        rungs.append(next((step for step in steps if step >= rung), rung))
         rung *= reduction
-    return rungs
-
-
-def _first_kept(step: int) -> int:
-    while last_kept(step) != step:
-        step += 1
-    return step
+    return list(dict.fromkeys(rungs))
 
 
 PRUNERS: dict[str, type[Pruner]] = {"asha": ASHA, "median": Median}

@@ -12,8 +12,8 @@ from foldwise.core import events
 from foldwise.core.candidates import Fit
 from foldwise.core.events import Event
 from foldwise.core.record import Problem
+from foldwise.core.reporter import Reporter
 from foldwise.core.task import EndedEarly, Failure, Task, TaskOutput
-from foldwise.core.training_curves import Reporter
 from foldwise.errors import NotAScore, SearchError, Waiting
 from foldwise.search.baseline import BaselineFits
 from foldwise.search.budget import Budget

@@ -11,14 +11,15 @@ from foldwise.core.candidates import Candidate, Fit
 from foldwise.core.goal import Goal
 from foldwise.core.levels import LevelScore
 from foldwise.core.record import Problem, Record
+from foldwise.core.reporter import Reporter
 from foldwise.core.task import EndedEarly, Failure, Task, TaskOutput
-from foldwise.core.training_curves import Reporter, TrainingCurve
+from foldwise.core.training_curves import TrainingCurve
 from foldwise.errors import SearchError
 from foldwise.space import Point, Space
 from foldwise.space.values import show
 
-#: A training run is repeated for this many steps.
-FIRST_STEPS = 3
+#: A training run is repeated for this many reports.
+FIRST_REPORTS = 3
 #: One fit is checked per `_FITS_PER_CHECK` stored fits, up to `_MOST_CHECKS` in all.
 _FITS_PER_CHECK, _MOST_CHECKS = 40, 4
 #: Makes a fit on the splits of a problem.
@@ -40,9 +41,9 @@ class StoredFit:
     point: Point
     fit: Fit
     level: float
-    #: The score that a repeat must reproduce: at its end, or at `last_step` if that is set.
+    #: The score that a repeat must reproduce: at its end, or at the last of `n_reports`.
     score: LevelScore
-    last_step: int | None
+    n_reports: int | None
     goal: Goal
 
     @property
@@ -51,10 +52,10 @@ class StoredFit:
         return self.goal.repeatable_metrics(self.score) or self.goal.times
 
 
-def score_at(curve: TrainingCurve, step: int, goal: Goal) -> LevelScore:
-    """Return what a training run reported at a step, under the names of the objectives."""
-    values = {name or "score": curve.of(i).at(step) for i, name in enumerate(goal.signs)}
-    return LevelScore(metrics=values)
+def score_at(curve: TrainingCurve, n_reports: int, goal: Goal) -> LevelScore:
+    """Return the last of a training run's first reports, under the names of the objectives."""
+    values = (curve.of(i).values[:n_reports][-1] for i in range(len(goal.signs)))
+    return LevelScore(metrics={n or "score": v for n, v in zip(goal.signs, values, strict=True)})
 
 
 def fits_to_check(records: list[Record], space: Space, present: Goal) -> list[StoredFit]:
@@ -96,11 +97,11 @@ def _fits_of(record: Record, candidate: Candidate, space: Space, goal: Goal) -> 
         for fit in candidate.fits:
             score = scored[fit.fold][1] if fit.fold in scored else None
             # Under limits the whole training run is repeated, as only its end gives their metrics.
-            if fit.curve and not (score and (goal.limits or fit.curve.steps[-1] <= FIRST_STEPS)):
-                step = min(fit.curve.steps[-1], FIRST_STEPS)
-                early = score_at(fit.curve, step, goal)
+            if fit.curve and not (score and (goal.limits or len(fit.curve.steps) <= FIRST_REPORTS)):
+                n_reports = min(len(fit.curve.steps), FIRST_REPORTS)
+                early = score_at(fit.curve, n_reports, goal)
                 if all(map(math.isfinite, early.metrics.values())):
-                    yield StoredFit(record, candidate, point, fit, size, early, step, goal)
+                    yield StoredFit(record, candidate, point, fit, size, early, n_reports, goal)
                     continue
             if score and not score.error:
                 yield StoredFit(record, candidate, point, fit, size, score, None, goal)
@@ -138,7 +139,7 @@ def _most_suitable_first(ranked: list[StoredFit]) -> list[StoredFit]:
             # A reused result had another candidate id, which the objective may use as a seed.
             each.fit.result is not None and each.fit.result.reused,
             each.score.output_sum is None,
-            (each.last_step or FIRST_STEPS) < FIRST_STEPS,
+            (each.n_reports or FIRST_REPORTS) < FIRST_REPORTS,
             # A score that many candidates share could be met again by chance.
             counts[result(each)] > n_candidates / 2 > 1,
             # A poor model may score the same on any data.
@@ -202,8 +203,8 @@ class Evidence:
 
     def _nth_repeat(self, stored: StoredFit, n: int) -> LevelScore:
         problem = stored.record.problem
-        fold, last_step = stored.fit.fold, stored.last_step
-        made = self._repeats.setdefault((problem.splits, stored.point, fold, last_step), [])
+        fold, n_reports = stored.fit.fold, stored.n_reports
+        made = self._repeats.setdefault((problem.splits, stored.point, fold, n_reports), [])
         if n == len(made):
             params = self.space.params(stored.point)
             task = Task(
@@ -213,7 +214,7 @@ class Evidence:
                 (stored.level,),
                 is_check=True,
                 candidate=stored.candidate.id,
-                reporter=Reporter(signs=stored.goal.signs, last_step=last_step),
+                reporter=Reporter(signs=stored.goal.signs, most_reports=n_reports),
             )
             output = self._repeat(problem, task)
             if isinstance(output, Failure) and output.from_outside:
@@ -231,7 +232,8 @@ class Evidence:
         params = show(self.space.shown(self.space.params(stored.point)))
         value = f"{stored.score.metrics[metric]:.8g}"
         value += "" if stored.goal.is_plain else f" in {metric}"
-        value += f" at step {stored.last_step}" if stored.last_step else ""
+        if stored.n_reports and (curve := stored.fit.curve):
+            value += f" at step {curve.steps[stored.n_reports - 1]}"
         value += f" on fold {stored.fit.fold}" if stored.record.view.n_folds > 1 else ""
         return f"its candidate ({params}) scored {value}"
 
@@ -239,19 +241,20 @@ class Evidence:
 def _as_score(output: TaskOutput, stored: StoredFit) -> LevelScore:
     if isinstance(output, Failure):
         return LevelScore(error=output.cause)
-    if stored.last_step is None and isinstance(output, EndedEarly):
+    if stored.n_reports is None and isinstance(output, EndedEarly):
         return LevelScore(error="the objective pruned it")
     score = LevelScore(curve=output.curve) if isinstance(output, EndedEarly) else output[-1]
-    if stored.last_step is None:
+    if stored.n_reports is None:
         return score
     if score.curve is None:
         return LevelScore(error="it reported no step")
-    return score_at(score.curve, stored.last_step, stored.goal)
+    return score_at(score.curve, stored.n_reports, stored.goal)
 
 
 def _share_of_steps(stored: StoredFit) -> float:
-    curve = stored.fit.curve
-    return stored.last_step / curve.steps[-1] if curve and stored.last_step else 1.0
+    if not (stored.n_reports and (curve := stored.fit.curve)) or len(curve.steps) == 1:
+        return 1.0
+    return max(curve.steps[stored.n_reports - 1], curve.steps[1]) / curve.steps[-1]
 
 
 def agrees(
@@ -306,10 +309,10 @@ def _value(score: LevelScore, metric: str) -> float:
 
 def _stored_values(stored: StoredFit, metric: str) -> np.ndarray:
     """Return the metric's finite values over the stored search, at the same step if any."""
-    fits, step = stored.record.view.fits, stored.last_step
-    if step is None:
+    fits, n_reports = stored.record.view.fits, stored.n_reports
+    if n_reports is None:
         scores = [score for fit in fits for score in fit.scores]
     else:
-        scores = [score_at(fit.curve, step, stored.goal) for fit in fits if fit.curve]
+        scores = [score_at(fit.curve, n_reports, stored.goal) for fit in fits if fit.curve]
     values = np.array([_value(score, metric) for score in scores])
     return values[np.isfinite(values)]
