@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 from foldwise.redaction import redact
@@ -14,14 +15,15 @@ _MOST_CHARACTERS = 2000
 #: The signals that an operator, a job scheduler or a kernel short of memory sends.
 SIGNALS = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")
 #: Each library defines its own memory and network errors, so they are matched by class name.
+_MEMORY_ERRORS = "MemoryError", "OutOfMemoryError", "ResourceExhaustedError"
 _CLASS_NAMES = re.compile(
-    r"MemoryError|OutOfMemoryError|ResourceExhaustedError|\w*Connect(ion)?\w*Error|\w*Timeout(Error)?"
+    r"\w*Connect(ion)?\w*Error|\w*Timeout(Error)?"
     r"|BrokenPipeError|gaierror|BrokenProcessPool|TerminatedWorkerError|KilledWorker"
 )
 #: Some libraries raise a generic error with the message of CUDA, C++ or the operating system.
 _OUT_OF_MEMORY = re.compile(r"out of memory|bad_alloc|can(no|')t allocate memory", re.IGNORECASE)
 _SYSTEM_ERRORS = {
-    errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE,
+    errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE,
     errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTUNREACH,
 }  # fmt: skip
 #: The exit codes for SIGKILL and SIGTERM, reported directly and through a shell.
@@ -104,23 +106,35 @@ def _without_arguments(error: BaseException) -> str:
     return str(error)[: 10 * _MOST_CHARACTERS]
 
 
-def is_from_outside(error: BaseException | None) -> bool:
+def is_from_outside(error: BaseException) -> bool:
     """Return whether an error or its causes concern memory, the network, a disk or a kill."""
+    return is_out_of_memory(error) or any(
+        any(_CLASS_NAMES.fullmatch(kind.__name__) for kind in type(each).__mro__)
+        or (isinstance(each, OSError) and each.errno in _SYSTEM_ERRORS)
+        or getattr(each, "returncode", None) in _KILLED_CODES
+        for each in _with_causes(error)
+    )
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return any(
+        any(kind.__name__ in _MEMORY_ERRORS for kind in type(each).__mro__)
+        or _OUT_OF_MEMORY.search(str(each))
+        or (isinstance(each, OSError) and each.errno == errno.ENOMEM)
+        for each in _with_causes(error)
+    )
+
+
+def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
     met = set()
     while error is not None and id(error) not in met:
         met.add(id(error))
-        if (
-            any(_CLASS_NAMES.fullmatch(kind.__name__) for kind in type(error).__mro__)
-            or _OUT_OF_MEMORY.search(str(error))
-            or (isinstance(error, OSError) and error.errno in _SYSTEM_ERRORS)
-            or getattr(error, "returncode", None) in _KILLED_CODES
-        ):
-            return True
+        yield error
         error = error.__cause__ or error.__context__
-    return False
 
 
 def reads_as_outside(cause: str) -> bool:
     """Return what `is_from_outside` would, given only the recorded text of a failure."""
     killed = cause.startswith("The worker process died") and any(s in cause for s in SIGNALS)
-    return killed or bool(_CLASS_NAMES.fullmatch(cause.partition(":")[0]))
+    name = cause.partition(":")[0]
+    return killed or name in _MEMORY_ERRORS or bool(_CLASS_NAMES.fullmatch(name))

@@ -38,8 +38,9 @@ class Results:
     Attributes
     ----------
     stop_reason
-        None while the search runs; then "n_iter", "max_fits", "max_time", "n_iter_no_change",
-        "exhausted", "stalled", "on_result", "interrupted" or "failed".
+        None while the search runs; then "n_iter", "max_fits", "max_steps", "max_time",
+        "n_iter_no_change", "converged", "exhausted", "stalled", "on_result", "interrupted" or
+        "failed".
     n_fits
         The number of model fits or objective calls, not counting the refit or earlier searches.
     id
@@ -160,8 +161,9 @@ class Results:
         return self._dir_of(self.require_winner())
 
     def _dir_of(self, row: Row) -> Path | None:
-        folder = next(filter(None, (score.folder for _, score in row.folds.values())), None)
-        return None if folder is None else located(folder, self.record.store)
+        folders = [located(s.folder, self.record.store) for _, s in row.folds.values() if s.folder]
+        # Under `keep_dirs`, a candidate that was dropped and taken up again has lost its first.
+        return next(filter(Path.exists, folders), folders[0] if folders else None)
 
     @property
     def baseline_score(self) -> float | None:

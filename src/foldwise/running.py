@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.backends.base import Evaluator
-from foldwise.callbacks.progress import progress_callbacks
+from foldwise.callbacks.progress import ProgressBar, progress_callbacks
 from foldwise.core import events
 from foldwise.core.events import Event
 from foldwise.core.record import Problem, Record
@@ -16,7 +16,7 @@ from foldwise.results import Results
 from foldwise.search.budget import check_length
 from foldwise.search.driver import Workers, drive
 from foldwise.search.interrupts import Interrupts
-from foldwise.search.options import Options
+from foldwise.search.options import Callback, Options
 from foldwise.search.plan import Plan
 from foldwise.search.resume.evidence import Repeat
 from foldwise.search.search import Search
@@ -61,11 +61,13 @@ def run_search(
     plan: Plan,
     make_evaluator: Callable[[Problem], Evaluator],
     identify: Callable[[], str] | None = None,
+    observe: Callable[[Search], Callback] | None = None,
 ) -> Iterator[Search]:
     """Run a search to its end, or to Ctrl-C. It is saved and closed after the block.
 
     `make_evaluator` is called with the search's problem, which has the stored splits on a resume.
     `identify` returns the fingerprint again at the end, for code that changes its own variables.
+    `observe` returns a callback of the entry point's own.
     """
     check_length(options, space, problem.n_folds)
     with (
@@ -78,7 +80,9 @@ def run_search(
             if identify is not None:
                 at_end.callback(lambda: _add_fingerprint(search.record, identify()))
             try:
-                search.callbacks[:0] = progress_callbacks(search)
+                progress = progress_callbacks(search)
+                search.callbacks[:0] = [*progress, *([observe(search)] if observe else [])]
+                search.followers[:0] = [each for each in progress if isinstance(each, ProgressBar)]
                 drive(search, workers, interrupts)
             except KeyboardInterrupt:
                 interrupts.is_pending = False

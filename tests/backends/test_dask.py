@@ -173,3 +173,25 @@ with pytest.raises(fw.SearchError, match="cluster is gone") as caught:
 assert caught.value.results.n_fits
 """
     assert python(IN_PROCESS + script).wait() == 0
+
+
+def test_reports_arrive_while_their_run_goes_on(client, tmp_path):
+    def objective(params, trial):
+        trial.report(params["x"], 5)
+        while not (tmp_path / str(trial.id)).exists():
+            time.sleep(0.01)
+        return params["x"]
+
+    def answer(event):
+        if isinstance(event, fw.events.Reported):
+            (tmp_path / str(event.candidate)).write_text(f"{event.step} {event.value}")
+
+    fw.minimize(
+        objective,
+        {"x": [1, 2]},
+        strategy="grid",
+        backend="dask",
+        callbacks=[answer],
+        fit_timeout=60,
+    )
+    assert [(tmp_path / id).read_text() for id in "01"] == ["5 1.0", "5 2.0"]

@@ -315,3 +315,26 @@ def test_no_cell_is_a_formula_and_no_secret_is_sent(mlflow, tmp_path):
     assert not any(b"DUMMY" in f.read_bytes() for f in tmp_path.rglob("*") if f.is_file())
     place = f"runs:/{parents_and_children(mlflow)[0][-1].info.run_id}"
     assert ",'=1+1,-2,complete,-1.5," in mlflow.artifacts.load_text(f"{place}/cv_results.csv")
+
+
+def test_a_curve_is_sent_while_its_run_goes_on_and_each_step_once(mlflow):
+    def objective(params, trial):
+        trial.report(3, 10)
+        wait_for(lambda: history(trial.id) == [(10, 3)])
+        statuses.append(parents_and_children(mlflow)[1][trial.id].info.status)
+        if params["x"] == 2:
+            raise KeyboardInterrupt
+        trial.report(2, 20)
+        return 2
+
+    def history(i):
+        runs, client = parents_and_children(mlflow)[1][i:], mlflow.MlflowClient()
+        metrics = client.get_metric_history(runs[0].info.run_id, "reported") if runs else []
+        return sorted((metric.step, metric.value) for metric in metrics)
+
+    statuses = []
+    with pytest.warns(fw.FoldwiseWarning, match="Interrupted"):
+        fw.minimize(objective, {"x": [1, 2]}, strategy="grid", callbacks=callback())
+    statuses += [run.info.status for run in parents_and_children(mlflow)[1]]
+    assert statuses == ["RUNNING", "RUNNING", "FINISHED", "KILLED"]
+    assert history(0) == [(10, 3), (20, 2)]

@@ -100,7 +100,7 @@ def test_a_refit_that_fails_keeps_the_results():
 
 def test_its_options_have_the_defaults_that_they_are_declared_with():
     declared, search = Options(), fw.SearchCV(SVC())
-    names = set(Options.names()) - {"pruning"}
+    names = set(Options.names()) - {"pruning", "max_steps"}
     differing = [n for n in names if repr(getattr(search, n)) != repr(getattr(declared, n))]
     assert differing == ["on_interrupt"]
 

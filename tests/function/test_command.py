@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from helpers import python, wait_for
 
 import foldwise as fw
 
@@ -164,3 +165,32 @@ def test_a_conditional_param_may_not_take_others_out_of_the_arguments():
     space = {"kernel": ["rbf", "poly"], "degree": fw.Int(2, 3, when={"kernel": "poly"})}
     with pytest.raises(ValueError, match="'degree' can be inactive"):
         fw.minimize(command("", "kernel={kernel},degree={degree}"), space)
+
+
+def test_a_program_names_its_steps_and_goes_on_from_its_previous_folder():
+    code = """
+        import pathlib, sys
+        folder, *resume = sys.argv[1:]
+        done = int(pathlib.Path(resume[1], "epoch").read_text()) if resume else 0
+        for epoch in range(done + 1, 5):
+            print(f"step {10 * epoch} loss={1 / epoch}")
+            if epoch == 3 and not resume:
+                sys.exit(137)
+            pathlib.Path(folder, "epoch").write_text(str(epoch))
+    """
+    pattern = r"step (?P<step>\d+) loss=(\S+)"
+    results = fw.minimize(
+        command(code, "{dir}", "--resume", "{previous_dir}", pattern=pattern), {"x": [1]}
+    )
+    assert results.curves().step.tolist() == [10, 20, 30, 40]
+    assert (results.best_dir / "output.txt").read_text().startswith("step 30")
+
+
+def test_killing_a_serial_search_ends_its_program():
+    command(LAUNCHER)
+    script = """import foldwise as fw
+fw.minimize(fw.Command([sys.executable, "-S", "train.py", "{x}"], "loss=(.+)"), {"x": [1]})"""
+    with python(script) as search:
+        wait_for(lambda: Path("pids-1.0").exists() and Path("pids-1.0").read_text())
+        search.kill()
+    assert_all_ended(1)

@@ -238,7 +238,9 @@ def test_a_task_that_always_fails_from_outside_does_not_take_every_job(store):
         with queue(store) as tuner:
             given.append(tuner.ask().id)
         with queue(store) as tuner:
-            tuner.tell(given[-1], **{"error": MemoryError()} if given[-1] == 0 else {"score": 1})
+            tuner.tell(
+                given[-1], **{"error": ConnectionError()} if given[-1] == 0 else {"score": 1}
+            )
     assert given == [0, 0, 0, 0, 1, 2, 3]
     with queue(store) as tuner:
         tuner.release(0)

@@ -71,7 +71,7 @@ def test_no_task_waits_in_line_under_a_deadline(clock, monkeypatch):
         def submit(self, task):
             self.tasks.append(task)
 
-        def reply(self, wait):
+        def reply(self, wait, on_report):
             lengths.append(len(self.tasks))
             return self._work.perform(self.tasks.pop(0)) if wait else None
 

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import urllib.error
+import warnings
 
 import pytest
 from helpers import Calls, assert_same
@@ -139,3 +140,21 @@ def test_the_summary_tells_of_retried_candidates_that_the_budget_cannot_finish(t
     (tmp_path / "down").unlink()
     assert "4 unfinished candidates ahead of the winner" in str(search(12))
     assert search(20).best_params["x"] > 0
+
+
+@pytest.mark.parametrize(
+    ("errors", "is_own"),
+    [
+        ([MemoryError(), RuntimeError("CUDA out of memory")], True),
+        ([caused_by(MemoryError()), OSError(errno.ENOMEM, "")], True),
+        ([MemoryError(), ConnectionError()], False),
+        ([ConnectionError(), MemoryError()], False),
+    ],
+)
+def test_running_out_of_memory_twice_in_a_row_is_the_candidates_own_failure(
+    errors, is_own, tmp_path
+):
+    objective, options = failing(2, iter(errors).__next__), GRID | {"store": tmp_path / "s.db"}
+    with warnings.catch_warnings(action="ignore"):
+        winners = [fw.minimize(objective, SPACE, **options).best_params["x"] for _ in range(2)]
+    assert winners == [2, 2 if is_own else 1]

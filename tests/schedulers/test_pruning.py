@@ -15,6 +15,8 @@ from sklearn.datasets import make_regression
 import foldwise as fw
 from foldwise.core.training_curves import is_kept
 
+ASHA_GRID = {"strategy": "grid", "pruning": "asha"}
+
 
 def search(objective=train, space=NETWORK, **options):
     return fw.minimize(objective, space, **{"n_iter": 25, "random_state": 0} | options)
@@ -28,7 +30,7 @@ def steps_of(curves, **options):
             trial.report(value)
         return value
 
-    results = fw.minimize(objective, {"i": range(len(curves))}, strategy="grid", **options)
+    results = fw.minimize(objective, {"i": range(len(curves))}, **ASHA_GRID | options)
     return results.folds().steps.tolist()
 
 
@@ -71,6 +73,7 @@ def test_every_strategy_prunes_and_resumes_exactly(strategy, folds, tmp_path):
     options = {"strategy": strategy, "folds": folds, "n_iter": 16}
     if "grid" in strategy:
         options["space"] = {"x": [0.4, -2, -1, 0, 1, 2], "rate": [1, 0.2]}
+        options["pruning"] = "asha"
     whole = search(objective, **options)
     table = whole.table()
     pruned = table[table.pruned_at.notna()]
@@ -218,7 +221,7 @@ def test_curves_have_every_early_step_and_stay_small(tmp_path):
             trial.report(params["x"] + jitter(step // 1000) + 1 / step)
         return params["x"]
 
-    results = fw.minimize(objective, {"x": [0, 1]}, strategy="grid", store=tmp_path / "a.db")
+    results = fw.minimize(objective, {"x": [0, 1]}, **ASHA_GRID, store=tmp_path / "a.db")
     first = results.curves().query("candidate == 0")
     assert list(first.step) == [*(s for s in range(1, 100_000) if is_kept(s)), 100_000]
     assert list(first.step[:64]) == list(range(1, 65))
@@ -228,11 +231,11 @@ def test_curves_have_every_early_step_and_stay_small(tmp_path):
 
 
 def test_a_wider_space_keeps_pruned_runs_and_no_pruning_runs_them_whole(tmp_path):
-    options = {"store": tmp_path / "a.db", "strategy": "grid"}
+    options = {"store": tmp_path / "a.db", **ASHA_GRID}
     first = search(space={"x": [0.5, 2], "rate": [1]}, **options)
     wider = search(space={"x": [0.5, 2, -2], "rate": [1]}, **options)
     assert (first.n_fits, wider.n_fits, wider.table().pruned_at.count()) == (2, 1, 2)
-    whole = search(space={"x": [0.5, 2, -2], "rate": [1]}, pruning=None, **options)
+    whole = search(space={"x": [0.5, 2, -2], "rate": [1]}, **options | {"pruning": None})
     assert (whole.n_fits, set(whole.table().status)) == (2, {"complete"})
 
 
@@ -252,7 +255,7 @@ def test_a_tuners_task_reports_as_a_trial_does(how):
 
 
 def test_a_pruned_task_can_be_given_a_score_later():
-    with fw.Tuner({"x": [0.5, 2], "rate": [1]}, direction="minimize", strategy="grid") as tuner:
+    with fw.Tuner({"x": [0.5, 2], "rate": [1]}, direction="minimize", **ASHA_GRID) as tuner:
         first = tuner.ask()
         tuner.tell(first, train(first.params, first))
         with pytest.raises(fw.Pruned) as pruned:
@@ -303,7 +306,7 @@ def test_a_leader_that_started_fast_and_overfitted_does_not_shut_out_slow_starte
         return loss
 
     grid = {"rate": [1.0, 0.9, 0.8, 0.7, 0.08]}
-    assert fw.minimize(objective, grid, strategy="grid").best_params == {"rate": 0.08}
+    assert fw.minimize(objective, grid, **ASHA_GRID).best_params == {"rate": 0.08}
 
 
 @pytest.mark.parametrize("goal", [{}, {"subject_to": {"score": (0, None)}}])
@@ -349,7 +352,7 @@ def test_a_leader_that_overfits_still_prunes_if_it_reports_its_score():
             trial.report(loss := params["x"] + epoch)
         return loss
 
-    results = fw.minimize(objective, {"x": [0, 10, 20]}, strategy="grid")
+    results = fw.minimize(objective, {"x": [0, 10, 20]}, **ASHA_GRID)
     assert list(results.table()["status"]) == ["complete", "dropped", "dropped"]
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from foldwise.analysis.rows import Row
 from foldwise.analysis.snapshot import Snapshot
+from foldwise.core.forecast import STRONG
 from foldwise.space import Space
 from foldwise.space import values as plain
 from foldwise.space.parameters import Listed, Parameter, is_number
@@ -33,7 +34,8 @@ _NATURAL_BOUNDS = {
 
 
 def hints(snapshot: Snapshot, winner: Row) -> list[str]:
-    found = _unfinished_ahead(snapshot) + _ceiling(winner) + _opposite_reports(snapshot)
+    found = _unfinished_ahead(snapshot) + _ceiling(winner)
+    found += _opposite_reports(snapshot) or _useless_reports(snapshot)
     return found + _without_short_cut(snapshot) + _edges(snapshot.space, winner)
 
 
@@ -58,8 +60,25 @@ def _opposite_reports(snapshot: Snapshot) -> list[str]:
     if len(pairs) < _LEAST_TRAINING_RUNS or not table.corr("spearman").iloc[0, 1] < -0.8:
         return []
     return [
-        "The values that runs report fall as their scores rise, so they cannot guide pruning. "
-        "Report the score itself, or negate what you report."
+        "The values that runs report fall as their scores rise, so they do not predict the score "
+        "and cannot guide pruning. Report the score itself, or negate what you report."
+    ]
+
+
+def _useless_reports(snapshot: Snapshot) -> list[str]:
+    forecast = snapshot.forecast
+    if not (forecast and forecast.rungs and forecast.n_whole_runs > _LEAST_TRAINING_RUNS):
+        return []
+    if forecast.strengths.any():
+        return []
+    if forecast.relevance < STRONG:
+        return [
+            "The values that runs report do not predict the score, so the default pruning ends no "
+            "run by them. Report the score itself."
+        ]
+    return [
+        f"The values that runs report up to step {forecast.rungs[-1]:g} do not predict the score, "
+        "so the default pruning now ends no run by them."
     ]
 
 

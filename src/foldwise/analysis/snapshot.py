@@ -10,6 +10,7 @@ from foldwise.analysis.landscape import LEAST_CANDIDATES, Landscape
 from foldwise.analysis.rows import Row, all_rows, best_first, mean_outcomes
 from foldwise.analysis.tables import param_names, standard_error
 from foldwise.core.convergence import is_still_gaining
+from foldwise.core.forecast import Forecast
 from foldwise.core.goal import front_of
 from foldwise.core.levels import ONE_LEVEL
 from foldwise.core.ranking import estimates
@@ -59,6 +60,10 @@ class Snapshot:
         if chosen := view.chosen:
             place = self.place_of(chosen.candidate, chosen.level)
             self.winner = self.best if place is None else place
+
+    @property
+    def forecast(self) -> Forecast | None:
+        return self._view.forecast
 
     def place_of(self, candidate: int, level: float) -> int | None:
         """Return the index of the row for a candidate's id and a level's value, or None."""

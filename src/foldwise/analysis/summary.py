@@ -26,6 +26,7 @@ _STOP_REASONS = {
     None: "It has not ended: it is still running, or was killed.",
     "n_iter": "It stopped at n_iter, its budget of candidates.",
     "max_fits": "It stopped at max_fits, its budget of fits.",
+    "max_steps": "It stopped at max_steps, which had no room for another whole run.",
     "max_time": "It stopped at max_time, its budget of seconds.",
     "n_iter_no_change": "It stopped at n_iter_no_change, after that many with no new best.",
     "converged": "It converged: more search in this space is unlikely to help.",
@@ -35,7 +36,7 @@ _STOP_REASONS = {
     "interrupted": "It was interrupted, or its Tuner was closed.",
     "failed": "It gave up, because every candidate failed.",
 }
-_BUDGETS = ("n_iter", "max_fits", "max_time", "n_iter_no_change", "on_result")
+_BUDGETS = ("n_iter", "max_fits", "max_steps", "max_time", "n_iter_no_change", "on_result")
 _VERDICTS = {
     "beats": "It beats the untuned model, which scores {}, even allowing for optimism.",
     "ties": "It is statistically tied with the untuned model, which scores {}.",

@@ -113,7 +113,8 @@ def typed_column(values: Iterable[Any]) -> pd.Series:
 def curves_of(rows: list[Row]) -> Iterator[tuple[int, int, TrainingCurve]]:
     """Yield the row index, the fold and the training curve of each training run."""
     for number, row in enumerate(rows):
-        for fold, curve in sorted(row.candidate.curves().items()):
+        running = {f.fold: c for f in row.candidate.fits if f.so_far and (c := f.so_far.curve)}
+        for fold, curve in sorted((running | row.candidate.curves()).items()):
             yield number, fold, curve
 
 

@@ -7,14 +7,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from foldwise.backends import file_use
 from foldwise.backends.inputs import Inputs
 from foldwise.backends.time_limit import TimeIsUp, call_within
 from foldwise.core.levels import LevelScore
 from foldwise.core.task import EndedEarly, Failure, Task, TaskOutput
+from foldwise.core.training_curves import Report
 from foldwise.errors import SearchError
 
 #: Scores a task at each of its levels. It holds the data, and is sent to each worker once.
 Evaluator = Callable[[Task], list[LevelScore] | EndedEarly]
+#: Takes a task's id and one of its reports.
+OnReport = Callable[[int, Report], None]
 
 
 @dataclass
@@ -61,9 +65,12 @@ def perform(evaluator: Evaluator, task: Task) -> Reply:
         failure = Failure(f"A fit took over {task.time_limit:.2g} seconds, and was given up")
         return Reply.failure(task, failure, time.perf_counter() - start)
     except Exception as error:
-        return Reply(task.id, Failure.of(error), time.perf_counter() - start, error)
+        failure = Failure.of(error, task.reporter.n_steps if task.key else None)
+        return Reply(task.id, failure, time.perf_counter() - start, error)
     scoring = 0 if isinstance(scores, EndedEarly) else sum(score.score_time for score in scores)
-    return Reply(task.id, scores, time.perf_counter() - start - scoring)
+    return Reply(
+        task.id, scores, time.perf_counter() - start - scoring - task.reporter.seconds_waited
+    )
 
 
 class Backend(ABC):
@@ -88,8 +95,11 @@ class Backend(ABC):
         """Queue a task."""
 
     @abstractmethod
-    def reply(self, wait: bool) -> Reply | None:
-        """Return a finished task's reply, or None. With `wait`, block briefly for one."""
+    def reply(self, wait: bool, on_report: OnReport) -> Reply | None:
+        """Return a finished task's reply, or None. With `wait`, block briefly for one.
+
+        Meanwhile, `on_report` gets the reports of the tasks that are followed.
+        """
 
     def expect(self, n_fits: float) -> None:
         """Announce that up to `n_fits` more tasks may be submitted, so that a cluster can grow."""
@@ -112,8 +122,10 @@ class Serial(Backend):
     def submit(self, task: Task) -> None:
         self._task = task
 
-    def reply(self, wait: bool) -> Reply | None:
+    def reply(self, wait: bool, on_report: OnReport) -> Reply | None:
         if not wait or self._task is None:
             return None
         task, self._task = self._task, None
+        if task.is_followed:
+            task.reporter.listeners.append(file_use.apart_from_fit(lambda r: on_report(task.id, r)))
         return self._work.perform(task)

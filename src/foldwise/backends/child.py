@@ -1,6 +1,7 @@
 """The program that a worker process runs. Its arguments are the workspace, then `sys.path`.
 
-It reads pickled tasks from its standard input, and answers each on its standard output.
+It reads pickled tasks from its standard input, and answers each on its standard output. The
+reports of a task that is followed come before its reply.
 """
 
 import contextlib
@@ -10,6 +11,7 @@ import pickle
 import signal
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -41,8 +43,8 @@ def main() -> None:
     gc.freeze()
     gc.enable()
 
-    def send(message: Any) -> None:
-        replies.write(pickled(message))
+    def send(message: Any, pack: Callable[[Any], bytes] = pickled) -> None:
+        replies.write(pack(message))
         replies.flush()
 
     try:
@@ -53,7 +55,9 @@ def main() -> None:
     with contextlib.suppress(EOFError, BrokenPipeError):
         send(None)
         while True:
-            send(_answer(work, pickle.load(tasks)))
+            if (task := pickle.load(tasks)).is_followed:
+                task.reporter.listeners.append(lambda report: send(report, pickle.dumps))
+            send(_answer(work, task))
 
 
 def _disconnect(*pipes: Any) -> None:

@@ -12,7 +12,7 @@ import queue
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,10 +20,11 @@ import dask.config
 import dask.utils
 import distributed
 
-from foldwise.backends.base import Backend, Reply, Work
-from foldwise.backends.worker import CRASHED, Worker
+from foldwise.backends.base import Backend, OnReport, Reply, Work
+from foldwise.backends.worker import CRASHED, TaskReport, Worker
 from foldwise.backends.workspace import Workspace, pack
 from foldwise.core.task import Failure, Task
+from foldwise.core.training_curves import Report, is_kept
 from foldwise.errors import SearchError, warn
 
 #: Seconds without any worker before the user is warned.
@@ -108,6 +109,11 @@ class Cluster(Backend):
                     chunk = _Chunk(bytes(part[start : start + _CHUNK_BYTES]))
                     self._client.register_plugin(chunk, name=name)
             self._client.register_plugin(_Runner(names, self._timeout, self._envs), name=self._name)
+            self._client.subscribe_topic(self._name, self._take_report)
+
+    def _take_report(self, event: tuple[float, Any]) -> None:
+        task, step, *values = event[1]
+        self._done.put((task, Report(step, tuple(values))))
 
     def expect(self, n_fits: float) -> None:
         with self._connected():
@@ -136,12 +142,15 @@ class Cluster(Backend):
         self._running[future] = task
         future.add_done_callback(self._done.put)
 
-    def reply(self, wait: bool) -> Reply | None:
+    def reply(self, wait: bool, on_report: OnReport) -> Reply | None:
         if self._waiting:
             self._send_waiting()
         try:
             future = self._done.get(wait, timeout=1)
         except queue.Empty:
+            return None
+        if isinstance(future, tuple):
+            on_report(*future)
             return None
         task = self._running.pop(future)
         try:
@@ -163,6 +172,8 @@ class Cluster(Backend):
                     self._client.unregister_worker_plugin(name)
             with contextlib.suppress(ValueError):
                 self._client.unregister_scheduler_plugin(self._name)
+            with contextlib.suppress(ValueError):
+                self._client.unsubscribe_topic(self._name)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -192,7 +203,7 @@ class _Runner(distributed.WorkerPlugin):
         self._lock = threading.Lock()
         self._closed = False
 
-    def run(self, task: Task) -> Reply:
+    def run(self, task: Task, on_report: Callable[[TaskReport], None]) -> Reply:
         with self._lock:
             if self._closed:
                 raise distributed.Reschedule
@@ -208,7 +219,7 @@ class _Runner(distributed.WorkerPlugin):
                 self._children[key] = Worker(self._workspace, 1, self._timeout, env)
             child = self._children[key]
         try:
-            return child.run(task)
+            return child.run(task, on_report)
         finally:
             # This Dask worker is shutting down and has killed the fit, so another must run it.
             if self._closed:
@@ -245,7 +256,16 @@ def _is_in_task() -> bool:
 
 
 def _run(name: str, task: Task) -> Reply:
-    return distributed.get_worker().plugins[name].run(task)
+    worker, numbers, sent_at = distributed.get_worker(), itertools.count(1), -math.inf
+
+    def pass_on(message: TaskReport) -> None:
+        nonlocal sent_at
+        # A flood of events would slow the scheduler for everyone who shares it.
+        if is_kept(next(numbers)) or time.monotonic() - sent_at > 1:
+            sent_at, report = time.monotonic(), message[1]
+            worker.log_event(name, [task.id, report.step, *report.values])
+
+    return worker.plugins[name].run(task, pass_on)
 
 
 class Demand:

@@ -8,7 +8,7 @@ import os
 import shlex
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -87,6 +87,20 @@ class FileUse:
 
 
 _LISTENERS: list[FileUse] = []
+_THREAD = threading.local()
+
+
+def apart_from_fit(function: Callable[[Any], None]) -> Callable[[Any], None]:
+    """Wrap a function that is called in the middle of a fit, but whose files are not the fit's."""
+
+    def wrapped(argument: Any) -> None:
+        was_apart, _THREAD.is_apart = getattr(_THREAD, "is_apart", False), True
+        try:
+            function(argument)
+        finally:
+            _THREAD.is_apart = was_apart
+
+    return wrapped
 
 
 @functools.cache
@@ -96,7 +110,7 @@ def _install_hook() -> None:
 
 
 def _hook(event: str, arguments: tuple[Any, ...]) -> None:
-    if not _LISTENERS or event not in _EVENTS:
+    if not _LISTENERS or event not in _EVENTS or getattr(_THREAD, "is_apart", False):
         return
     thread = threading.current_thread()
     for use in list(_LISTENERS):

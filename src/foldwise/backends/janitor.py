@@ -12,7 +12,9 @@ import contextlib
 import os
 import shutil
 import signal
+import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 
@@ -46,6 +48,18 @@ def _kill_all(processes: list[psutil.Process]) -> None:
             process.kill()
 
 
+def start(mark: str, folder: str = "") -> subprocess.Popen:
+    """Start a janitor. It acts once its standard input is closed."""
+    return subprocess.Popen(
+        [sys.executable, "-P", __file__, folder, mark],
+        env=os.environ | {"PYTHONPATH": str(Path(psutil.__file__).parent.parent)},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        bufsize=0,
+        start_new_session=True,
+    )
+
+
 def main(folder: str, mark: str) -> None:
     for interruption in (signal.SIGINT, signal.SIGTERM):
         signal.signal(interruption, signal.SIG_IGN)
@@ -60,7 +74,8 @@ def main(folder: str, mark: str) -> None:
     for pid in workers:
         kill_group(pid)
     kill_marked(mark)
-    shutil.rmtree(folder, ignore_errors=True)
+    if folder:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ from typing import Any
 
 import joblib
 
-from foldwise.backends.base import Backend, Reply, Work
-from foldwise.backends.worker import Worker
+from foldwise.backends.base import Backend, OnReport, Reply, Work
+from foldwise.backends.worker import TaskReport, Worker
 from foldwise.backends.workspace import Workspace, pack
 from foldwise.core.task import Task
 
@@ -21,7 +21,7 @@ class Pool(Backend):
     def __init__(self) -> None:
         self._tasks: list[Task] = []
         self._changed = threading.Condition()
-        self._replies: queue.SimpleQueue[Reply | BaseException] = queue.SimpleQueue()
+        self._replies: queue.SimpleQueue[Reply | TaskReport | BaseException] = queue.SimpleQueue()
         self._cleanup = contextlib.ExitStack()
         self._closed = False
 
@@ -37,7 +37,7 @@ class Pool(Backend):
             worker.prepare()
             while (task := self._take(folds)) is not None:
                 folds.add(task.fold)
-                self._replies.put(worker.run(replace(task, worker=number)))
+                self._replies.put(worker.run(replace(task, worker=number), self._replies.put))
         except BaseException as error:
             self._replies.put(error)
         finally:
@@ -57,13 +57,16 @@ class Pool(Backend):
             self._tasks.append(task)
             self._changed.notify()
 
-    def reply(self, wait: bool) -> Reply | None:
+    def reply(self, wait: bool, on_report: OnReport) -> Reply | None:
         try:
             reply = self._replies.get(wait, timeout=1)
         except queue.Empty:
             return None
         if isinstance(reply, BaseException):
             raise reply
+        if isinstance(reply, tuple):
+            on_report(*reply)
+            return None
         return reply
 
     def close(self) -> None:

@@ -79,7 +79,8 @@ class _Worker:
         np.seterr(**self._errors)
         self._openmp.limit(limits=self._n_threads)
 
-    def run(self, task: Task) -> Reply:
+    def run(self, task: Task, on_report: object) -> Reply:
+        """Run a task. Only estimators are fitted in threads, and they make no reports."""
         with self._changed:
             if self._is_closed:
                 raise _Cancelled

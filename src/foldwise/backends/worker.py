@@ -14,7 +14,7 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from foldwise import errors
@@ -23,6 +23,7 @@ from foldwise.backends.base import Reply
 from foldwise.backends.pickling import pickled
 from foldwise.backends.workspace import Workspace
 from foldwise.core.task import Failure, Task
+from foldwise.core.training_curves import Report
 from foldwise.errors import SearchError
 
 _THREAD_LIMITS = (
@@ -41,6 +42,9 @@ CRASHED = "The worker process died"
 
 _SIGNAL_NAMES = {-number: number.name for number in signal.Signals}
 _PIPE_ERRORS = (EOFError, OSError, pickle.UnpicklingError)
+
+#: A task's id, and one of its reports.
+TaskReport = tuple[int, Report]
 
 
 class Worker:
@@ -100,7 +104,7 @@ class Worker:
             janitor.kill_marked(self._workspace.mark, self._env[self._workspace.mark])
         self._workspace.watch(process.pid, alive=False)
 
-    def run(self, task: Task) -> Reply:
+    def run(self, task: Task, on_report: Callable[[TaskReport], None]) -> Reply:
         packed = pickled(task)
         self.prepare()
         process, start, timed_out = self._process, time.perf_counter(), threading.Event()
@@ -116,7 +120,8 @@ class Worker:
         try:
             process.stdin.write(packed)
             process.stdin.flush()
-            reply = pickle.load(process.stdout)
+            while isinstance(reply := pickle.load(process.stdout), Report):
+                on_report((task.id, reply))
         except _PIPE_ERRORS:
             reply = None
         finally:

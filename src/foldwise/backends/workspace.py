@@ -1,9 +1,7 @@
 """Write the evaluator to disk, where workers memory-map its arrays instead of copying them."""
 
 import mmap
-import os
 import pickle
-import subprocess
 import sys
 import tempfile
 import uuid
@@ -13,7 +11,6 @@ from typing import Any
 
 import cloudpickle
 import joblib
-import psutil
 
 from foldwise.backends import janitor, user_modules
 from foldwise.backends.base import Work
@@ -80,14 +77,7 @@ class Workspace:
         self.folder = Path(tempfile.mkdtemp(prefix="foldwise-"))
         #: The name of a variable that every process of this search has in its environment.
         self.mark = f"FOLDWISE_WORKER_{uuid.uuid4().hex.upper()}"
-        self._janitor = subprocess.Popen(
-            [sys.executable, "-P", janitor.__file__, self.folder, self.mark],
-            env=os.environ | {"PYTHONPATH": str(Path(psutil.__file__).parent.parent)},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            bufsize=0,
-            start_new_session=True,
-        )
+        self._janitor = janitor.start(self.mark, str(self.folder))
         try:
             for number, chunks in enumerate(parts):
                 with (self.folder / f"part{number:09}").open("wb") as file:

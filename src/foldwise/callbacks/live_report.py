@@ -46,7 +46,7 @@ class _Reporting(Observation):
         self._due, self._has_warned = 0.0, False
 
     def __call__(self, event: events.Event) -> None:
-        shown = events.Started | events.Finished | events.Dropped | events.Result
+        shown = events.Started | events.Finished | events.Dropped | events.Result | events.Reported
         if isinstance(event, shown) and time.monotonic() >= self._due:
             self._write()
 

@@ -2,16 +2,19 @@
 
 import math
 import sys
+import time
 
 from tqdm.auto import tqdm
 
 from foldwise.core import events
 from foldwise.core.events import Event
 from foldwise.core.view import View
-from foldwise.search.options import Callback
+from foldwise.search.options import Callback, Options
 from foldwise.search.search import Search
 from foldwise.space import values as plain
 from foldwise.text import printable
+
+_COUNTED = events.Result | events.BaselineScored | events.Finished | events.Dropped | events.Stopped
 
 
 def progress_callbacks(search: Search) -> list[Callback]:
@@ -20,42 +23,50 @@ def progress_callbacks(search: Search) -> list[Callback]:
     if verbose is None:
         verbose = int("ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty()))
     if verbose == 1:
-        return [ProgressBar(search.view, search.options.n_iter, search.budget.most_fits)]
+        return [ProgressBar(search.view, search.options, search.budget.most_fits)]
     return [CandidateLines(search.view)] if verbose else []
 
 
 class ProgressBar:
-    """Shows the best score, and counts candidates if `n_iter` is given, and otherwise fits."""
+    """Shows the best score and the latest report. It counts in the unit of the budget."""
 
-    def __init__(self, view: View, n_iter: int | None, most_fits: float) -> None:
-        self._view, self._by_candidate = view, n_iter is not None
-        total = n_iter or most_fits
+    def __init__(self, view: View, options: Options, most_fits: float) -> None:
+        self._view, self._best, self._shown_at = view, "", -math.inf
+        self._unit = "candidate" if options.n_iter else "step" if options.max_steps else "fit"
+        total = options.n_iter or options.max_steps or most_fits
         self._bar = tqdm(
-            total=None if total == math.inf else total,
-            initial=self._done(),
-            unit="candidate" if self._by_candidate else "fit",
+            total=None if total == math.inf else total, initial=self._done(), unit=self._unit
         )
 
     def _done(self) -> int:
         view = self._view
-        if not self._by_candidate:
-            return view.n_fits
+        if self._unit != "candidate":
+            return view.n_fits if self._unit == "fit" else round(view.n_steps)
         unfinished = sum(view.candidates[id].iteration > 0 for id in view.pending)
         return max(view.iteration - view.iterations_before - unfinished, 0)
 
     def __call__(self, event: Event) -> None:
-        counted = events.Result | events.BaselineScored | events.Finished | events.Dropped
-        if not isinstance(event, counted | events.Stopped):
-            return
-        if self._view.goal.other_objectives:
-            self._bar.set_postfix_str(f"front of {len(self._view.ranking.front)}", refresh=False)
-        elif leader := self._view.leader:
-            best = self._view.goal.sign * self._view.scores[leader.id].mean()
-            self._bar.set_postfix_str(f"best {best:.6g}", refresh=False)
-        # The final full-size forest may be one candidate more than `n_iter`.
-        self._bar.update(min(self._done(), self._bar.total or math.inf) - self._bar.n)
-        if isinstance(event, events.Stopped):
-            self._bar.close()
+        if isinstance(event, events.Reported):
+            self._show_report(event)
+        elif isinstance(event, _COUNTED):
+            self._show_best()
+            # The final full-size forest may be one candidate more than `n_iter`.
+            self._bar.update(min(self._done(), self._bar.total or math.inf) - self._bar.n)
+            if isinstance(event, events.Stopped):
+                self._bar.close()
+
+    def _show_best(self) -> None:
+        view = self._view
+        if view.goal.other_objectives:
+            self._best = f"front of {len(view.ranking.front)}"
+        elif view.leader:
+            self._best = f"best {view.goal.sign * view.scores[view.leader.id].mean():.6g}"
+        self._bar.set_postfix_str(self._best, refresh=False)
+
+    def _show_report(self, event: events.Reported) -> None:
+        if (now := time.monotonic()) - self._shown_at >= self._bar.mininterval:
+            self._shown_at, latest = now, f"{event.value:.6g} at step {event.step:g}"
+            self._bar.set_postfix_str(", ".join(filter(None, [self._best, latest])))
 
 
 class CandidateLines:

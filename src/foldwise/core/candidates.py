@@ -12,7 +12,7 @@ from foldwise.core.events import Failed, Origin, Pruned, Result
 from foldwise.core.goal import Goal
 from foldwise.core.levels import Levels, LevelScore
 from foldwise.core.stop_rules import StopRule
-from foldwise.core.training_curves import TrainingCurve
+from foldwise.core.training_curves import GrowingCurve, TrainingCurve
 from foldwise.space import Point
 
 Status = Literal["pending", "complete", "dropped", "failed"]
@@ -28,6 +28,10 @@ class Fit:
     levels: tuple[float, ...]
     stop_rule: StopRule | None = None
     result: Result | None = None
+    #: Whether it is being retried because it ran out of memory.
+    was_out_of_memory: bool = False
+    #: What it has reported while it runs. That is only shown, and decides nothing.
+    so_far: GrowingCurve | None = None
 
     @property
     def fit_time(self) -> float:

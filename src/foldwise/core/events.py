@@ -170,6 +170,21 @@ class Issued(Event):
 
 
 @dataclass(frozen=True, slots=True)
+class Reported(Event):
+    """A training run that is still going on has reported a value. `others` are of other objectives.
+
+    This is the one event that is not in the log, since the run's result has its curve.
+    """
+
+    task: int
+    candidate: int
+    fold: int
+    step: float
+    value: float
+    others: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Scored(Event):
     """A task has come back with a score for each level that it reached.
 
@@ -199,6 +214,8 @@ class Failed(Event):
     scores: tuple[LevelScore, ...] = ()
     reused: bool = False
     from_outside: bool = False
+    #: The steps that a training run had taken when it raised an error.
+    n_steps: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -220,6 +237,7 @@ class Retried(Event):
 
     task: int
     error: str
+    out_of_memory: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -339,8 +357,8 @@ def result_of(
 ) -> Result:
     """Return the event that records a task's output: its scores, failure or pruned curve."""
     if isinstance(output, Failure):
-        cause, from_outside = output.cause, output.from_outside
-        return Failed(task, candidate, fold, cause, fit_time, (), reused, from_outside)
+        cause, from_outside, n_steps = output.cause, output.from_outside, output.n_steps
+        return Failed(task, candidate, fold, cause, fit_time, (), reused, from_outside, n_steps)
     if isinstance(output, EndedEarly):
         return Pruned(task, candidate, fold, output.curve, fit_time, output.folder, reused)
     scores = tuple(output)

@@ -69,6 +69,7 @@ class ByFront(Ranking):
         The estimate is a front member's mean plus the difference from it at the last step.
         """
         assert fit.curve is not None
+        super().take_pruned(view, candidate, fit)
         estimates = self.by_level[candidate.id] = np.full((1, self._shape[1]), np.nan)
         step, n = fit.curve.steps[-1], self.n_objectives
         curves = {i: c.curves().get(fit.fold) for i, (c, _) in enumerate(self.front)}
@@ -84,15 +85,15 @@ class ByFront(Ranking):
             i = places[_nearest(own[None], theirs[places])[0]]
             mean = self.front_scores[list(members)[i]].mean(axis=0)[:n]
             estimates[0, :n] = mean + np.minimum(own - theirs[i], 0)
-        self.pruned[candidate.id] = float(estimates[0, 0])
 
     def _at(self, curve: TrainingCurve, step: float) -> np.ndarray:
         signs = self.goal.signs.values()
         return np.array([oriented(curve.of(i).at(step), sign) for i, sign in enumerate(signs)])
 
     def forget(self, candidate: Candidate) -> bool:
-        for table in (self.scores, self.by_level, self._squares, self.pruned):
+        for table in (self.scores, self.by_level, self._squares):
             table.pop(candidate.id, None)
+        self.pruned.discard(candidate.id)
         self.front, self.front_scores, self.best_complete = [], self.front_scores[:0], None
         return True
 

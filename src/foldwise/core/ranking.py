@@ -27,8 +27,8 @@ class Ranking(ABC):
         #: The best complete candidates among those that can win, and those that cannot.
         self.winner: Candidate | None = None
         self.best_provisional: Candidate | None = None
-        #: For each pruned candidate, an estimate of the mean that it would have had.
-        self.pruned: dict[int, float] = {}
+        #: The candidates whose training run was pruned.
+        self.pruned: set[int] = set()
         #: By candidate, the estimated outcomes of each level. Empty if one score decides.
         self.by_level: dict[int, np.ndarray] = {}
 
@@ -48,9 +48,9 @@ class Ranking(ABC):
         """Record the scores of a fit."""
         return
 
-    @abstractmethod
     def take_pruned(self, view: "View", candidate: Candidate, fit: Fit) -> None:
-        """Estimate a candidate's score from the curve of its pruned training run."""
+        """Record a pruned training run, from whose curve the candidate's score is estimated."""
+        self.pruned.add(candidate.id)
 
     @abstractmethod
     def consider(self, view: "View", candidate: Candidate) -> None:
@@ -58,7 +58,7 @@ class Ranking(ABC):
 
     def forget(self, candidate: Candidate) -> bool:
         """Drop a candidate's scores, and return whether the lead must be decided again."""
-        self.pruned.pop(candidate.id, None)
+        self.pruned.discard(candidate.id)
         return candidate in (self.winner, self.best_provisional)
 
     def decide_again(self, view: "View") -> None:
@@ -73,8 +73,13 @@ class ByScore(Ranking):
         leader = self.best_complete.id if self.best_complete else None
         if not self.pruned or leader is None:
             return estimates(view.scores, leader, ids)[..., None]
-        means = estimates(view.scores, leader)
-        means[list(self.pruned)] = list(self.pruned.values())
+        means, pruned = estimates(view.scores, leader), list(self.pruned)
+        if forecast := view.forecast:
+            gaps = forecast.ends(pruned)[0]
+        else:
+            curves = (view.first_curves[id][1] for id in pruned)
+            gaps = [oriented(curve.values[-1], view.goal.sign) for curve in curves] - means[leader]
+        means[pruned] = np.minimum(means[leader] + gaps, np.nextafter(means[leader], -np.inf))
         return means[ids][..., None]
 
     def merits(self, outcomes: np.ndarray) -> np.ndarray:
@@ -84,34 +89,13 @@ class ByScore(Ranking):
         assert candidate.level_scores is not None
         return np.nansum(candidate.level_scores, axis=1) / candidate.level_scores.shape[1]
 
-    def take_pruned(self, view: "View", candidate: Candidate, fit: Fit) -> None:
-        self._estimate_pruned(view, [candidate.id])
-
     def consider(self, view: "View", candidate: Candidate) -> None:
         if _beats(view, candidate, self.best_complete):
             self.best_complete, self.front = candidate, [(candidate, candidate.best_level)]
-            self._estimate_pruned(view, list(self.pruned))
         if not candidate.levels.can_win and _beats(view, candidate, self.best_provisional):
             self.best_provisional = candidate
         elif candidate.levels.can_win and _beats(view, candidate, self.winner):
             self.winner = candidate
-
-    def _estimate_pruned(self, view: "View", ids: list[int]) -> None:
-        """Estimate each as the leader's mean plus the difference at the step of its pruning.
-
-        A training run's last value alone would rank it by how early it was pruned.
-        """
-        if (leader := self.best_complete) is None or not ids:
-            self.pruned |= dict.fromkeys(ids, np.nan)
-            return
-        sign, mean, curves = view.goal.sign, view.scores[leader.id].mean(), leader.curves()
-        for id in ids:
-            fit = view.candidates[id].pruned_fit
-            assert fit is not None and fit.curve is not None
-            step, value = fit.curve.steps[-1], oriented(fit.curve.values[-1], sign)
-            theirs = oriented(curves[fit.fold].at(step), sign) if fit.fold in curves else -np.inf
-            difference = value - (theirs if np.isfinite(theirs) else mean)
-            self.pruned[id] = float(min(mean + difference, np.nextafter(mean, -np.inf)))
 
 
 def _beats(view: "View", candidate: Candidate, other: Candidate | None) -> bool:

@@ -5,12 +5,14 @@ Models and functions are recorded by name alone, since their settings may hold p
 
 import platform
 import sys
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from foldwise.core.blobs import Blob, Splits
+from foldwise.core.events import Started
 from foldwise.core.goal import Goal
 from foldwise.core.view import View
 from foldwise.fingerprint.files import EDITED
@@ -149,3 +151,11 @@ class Record:
     after_change: bool = False
     #: Its store, or else the store of its first results. Trial folders are looked for beside it.
     store: Path | None = None
+
+    def key(self) -> str:
+        """Return a key that a stored search keeps when resumed or moved. Others get a new one."""
+        if self.id is None:
+            return uuid.uuid4().hex
+        starts = [e for e in self.view.log if isinstance(e, Started) and e.new_budget]
+        identity = self.lineage, self.id, starts[-1].time if starts else None
+        return uuid.uuid5(uuid.NAMESPACE_OID, repr(identity)).hex

@@ -12,6 +12,7 @@ from foldwise.core.training_curves import (
     Report,
     StepValue,
     TrainingCurve,
+    before,
     by_name,
     is_vector,
     oriented,
@@ -40,6 +41,8 @@ class Reporter:
         self._earlier: Sequence[Report] = ()
         #: Each is called with every report. They stay behind when the reporter is pickled.
         self.listeners: list[Callable[[Report], None]] = []
+        #: The time that the listeners have taken, which is not the run's own.
+        self.seconds_waited = 0.0
         #: This stays True even if the user's code catches `Pruned`.
         self.is_pruned = False
 
@@ -54,7 +57,7 @@ class Reporter:
         """Return the metrics with the elapsed `fit_time` added, unless they already have one."""
         if "fit_time" in metrics or math.isnan(self._started):
             return metrics
-        return {**metrics, "fit_time": time.time() - self._started}
+        return {**metrics, "fit_time": time.time() - self._started - self.seconds_waited}
 
     def report(self, value: StepValue, step: float | None = None) -> None:
         self.take(self.by_objective(value), None if step is None else as_step(step))
@@ -66,38 +69,43 @@ class Reporter:
         """
         if self._earlier and step is not None:
             # A checkpoint may be older than the last report, so some steps are made again.
-            self._start_from([report for report in self._earlier if report.step < step])
+            self._start_from(before(self._earlier, step))
         self._earlier = ()
-        before = self._growing.latest.step if self._growing.latest else -math.inf
-        step = max(before, 0) + 1 if step is None else step
-        if step > before and not self.is_pruned:
-            self._add(Report(step, values), before)
-        elif step < before and not (may_lag or self.is_pruned):
+        latest = self._growing.latest.step if self._growing.latest else -math.inf
+        step = max(latest, 0) + 1 if step is None else step
+        if step > latest and not self.is_pruned:
+            self._add(Report(step, values), latest)
+        elif step < latest and not (may_lag or self.is_pruned):
             raise NotAStep(
-                f"report's step must rise, and {step} came after {before}. Count the steps over "
+                f"report's step must rise, and {step} came after {latest}. Count the steps over "
                 "the whole run, or leave step out."
             )
         if self.is_pruned:
             raise Pruned(f"The run was pruned at step {self.reports[-1].step}.")
 
-    def _add(self, report: Report, before: float) -> None:
+    def _add(self, report: Report, latest: float) -> None:
         self._growing.add(report)
         self.is_pruned = self._growing.n_reports == self._most_reports
         if self._thresholds is not None:
             score = oriented(report.values[0], self._sign)
             self._best = max(self._best, score)
-            self.is_pruned |= self._thresholds.should_stop(before, report.step, score, self._best)
-        for listener in self.listeners:
-            listener(report)
+            self.is_pruned |= self._thresholds.should_stop(latest, report.step, score, self._best)
+        self._announce(report)
+
+    def _announce(self, report: Report) -> None:
+        if self.listeners:
+            start = time.perf_counter()
+            for listener in self.listeners:
+                listener(report)
+            self.seconds_waited += time.perf_counter() - start
 
     def resume(self, earlier: Sequence[Report]) -> None:
         """Go on from the reports of an attempt that was cut off, unless this one has its own."""
         if self._growing.latest is None:
             self._start_from(earlier)
             self._earlier = earlier
-            for listener in self.listeners:
-                for report in self.reports:
-                    listener(report)
+            for report in earlier:
+                self._announce(report)
 
     def _start_from(self, reports: Sequence[Report]) -> None:
         self._growing = GrowingCurve(reports)
@@ -138,6 +146,10 @@ class Reporter:
     @property
     def curve(self) -> TrainingCurve | None:
         return self._growing.curve
+
+    @property
+    def n_steps(self) -> float:
+        return curve.n_steps if (curve := self.curve) else 0
 
 
 def as_step(given: Any) -> float:

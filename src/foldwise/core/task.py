@@ -10,7 +10,7 @@ from foldwise.core.levels import ONE_LEVEL, Level, LevelScore
 from foldwise.core.reporter import Reporter
 from foldwise.core.stop_rules import StopRule
 from foldwise.core.training_curves import StepValue, TrainingCurve
-from foldwise.errors import NotAScore, describe, is_from_outside
+from foldwise.errors import NotAScore, describe, is_from_outside, is_out_of_memory
 from foldwise.redaction import redact
 
 
@@ -33,6 +33,10 @@ class Task:
     #: The id of its candidate, or -1 if it has none, and the number of the worker that runs it.
     candidate: int = -1
     worker: int = 0
+    #: For an objective that takes a trial: a text that is the same for each attempt at this task.
+    key: str | None = None
+    #: Whether callbacks wait for its reports.
+    is_followed: bool = False
     reporter: Reporter = field(default_factory=Reporter, compare=False, repr=False)
 
     def report(self, value: StepValue, step: float | None = None) -> None:
@@ -56,13 +60,16 @@ class Failure:
     from_outside: bool = False
     #: Whether the fit killed its process. One crash may be chance, so the fit is retried once.
     crashed: bool = False
+    out_of_memory: bool = False
+    #: The steps that a training run had taken, or None if that is not known.
+    n_steps: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cause", redact(self.cause))
 
     @classmethod
-    def of(cls, error: BaseException) -> "Failure":
-        return cls(describe(error), is_from_outside(error))
+    def of(cls, error: BaseException, n_steps: float | None = None) -> "Failure":
+        return cls(describe(error), is_from_outside(error), False, is_out_of_memory(error), n_steps)
 
 
 #: A task's output: a score for each level that it reached, a failure, or a pruned training curve.

@@ -72,6 +72,10 @@ class GrowingCurve:
             self.add(report)
 
     def add(self, report: Report) -> None:
+        """Add a report. If its step has been passed, the run has gone back to a checkpoint."""
+        if self.latest and report.step <= self.latest.step:
+            self._kept = before(self.reports, report.step)
+            self.n_reports = len(self._kept)
         self.n_reports += 1
         self.latest = report
         if is_kept(self.n_reports):
@@ -89,6 +93,10 @@ class GrowingCurve:
             return None
         first, *others = zip(*(report.values for report in reports), strict=True)
         return TrainingCurve(tuple(report.step for report in reports), first, tuple(others))
+
+
+def before(reports: Sequence[Report], step: float) -> list[Report]:
+    return [report for report in reports if report.step < step]
 
 
 def oriented(value: float, sign: float) -> float:

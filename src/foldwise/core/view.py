@@ -12,11 +12,13 @@ from foldwise.core import events
 from foldwise.core.baseline import Baseline, ByFold
 from foldwise.core.candidates import Candidate, Fit
 from foldwise.core.events import Event
+from foldwise.core.forecast import Forecast
 from foldwise.core.front import ByFront
 from foldwise.core.goal import Goal
 from foldwise.core.levels import Levels, LevelScore
 from foldwise.core.ranking import ByScore, Ranking
-from foldwise.core.training_curves import TrainingCurve
+from foldwise.core.step_count import StepCount
+from foldwise.core.training_curves import GrowingCurve, Report, TrainingCurve
 from foldwise.space import Point, Space
 
 
@@ -68,6 +70,9 @@ class View:
         self.iteration = self.iterations_before = 0
         #: The tasks of the present budget that went to candidates which had been dropped.
         self.n_extra_fits = 0
+        self.steps = StepCount()
+        self._forecast: Forecast | None = None
+        self._forecast_is_current = False
         self._by_key: dict[tuple[str, ...], Candidate] = {}
         self._scores = np.full((16, n_folds), np.nan)
         self._unit = np.empty((16, len(space)))
@@ -100,6 +105,11 @@ class View:
         return len(self.spent) + self._n_unlisted + self.n_baseline_fits
 
     @property
+    def n_steps(self) -> float:
+        """The steps of those fits whose results have been used. Each fit counts at least one."""
+        return len(self.spent) - len(self.spent & self.arrived.keys()) + self.steps.after_first
+
+    @property
     def n_baseline_fits(self) -> int:
         return self.baseline.n_fits if self.baseline else 0
 
@@ -127,6 +137,15 @@ class View:
     def leaders(self) -> list[Candidate]:
         """The candidates that have a level on the front."""
         return list(dict.fromkeys(candidate for candidate, _ in self.ranking.front))
+
+    @property
+    def forecast(self) -> Forecast | None:
+        """What training curves say of a run's end. None unless there is a leader with a curve."""
+        if (leader := self.leader) is None or leader.id not in self.first_curves:
+            return None
+        if not self._forecast_is_current:
+            self._forecast, self._forecast_is_current = Forecast(self, leader, self._forecast), True
+        return self._forecast
 
     def merits(self, ids: Any = slice(None)) -> np.ndarray:
         """Return the numbers that rank candidates. If one score decides, they are `estimates`."""
@@ -182,6 +201,11 @@ class View:
 
     def apply(self, event: Event) -> None:
         match event:
+            case events.Reported():
+                fit = self.fits[event.task]
+                fit.so_far = fit.so_far or GrowingCurve()
+                fit.so_far.add(Report(event.step, (event.value, *event.others)))
+                return
             case events.Issued():
                 self._issue(event)
             case events.Scored() | events.Failed() | events.Pruned():
@@ -207,6 +231,7 @@ class View:
                 self._retract(self.fits[event.task])
             case events.Retried():
                 self.retried.add(event.task)
+                self.fits[event.task].was_out_of_memory = event.out_of_memory
             case events.LeftOut():
                 self.left_out.update(event.tasks)
             case events.Released():
@@ -230,6 +255,8 @@ class View:
                 self.blended = event
             case events.Stopped():
                 self.stop_reason = event.reason
+                for fit in self.awaited.values():
+                    fit.so_far = None
             case events.Chosen():
                 self.chosen = event
         self.log.append(event)
@@ -239,6 +266,7 @@ class View:
         if event.new_budget:
             self.iterations_before, self.spent, self.n_extra_fits = self.iteration, set(), 0
             self._n_unlisted = event.n_unlisted
+            self.steps.start_again()
         if self.baseline is not None:
             self.baseline.start_run(event.new_budget)
 
@@ -298,7 +326,7 @@ class View:
 
     def _receive(self, result: events.Result) -> None:
         fit = self.arrived[result.task] = self.awaited[result.task]
-        fit.result = result
+        fit.result, fit.so_far = result, None
         self.left_out.discard(fit.id)
         if fit.failed_from_outside:
             self.failed_from_outside.add(fit.id)
@@ -312,12 +340,14 @@ class View:
         candidate = self.candidates[fit.candidate]
         del self.awaited[fit.id]
         _set(candidate, n_awaited=candidate.n_awaited - 1)
+        self.steps.count(fit, is_spent=fit.id in self.spent)
         self._take_scores(candidate, fit)
 
     def _take_scores(self, candidate: Candidate, fit: Fit) -> None:
         assert fit.result is not None
         if curve := fit.curve:
             self.first_curves.setdefault(candidate.id, (fit.fold, curve))
+            self._forecast_is_current = False
         if isinstance(fit.result, events.Pruned):
             _set(candidate, pruned_fit=candidate.pruned_fit or fit)
             self.ranking.take_pruned(self, candidate, fit)
@@ -344,7 +374,8 @@ class View:
 
     def _retract(self, fit: Fit) -> None:
         candidate = self.candidates[fit.candidate]
-        fit.result = None
+        fit.result, fit.was_out_of_memory = None, False
+        self.steps.forget(fit)
         self.spent.discard(fit.id)
         self.retried.discard(fit.id)
         self.failed_from_outside.discard(fit.id)
@@ -358,6 +389,7 @@ class View:
         _set(candidate, live_levels=candidate.levels.values, pruned_fit=None)
         self._scores[candidate.id] = np.nan
         self.first_curves.pop(candidate.id, None)
+        self._forecast, self._forecast_is_current = None, False
         was_leading = self.ranking.forget(candidate)
         if candidate.level_scores is not None:
             candidate.level_scores[:] = np.nan
@@ -378,6 +410,7 @@ class View:
 
     def _finish(self, candidate: Candidate, event: events.Finished) -> None:
         self._update(candidate, status=event.status)
+        self._forecast_is_current = False
         if event.status == "failed":
             self.failed.add(candidate.id)
         else:

@@ -383,7 +383,8 @@ class SearchCV(Delegating):
         return self.__getattribute__(name)
 
     def _options(self) -> Options:
-        given = {name: getattr(self, name) for name in Options.names() if name != "pruning"}
+        names = (name for name in Options.names() if name not in ("pruning", "max_steps"))
+        given = {name: getattr(self, name) for name in names}
         if isinstance(self.error_score, Real):
             # A number only fills `cv_results_`, so for the search it is the same as NaN.
             given["error_score"] = math.nan

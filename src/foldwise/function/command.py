@@ -18,9 +18,7 @@ from foldwise.space import Space
 
 OUTPUT_FILE = "output.txt"
 #: The placeholders that need no param of that name.
-_OF_TRIAL = "dir", "fold"
-#: Every process that a run starts inherits this variable, by which it is found and ended.
-_MARK = "FOLDWISE_COMMAND"
+_OF_TRIAL = "dir", "previous_dir", "fold"
 _POLL_SECONDS = 0.01
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _FLAG = re.compile(r"--?[A-Za-z][\w.-]*")
@@ -40,9 +38,11 @@ class Command:
     ----------
     arguments
         The program and its arguments, which no shell reads. "{rate}" or "{rate:.3g}" stands for a
-        param, "{dir}" for the run's folder and "{fold}" for its fold. Write a brace as "{{".
+        param, "{dir}" for the run's folder, "{previous_dir}" for that of an attempt that was cut
+        off, and "{fold}" for its fold. Write a brace as "{{".
     pattern
-        A regular expression for a line of stdout or stderr, whose one group is the number.
+        A regular expression for a line of stdout or stderr, whose one group is the number. A
+        second group may give the step, if it is named so: `(?P<step>...)`.
     cwd
         The folder to run it in. None is the present one.
 
@@ -72,7 +72,7 @@ class Command:
             self.pattern = re.compile(pattern)
         except (re.error, TypeError) as error:
             raise ValueError(f"pattern must be a regular expression: {error}.") from None
-        if self.pattern.groups != 1:
+        if self.pattern.groups != 1 + ("step" in self.pattern.groupindex):
             raise ValueError(
                 r'pattern must have one group around the number, as in r"loss=(\S+)"; '
                 f"got {self.pattern.pattern!r}."
@@ -101,6 +101,11 @@ class Command:
                         f"The param {name!r} can be inactive, and its argument is then left out. "
                         "Give it an argument that has no other placeholder."
                     )
+        if any("previous_dir" in names and len(set(names)) > 1 for names in self._names):
+            raise ValueError(
+                "The argument with {previous_dir} is left out when there is no such folder. Give "
+                "it no other placeholder."
+            )
         for i, dimension in enumerate(space.dimensions):
             is_searched = dimension.name is not None and dimension.parameter.size != 1
             if is_searched and dimension.name not in used and i not in space.parents:
@@ -110,16 +115,17 @@ class Command:
                 )
 
     def __call__(self, params: Mapping[str, Any], fold: int = 0, *, trial: Trial) -> float:
-        arguments = self._filled({"dir": trial.dir, "fold": fold} | dict(params))
+        values: dict[str, Any] = {"dir": trial.dir, "fold": fold}
+        if any("previous_dir" in names for names in self._names) and trial.previous_dir:
+            values["previous_dir"] = trial.previous_dir
+        arguments = self._filled(values | dict(params))
         path, score = trial.dir / OUTPUT_FILE, None
         last_lines: collections.deque[str] = collections.deque(maxlen=_LAST_LINES)
         with _running(arguments, self.cwd, path) as process:
             for line in _lines(path, process):
                 last_lines.append(line)
-                for text in self.pattern.findall(_COLOUR.sub("", line)):
-                    # A log line may match without holding a number, as a table's heading does.
-                    if (value := _as_number(text)) is not None:
-                        trial.report(score := value)
+                for score, step in self._reports_in(line):
+                    trial.report(score, step)
         if process.returncode:
             tail = "".join(last_lines)
             raise subprocess.CalledProcessError(process.returncode, arguments, stderr=tail)
@@ -128,6 +134,14 @@ class Command:
                 f"The command printed no number that matches {self.pattern.pattern!r}; see {path}."
             )
         return score
+
+    def _reports_in(self, line: str) -> Iterator[tuple[float, float | None]]:
+        place_of_step = self.pattern.groupindex.get("step")
+        for match in self.pattern.finditer(_COLOUR.sub("", line)):
+            step = _as_number(match[place_of_step]) if place_of_step else None
+            # A log line may match without holding a number, as a table's heading does.
+            if (value := _as_number(match[2 if place_of_step == 1 else 1])) is not None:
+                yield value, int(step) if step is not None and step.is_integer() else step
 
     def _filled(self, values: Mapping[str, Any]) -> list[str]:
         """Return the arguments. One that names an inactive param is left out, with its flag."""
@@ -156,9 +170,9 @@ def _names_in(argument: str) -> list[str]:
         ) from None
 
 
-def _as_number(text: str) -> float | None:
+def _as_number(text: str | None) -> float | None:
     try:
-        return float(text.rstrip(_PUNCTUATION))
+        return float((text or "").rstrip(_PUNCTUATION))
     except ValueError:
         return None
 
@@ -166,10 +180,12 @@ def _as_number(text: str) -> float | None:
 @contextlib.contextmanager
 def _running(arguments: list[str], cwd: str | None, path: Path) -> Iterator[subprocess.Popen]:
     """Start a program, and at the end kill all that is left of it."""
-    mark = uuid.uuid4().hex
+    # Every process that the run starts inherits this variable, by which it is found and ended.
+    mark = f"FOLDWISE_COMMAND_{uuid.uuid4().hex.upper()}"
     # A Python program would otherwise hold its lines back until it is too late to prune it.
-    env = os.environ | {_MARK: mark, "PYTHONUNBUFFERED": "1"}
-    process = None
+    env = os.environ | {mark: "1", "PYTHONUNBUFFERED": "1"}
+    # The janitor ends the program if this process is killed.
+    process, guard = None, janitor.start(mark)
     try:
         # A file is used in place of a pipe, which a leftover process could keep open for ever.
         with path.open("wb") as output:
@@ -185,7 +201,9 @@ def _running(arguments: list[str], cwd: str | None, path: Path) -> Iterator[subp
         # Ctrl-C may have come inside `Popen`. The second search finds a child that was started
         # during the first.
         for _ in range(2):
-            janitor.kill_marked(_MARK, mark)
+            janitor.kill_marked(mark)
+        with guard:
+            guard.kill()
 
 
 def _lines(path: Path, process: subprocess.Popen) -> Iterator[str]:

@@ -1,27 +1,24 @@
 """`minimize` and `maximize`: search for the best arguments of any function."""
 
-import contextlib
+import functools
 import inspect
 import math
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from foldwise import checks
 from foldwise.analysis.tables import TRIALS_SUFFIX
-from foldwise.backends.autolog import without_autolog
 from foldwise.core import record
-from foldwise.core.goal import Goal
-from foldwise.core.levels import LevelScore
-from foldwise.core.task import EndedEarly, Task
-from foldwise.errors import Pruned
 from foldwise.fingerprint import fingerprint
 from foldwise.fingerprint.naming import named_parts
 from foldwise.function.command import Command
-from foldwise.function.trial import Trial, folder_of, output_of
+from foldwise.function.evaluator import Objective, ObjectiveEvaluator
+from foldwise.function.folders import Folders
+from foldwise.function.keeper import Keeper
 from foldwise.function.tuner import function_problem
 from foldwise.results import Results
 from foldwise.running import raise_or_warn, run_search
@@ -42,8 +39,6 @@ from foldwise.search.plan import Plan
 from foldwise.space import as_space
 from foldwise.strategies import Strategy
 
-Objective = Callable[..., float | Sequence[float] | Mapping[str, Any]]
-
 
 @checks.suggesting_keywords
 def minimize(
@@ -52,11 +47,13 @@ def minimize(
     *,
     folds: int | None = None,
     trials_dir: str | os.PathLike[str] | None = None,
+    keep_dirs: int | None = None,
     strategy: StrategyName | Strategy = "bayes",
     racing: Racing = "auto",
-    pruning: Pruning = "asha",
+    pruning: Pruning = "auto",
     n_iter: int | None = None,
     max_fits: int | None = None,
+    max_steps: float | None = None,
     max_time: float | None = None,
     n_iter_no_change: int | None = None,
     metric: Metric = None,
@@ -92,16 +89,19 @@ def minimize(
         `objective(params, fold)`, and the mean counts.
     trials_dir
         Where the folders of trials go. By default beside the store, or else in the working folder.
+    keep_dirs
+        Keep only the folders of this many best candidates, and of any that may still win.
     strategy
         What proposes candidates: a name, or a strategy object.
     racing
         The rule that drops poor candidates before they have every fold. "auto" is the strategy's
         default, and None turns racing off.
     pruning
-        The rule that ends poor training runs by the steps that they report. None turns it off.
-    n_iter, max_fits, max_time
-        Budgets in candidates, calls and seconds. The first one reached stops the search. With none,
-        a grid runs in full, and any other strategy gets 50 calls per fold.
+        The rule that ends poor training runs by the values that they report. "auto" learns from
+        which step runs can be compared, and leaves a grid alone. None turns pruning off.
+    n_iter, max_fits, max_steps, max_time
+        Budgets in candidates, calls, reported steps and seconds. The first one reached stops the
+        search. With none, a grid runs in full, and any other strategy gets 50 calls per fold.
     n_iter_no_change
         Stop after this many candidates without a new best.
     metric
@@ -147,7 +147,8 @@ def minimize(
     >>> minimize(lambda p: (p["x"] - 2) ** 2, {"x": [1, 2, 3]}).best_params
     {'x': 2}
     """
-    return _search(objective, space, "minimize", folds, trials_dir, Options.among(locals()))
+    options = Options.among(locals())
+    return _search(objective, space, "minimize", folds, trials_dir, keep_dirs, options)
 
 
 @checks.suggesting_keywords
@@ -157,11 +158,13 @@ def maximize(
     *,
     folds: int | None = None,
     trials_dir: str | os.PathLike[str] | None = None,
+    keep_dirs: int | None = None,
     strategy: StrategyName | Strategy = "bayes",
     racing: Racing = "auto",
-    pruning: Pruning = "asha",
+    pruning: Pruning = "auto",
     n_iter: int | None = None,
     max_fits: int | None = None,
+    max_steps: float | None = None,
     max_time: float | None = None,
     n_iter_no_change: int | None = None,
     metric: Metric = None,
@@ -186,51 +189,29 @@ def maximize(
 
     Its parameters are those of `minimize`.
     """
-    return _search(objective, space, "maximize", folds, trials_dir, Options.among(locals()))
-
-
-@dataclass
-class _ObjectiveEvaluator:
-    objective: Objective
-    with_fold: bool
-    goal: Goal
-    #: The folder that holds each `trial.dir`, or None if the objective takes no trial.
-    root: Path | None
-    #: Whether the search is logged to MLflow. If not, the objective's autologging is left on.
-    replaces_autolog: bool
-
-    def __call__(self, task: Task) -> list[LevelScore] | EndedEarly:
-        with without_autolog() if self.replaces_autolog else contextlib.nullcontext():
-            return self._output(task)
-
-    def _output(self, task: Task) -> list[LevelScore] | EndedEarly:
-        arguments = (task.params, task.fold) if self.with_fold else (task.params,)
-        task.reporter.start_clock()
-        trial, result = Trial(task, self.root, self.with_fold) if self.root else None, None
-        try:
-            result = self.objective(*arguments, **({"trial": trial} if trial else {}))
-        except Pruned:
-            task.reporter.end_here()
-        except BaseExceptionGroup as group:
-            # A task group wraps `Pruned`, beside any errors that it causes in the other tasks.
-            if group.subgroup((KeyboardInterrupt, SystemExit)):
-                raise
-            if group.subgroup(Pruned):
-                task.reporter.end_here()
-            elif not task.reporter.is_pruned:
-                raise
-        except Exception:
-            # A framework may wrap the exception of a callback in one of its own.
-            if not task.reporter.is_pruned:
-                raise
-        return output_of(task, result, self.goal, folder_of(trial) if trial else None)
+    options = Options.among(locals())
+    return _search(objective, space, "maximize", folds, trials_dir, keep_dirs, options)
 
 
 def _search(
-    objective: Objective, space: Any, direction: str, folds: Any, trials_dir: Any, options: Options
+    objective: Objective,
+    space: Any,
+    direction: str,
+    folds: Any,
+    trials_dir: Any,
+    keep_dirs: Any,
+    options: Options,
 ) -> Results:
     has_trials = _takes_trial(objective, folds)
+    for name, value in {"max_steps": options.max_steps, "keep_dirs": keep_dirs}.items():
+        if value is not None and not has_trials:
+            raise ValueError(
+                f"{name} needs an objective that uses its trial. Add a parameter named trial, as "
+                "in objective(params, trial)."
+            )
+    n_kept = None if keep_dirs is None else checks.whole("keep_dirs", keep_dirs)
     root = _trials_root(trials_dir, options.store) if has_trials else None
+    folders = Folders(root, folds is not None) if root else None
 
     def identity() -> Any:
         return getattr(objective, "fingerprint", objective)
@@ -244,14 +225,17 @@ def _search(
         provenance={"objective": record.name_of(objective), "versions": record.versions()},
     )
     is_logged = any(isinstance(c, Observer) and c.replaces_autolog for c in options.callbacks or [])
-    evaluator = _ObjectiveEvaluator(objective, folds is not None, problem.goal, root, is_logged)
+    evaluator = ObjectiveEvaluator(
+        objective, folds is not None, problem.goal, folders, bool(n_kept), is_logged
+    )
     space = as_space(space)
     if isinstance(objective, Command):
         objective.check(space)
     plan = Plan(
         has_trials=has_trials, identity=lambda: [identity()], outputs=(root,) if root else ()
     )
-    with run_search(problem, space, options, plan, lambda _: evaluator, identify) as search:
+    keeper = functools.partial(Keeper, folders=folders, n_kept=n_kept) if folders else None
+    with run_search(problem, space, options, plan, lambda _: evaluator, identify, keeper) as search:
         results = Results(search.record)
     raise_or_warn(results, options)
     return results

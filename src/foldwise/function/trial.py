@@ -1,23 +1,21 @@
-"""`Trial`, and the conversion of an objective's return value into a task's output."""
+"""`Trial`: what an objective can ask of, and tell, the search while it runs."""
 
-import json
-import os
-import uuid
-from collections.abc import Mapping
+import functools
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
-from foldwise.core.goal import Goal
-from foldwise.core.levels import LevelScore
-from foldwise.core.task import EndedEarly, Task, as_scores
-from foldwise.core.training_curves import StepValue, by_name, is_vector
-from foldwise.errors import NotAScore
-from foldwise.search.search import IDS_PER_SEARCH
-from foldwise.space.values import is_data, label
+from foldwise.core.reporter import as_step
+from foldwise.core.task import Task
+from foldwise.core.training_curves import GrowingCurve, Report, StepValue
+from foldwise.errors import Pruned
+from foldwise.function.folders import Attempt, Folders, as_line
+from foldwise.function.relay import Relay
 
 
 class Trial:
     """The current fit. An objective gets one if it has a parameter named `trial`.
+
+    It works in any process that the objective starts, whether that is forked or gets it pickled.
 
     Attributes
     ----------
@@ -29,81 +27,94 @@ class Trial:
         The worker's number, from 0 to `n_jobs` - 1. No two running fits share one.
     """
 
-    def __init__(self, task: Task, root: Path, has_folds: bool) -> None:
+    def __init__(self, task: Task, run: "TrainingRun") -> None:
         self.id, self.fold, self.worker = task.candidate, task.fold, task.worker
-        self._task, self._root, self._has_folds = task, root, has_folds
-        self._dir: Path | None = None
+        self._reporter, self._relay = task.reporter, run.relay
 
     def report(self, value: StepValue, step: float | None = None) -> None:
-        """Report the value of one more step. Raises `Pruned` if the training run should end here.
+        """Report the value at a step. Raises `Pruned` if the training run should end here.
 
-        With several objectives, give a dict or a tuple with a value for each.
+        `step` is any rising number from 0, and by default counts the calls. With several
+        objectives, give a dict or a tuple with a value for each.
         """
-        self._task.report(value, step)
+        values, is_home = self._reporter.by_objective(value), self._relay.is_home
+        try:
+            self._relay.call("take", values, None if step is None else as_step(step), not is_home)
+        except Pruned as pruned:
+            if is_home:
+                raise
+            raise PrunedInChild(*pruned.args) from None
 
-    @property
+    @functools.cached_property
     def dir(self) -> Path:
         """An empty folder for this fit alone, created on first use."""
-        if self._dir is None:
-            search = f"search-{self._task.id // IDS_PER_SEARCH + 1}"
-            name = f"candidate-{self.id}"
-            if self._has_folds:
-                name += f"-fold-{self.fold}"
-            # The name is unique across stores, so the folder can be found again after a move.
-            name += f"-{uuid.uuid4().hex[:8]}"
-            self._dir = self._root / ("check" if self._task.is_check else search) / name
-            self._dir.mkdir(parents=True)
-        return self._dir
+        return self._relay.call("dir")
+
+    @functools.cached_property
+    def previous_dir(self) -> Path | None:
+        """The `dir` of this fit's attempt that was cut off, or None.
+
+        Once you have read it, the curve goes on from the reports of that attempt.
+        """
+        return self._relay.call("previous_dir")
 
     def __repr__(self) -> str:
         return f"Trial(id={self.id}, fold={self.fold}, worker={self.worker})"
 
 
-def folder_of(trial: Trial) -> str | None:
-    """Return the trial's folder, or None if the objective never used `trial.dir`."""
-    return None if trial._dir is None else str(trial._dir)
+class PrunedInChild(Pruned, SystemExit, Exception):
+    """`Pruned`, as a child process gets it.
+
+    A `multiprocessing.Pool` passes on only an `Exception`, and would wait for ever after any other.
+    A `multiprocessing.Process` ends without a traceback only on a `SystemExit` with no code.
+    """
+
+    code = None
 
 
-def output_of(
-    task: Task, result: Any, goal: Goal, folder: str | None = None
-) -> list[LevelScore] | EndedEarly:
-    """Turn an objective's return value into a task's output. After pruning, it is ignored."""
-    curve = task.reporter.curve
-    if task.reporter.is_pruned and curve is not None:
-        return EndedEarly(curve, folder)
-    # A plain number stands for the first metric other than `fit_time`, which is measured.
-    names = [name for name in goal.metrics if name != "fit_time"]
-    metric, notes = names[0] if goal.metric and names else None, {}
-    result = by_name(result)
-    if goal.other_objectives and is_vector(result):
-        # The objective may leave out `fit_time`, since the search measures it.
-        keys = [n for n in goal.signs if n != "fit_time" or len(result) == len(goal.signs)]
-        if len(result) != len(keys):
-            raise NotAScore(f"The scores must be one for each of {keys}; got {label(result)}.")
-        result = dict(zip(keys, result, strict=True))
-    if isinstance(result, Mapping):
-        notes = {str(n): _as_note(value) for n, value in result.items() if not _is_score(value)}
-        if metric in notes or len(notes) == len(result):
-            wanted = "a number" if metric is None else f"a number for {metric!r}"
-            raise NotAScore(f"A dict of scores must have {wanted}; got {label(result)}.")
-        result = {name: value for name, value in result.items() if str(name) not in notes}
-    metrics = as_scores(result, metric)
-    if "fit_time" in goal.times:
-        metrics = dict(task.reporter.timed(metrics))
-    return [LevelScore(metrics=metrics, notes=notes or None, curve=curve, folder=folder)]
+class TrainingRun:
+    """The state behind a `Trial`, which stays in the objective's process."""
 
+    def __init__(self, task: Task, folders: Folders) -> None:
+        self._task, self._folders, self.take = task, folders, task.reporter.take
+        self._attempt: Attempt | None = None
+        self._previous: Attempt | None = None
+        self._log: BinaryIO | None = None
+        #: The reports of this attempt that were made before it had a folder, and so a log.
+        self._unlogged = GrowingCurve()
+        task.reporter.listeners.insert(0, self._write)
+        self.relay = Relay(self)
 
-def _is_score(value: Any) -> bool:
-    try:
-        return not isinstance(value, Mapping) and bool(as_scores(value, None))
-    except NotAScore:
-        return False
+    @property
+    def folder(self) -> str | None:
+        """The run's folder. One that had nothing left to do keeps that of its previous attempt."""
+        attempt = self._attempt or self._previous
+        return None if attempt is None else str(attempt.folder)
 
+    def dir(self) -> Path:
+        if self._attempt is None:
+            self._attempt = self._folders.new_attempt(self._task)
+            if not self._task.is_check:
+                self._log = self._attempt.log.open("wb", buffering=0)
+                self._log.write(b"".join(map(as_line, self._unlogged.reports)))
+        return self._attempt.folder
 
-def _as_note(value: Any) -> Any:
-    """Return a value as a store would give it back. An object, such as a model, becomes a label."""
-    if isinstance(value, os.PathLike):
-        return os.fsdecode(value)
-    if is_data(value):
-        return json.loads(json.dumps(value, skipkeys=True, default=lambda number: number.item()))
-    return label(value)
+    def _write(self, report: Report) -> None:
+        if self._log is None:
+            self._unlogged.add(report)
+        else:
+            self._log.write(as_line(report))
+
+    def previous_dir(self) -> Path | None:
+        self._previous, reports = self._folders.cut_off(self._task, self._attempt)
+        listeners = self._task.reporter.listeners
+        # The earlier reports stay in their own attempts' logs.
+        listeners.remove(self._write)
+        self._task.reporter.resume(reports)
+        listeners.insert(0, self._write)
+        return self._previous.folder if self._previous else None
+
+    def close(self) -> None:
+        self.relay.close()
+        if self._log is not None:
+            self._log.close()

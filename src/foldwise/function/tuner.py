@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,10 +15,10 @@ from foldwise.core import record
 from foldwise.core.goal import Goal
 from foldwise.core.record import Problem
 from foldwise.core.task import Failure, Task, TaskOutput
-from foldwise.core.training_curves import by_name
+from foldwise.core.training_curves import Report, by_name
 from foldwise.errors import Pruned, Waiting
+from foldwise.function.outputs import output_of
 from foldwise.function.queue import Queue
-from foldwise.function.trial import output_of
 from foldwise.results import Results
 from foldwise.running import results_on_errors, start_search
 from foldwise.search.options import (
@@ -66,7 +67,7 @@ class Tuner:
         "new" starts again, and keeps the stored searches. Otherwise a stored search is resumed.
     pruning
         The rule that ends poor training runs, for tasks that `report` their steps.
-    strategy, racing, n_iter, max_fits, max_time, n_iter_no_change, metric, subject_to
+    strategy, racing, n_iter, max_fits, max_steps, max_time, n_iter_no_change, metric, subject_to
         As for `minimize`.
     initial, repeatable, on_result, callbacks, random_state
         As for `minimize`.
@@ -89,9 +90,10 @@ class Tuner:
         folds: int | None = None,
         strategy: StrategyName | Strategy = "bayes",
         racing: Racing = "auto",
-        pruning: Pruning = "asha",
+        pruning: Pruning = "auto",
         n_iter: int | None = None,
         max_fits: int | None = None,
+        max_steps: float | None = None,
         max_time: float | None = None,
         n_iter_no_change: int | None = None,
         metric: Metric = None,
@@ -159,6 +161,8 @@ class Tuner:
                 # A job may get this id and outlive the process, so the task is saved first.
                 search.save()
                 task.reporter.start_clock()
+                if search.followers:
+                    task.reporter.listeners.append(_announcer(search, task.id))
                 self._asked[task.id] = task, time.perf_counter()
         return task
 
@@ -265,7 +269,7 @@ class Tuner:
                 "yourself, give error=fw.Pruned()."
             )
         if isinstance(error, BaseException):
-            return Failure.of(error)
+            return Failure.of(error, task.reporter.n_steps or None)
         if error is not None:
             return Failure(str(error) or "Failed")
         return output_of(task, score, goal)
@@ -291,6 +295,17 @@ class Tuner:
         else:
             # After a crash, this tuner's pending tasks are to be handed out again.
             self._search.close()
+
+
+def _announcer(search: Search, id: int) -> Callable[[Report], None]:
+    """Return a listener for a task's reports. Those from other threads could race with `ask`."""
+    thread = threading.get_ident()
+
+    def announce(report: Report) -> None:
+        if threading.get_ident() == thread:
+            search.announce(id, report)
+
+    return announce
 
 
 def _goal(options: Options, direction: str | None) -> Goal:

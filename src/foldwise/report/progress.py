@@ -160,14 +160,24 @@ def curves(snapshot: Snapshot, canvas: Canvas) -> None:
         star(ax, *lines["winner"][0][-1])
     if np.isfinite(worst):
         ax.axhline(snapshot.sign * worst, color="0.6", linestyle=":", lw=1, label="or worse")
-    if max(line[-1, 0] for line in every) >= _LOG_FROM_STEPS:
-        ax.set_xscale("log", base=4)
-        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        ax.xaxis.set_minor_formatter(NullFormatter())
-    else:
-        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    _set_axis_of_steps(ax, np.concatenate([line[:, 0] for line in every]))
     ax.set(xlabel="step", ylabel="reported value")
     canvas.legend(ax)
+
+
+def _set_axis_of_steps(ax: Axes, steps: np.ndarray) -> None:
+    first = steps[steps > 0].min(initial=np.inf)
+    if steps.max() < _LOG_FROM_STEPS * first:
+        is_whole = not (steps % 1).any()
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=is_whole, min_n_ticks=1))
+        return
+    if steps.min() > 0:
+        ax.set_xscale("log", base=4)
+    else:
+        ax.set_xscale("symlog", base=4, linthresh=first, linscale=0.4)
+        ax.set_xlim(-0.2 * first, 1.2 * steps.max())
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+    ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def _worst_shown(lines: list[np.ndarray], sign: float) -> float:

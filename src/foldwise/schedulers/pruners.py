@@ -9,15 +9,17 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from foldwise import checks
+from foldwise.core.candidates import Candidate
+from foldwise.core.forecast import LAST_RUNG, MOST_RUNS
 from foldwise.core.goal import TIMES
 from foldwise.core.stop_rules import PruningThresholds
 from foldwise.core.training_curves import TrainingCurve, oriented
 from foldwise.core.view import View
 
-#: Older training runs say little about the region that a long search has moved to.
-_MOST_RUNS = 500
-#: ASHA has no rung after this share of a training run, where there is little left to save.
-_LAST_RUNG = 0.7
+#: At a rung that predicts the score well, the default lets this share of the runs pass.
+LEAST_PASSING = 1 / 3
+#: It never prunes the candidates whose number is this times a square: 8, 18, 32, 50 and so on.
+UNPRUNED = 2
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,13 @@ class Pruner(BaseEstimator, ABC):
         """Refuse bad options."""
 
     @abstractmethod
-    def _thresholds(self, runs: list[TrainingRun], leader: TrainingRun) -> PruningThresholds:
-        """Return the thresholds. `runs` has one per candidate, and at least one is not pruned."""
+    def _thresholds(
+        self, view: View, candidate: Candidate, leader: TrainingRun, fold: int
+    ) -> PruningThresholds | None:
+        """Return the thresholds for one objective. `leader` is the leader's run on that fold."""
 
-    def thresholds(self, view: View, fold: int) -> PruningThresholds | None:
-        """Return a fold's thresholds. None until there is a leader, so that a winner is certain."""
+    def thresholds(self, view: View, candidate: Candidate, fold: int) -> PruningThresholds | None:
+        """Return a run's thresholds. None until there is a leader, so that a winner is certain."""
         if view.leader is None or fold not in view.leader.curves():
             return None
         if _reports_wrong_direction(view, fold):
@@ -66,11 +70,45 @@ class Pruner(BaseEstimator, ABC):
         if view.goal.other_objectives:
             # Pruning by fronts lost more than it saved, so a training run ends only if it diverges.
             return PruningThresholds()
-        runs = _earlier_runs(view, fold)
         leader = TrainingRun(view.leader.curves()[fold], False, view.goal.sign)
-        if all(run.is_pruned for run in runs):
-            runs.append(leader)
-        return self._thresholds(runs, leader)
+        return self._thresholds(view, candidate, leader, fold)
+
+
+class Calibrated(Pruner):
+    """The default: successive halving, as far as each rung has been seen to predict the score."""
+
+    def check(self) -> None:
+        return
+
+    def _thresholds(
+        self, view: View, candidate: Candidate, leader: TrainingRun, fold: int
+    ) -> PruningThresholds | None:
+        forecast = view.forecast
+        assert forecast is not None
+        if _is_unpruned(candidate):
+            return PruningThresholds()
+        thresholds, times_longer = {}, forecast.times_longer(candidate)
+        may_prune = [_is_feasible(view, id) for id in forecast.ids]
+        each = zip(forecast.rungs, forecast.gaps[may_prune].T, forecast.strengths, strict=True)
+        for step, gaps, strength in each:
+            gaps = np.sort(gaps[~np.isnan(gaps)])
+            share = 1 - strength * (1 - LEAST_PASSING)
+            n_passing = max(round(share * (len(gaps) + 1)), 1)
+            if n_passing <= len(gaps) and math.isfinite(leader.at(step)):
+                threshold = min(leader.at(step) + gaps[-n_passing], leader.score_to_match(step))
+                thresholds[step * times_longer] = float(threshold)
+        return PruningThresholds(tuple(thresholds), tuple(thresholds.values()))
+
+
+def _is_unpruned(candidate: Candidate) -> bool:
+    """Return whether a run goes on however it looks, to show if a rung prunes the wrong runs."""
+    root = math.isqrt(candidate.id // UNPRUNED)
+    return root > 1 and candidate.id == UNPRUNED * root**2
+
+
+def _is_feasible(view: View, id: int) -> bool:
+    """Return False for a run that misses a limit, and so must not prune others."""
+    return not (view.goal.limits and view.goal.shortfall(view.outcomes_of(id)))
 
 
 def _reports_wrong_direction(view: View, fold: int) -> bool:
@@ -86,19 +124,19 @@ def _reports_wrong_direction(view: View, fold: int) -> bool:
     return got_worse and metric not in TIMES and score.metrics[metric] not in values
 
 
-def _earlier_runs(view: View, fold: int) -> list[TrainingRun]:
-    """Return recent training runs, except those that miss a limit and so must not prune others."""
+def _earlier_runs(view: View, leader: TrainingRun, fold: int) -> list[TrainingRun]:
+    """Return the recent training runs, one for each candidate. At least one is whole."""
     assert view.leader is not None
     sign, runs = view.goal.sign, []
     finals = {k: oriented(c.values[-1], sign) for k, c in view.leader.curves().items()}
-    for id in list(view.first_curves)[-_MOST_RUNS:]:
+    for id in list(view.first_curves)[-MOST_RUNS:]:
         (own_fold, curve), candidate = view.first_curves[id], view.candidates[id]
-        if view.goal.limits and view.goal.shortfall(view.outcomes_of(id)):
+        if not _is_feasible(view, id):
             continue
         shift = finals[fold] - finals.get(own_fold, math.nan)
         shift = shift if math.isfinite(shift) else 0.0
         runs.append(TrainingRun(curve, candidate.pruned_fit is not None, sign, shift))
-    return runs
+    return [*runs, leader] if all(run.is_pruned for run in runs) else runs
 
 
 class ASHA(Pruner):
@@ -124,8 +162,10 @@ class ASHA(Pruner):
         if self.min_steps is not None:
             checks.whole("min_steps", self.min_steps)
 
-    def _thresholds(self, runs: list[TrainingRun], leader: TrainingRun) -> PruningThresholds:
-        thresholds = {}
+    def _thresholds(
+        self, view: View, candidate: Candidate, leader: TrainingRun, fold: int
+    ) -> PruningThresholds:
+        runs, thresholds = _earlier_runs(view, leader, fold), {}
         for step in _rungs(runs, leader, self.min_steps, int(self.reduction)):
             if values := sorted(run.at(step) for run in runs if run.covers(step)):
                 n_passing = max((len(values) + 1) // self.reduction, 1)
@@ -152,8 +192,10 @@ class Median(Pruner):
         checks.whole("min_runs", self.min_runs)
         checks.whole("min_steps", self.min_steps)
 
-    def _thresholds(self, runs: list[TrainingRun], leader: TrainingRun) -> PruningThresholds:
-        whole = [run for run in runs if not run.is_pruned]
+    def _thresholds(
+        self, view: View, candidate: Candidate, leader: TrainingRun, fold: int
+    ) -> PruningThresholds:
+        whole = [run for run in _earlier_runs(view, leader, fold) if not run.is_pruned]
         if len(whole) < self.min_runs:
             return PruningThresholds()
         longest = max(whole, key=lambda run: run.last_step)
@@ -171,13 +213,13 @@ def _rungs(
     length = float(np.median([run.last_step for run in runs if not run.is_pruned]))
     steps, rungs = [step for step in leader.curve.steps if step], []
     rung = min_steps or max(length // 100, steps[0] if steps else math.inf)
-    while rung <= _LAST_RUNG * length:
+    while rung <= LAST_RUNG * length:
         rungs.append(next((step for step in steps if step >= rung), rung))
         rung *= reduction
     return list(dict.fromkeys(rungs))
 
 
-PRUNERS: dict[str, type[Pruner]] = {"asha": ASHA, "median": Median}
+PRUNERS: dict[str, type[Pruner]] = {"auto": Calibrated, "asha": ASHA, "median": Median}
 
 
 def as_pruner(given: Any) -> Pruner | None:
@@ -186,7 +228,8 @@ def as_pruner(given: Any) -> Pruner | None:
         return None
     if not isinstance(given, Pruner | str):
         raise ValueError(
-            f'pruning must be "asha", "median", a rule such as fw.ASHA(), or None; got {given!r}.'
+            'pruning must be "auto", "asha", "median", a rule such as fw.ASHA(), or None; '
+            f"got {given!r}."
         )
     if isinstance(given, str):
         given = PRUNERS[checks.one_of("pruning", given, PRUNERS)]()

@@ -62,7 +62,25 @@ class Budget:
         return left - min(max(left, 0), view.n_folds) if view.provisional else left
 
     def fits_for_successor(self, view: View) -> float:
+        return min(self._by_max_fits(view), self._by_max_steps(view))
+
+    def _by_max_fits(self, view: View) -> float:
         return self.most_fits - view.n_fits - view.n_out - self._kept_for_baseline(view)
+
+    def _by_max_steps(self, view: View) -> float:
+        """Return how many more runs could be whole, since only a whole run can win."""
+        if self._options.max_steps is None:
+            return math.inf
+        left = (self._options.max_steps - view.n_steps) // view.steps.longest - len(view.awaited)
+        if view.best_complete is not None:
+            return left
+        # However few the steps, one candidate is finished.
+        lacking = (view.n_folds - len(view.candidates[id].folds) for id in view.pending)
+        return max(left, min(lacking, default=0 if view.candidates else view.n_folds))
+
+    def tighter_limit(self, view: View) -> str:
+        """Return the name of the option that allows fewer further fits."""
+        return "max_steps" if self._by_max_steps(view) < self._by_max_fits(view) else "max_fits"
 
     def _kept_for_baseline(self, view: View) -> int:
         if not self.has_baseline(view) or (baseline := view.baseline) is None:
@@ -144,7 +162,7 @@ def check_length(options: Options, space: Space, n_folds: int) -> None:
     """Refuse a budget that would run out of memory first, if nothing else can end the run."""
     strategy = options.proposing_strategy
     ends_otherwise = options.max_time or options.n_iter_no_change or options.on_result
-    if ends_otherwise or (strategy.finite and not isinstance(strategy, Grid)):
+    if ends_otherwise or options.max_steps or (strategy.finite and not isinstance(strategy, Grid)):
         return
     sizes = [dimension.parameter.size or math.inf for dimension in space.dimensions]
     size = strategy.size(space) if isinstance(strategy, Grid) else most_points(space, sizes)
@@ -165,7 +183,7 @@ def _most_fits(options: Options, space: Space, n_folds: int) -> float:
                 f"Give at least {n_folds}."
             )
         return options.max_fits
-    if options.n_iter is not None or options.max_time is not None:
+    if options.n_iter or options.max_time or options.max_steps:
         return math.inf
     if isinstance(strategy, Grid) and (size := strategy.size(space)) > MAX_CANDIDATES:
         raise ValueError(

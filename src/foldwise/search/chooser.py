@@ -209,7 +209,7 @@ class Chooser:
         # and a candidate that the user named is trained in full.
         if pruner and view.first_curves and candidate.origin == "proposed":
             has_score = any(fit.id not in view.awaited for fit in candidate.fits)
-            stop_rule = None if has_score else pruner.thresholds(view, decision.fold)
+            stop_rule = None if has_score else pruner.thresholds(view, candidate, decision.fold)
         return events.Issued(len(view.fits), candidate.id, decision.fold, levels, stop_rule)
 
     def _record(self, event: Event) -> None:
@@ -248,7 +248,7 @@ class Chooser:
     def _reason_to_stop(self) -> str:
         view, deadline = self._view, self._reason_to_wind_up()
         if view.pending:
-            return deadline or "max_fits"
+            return deadline or self._budget.tighter_limit(view)
         if view.best_complete is None and view.failed:
             return "failed"
         if self._checkpoint.ended and not self.halted:
@@ -256,4 +256,4 @@ class Chooser:
         if reason := deadline or self._budget.reason_to_stop_proposing(view):
             return reason
         affordable = self._scheduler.can_afford_another(view, self._budget.remaining_fits(view))
-        return "stalled" if affordable else "max_fits"
+        return "stalled" if affordable else self._budget.tighter_limit(view)

@@ -75,7 +75,7 @@ class Workers:
     def repeat(self, problem: Problem, task: Task) -> TaskOutput:
         """Make one fit outside any search, and return its output."""
         self.submit(problem, task)
-        while (reply := self.backend.reply(wait=True)) is None:
+        while (reply := self.backend.reply(True, lambda id, report: None)) is None:
             pass
         check_interrupts()
         return reply.output
@@ -91,7 +91,7 @@ def drive(search: Search, workers: Workers, interrupts: Interrupts) -> None:
         backend = workers.backend
         if options.follows_cluster:
             search.chooser.plan_for(backend.n_workers)
-        reply, task = backend.reply(wait=False) if n_out else None, None
+        reply, task = backend.reply(False, search.announce) if n_out else None, None
         # A few tasks are queued, so that no worker idles while the next is chosen. With `max_time`
         # none is, because a queued task could start after the deadline.
         capacity = backend.n_workers if options.max_time else backend.capacity
@@ -105,7 +105,7 @@ def drive(search: Search, workers: Workers, interrupts: Interrupts) -> None:
             continue
         if reply is None:
             backend.expect(search.most_fits_to_come)
-            reply = backend.reply(wait=True)
+            reply = backend.reply(True, search.announce)
         if reply is not None:
             # A fit that Ctrl-C has cut short may still have come back with a score.
             interrupts.check()

@@ -32,7 +32,7 @@ StrategyName = Literal[
     "grid", "sequential_grid", "random", "space_filling",
 ]  # fmt: skip
 Racing = Literal["auto", "paired", "anova", "win_loss"] | Rule | None
-Pruning = Literal["asha", "median"] | Pruner | None
+Pruning = Literal["auto", "asha", "median"] | Pruner | None
 Resume = Literal["check", "trust", "new"]
 OnInterrupt = Literal["raise", "return"]
 Seed = int | np.random.Generator | np.random.RandomState | None
@@ -67,9 +67,10 @@ class Options:
 
     strategy: Any = "bayes"
     racing: Any = "auto"
-    pruning: Any = "asha"
+    pruning: Any = "auto"
     n_iter: int | None = None
     max_fits: int | None = None
+    max_steps: float | None = None
     max_time: float | None = None
     n_iter_no_change: int | None = None
     metric: Metric = None
@@ -112,6 +113,8 @@ class Options:
         for name in ("n_iter", "max_fits", "n_iter_no_change"):
             if getattr(self, name) is not None:
                 checks.whole(name, getattr(self, name))
+        if self.max_steps is not None:
+            checks.number("max_steps", self.max_steps, 1)
         if self.max_time is not None:
             checks.number("max_time, in seconds,", self.max_time, 0, ends="(]")
         if not isinstance(self.name, str | None):
@@ -189,7 +192,9 @@ class Options:
 
     @cached_property
     def pruner(self) -> Pruner | None:
-        return as_pruner(self.pruning)
+        pruner = as_pruner(self.pruning)
+        # A grid promises a full table, so it is pruned only by a rule that the user names.
+        return None if self.pruning == "auto" and self.proposing_strategy.finite else pruner
 
     @cached_property
     def n_workers(self) -> int:
@@ -219,7 +224,8 @@ class Options:
 
     def reads_scores(self, drops: bool) -> bool:
         """Return whether scores can change which fits are made, given whether any `drops` occur."""
-        return bool(drops or self.proposing_strategy.adaptive or self.n_iter_no_change)
+        ends_by_results = self.n_iter_no_change or self.max_steps
+        return bool(drops or self.proposing_strategy.adaptive or ends_by_results)
 
     @property
     def follows_cluster(self) -> bool:

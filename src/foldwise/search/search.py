@@ -14,6 +14,7 @@ from foldwise.core.events import Event
 from foldwise.core.record import Problem
 from foldwise.core.reporter import Reporter
 from foldwise.core.task import EndedEarly, Failure, Task, TaskOutput
+from foldwise.core.training_curves import Report
 from foldwise.errors import NotAScore, SearchError, Waiting
 from foldwise.search.baseline import BaselineFits
 from foldwise.search.budget import Budget
@@ -46,7 +47,7 @@ class Search:
     ) -> None:
         self.options, self._plan = options, plan
         self.budget = Budget(options, space, problem.n_folds, plan)
-        self.record, self.store, self._other_views = begin(problem, space, options, plan, repeat)
+        self.record, self.store, self.related = begin(problem, space, options, plan, repeat)
         self.budget.start_clock()
         self.view = self.record.view
         self.chooser = Chooser(self.record, options, plan, self.budget)
@@ -57,6 +58,10 @@ class Search:
             each.observe(self.record) if isinstance(each, Observer) else each
             for each in options.callbacks or []
         ]
+        #: Those of them that also get each `Reported`.
+        self.followers = list(self.callbacks)
+        self._errors: list[BaseException] = []
+        self._key = self.record.key() if plan.has_trials else None
         #: By name, the models that have been refitted.
         self.models: dict[str, Any] = {}
         #: A few rows of `X`, as an example of those models' input.
@@ -91,7 +96,7 @@ class Search:
         self._call_callbacks()
         if self._to_reissue:
             self.check_open()
-            return self._task(view.fits[self._to_reissue.pop(0)])
+            return self.task_for(view.fits[self._to_reissue.pop(0)])
         while view.stop_reason is None:
             self._use_results()
             if not self.halted and (task := self._baseline.next_task(self.chooser.seconds)):
@@ -114,7 +119,10 @@ class Search:
             self._call_callbacks()
             self._to_reissue = []
             if isinstance(choice, Fit) and not self._answer_from_earlier_work(choice):
-                return self._task(choice)
+                if self._plan.has_trials:
+                    # A run that is cut off must be handed out again, to go on from its checkpoint.
+                    self.save()
+                return self.task_for(choice)
             if choice is None and must_wait:
                 raise Waiting(
                     f"Tell the result of task {self.first_id + self._ids_out()[0]} first, or "
@@ -146,7 +154,7 @@ class Search:
             return False
         if fit.result is not None or fit.id in self.view.retried:
             return False
-        self.record_events([events.Retried(fit.id, output.cause)])
+        self.record_events([events.Retried(fit.id, output.cause, output.out_of_memory)])
         self.release(id)
         return True
 
@@ -162,7 +170,23 @@ class Search:
                 f"Task {id} has been told already. To correct its result, pass overwrite=True."
             )
         output = self.checked(output)
+        if isinstance(output, Failure) and output.out_of_memory and fit.was_out_of_memory:
+            # Twice in a row is no longer chance: the candidate is too large for this machine.
+            output = replace(output, from_outside=False)
         return events.result_of(fit.id, fit.candidate, fit.fold, output, fit_time, reused)
+
+    def announce(self, id: int, report: Report) -> None:
+        """Tell the followers of a running task's report. Their errors wait until it has ended."""
+        if id < self.first_id or not self.is_open or (fit := self.fit_of(id)).result is not None:
+            return
+        value, *others = report.values
+        event = events.Reported(fit.id, fit.candidate, fit.fold, report.step, value, tuple(others))
+        self.view.apply(event)
+        for callback in self.followers:
+            try:
+                callback(event)
+            except Exception as error:
+                self._errors = self._errors or [error]
 
     def receive(self, reply: Reply) -> None:
         """Take a worker's reply: record it, hand its task out again, or raise its error."""
@@ -205,7 +229,9 @@ class Search:
     @property
     def tasks_out(self) -> list[Task]:
         """The tasks that have been handed out, and have neither come back nor been released."""
-        return [self._task(self.view.fits[i]) for i in self._ids_out() if i not in self._to_reissue]
+        return [
+            self.task_for(self.view.fits[i]) for i in self._ids_out() if i not in self._to_reissue
+        ]
 
     def _ids_out(self) -> list[int]:
         return [fit.id for fit in self.view.awaited.values() if fit.result is None]
@@ -291,7 +317,7 @@ class Search:
 
     def _call_callbacks(self) -> None:
         log = self.view.log
-        errors: list[BaseException] = []
+        errors, self._errors = self._errors, []
         if not self.callbacks:
             self._n_delivered = len(log)
         while self._n_delivered < len(log):
@@ -312,7 +338,7 @@ class Search:
                 self.chooser.use(fit)
             self._call_callbacks()
 
-    def _task(self, fit: Fit) -> Task:
+    def task_for(self, fit: Fit) -> Task:
         candidate = self.view.candidates[fit.candidate]
         point = self.view.point_at(candidate, candidate.levels.index(fit.levels[-1]))
         id, params = self.first_id + fit.id, self.view.space.params(point)
@@ -324,14 +350,16 @@ class Search:
             scores_during_fit=candidate.levels.scored_during_fit,
             stop_rule=fit.stop_rule,
             candidate=candidate.id,
+            key=self._key and f"{self._key} {fit.id} {point}",
+            is_followed=bool(self.followers and self._key),
             reporter=Reporter(fit.stop_rule, self.view.goal.signs),
         )
 
     def _answer_from_earlier_work(self, fit: Fit) -> bool:
         """Reuse another search's scores for a fit, at no cost. Return whether there were any."""
-        if not self._other_views:
+        if not self.related:
             return False
-        found = earlier_scores(self._other_views, self.view, fit)
+        found = earlier_scores(self.related, self.view, fit)
         candidate = self.view.candidates[fit.candidate]
         is_baseline = candidate.origin == "baseline" and len(candidate.levels.values) == 1
         # The baseline may have its own scores, from an earlier space that it lay outside.

@@ -50,7 +50,7 @@ class Store(Reader):
         self._flushed_at = -math.inf
         self._file = database.file_number(self.path)
         self._wal_file: int | None = None
-        self._has_unsaved = False
+        self.has_unsaved = False
 
     def read_claimed(self, header: Header, space: Space) -> Record:
         """Return the claimed search as saved, without the results that `told_since` returns."""
@@ -199,21 +199,21 @@ class Store(Reader):
         Another program may lock the file for a long time. That must not end the search, so the
         changes then wait for a later commit, unless they `must` be written now.
         """
-        patience = 0 if self._has_unsaved else _COMMIT_TIMEOUT
+        patience = 0 if self.has_unsaved else _COMMIT_TIMEOUT
         with database.explained(self.path):
             self._reconnect_if_needed()
             if not must and time.monotonic() - self._flushed_at > _FLUSH_INTERVAL:
                 self._flushed_at = time.monotonic()
                 database.flush(self._db, self._local)
-            self._has_unsaved, n_told = True, record.checkpoint.n_told
+            self.has_unsaved, n_told = True, record.checkpoint.n_told
             with contextlib.nullcontext() if must else database.unless_busy(self._db, patience):
                 with database.transaction(self._db, "IMMEDIATE"):
                     self._write_changes(record)
                     if must and self._is_queue and needs_new_index(record.view, self._n_indexed):
                         tables.write_index(self._db, self._search, dump_index(record.view))
-                self._has_unsaved, self._n_written = False, len(record.view.log)
+                self.has_unsaved, self._n_written = False, len(record.view.log)
                 self._problem, self._to_share = record.problem, []
-            if self._has_unsaved:
+            if self.has_unsaved:
                 # Another search may now take the numbers of the results that were rolled back.
                 record.checkpoint.n_told = n_told
             self._wal_file = self._wal_file or database.file_number(f"{self.path}-wal")

@@ -2,9 +2,11 @@
 
 import contextlib
 import functools
+import math
 import os
 import re
 import tempfile
+import time
 import warnings
 import weakref
 from collections.abc import Mapping
@@ -76,8 +78,9 @@ class MLflow(Observer):
 
 class _Tracking(Observation):
     def __init__(self, options: MLflow, record: Record) -> None:
-        self._options, self._record, key = options, record, layout.key_of(record)
+        self._options, self._record, key = options, record, record.key()
         self._has_started = False
+        self._sent_at: dict[int, float] = {}
         connect = _connector(options, key, layout.name_of(record))
         self._sender = _SENDERS[key] = Sender(connect, after=_SENDERS.get(key))
 
@@ -90,12 +93,26 @@ class _Tracking(Observation):
             for candidate in view.candidates:
                 if candidate.status != "pending":
                     self._send_child(candidate)
+        elif isinstance(event, events.Reported):
+            self._send_curve(event)
         elif isinstance(event, events.Finished | events.Dropped):
             candidate = view.candidates[event.candidate]
             self._send_child(candidate)
             if candidate is view.leader and not view.goal.other_objectives:
                 best, n_fits = view.goal.sign * float(view.estimates(candidate.id)), view.n_fits
                 self._sender.send("progress", lambda runs: runs.write_progress(best, n_fits))
+
+    def _send_curve(self, event: events.Reported) -> None:
+        """Send a running task's curve, at most once a second. The end of its run sends the rest."""
+        now, view = time.monotonic(), self._record.view
+        if now - self._sent_at.get(event.task, -math.inf) < 1:
+            return
+        self._sent_at[event.task], so_far = now, view.fits[event.task].so_far
+        curve = so_far.curve if so_far else None
+        assert curve is not None
+        id, curves = event.candidate, layout.curves_of(self._record, {event.fold: curve})
+        name = layout.child_name(view.candidates[id])
+        self._sender.send(("curve", event.task), lambda runs: runs.write_curves(id, name, curves))
 
     def _send_child(self, candidate: Candidate) -> None:
         content = layout.child_content(self._record, candidate)

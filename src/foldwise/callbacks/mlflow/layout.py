@@ -2,7 +2,6 @@
 
 import re
 import textwrap
-import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,15 +12,18 @@ import pandas as pd
 from foldwise.analysis.rows import Row, rows_of
 from foldwise.analysis.summary import subject_of
 from foldwise.analysis.tables import typed_column
-from foldwise.core import events
 from foldwise.core.candidates import Candidate
 from foldwise.core.record import Record
+from foldwise.core.training_curves import TrainingCurve
 from foldwise.redaction import redact
 from foldwise.results import Results
 from foldwise.space import values as plain
 
 #: MLflow refuses longer keys and values.
 _LONGEST_KEY, _LONGEST_VALUE = 250, 6000
+
+#: For each metric, its value at each step.
+Curves = dict[str, dict[int, float]]
 
 
 @dataclass(frozen=True)
@@ -35,15 +37,7 @@ class Content:
     tags: dict[str, str]
     #: The text of each file.
     files: dict[str, str] = field(default_factory=dict)
-
-
-def key_of(record: Record) -> str:
-    """Return a key for a search. A stored search keeps it when resumed, even in a moved store."""
-    if record.id is None:
-        return uuid.uuid4().hex
-    starts = [e for e in record.view.log if isinstance(e, events.Started) and e.new_budget]
-    identity = record.lineage, record.id, starts[-1].time if starts else None
-    return uuid.uuid5(uuid.NAMESPACE_OID, repr(identity)).hex
+    curves: Curves = field(default_factory=dict)
 
 
 def name_of(record: Record) -> str:
@@ -81,12 +75,30 @@ def child_content(record: Record, candidate: Candidate) -> Content:
     tags = {name: v for _, score in row.folds.values() for name, v in (score.notes or {}).items()}
     tags |= {"status": row.status, "origin": row.origin, **row.notes, "error": row.error}
     return Content(
-        f"iteration {candidate.iteration}" if candidate.iteration else f"initial {candidate.id}",
+        child_name(candidate),
         "FAILED" if row.status == "failed" else "FINISHED",
         _texts(row.shown),
         _with_valid_keys(_metrics(row, has_all_folds=len(row.folds) == record.view.n_folds)),
         _texts({name: value for name, value in tags.items() if value is not None}),
+        curves=curves_of(record, candidate.curves()),
     )
+
+
+def child_name(candidate: Candidate) -> str:
+    return f"iteration {candidate.iteration}" if candidate.iteration else f"initial {candidate.id}"
+
+
+def curves_of(record: Record, by_fold: Mapping[int, TrainingCurve]) -> Curves:
+    goal, curves = record.problem.goal, {}
+    names = [f"reported_{name}" for name in goal.signs] if goal.other_objectives else ["reported"]
+    for fold, curve in by_fold.items():
+        # MLflow's steps are whole numbers, so others are given in thousandths.
+        scale = 1000 if next(filter(None, curve.steps), 0) % 1 else 1
+        steps = [round(scale * step) for step in curve.steps]
+        for i, name in enumerate(names):
+            key = f"{name}_fold_{fold}" if record.problem.n_folds > 1 else name
+            curves[key] = dict(zip(steps, curve.of(i).values, strict=True))
+    return _with_valid_keys(curves)
 
 
 def _metrics(row: Row, has_all_folds: bool) -> dict[str, float]:

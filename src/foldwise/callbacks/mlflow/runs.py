@@ -10,7 +10,7 @@ from pathlib import Path
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag
 
-from foldwise.callbacks.mlflow.layout import Content
+from foldwise.callbacks.mlflow.layout import Content, Curves
 
 _SEARCH, _CANDIDATE, _DIGEST = "foldwise.search", "foldwise.candidate", "foldwise.digest"
 _PARENT = "mlflow.parentRunId"
@@ -53,6 +53,8 @@ class Runs:
             for run in self._tagged(_PARENT, self._parent)
             if _CANDIDATE in run.data.tags
         }
+        #: For each candidate that is still running, the metrics and steps that have been sent.
+        self._running: dict[int, set[tuple[str, int]]] = {}
 
     def _tagged(self, tag: str, value: str) -> Iterator[Run]:
         token = None
@@ -68,23 +70,41 @@ class Runs:
         scores = {name: value for name, value in content.metrics.items() if name != "mean_fit_time"}
         facts = content.params, sorted(scores.items()), content.tags["status"]
         digest = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
-        old, old_digest = self._children.get(str(candidate), (None, None))
-        if digest == old_digest:
+        if digest == self._children.get(str(candidate), (None, None))[1]:
             return
-        if old is not None:
-            # Params cannot be changed, and a dropped candidate may be finished at another size.
-            self._client.delete_run(old)
-        tags = {_PARENT: self._parent, _CANDIDATE: str(candidate)}
-        id = self._client.create_run(self._experiment, tags=tags, run_name=content.name).info.run_id
+        self.write_curves(candidate, content.name, content.curves)
+        id = self._children[str(candidate)][0]
         with _without_links():
             self._client.set_terminated(id, content.status)
         self._log(id, content.params, content.metrics, content.tags | {_DIGEST: digest})
         self._children[str(candidate)] = id, digest
+        del self._running[candidate]
+
+    def write_curves(self, candidate: int, name: str, curves: Curves) -> None:
+        """Start a candidate's run unless it is running, and send the values that it lacks."""
+        if candidate not in self._running:
+            if old := self._children.get(str(candidate)):
+                # Params cannot be changed, and a dropped candidate may be finished at another size.
+                self._client.delete_run(old[0])
+            tags = {_PARENT: self._parent, _CANDIDATE: str(candidate)}
+            run = self._client.create_run(self._experiment, tags=tags, run_name=name)
+            self._children[str(candidate)], self._running[candidate] = (
+                (run.info.run_id, None),
+                set(),
+            )
+        sent, now = self._running[candidate], round(1000 * time.time())
+        points = ((key, step, value) for key in curves for step, value in curves[key].items())
+        if new := [Metric(key, v, now, step) for key, step, v in points if (key, step) not in sent]:
+            self._client.log_batch(self._children[str(candidate)][0], new, synchronous=True)
+            sent.update((metric.key, metric.step) for metric in new)
 
     def write_progress(self, best: float, n_fits: int) -> None:
         self._log(self._parent, {}, {"best_cv_score": best}, {}, step=n_fits)
 
     def write_parent(self, content: Content, models: Path | None) -> None:
+        with _without_links():
+            for candidate in self._running:
+                self._client.set_terminated(self._children[str(candidate)][0], "KILLED")
         params = content.params
         if self._params and not params.items() <= self._params.items():
             params = _OUTDATED

@@ -14,7 +14,6 @@ from foldwise.errors import warn
 from foldwise.fingerprint.files import current_stamps
 from foldwise.redaction import redact
 from foldwise.schedulers import scheduler_for
-from foldwise.schedulers.pruners import ASHA
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
 from foldwise.search.proposer import Proposer
@@ -76,10 +75,9 @@ class _Beginning:
         self.evidence = Evidence(space, repeat) if repeat and options.resume != "trust" else None
         methods = [m for m in (options.proposing_strategy, options.rule) if m is not None]
         settings: list[Any] = [_settings(method) for method in methods]
-        pruning = options.pruner and _settings(options.pruner)
         # The default is left out, so that a search which was stored without one keeps its setup.
-        if (plan.has_trials or plan.is_queue) and pruning != _settings(ASHA()):
-            settings.append(pruning)
+        if (plan.has_trials or plan.is_queue) and options.pruning != "auto":
+            settings.append(options.pruner and _settings(options.pruner))
         if problem.goal.limits:
             settings.append(list(map(tuple, problem.goal.limits)))
         setup = space.identity(), space.constraint, settings

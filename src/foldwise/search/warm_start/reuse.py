@@ -113,7 +113,7 @@ class Importer:
         view = self._view
         # If the limits changed, a pruned candidate may have lost to a model that they rule out.
         ids = source.ranking.pruned if source.goal.limits == view.goal.limits else ()
-        for old in (source.candidates[id] for id in ids):
+        for old in (source.candidates[id] for id in sorted(ids)):
             point, fit = view.space.locate_same(source.space.params(old.point)), old.pruned_fit
             if point is None or view.find(point) or fit is None:
                 continue

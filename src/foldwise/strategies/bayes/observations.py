@@ -42,7 +42,8 @@ class Observations:
         pending = unit[[id for id in sorted(view.pending) if np.isnan(scores[id])]]
         outcomes[list(view.failed), : len(view.goal.objectives)] = -np.inf
         noise_scale = missing_folds_noise(view.scores)
-        noise_scale[list(view.ranking.pruned)] = 1
+        if pruned := list(view.ranking.pruned):
+            noise_scale[pruned] = view.forecast.ends(pruned)[1] if view.forecast else 1
 
         ids = np.argsort(-scores, kind="stable")
         ids = ids[~np.isnan(scores[ids])]
