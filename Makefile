@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint outputs docs package oldest bench
+.PHONY: demo test frameworks lint outputs docs package oldest bench
 
 demo: .venv-examples/installed
 	.venv-examples/bin/python examples/demo.py
@@ -10,6 +10,9 @@ demo: .venv-examples/installed
 test: .venv-test/installed
 	.venv-test/bin/python -m compileall -q src
 	.venv-test/bin/python -m pytest -q -n 2
+
+frameworks: .venv-frameworks/installed
+	.venv-frameworks/bin/python -m pytest -q -n 2 tests/integrations
 
 lint: .venv-test/installed
 	.venv-test/bin/ruff check .

@@ -1,0 +1,1 @@
+"""A `ReportCallback` for each training framework. Each module imports its own framework."""
