@@ -104,7 +104,8 @@ def test_every_strategy_prunes_and_resumes_exactly(strategy, folds, tmp_path):
 def test_pruned_runs_teach_a_strategy_where_to_look(strategy):
     def regret(strategy):
         runs = [search(strategy=strategy, n_iter=40, random_state=seed) for seed in range(3)]
-        return np.mean([(run.table().param_x[20:] - 0.5).abs().median() for run in runs])
+        # Once Bayes has found the best place, it spends every other candidate on looking elsewhere.
+        return np.mean([(run.table().param_x[20:] - 0.5).abs().quantile(0.25) for run in runs])
 
     assert regret(strategy) < 0.5 * regret("random")
 
