@@ -102,12 +102,12 @@ def test_every_strategy_prunes_and_resumes_exactly(strategy, folds, tmp_path):
 
 @pytest.mark.parametrize("strategy", ["bayes", "anneal", "swarm"])
 def test_pruned_runs_teach_a_strategy_where_to_look(strategy):
-    def regret(strategy):
-        runs = [search(strategy=strategy, n_iter=40, random_state=seed) for seed in range(3)]
-        # Once Bayes has found the best place, it spends every other candidate on looking elsewhere.
-        return np.mean([(run.table().param_x[20:] - 0.5).abs().quantile(0.25) for run in runs])
+    def share_near_the_best(strategy):
+        # Bayes spends most candidates on looking elsewhere, once it has found the best place.
+        runs = [search(strategy=strategy, n_iter=40, random_state=seed) for seed in range(6)]
+        return np.mean([(run.table().param_x[10:] - 0.5).abs() < 0.15 for run in runs])
 
-    assert regret(strategy) < 0.5 * regret("random")
+    assert share_near_the_best(strategy) > 2 * share_near_the_best("random")
 
 
 def test_maximising_is_the_mirror_image():

@@ -1,6 +1,6 @@
 """Resume searches that hold real PyTorch tensors, and run the manual's recipes for it.
 
-It needs `torch` and `skorch`, which the test suite does not install: `python
+It needs `torch`, `lightning` and `skorch`, which `make test` does not install: `python
 tests/support/torch_check.py`.
 """
 
