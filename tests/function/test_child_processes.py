@@ -4,9 +4,10 @@ import copy
 import multiprocessing
 import pickle
 import socket
+import subprocess
 import sys
 import threading
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import joblib
 import pytest
@@ -134,3 +135,38 @@ def test_a_connection_without_the_key_changes_nothing_and_holds_nothing_up():
             return train(params, remote)
 
     assert grid(objective).curves().equals(grid(train).curves())
+
+
+SCRIPT = """
+import multiprocessing, foldwise as fw
+
+class Model:
+    floor = 2
+
+def train(model, trial):
+    trial.report(model.floor)
+    return model.floor
+
+def objective(params, trial):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply_async(train, (Model(), trial)).get(100)
+
+if __name__ == "__main__":
+    results = fw.minimize(objective, {"x": [1]}, fit_timeout=200, error_score="raise")
+    print(results.curves().value.tolist())
+"""
+
+
+def test_a_worker_can_hand_the_scripts_functions_and_classes_to_a_spawned_process(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    assert subprocess.check_output([sys.executable, "script.py"], text=True).strip() == "[2.0]"
+
+
+def test_threads_may_report_the_same_steps():
+    def objective(params, trial):
+        for _ in range(2):
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(lambda: [trial.report(0, step) for step in (1, 2)]).result()
+        return 0
+
+    assert grid(objective, {"x": [1]}).curves().step.tolist() == [1, 2]

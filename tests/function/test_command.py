@@ -194,3 +194,8 @@ fw.minimize(fw.Command([sys.executable, "-S", "train.py", "{x}"], "loss=(.+)"), 
         wait_for(lambda: Path("pids-1.0").exists() and Path("pids-1.0").read_text())
         search.kill()
     assert_all_ended(1)
+
+
+def test_a_program_with_nothing_left_to_do_scores_what_it_printed_before():
+    code = "import sys; sys.argv[1:] or (print('loss=3 loss=2'), sys.exit(137))"
+    assert fw.minimize(command(code, "{previous_dir}"), {"x": [1]}).best_score == 2

@@ -210,3 +210,12 @@ def test_no_earlier_model_is_alive_when_a_trial_starts(n_objects):
     models, n_alive = weakref.WeakSet(), []
     fw.minimize(objective, NETWORK, n_iter=5, random_state=0)
     assert n_alive == [0] * 5
+
+
+def test_an_objective_may_work_in_its_folder(tmp_path):
+    def objective(params, trial):
+        os.chdir(trial.dir)
+        return train(params, trial)
+
+    assert len(kept(fw.minimize(objective, NETWORK, keep_dirs=1, **STORED))) == 1
+    assert Path.cwd() == tmp_path

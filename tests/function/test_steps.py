@@ -90,6 +90,16 @@ def test_max_steps_holds_and_repeats_with_workers():
     assert 370 < first.folds().steps.sum() <= 400
 
 
+def test_no_run_waits_in_line_before_the_length_of_one_is_known():
+    tuner = fw.Tuner(NETWORK, direction="minimize", max_steps=70, n_jobs=2)
+    tasks = tuner.ask(), tuner.ask()
+    with pytest.raises(fw.Waiting):
+        tuner.ask()
+    for task in tasks:
+        tuner.tell(task, train(task.params, task))
+    assert tuner.ask() is None
+
+
 @pytest.mark.parametrize("folds", [1, 3])
 def test_however_few_the_steps_one_candidate_is_finished(folds):
     results = fw.minimize(lambda p, k, trial: train(p, trial), NETWORK, folds=folds, max_steps=5)

@@ -57,3 +57,12 @@ def test_no_earlier_model_is_alive_when_a_trial_starts():
 
     grid(objective, {"rate": [0.1, 1e-4, 0.2, 1e-3, 0.3]})
     assert n_alive == [0] * 5
+
+
+@pytest.mark.parametrize("options", [{"epochs": 2}, {"epochs": 6, "initial_epoch": 4}])
+def test_a_second_fit_goes_on_with_the_curve(options):
+    def objective(params, trial):
+        fit(params["rate"], trial)
+        return fit(params["rate"], trial, **options)
+
+    assert steps_of(grid(objective))[0] == [1, 2, 3, 4, 5, 6]

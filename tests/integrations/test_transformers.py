@@ -71,3 +71,12 @@ def test_two_ranks_end_together():
         return float((trial.dir / "loss-0").read_text())
 
     assert epochs_by_rank(grid(objective)) == [[4, 4], [2, 2]]
+
+
+def test_an_objective_may_import_the_library_itself():
+    def objective(params):
+        from transformers import set_seed
+
+        return set_seed(0) or params["rate"]
+
+    assert grid(objective, store="a.db").best_score == 1e-4

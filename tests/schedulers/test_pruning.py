@@ -294,9 +294,10 @@ def test_bad_pruning_is_refused(pruning, message):
         search(pruning=pruning)
 
 
-def test_report_takes_one_number():
+@pytest.mark.parametrize("value", [{"loss": 1}, "1", np.ones(2)])
+def test_report_takes_one_number(value):
     with pytest.raises(TypeError, match="report takes one number"):
-        search(lambda params, trial: trial.report({"loss": 1}), error_score="raise")
+        search(lambda params, trial: trial.report(np.ones(1)) or trial.report(value))
 
 
 def test_a_leader_that_started_fast_and_overfitted_does_not_shut_out_slow_starters():

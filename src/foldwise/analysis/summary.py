@@ -264,6 +264,8 @@ def _savings(snapshot: Snapshot) -> list[str]:
     savings = [f"Racing saved {count(raced, 'fit')}."] if raced else []
     if pruned.any():
         n_steps = sum(curve.n_steps for *_, curve in curves_of(snapshot.rows))
+        results = (fit.result for candidate in candidates for fit in candidate.fits)
+        n_steps += sum(each.n_steps or 0 for each in results if isinstance(each, events.Failed))
         savings.append(
             f"Pruning ended {count(int(pruned.sum()), 'run')} early, and all runs together took "
             f"{count(round(n_steps), 'step')}."

@@ -16,6 +16,7 @@ from foldwise.backends import janitor, user_modules
 from foldwise.backends.base import Work
 from foldwise.backends.pickling import pickled
 from foldwise.backends.reach import Reach
+from foldwise.backends.script import Script
 from foldwise.backends.settings import Settings, after_import
 from foldwise.models import ADAPTERS, REGISTERED
 
@@ -40,7 +41,7 @@ def pack(work: Work, choices: Sequence[Any]) -> list[Any]:
         return raw.nbytes < _LARGE
 
     met: list[Any] = []
-    packed, reach = pickled((work, REGISTERED), met, own_buffers.append), Reach()
+    packed, reach = pickled((work, REGISTERED, Script(met)), met, own_buffers.append), Reach()
     pickled(choices, met, lambda buffer: None)
     reach.follow(met)
     modules = user_modules.capture(reach)
@@ -62,7 +63,7 @@ def unpack(folder: Path) -> Work:
     after_import(set(modules), user_modules.Restorer(modules).restore)
     adapters = {adapter.library: adapter for adapter in ADAPTERS}
     after_import(adapters, lambda module: adapters[module.__name__].cap_threads(joblib.cpu_count()))
-    work, REGISTERED[:] = pickle.loads(packed, buffers=own_buffers)
+    work, REGISTERED[:], _ = pickle.loads(packed, buffers=own_buffers)
     for adapter in REGISTERED:
         adapter.cap_threads(joblib.cpu_count())
     settings.apply()

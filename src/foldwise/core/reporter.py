@@ -1,10 +1,13 @@
 """Take the reports of one training run, and end the run when it misses a pruning threshold."""
 
+import contextlib
 import math
 import operator
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from foldwise.core.stop_rules import PruningThresholds, StopRule
 from foldwise.core.training_curves import (
@@ -65,7 +68,7 @@ class Reporter:
     def take(self, values: tuple[float, ...], step: float | None, may_lag: bool = False) -> None:
         """Record a report, or raise `Pruned`. Of two reports for one step, the first counts.
 
-        `may_lag` is for one of several processes that report the same steps, each at its own pace.
+        `may_lag` is for one of several processes or threads that report the same steps.
         """
         if self._earlier and step is not None:
             # A checkpoint may be older than the last report, so some steps are made again.
@@ -139,6 +142,10 @@ class Reporter:
             raise NotAScore(f"report takes {wanted}; got {given!r}.")
         return tuple(_as_number(values[name]) for name in names)
 
+    def own_last_step(self) -> float:
+        """Return the last step that this attempt itself has reported, or 0."""
+        return self._growing.latest.step if self._growing.latest and not self._earlier else 0
+
     @property
     def reports(self) -> list[Report]:
         return self._growing.reports
@@ -163,7 +170,10 @@ def as_step(given: Any) -> float:
     return step
 
 
-def _as_number(value: float) -> float:
-    if not hasattr(value, "__float__"):
-        raise NotAScore(f"report takes one number, such as the validation loss; got {value!r}.")
-    return float(value)
+def _as_number(value: Any) -> float:
+    if type(value) is float:
+        return value
+    with contextlib.suppress(TypeError, ValueError, RuntimeError):
+        if hasattr(value, "__float__"):
+            return float(value.item() if isinstance(value, np.ndarray) else value)
+    raise NotAScore(f"report takes one number, such as the validation loss; got {value!r}.")

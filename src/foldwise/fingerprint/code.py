@@ -89,7 +89,9 @@ def _sources(name: str) -> Iterator[tuple[str, str]]:
     if not name or name == "__main__" or name in sys.stdlib_module_names or name == "foldwise":
         return
     spec = importlib.util.find_spec(name)
-    for place in (spec.submodule_search_locations or [spec.origin or ""]) if spec else []:
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+    # Transformers lists a `Path` among its locations.
+    for place in map(str, places):
         if place and not is_installed_file(name, place):
             files = Path(place).rglob("*.py") if Path(place).is_dir() else [Path(place)]
             for file in sorted(filter(Path.is_file, files)):

@@ -45,7 +45,7 @@ def installed(module: str) -> bool:
     # Some modules import more, or warn, when asked for an attribute that they lack.
     variables = getattr(sys.modules.get(module), "__dict__", {})
     file = variables.get("__file__") or next(iter(variables.get("__path__", [])), "")
-    return top == "foldwise" or _installed(top, file)
+    return top == "foldwise" or _installed(top, str(file))
 
 
 @functools.cache

@@ -13,7 +13,7 @@ from typing import Any
 
 from foldwise import checks
 from foldwise.backends import janitor
-from foldwise.function.trial import Trial
+from foldwise.function.trial import Trial, last_value
 from foldwise.space import Space
 
 OUTPUT_FILE = "output.txt"
@@ -119,7 +119,8 @@ class Command:
         if any("previous_dir" in names for names in self._names) and trial.previous_dir:
             values["previous_dir"] = trial.previous_dir
         arguments = self._filled(values | dict(params))
-        path, score = trial.dir / OUTPUT_FILE, None
+        # A program that goes on from its last checkpoint may have nothing left to print.
+        path, score = trial.dir / OUTPUT_FILE, last_value(trial)
         last_lines: collections.deque[str] = collections.deque(maxlen=_LAST_LINES)
         with _running(arguments, self.cwd, path) as process:
             for line in _lines(path, process):

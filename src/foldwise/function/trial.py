@@ -1,6 +1,8 @@
 """`Trial`: what an objective can ask of, and tell, the search while it runs."""
 
 import functools
+import os
+import threading
 from pathlib import Path
 from typing import BinaryIO
 
@@ -30,6 +32,7 @@ class Trial:
     def __init__(self, task: Task, run: "TrainingRun") -> None:
         self.id, self.fold, self.worker = task.candidate, task.fold, task.worker
         self._reporter, self._relay = task.reporter, run.relay
+        self._thread = threading.get_ident()
 
     def report(self, value: StepValue, step: float | None = None) -> None:
         """Report the value at a step. Raises `Pruned` if the training run should end here.
@@ -38,8 +41,9 @@ class Trial:
         objectives, give a dict or a tuple with a value for each.
         """
         values, is_home = self._reporter.by_objective(value), self._relay.is_home
+        may_lag = not is_home or threading.get_ident() != self._thread
         try:
-            self._relay.call("take", values, None if step is None else as_step(step), not is_home)
+            self._relay.call("take", values, None if step is None else as_step(step), may_lag)
         except Pruned as pruned:
             if is_home:
                 raise
@@ -62,6 +66,18 @@ class Trial:
         return f"Trial(id={self.id}, fold={self.fold}, worker={self.worker})"
 
 
+def own_last_step(trial: Trial | Task) -> float:
+    """Return the last step that this attempt has reported, from whichever process."""
+    if isinstance(trial, Task):
+        return trial.reporter.own_last_step()
+    return trial._relay.call("own_last_step")
+
+
+def last_value(trial: Trial) -> float | None:
+    """Return the last value of the curve, which an earlier attempt may have reported."""
+    return curve.values[-1] if (curve := trial._reporter.curve) else None
+
+
 class PrunedInChild(Pruned, SystemExit, Exception):
     """`Pruned`, as a child process gets it.
 
@@ -76,7 +92,8 @@ class TrainingRun:
     """The state behind a `Trial`, which stays in the objective's process."""
 
     def __init__(self, task: Task, folders: Folders) -> None:
-        self._task, self._folders, self.take = task, folders, task.reporter.take
+        self._task, self._folders, self._started_in = task, folders, os.getcwd()
+        self.take, self.own_last_step = task.reporter.take, task.reporter.own_last_step
         self._attempt: Attempt | None = None
         self._previous: Attempt | None = None
         self._log: BinaryIO | None = None
@@ -118,3 +135,6 @@ class TrainingRun:
         self.relay.close()
         if self._log is not None:
             self._log.close()
+        # The folder may be deleted, and must not stay the working folder of later runs.
+        if self._attempt is not None and Path.cwd().is_relative_to(self._attempt.folder):
+            os.chdir(self._started_in)

@@ -15,14 +15,16 @@ class ReportCallback(Callback):
 
     def __init__(self, trial: reporting.Reportable, monitor: str = "val_loss") -> None:
         super().__init__()
-        reporting.check(trial, monitor)
-        self.trial, self.monitor = trial, monitor
+        self._epochs, self.monitor = reporting.Epochs(trial, monitor), monitor
         self._has_reported = False
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self._epochs.start_fit()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if self.monitor in logs:
             self._has_reported = True
-            reporting.report_on_all_ranks(self.trial, logs[self.monitor], epoch + 1)
+            self._epochs.report(logs[self.monitor], epoch + 1)
             return
         # With `validation_freq`, some epochs have no validation metrics at all.
         has_validated = any(name.startswith("val_") for name in logs)

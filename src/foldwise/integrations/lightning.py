@@ -14,9 +14,12 @@ class ReportCallback(Callback):
     """
 
     def __init__(self, trial: reporting.Reportable, monitor: str = "val_loss") -> None:
-        reporting.check(trial, monitor)
-        self.trial, self.monitor = trial, monitor
+        self._epochs, self.monitor = reporting.Epochs(trial, monitor), monitor
         self._n_batches = 0
+
+    def on_fit_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self._n_batches = 0
+        self._epochs.start_fit()
 
     def on_train_batch_end(
         self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Any, batch_idx: int
@@ -40,4 +43,4 @@ class ReportCallback(Callback):
             step: float = trainer.global_step
         else:
             step = trainer.current_epoch + self._n_batches / trainer.num_training_batches
-        reporting.report_on_all_ranks(self.trial, trainer.callback_metrics[self.monitor], step)
+        self._epochs.report(trainer.callback_metrics[self.monitor], step)

@@ -15,8 +15,7 @@ class ReportCallback(TrainerCallback):
     """
 
     def __init__(self, trial: reporting.Reportable, monitor: str = "eval_loss") -> None:
-        reporting.check(trial, monitor)
-        self.trial, self.monitor = trial, monitor
+        self._epochs, self.monitor = reporting.Epochs(trial, monitor), monitor
         self._is_training = False
         #: The metrics of the latest evaluation, until one has had the monitored metric.
         self._others: set[str] | None = set()
@@ -34,11 +33,12 @@ class ReportCallback(TrainerCallback):
         name = self.monitor if self.monitor.startswith("eval_") else f"eval_{self.monitor}"
         if name in metrics:
             self._others = None
-            reporting.report_on_all_ranks(self.trial, metrics[name], state.epoch)
+            self._epochs.report(metrics[name], state.epoch)
         elif self._others is not None:
             self._others.update(metrics)
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._epochs.start_fit()
         if args.eval_strategy == "no":
             raise NotAScore(
                 'ReportCallback needs evaluations. Give TrainingArguments eval_strategy="epoch" or '

@@ -30,6 +30,7 @@ class Budget:
 
     def __init__(self, options: Options, space: Space, n_folds: int, plan: Plan) -> None:
         self._options, self._started = options, math.nan
+        self._n_workers = plan.n_workers(options)
         self.most_fits = _most_fits(options, space, n_folds) if plan.has_budget else 0
         n_allowed = min(options.n_iter or math.inf, self.most_fits / n_folds)
         self._affords_baseline = bool(plan.baseline) and n_allowed >= LEAST_CANDIDATES_FOR_BASELINE
@@ -74,6 +75,9 @@ class Budget:
         left = (self._options.max_steps - view.n_steps) // view.steps.longest - len(view.awaited)
         if view.best_complete is not None:
             return left
+        if not view.n_steps:
+            # The length of a run is not yet known, so none waits in line for a worker.
+            left = min(left, self._n_workers - len(view.awaited))
         # However few the steps, one candidate is finished.
         lacking = (view.n_folds - len(view.candidates[id].folds) for id in view.pending)
         return max(left, min(lacking, default=0 if view.candidates else view.n_folds))
