@@ -120,6 +120,7 @@ def test_a_longer_schedule_is_not_held_against_a_run(seed):
     ("length", "powers"),
     [
         (lambda p: p["epochs"] + 1, {("epochs", 1)}),
+        (lambda p: p["epochs"] + 50, {("epochs", 1)}),
         (lambda p: math.ceil(5000 / p["batch"]), {("batch", -1)}),
         (lambda p: p["epochs"] * (5000 // p["batch"]), {("epochs", 1), ("batch", -1)}),
         (lambda p: 30 + round(40 * jitter(p)), set()),
