@@ -40,7 +40,7 @@ def test_a_report_from_before_training_prunes_nothing(seed):
         return [2 + jitter(params), *(params["x"] + 1 / step for step in range(1, 9))]
 
     steps = pruned_at(search(curve, random_state=seed))
-    assert len(steps) > 30 and steps.count(1) <= 2
+    assert len(steps) > 30 and 1 not in steps
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -58,9 +58,9 @@ def test_a_few_runs_finish_however_they_look_and_so_reveal_a_slow_region():
         return [2 + params["x"]] * 30 + [params["x"] - 1] if params["slow"] else [params["x"]] * 31
 
     first = [{"x": 0.1, "slow": False}]
-    results = search(curve, LINE | {"slow": [False, True]}, initial=first)
+    results = search(curve, LINE | {"slow": [False, True]}, initial=first, n_iter=150)
     assert results.best_params["slow"]
-    assert set(results.table().status[[8, 18, 32, 50]]) == {"complete"}
+    assert set(results.table().status[[16, 36, 64]]) == {"complete"}
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -25,7 +25,7 @@ PRIORS = (0.6, 0.7, 0.85)
 #: A prior counts as much as this many whole runs.
 PRIOR_RUNS = 4.0
 #: A rung prunes nothing at the first of these correlations or below, and in full from the second.
-#: Values that are not the score itself must reach the second at the end of the run.
+#: A first report, and values that are not the score itself, must reach the second to prune at all.
 WEAK, STRONG = 0.25, 0.55
 #: No rung lies after this share of a run, where there is little left to save.
 LAST_RUNG = 0.7
@@ -87,7 +87,9 @@ class Forecast:
     @property
     def strengths(self) -> np.ndarray:
         """How far each rung can be trusted to prune, from 0 to 1."""
-        return np.interp(self.correlations, (WEAK, STRONG), (0, 1)) * (self.relevance >= STRONG)
+        strengths = np.interp(self.correlations, (WEAK, STRONG), (0, 1))
+        is_trusted = (strengths == 1) | (np.array(list(self._priors.values())) > 0)
+        return strengths * is_trusted * (self.relevance >= STRONG)
 
     def times_longer(self, candidate: Candidate) -> float:
         """Return how many times as long as the leader's the candidate's schedule is."""

@@ -16,10 +16,11 @@ from foldwise.core.stop_rules import PruningThresholds
 from foldwise.core.training_curves import TrainingCurve, oriented
 from foldwise.core.view import View
 
-#: At a rung that predicts the score well, the default lets this share of the runs pass.
-LEAST_PASSING = 1 / 3
-#: It never prunes the candidates whose number is this times a square: 8, 18, 32, 50 and so on.
-UNPRUNED = 2
+#: At a rung that predicts the score well, the default lets these shares of the runs pass: one at
+#: its first rung, and one at the later ones.
+FIRST_PASSING, LATER_PASSING = 1 / 3, 1 / 8
+#: It never prunes the candidates whose number is this times a square: 16, 36, 64 and so on.
+UNPRUNED = 4
 
 
 @dataclass(frozen=True)
@@ -87,12 +88,13 @@ class Calibrated(Pruner):
         assert forecast is not None
         if _is_unpruned(candidate):
             return PruningThresholds()
-        thresholds, times_longer = {}, forecast.times_longer(candidate)
+        thresholds: dict[float, float] = {}
+        times_longer = forecast.times_longer(candidate)
         may_prune = [_is_feasible(view, id) for id in forecast.ids]
         each = zip(forecast.rungs, forecast.gaps[may_prune].T, forecast.strengths, strict=True)
         for step, gaps, strength in each:
             gaps = np.sort(gaps[~np.isnan(gaps)])
-            share = 1 - strength * (1 - LEAST_PASSING)
+            share = 1 - strength * (1 - (LATER_PASSING if thresholds else FIRST_PASSING))
             n_passing = max(round(share * (len(gaps) + 1)), 1)
             if n_passing <= len(gaps) and math.isfinite(leader.at(step)):
                 threshold = min(leader.at(step) + gaps[-n_passing], leader.score_to_match(step))
