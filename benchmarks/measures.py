@@ -71,24 +71,25 @@ class Comparison:
             table.append(np.append(self._without_pick, self._loss(key, curve))[picks])
         return np.array(table)
 
-    def speed_up(self, method, peer, keys, margin=None):
+    def speed_up(self, method, peer, keys, margin=None, of=YARDSTICK):
         """Return the peer's cost to reach the yardstick's last loss for good, over the method's.
 
         It is 0 if the method never does. If the peer never does, its whole run is counted.
+        `of` names another method whose last loss is to be reached.
         """
         margin = self.margin if margin is None else margin
-        reference = self.curves(YARDSTICK, keys)[:, -1] + margin
+        reference = self.curves(of, keys)[:, -1] + margin
         own, theirs = (
             self.curves(m, keys)[:, self.last_cost(m, keys) >= COSTS] for m in (method, peer)
         )
 
-        def of(rows):
+        def ratio(rows):
             level = reference[rows].mean()
             peers_cost = _cost_to_stay_below(theirs[rows].mean(axis=0), level)
             own_cost = _cost_to_stay_below(own[rows].mean(axis=0), level)
             return min(peers_cost, self.last_cost(peer, keys)) / own_cost
 
-        return with_interval(of, keys)
+        return with_interval(ratio, keys)
 
     def lead(self, method, peer, keys, cost):
         """Return how much lower the method's loss is. None if either lacks a pick in some run."""

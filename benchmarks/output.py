@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks.measures import COSTS
+from benchmarks.measures import COSTS, mean_with_interval
 from foldwise.report import canvas
 
 OURS = "foldwise"
@@ -63,6 +63,33 @@ def print_comparison(
 
     header = ["Tasks", "Method", "Runs", *(f"At {cost}" for cost in costs), "Our speed-up"]
     print_table(title, header, rows())
+
+
+def print_leads(title, comparison, groups, names, costs):
+    """Print foldwise's mean loss at each of some named costs, and its lead over each method."""
+
+    def rows():
+        for group, tasks in groups.items():
+            for method, name in names.items():
+                if keys := comparison.keys(tasks, method, OURS):
+                    curves = comparison.curves(method, keys)
+                    losses = [curves[:, COSTS.searchsorted(cost)] for cost in costs.values()]
+                    if method == OURS:
+                        cells = [signed_interval(mean_with_interval(v, keys), 3) for v in losses]
+                        yield group, name, len(keys), *cells, ""
+                        continue
+                    leads = (comparison.lead(OURS, method, keys, cost) for cost in costs.values())
+                    pairs = zip(losses, leads, strict=True)
+                    cells = [f"{v.mean():.3f}; {signed_interval(lead, 3)}" for v, lead in pairs]
+                    yield (
+                        "",
+                        name,
+                        len(keys),
+                        *cells,
+                        as_times(comparison.speed_up(OURS, method, keys, of=method)),
+                    )
+
+    print_table(title, ["Tasks", "Method", "Runs", *costs, "Our speed-up"], rows())
 
 
 def plot(panels, names, label, limits, file):

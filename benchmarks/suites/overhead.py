@@ -33,23 +33,28 @@ def measure(strategy, racing):
 
 
 def _long_run(params, trial):
-    start = time.process_time()
+    if params["uses_dir"]:
+        (trial.dir / "model").touch()
+    start = time.perf_counter()
     for step in range(1, N_STEPS + 1):
         # Each run is better than the one before, so it is checked all the way and never pruned.
-        trial.report(1 / step - params["i"])
-    return {"loss": -params["i"], "microseconds": 1e6 * (time.process_time() - start) / N_STEPS}
+        trial.report(1 / step - params["i"], step)
+    return {"loss": -params["i"], "microseconds": 1e6 * (time.perf_counter() - start) / N_STEPS}
 
 
-def of_reports(pruning):
+def of_reports(label, uses_dir=False, **options):
     with tempfile.TemporaryDirectory() as folder:
-        store = Path(folder, "a.db")
-        options = {"strategy": "grid", "metric": "loss", "pruning": pruning, "store": store}
-        folds = fw.minimize(_long_run, {"i": range(N_RUNS)}, **options).folds()
+        store, space = Path(folder, "a.db"), {"i": range(N_RUNS), "uses_dir": [uses_dir]}
+        options |= {"strategy": "grid", "metric": "loss", "pruning": "asha", "store": store}
+        folds = fw.minimize(_long_run, space, **options).folds()
         kilobytes = store.stat().st_size / N_RUNS / 1000
-    print(f"{pruning}: {folds.microseconds.max():.1f} µs a report, {kilobytes:.0f} kB a run")
+    print(f"{label}: {folds.microseconds.max():.1f} µs a report, {kilobytes:.0f} kB a run")
 
 
-def main(strategy="random", racing="paired"):
-    measure(strategy, None if racing == "none" else racing)
-    for pruning in ("asha", "median"):
-        of_reports(pruning)
+def main(strategy="random", racing="paired", reports_only=False):
+    if not reports_only:
+        measure(strategy, None if racing == "none" else racing)
+    of_reports("Alone")
+    of_reports("With a folder", uses_dir=True)
+    of_reports("With a folder and a callback", uses_dir=True, callbacks=[id])
+    of_reports("The same in a worker", uses_dir=True, callbacks=[id], fit_timeout=600)

@@ -22,8 +22,8 @@ import foldwise as fw
 from benchmarks.tasks import small
 from benchmarks.tasks.task import encoded
 
-_LAST_EPOCH = 52
-_LCBENCH_SPACE = {
+LCBENCH_EPOCHS = 52
+LCBENCH_SPACE = {
     "batch_size": fw.Int(16, 512, log=True),
     "learning_rate": fw.Real(1e-4, 0.1, log=True),
     "momentum": fw.Real(0.1, 0.99),
@@ -77,13 +77,22 @@ def _surrogate(folder):
     return onnxruntime.InferenceSession(Path(folder, "model.onnx"), options)
 
 
+def lcbench_codes(folder):
+    codes = json.loads(Path(folder, "encoding.json").read_text())["OpenML_task_id"]
+    return {f"LCBench {name}": code for name, code in codes.items()}
+
+
+def lcbench_losses(folder, code, rows):
+    """Return minus the accuracy for each row, which has an epoch and then the params."""
+    inputs = {"x_cat": np.full((len(rows), 1), code, np.int32), "x_cont": np.float32(rows)}
+    return (-_surrogate(folder).run(None, inputs)[0][:, 1]).tolist()
+
+
 def _last_epoch(folder, code, seed):
     def loss(params):
-        numbers = np.float32([[_LAST_EPOCH, *map(params.get, _LCBENCH_SPACE)]])
-        outputs = _surrogate(folder).run(None, {"x_cat": np.int32([[code]]), "x_cont": numbers})
-        return -float(outputs[0][0, 1])
+        return lcbench_losses(folder, code, [[LCBENCH_EPOCHS, *map(params.get, LCBENCH_SPACE)]])[0]
 
-    return loss, _LCBENCH_SPACE
+    return loss, LCBENCH_SPACE
 
 
 @functools.cache
@@ -114,11 +123,8 @@ def tabulated():
 
 
 def lcbench(folder):
-    codes = json.loads(Path(folder, "encoding.json").read_text())["OpenML_task_id"]
-    return {
-        f"LCBench {name}": functools.partial(_last_epoch, folder, code)
-        for name, code in codes.items()
-    }
+    codes = lcbench_codes(folder)
+    return {name: functools.partial(_last_epoch, folder, code) for name, code in codes.items()}
 
 
 def branched():

@@ -69,12 +69,22 @@ DEVELOPMENT = {task.__name__: task for task in (digits, concrete, churn, jobs)}
 SET_ASIDE = {task.__name__: task for task in (mnist, deliveries)}
 SLOW_START = {"few_cells": few_cells}
 TASKS = DEVELOPMENT | SET_ASIDE | SLOW_START
+#: In these the first half of each curve is another network's: a random one's, or that of the
+#: network which is as far from the worst as this one is from the best.
+MISLEADING = [f"{name} {how}" for name in ("digits", "jobs") for how in ("shuffled", "reversed")]
 
 
 @functools.cache
 def curves(name):
     """The validation loss, with an axis for each param of the grid and one for the epochs."""
-    return np.load(STORED / f"{name}.npy")
+    task, _, how = name.partition(" ")
+    losses = np.load(STORED / f"{task}.npy")
+    if how:
+        rows = losses.reshape(-1, N_EPOCHS)
+        order = np.argsort(rows[:, -1])
+        others = order[::-1] if how == "reversed" else np.random.default_rng(0).permutation(order)
+        rows[order, : N_EPOCHS // 2] = rows[others, : N_EPOCHS // 2]
+    return losses
 
 
 def curve_of(name, params):

@@ -6,6 +6,7 @@ from unittest import mock
 
 import numpy as np
 
+from foldwise.core.forecast import Forecast
 from foldwise.core.levels import ONE_LEVEL
 from foldwise.estimator.pipeline import preprocessing
 from foldwise.estimator.setup import plan
@@ -50,6 +51,10 @@ def _is_near_the_best(space, gp, codes):
     return np.linalg.norm(steps) < 0.5 or _is_near_duplicate(space, gp, codes)
 
 
+def _as_at_last_step(forecast, ids):
+    return np.array([forecast._run(id).at_last_step for id in ids]), np.ones(len(ids))
+
+
 SHARING = mock.patch.object(ModelLevels, "own_level", lambda self, params: ONE_LEVEL)
 CACHE = mock.patch.object(preprocessing, "CACHE_BYTES", 0)
 CURVES = _as_plain_sizes(Rounds)
@@ -65,3 +70,7 @@ NEAR_COPIES = mock.patch.object(strategy, "_is_near_duplicate", _is_near_the_bes
 RIVALS = mock.patch.object(BestFirst, "_is_undecided", lambda *arguments: False)
 BRANCHES = mock.patch.object(start, "_untried_branches", lambda run: [])
 NEAR_THE_USERS = mock.patch.object(begin, "_MOST_GIVEN", 0)
+#: A pruned run is then taken to end as far behind as it was, wherever it stopped.
+ESTIMATED_ENDS = mock.patch.object(Forecast, "ends", _as_at_last_step)
+LEARNING_TO_PRUNE = mock.patch("foldwise.core.forecast.PRIOR_RUNS", 1e9)
+UNPRUNED_RUNS = mock.patch("foldwise.schedulers.pruners.UNPRUNED", 10**9)
