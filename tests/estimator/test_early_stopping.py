@@ -55,6 +55,7 @@ def spy_on(model, monkeypatch):
 
     def spy(self, X, y, **params):
         stop = params["eval_set"][0][0] if "eval_set" in params else params.get("X_val")
+        stop = params["eval_X"][0] if "eval_X" in params else stop
         weights = params.get("sample_weight_eval_set") or params.get("eval_sample_weight")
         stop_weights = weights[0] if weights else params.get("sample_weight_val")
         calls.append((X, stop, params.get("sample_weight"), stop_weights))

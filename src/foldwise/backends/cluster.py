@@ -31,6 +31,8 @@ from foldwise.errors import SearchError, warn
 _PATIENCE = 60
 #: The data travels in chunks, since Dask cannot send one value of several gigabytes.
 _CHUNK_BYTES = 64 * 2**20
+#: Dask's defaults, for a release that has renamed these settings.
+_SETTINGS_OF_GROWTH = {"scheduler.unknown-task-duration": "500ms", "adaptive.target-duration": "5s"}
 
 Envs = Sequence[Mapping[str, str]] | None
 
@@ -282,8 +284,8 @@ class Demand:
         self._seconds, self._n_timed = 0.0, 0
         # Dask's assumed duration of a new task, and the queued work for which it adds a thread.
         self._placeholder_seconds, self._seconds_per_thread = (
-            dask.utils.parse_timedelta(dask.config.get(f"distributed.{setting}"))
-            for setting in ("scheduler.unknown-task-duration", "adaptive.target-duration")
+            dask.utils.parse_timedelta(dask.config.get(f"distributed.{setting}", default))
+            for setting, default in _SETTINGS_OF_GROWTH.items()
         )
 
     def record_fit_time(self, fit_time: float) -> None:

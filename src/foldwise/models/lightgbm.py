@@ -1,12 +1,10 @@
 """LightGBM's scikit-learn models."""
 
-import ctypes
-import ctypes.util
-import functools
-import json
+import contextlib
+import inspect
+import itertools
 import warnings
-from collections.abc import Collection, Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +26,7 @@ from foldwise.models.adapter import (
     for_both_tasks,
     leaves_range,
 )
+from foldwise.models.lightgbm_names import ALIASES, listed_aliases
 from foldwise.models.priors import Traits
 from foldwise.space import Int, Real
 
@@ -62,26 +61,9 @@ _OCCASIONAL_PARAMS = {
 }
 
 
-@functools.cache
-def _aliases() -> dict[str, list[str]]:
-    """Return, for each name that LightGBM knows, all the param's aliases in order of priority.
-
-    Only the C API lists them. The shared library is in the package or, if conda installed it, among
-    the environment's libraries.
-    """
-    import lightgbm
-
-    in_package = next(Path(lightgbm.__file__).parent.glob("*/lib_lightgbm.*"), None)
-    library = ctypes.CDLL(str(in_package or ctypes.util.find_library("_lightgbm")))
-    text, length = ctypes.create_string_buffer(1 << 20), ctypes.c_int64()
-    library.LGBM_DumpParamAliases(ctypes.c_int64(len(text)), ctypes.byref(length), text)
-    groups = [[main, *others] for main, others in json.loads(text.value).items()]
-    return {name: group for group in groups for name in group}
-
-
 def _name_in_force(model: Any, name: str) -> str:
     params = model.get_params(deep=False)
-    given = [alias for alias in _aliases().get(name, []) if params.get(alias) is not None]
+    given = [alias for alias in ALIASES.get(name, []) if params.get(alias) is not None]
     # The Python package reads these three only when it finds no other name for them.
     strong = [alias for alias in given if alias not in ("n_estimators", "n_jobs", "objective")]
     return (strong or given or [name])[0]
@@ -191,11 +173,12 @@ class LightGBM(Adapter):
         return _name_in_force(model, name)
 
     def known_names(self, model: Any) -> Collection[str] | None:
+        listed = listed_aliases() if self.is_own(model) else None
         # The Python package adds this name to those of the library.
-        return {*_aliases(), "eval_at"} if self.is_own(model) else None
+        return {*listed, *itertools.chain(*listed.values()), "eval_at"} if listed else None
 
     def main_name(self, name: str) -> str:
-        return _aliases().get(name, [name])[0]
+        return ALIASES.get(name, [name])[0]
 
     def can_share(self, model: Any) -> bool:
         # Dart rescales its earlier trees, and a forest averages over all of them.
@@ -250,15 +233,13 @@ class LightGBM(Adapter):
             keywords["eval_group"] = [stop.keywords["group"]]
         elif model.class_weight is not None:
             keywords["eval_class_weight"] = [_class_weight_among(model.class_weight, stop.y)]
-        with warnings.catch_warnings():
-            # Its successor in LightGBM 4.7, eval_y, does not encode class labels.
-            warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
+        with _rows_to_stop_on(model, rows, stop) as validation:
             model.fit(
                 rows.X,
                 rows.y,
-                eval_set=[(stop.X, stop.y)],
                 eval_sample_weight=[stop.weights],
                 eval_init_score=[stop.keywords.get("init_score")],
+                **validation,
                 **keywords,
             )
         # The model keeps as many iterations as the number of its best round. After a discarded
@@ -302,6 +283,21 @@ def _apply_link(objective: str, margins: np.ndarray) -> np.ndarray:
     if name in _WITHOUT_LINK:
         return np.sign(margins) * margins**2 if "sqrt" in options else margins
     raise ValueError(f"init_score cannot be added under the objective {name!r}; leave it out.")
+
+
+@contextlib.contextmanager
+def _rows_to_stop_on(model: Any, rows: Rows, stop: Rows) -> Iterator[dict[str, Any]]:
+    """Yield the keywords that give `fit` its validation rows, in this release's own names."""
+    declared = inspect.signature(model.fit).parameters
+    labels = np.unique(rows.y) if is_classifier(model) else np.arange(0)
+    # LightGBM 4.7 deprecates `eval_set` for `eval_y`, but encodes class labels only in the first.
+    needs_no_encoding = np.array_equal(labels, np.arange(len(labels)))
+    if "eval_y" in declared and (needs_no_encoding or "eval_set" not in declared):
+        yield {"eval_X": (stop.X,), "eval_y": (stop.y,)}
+        return
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
+        yield {"eval_set": [(stop.X, stop.y)]}
 
 
 def _is_stopper(callback: Any) -> bool:

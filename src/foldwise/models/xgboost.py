@@ -192,11 +192,16 @@ class XGBoost(Adapter):
     def fit_until_stopped(self, model: Any, rows: Rows, stop: Rows, patience: int) -> Stop:
         from xgboost.callback import EarlyStopping
 
-        own = [callback for callback in model.callbacks or [] if _is_stopper(callback)]
-        stopper = copy.deepcopy(own[0]) if own else EarlyStopping(rounds=patience)
-        stopper.rounds = patience
-        if stopper.maximize is None:
-            stopper.maximize = _is_maximised(model, stopper.metric_name, stop.y)
+        own = next(filter(_is_stopper, model.callbacks or []), None)
+        if own is None:
+            stopper = EarlyStopping(rounds=patience, maximize=_is_maximised(model, None, stop.y))
+        else:
+            # The options of the user's own callback can be read only from its attributes.
+            stopper = copy.deepcopy(own)
+            stopper.rounds = patience
+            if getattr(stopper, "maximize", True) is None:
+                name = getattr(stopper, "metric_name", None)
+                stopper.maximize = _is_maximised(model, name, stop.y)
         others = [callback for callback in model.callbacks or [] if not _is_stopper(callback)]
         keywords: dict[str, Any] = {"verbose": False} | rows.keywords
         if self.is_ranker(model):
@@ -218,7 +223,8 @@ class XGBoost(Adapter):
         if model.booster == "gblinear":
             return Stop(len(curve), at_ceiling)
         # The best round counts the trees of any earlier model that the fit has continued.
-        return Stop(max(int(model.best_iteration) + 1 - stopper.starting_round, 1), at_ceiling)
+        n_earlier = 0 if (earlier := keywords.get("xgb_model")) is None else _n_rounds(earlier)
+        return Stop(max(int(model.best_iteration) + 1 - n_earlier, 1), at_ceiling)
 
     def params_without_stopping(self, model: Any) -> dict[str, Any]:
         params: dict[str, Any] = {}
@@ -227,6 +233,17 @@ class XGBoost(Adapter):
         if any(map(_is_stopper, model.callbacks or [])):
             params["callbacks"] = [c for c in model.callbacks if not _is_stopper(c)] or None
         return params
+
+
+def _n_rounds(earlier: Any) -> int:
+    """Return the rounds of a model that a fit continues: a file, a booster or an estimator."""
+    import xgboost
+
+    if isinstance(earlier, xgboost.XGBModel):
+        earlier = earlier.get_booster()
+    if not isinstance(earlier, xgboost.Booster):
+        earlier = xgboost.Booster(model_file=earlier)
+    return int(earlier.num_boosted_rounds())
 
 
 def _is_stopper(callback: Any) -> bool:
@@ -263,14 +280,18 @@ def _is_maximised(model: Any, metric_name: str | None, y: Any) -> bool | None:
 
 
 @functools.cache
-def _booster_names() -> frozenset[str]:
-    """Return the param names in the configurations of untrained boosters."""
+def _booster_names() -> frozenset[str] | None:
+    """Return the param names in the configurations of untrained boosters, or None.
+
+    The layout of a configuration is XGBoost's own, so it counts only if it has the usual names.
+    """
     import xgboost
 
     names = set(xgboost.get_config())
     for settings in _SETTINGS_WITH_PARAMETERS:
-        with warnings.catch_warnings(action="ignore"):
+        # A release may have dropped one of these settings, and its params with it.
+        with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError):
             booster = xgboost.Booster({"num_feature": 1} | settings)
             # The hook is called with each nested dict, and so collects all their keys.
             json.loads(booster.save_config(), object_hook=names.update)
-    return frozenset(names)
+    return frozenset(names) if names >= {*_ALIASES.values(), *_DEFAULTS} else None

@@ -181,7 +181,7 @@ class _NeverFitted(BaseEstimator):
 
 
 def scorer_takes_weights(scorer: Any) -> bool:
-    """Return whether a scorer takes weights. Before 1.9, only a `GridSearchCV` warning tells."""
+    """Return whether a scorer takes weights. Only a warning of `GridSearchCV` tells."""
     search = GridSearchCV(_NeverFitted(), {}, scoring=scorer, cv=2, n_jobs=1, error_score="raise")
     with (
         without_autolog(),
