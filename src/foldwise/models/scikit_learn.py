@@ -45,7 +45,10 @@ def _logistic(model: Any) -> Ranges:
         return {}
     # Only this solver can mix the two penalties.
     mixes = model.solver == "saga" and getattr(model, "penalty", "") not in ("l1", "l2")
-    return {"C": Real(1e-4, 1e3, log=True)} | ({"l1_ratio": Real(0, 1)} if mixes else {})
+    # From 1.10, the inverse of C replaces it, unless the user has still set C.
+    has_alpha = hasattr(model, "alpha") and not is_number(getattr(model, "C", None))
+    ranges = {"alpha": Real(1e-3, 1e4, log=True)} if has_alpha else {"C": Real(1e-4, 1e3, log=True)}
+    return ranges | ({"l1_ratio": Real(0, 1)} if mixes else {})
 
 
 def _ridge(model: Any) -> Ranges:

@@ -2,6 +2,7 @@
 
 import contextlib
 import zlib
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -117,10 +118,17 @@ def _holds_estimators(value: Any) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
 
 
+def _as_frame(X: Any) -> pd.DataFrame:
+    """Return the data as a table. Rows of unequal lengths become one column of text."""
+    if isinstance(X, list | tuple) and len({len(r) for r in X if isinstance(r, Sized)}) > 1:
+        X = list(map(str, X))
+    return pd.DataFrame(X)
+
+
 def _row_hashes(X: Any) -> np.ndarray:
     """Return the rows' hashes, sorted so that the first are a sample; empty if unhashable."""
     try:
-        return np.unique(pd.util.hash_pandas_object(pd.DataFrame(X), index=False))
+        return np.unique(pd.util.hash_pandas_object(_as_frame(X), index=False))
     except (TypeError, ValueError):
         return np.array([], dtype=np.uint64)
 
@@ -129,7 +137,7 @@ def _column_hashes(X: Any, most: int | None = None) -> tuple[int, ...]:
     """Return the first columns' hashes, without constant ones, which match any rows."""
     found: list[int] = []
     with contextlib.suppress(TypeError, ValueError):
-        for _, column in pd.DataFrame(X).iloc[:, :most].items():
+        for _, column in _as_frame(X).iloc[:, :most].items():
             hashes = pd.util.hash_pandas_object(column, index=False).to_numpy()
             found += [zlib.crc32(hashes.tobytes())] if np.ptp(hashes) else []
     return tuple(found)
