@@ -17,7 +17,7 @@ from foldwise.analysis.summary import describe_origin
 from foldwise.errors import SearchError
 from foldwise.loading import has_search, load, load_all
 from foldwise.results import Results
-from foldwise.text import printable
+from foldwise.text import print_line, printable
 
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 #: `--watch` shares the CPU with the search, so it sleeps this many times as long as it works.
@@ -80,7 +80,7 @@ def _output(given: argparse.Namespace, searches: list[Results]) -> None:
         text = "\n\n".join(_text(results, given.top) for results in searches)
         if given.watch:
             text = _CLEAR_SCREEN + text if sys.stdout.isatty() else f"{text}\n"
-    print(text, flush=True)
+    print_line(text)
 
 
 def _watch(given: argparse.Namespace) -> None:

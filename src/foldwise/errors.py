@@ -9,11 +9,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from foldwise.redaction import redact
+from foldwise.system import SIGNALS
 from foldwise.text import printable
 
 _MOST_CHARACTERS = 2000
-#: The signals that an operator, a job scheduler or a kernel short of memory sends.
-SIGNALS = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")
 #: Each library defines its own memory and network errors, so they are matched by class name.
 _MEMORY_ERRORS = "MemoryError", "OutOfMemoryError", "ResourceExhaustedError"
 _CLASS_NAMES = re.compile(

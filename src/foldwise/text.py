@@ -1,11 +1,18 @@
 """Format numbers and user-supplied text for display."""
 
 import math
+import sys
 
 
 def printable(text: str) -> str:
     """Return the text on one line, with control characters escaped so no terminal obeys them."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def print_line(text: str) -> None:
+    """Print text, with escapes for any characters that the output's encoding lacks."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def count(n: int, noun: str) -> str:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -133,13 +133,15 @@ def located(folder: str, store: Path | None) -> Path:
     path = Path(folder)
     if store is None:
         return path
-    root, own_root = path.parents[1], store.with_name(store.name + TRIALS_SUFFIX)
-    roots = [own_root, store.with_name(root.name), root]
-    if not re.search(r"-[0-9a-f]{8}$", path.name):
+    # The store may come from another system. This class reads both kinds of slash.
+    *_, root_name, search, name = PureWindowsPath(folder).parts
+    root, own_root = path.parent.parent, store.with_name(store.name + TRIALS_SUFFIX)
+    roots = [own_root, store.parent / root_name, root]
+    if not re.search(r"-[0-9a-f]{8}$", name):
         # A name without a random suffix may also belong to another store's folder.
-        roots = [own_root] if root.name == own_root.name else []
-        roots += [root, own_root] if root.name.endswith(TRIALS_SUFFIX) else []
-    return next(filter(Path.exists, (each.joinpath(*path.parts[-2:]) for each in roots)), path)
+        roots = [own_root] if root_name == own_root.name else []
+        roots += [root, own_root] if root_name.endswith(TRIALS_SUFFIX) else []
+    return next(filter(Path.exists, (each / search / name for each in roots)), path)
 
 
 def saved_targets(problem: Problem) -> Arrays:

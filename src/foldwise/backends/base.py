@@ -5,6 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any
 
 from foldwise.backends import file_use
@@ -52,7 +53,8 @@ class Work:
             return perform(self.evaluator, task)
         with self.inputs.of_fit(task.params) as files:
             reply = perform(self.evaluator, task)
-        reply.files = files
+        # A store may be resumed on another system, and every system reads forward slashes.
+        reply.files = {PurePath(path).as_posix(): stamp for path, stamp in files.items()}
         return reply
 
 

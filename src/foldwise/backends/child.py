@@ -24,9 +24,6 @@ def main() -> None:
     tasks, replies = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    if hasattr(os, "register_at_fork"):
-        # A forked process that kept the pipes open would hide this one's death.
-        os.register_at_fork(after_in_child=lambda: _disconnect(tasks, replies))
     folder, *sys.path[:] = sys.argv[1:]
     # A model could catch a KeyboardInterrupt, and pass half a fit off as a whole one.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -36,12 +33,15 @@ def main() -> None:
 
     # Garbage collection during these imports would take a fifth of the start-up time.
     gc.disable()
+    from foldwise import system
     from foldwise.backends.pickling import pickled
     from foldwise.backends.workspace import unpack
     from foldwise.errors import describe
 
     gc.freeze()
     gc.enable()
+    # A forked process that kept the pipes open would hide this one's death.
+    system.at_fork(after_in_child=lambda: _disconnect(tasks, replies))
 
     def send(message: Any, pack: Callable[[Any], bytes] = pickled) -> None:
         replies.write(pack(message))

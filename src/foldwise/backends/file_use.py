@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from foldwise import system
 from foldwise.fingerprint.files import files_of_module
 
 #: These modules read source files for a warning or a traceback, or they read joblib's cache.
@@ -72,7 +73,7 @@ class FileUse:
         for line in whole:
             # One argument may be a whole shell command.
             with contextlib.suppress(ValueError):
-                words += shlex.shlex(line, posix=os.name == "posix", punctuation_chars=True)
+                words += shlex.shlex(line, posix=not system.IS_WINDOWS, punctuation_chars=True)
         modules = [name for flag, name in itertools.pairwise(words) if flag == "-m"]
         words += [file for name in modules for file in files_of_module(name, "")]
         folders = ["", *(name for command, name in itertools.pairwise(words) if command == "cd")]

@@ -23,7 +23,7 @@ _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/run", "/sbin", "
 _INSTALLED = (sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]), *_SYSTEM)
 #: The files that SQLite and the locks keep beside a store have its name, and then one of these.
 _SIDECARS = ("-wal", "-shm", "-journal", "-lock")
-_SCRIPTS = (".py", ".sh")
+_SCRIPTS = (".py", ".sh", ".bat", ".cmd", ".ps1")
 
 
 class Inputs:

@@ -1,4 +1,4 @@
-"""Clean up after a search, even one that was killed. Run as a script, with a folder and a mark.
+"""Clean up after a search, even one that was killed. The janitor is this file, run as a script.
 
 The search writes "+pid" for each worker that it starts, "-pid" for each that has ended, and "." at
 the end; if it is killed, the pipe closes. The janitor is a separate process because a thread in a
@@ -8,55 +8,35 @@ The mark is an environment variable that each worker has, and that its children 
 process that has left the worker's process group, as a daemon does.
 """
 
-import contextlib
 import os
 import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
 
+if __name__ == "__main__":
+    # Importing the whole package would take a second, and hundreds of megabytes.
+    sys.path.append(str(Path(__file__).parents[1]))
+    import system
+else:
+    from foldwise import system
 
-def kill_group(pid: int) -> None:
-    """Kill a worker, its descendants and its process group."""
-    with contextlib.suppress(psutil.Error):
-        _kill_all(psutil.Process(pid).children(recursive=True))
-    with contextlib.suppress(OSError):
-        if hasattr(os, "killpg"):
-            os.killpg(pid, signal.SIGKILL)
-        else:
-            os.kill(pid, signal.SIGTERM)
-
-
-def kill_marked(mark: str, value: str | None = None) -> None:
-    """Kill every process that has the environment variable `mark`, with `value` if given."""
-    marked = []
-    for pid in psutil.pids():
-        with contextlib.suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            found = process.environ().get(mark)
-            if found is not None and value in (None, found):
-                marked.append(process)
-    _kill_all(marked)
-
-
-def _kill_all(processes: list[psutil.Process]) -> None:
-    for process in processes:
-        with contextlib.suppress(psutil.Error):
-            process.kill()
+#: Windows deletes no file that a process has mapped, and a killed one takes a moment to let go.
+_TRIES, _PAUSE = 50, 0.1
 
 
 def start(mark: str, folder: str = "") -> subprocess.Popen:
     """Start a janitor. It acts once its standard input is closed."""
-    return subprocess.Popen(
+    return system.start_apart(
         [sys.executable, "-P", __file__, folder, mark],
         env=os.environ | {"PYTHONPATH": str(Path(psutil.__file__).parent.parent)},
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         bufsize=0,
-        start_new_session=True,
     )
 
 
@@ -72,10 +52,13 @@ def main(folder: str, mark: str) -> None:
         else:
             workers.discard(int(line[1:]))
     for pid in workers:
-        kill_group(pid)
-    kill_marked(mark)
-    if folder:
+        system.kill_group(pid)
+    system.kill_marked(mark)
+    for _ in range(_TRIES if folder else 0):
         shutil.rmtree(folder, ignore_errors=True)
+        if not os.path.exists(folder):
+            break
+        time.sleep(_PAUSE)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ mapping of every `n_jobs` in the user's program.
 import contextlib
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import threading
@@ -17,8 +16,8 @@ import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from foldwise import errors
-from foldwise.backends import child, janitor
+from foldwise import system
+from foldwise.backends import child
 from foldwise.backends.base import Reply
 from foldwise.backends.pickling import pickled
 from foldwise.backends.workspace import Workspace
@@ -40,7 +39,6 @@ _THREAD_LIMITS = (
 )
 CRASHED = "The worker process died"
 
-_SIGNAL_NAMES = {-number: number.name for number in signal.Signals}
 _PIPE_ERRORS = (EOFError, OSError, pickle.UnpicklingError)
 
 #: A task's id, and one of its reports.
@@ -72,12 +70,11 @@ class Worker:
             if self._closed:
                 raise SearchError("The search has ended.")
             # Its own process group shields it from Ctrl-C, and lets one kill end its children too.
-            self._process = subprocess.Popen(
+            self._process = system.start_apart(
                 [sys.executable, "-P", "-u", child.__file__, self._workspace.folder, *sys.path],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=os.environ | self._env,
-                start_new_session=True,
             )
             self._workspace.watch(self._process.pid, alive=True)
             self._reaper = threading.Thread(target=self._reap, args=(self._process,), daemon=True)
@@ -98,10 +95,10 @@ class Worker:
     def _reap(self, process: Any) -> None:
         process.wait()
         # Forked children would hold the worker's pipe open, and hide its death.
-        janitor.kill_group(process.pid)
+        system.kill_group(process.pid)
         # At the end of a search, the janitor looks for the processes of all workers at once.
         if not self._closed:
-            janitor.kill_marked(self._workspace.mark, self._env[self._workspace.mark])
+            system.kill_marked(self._workspace.mark, self._env[self._workspace.mark])
         self._workspace.watch(process.pid, alive=False)
 
     def run(self, task: Task, on_report: Callable[[TaskReport], None]) -> Reply:
@@ -111,7 +108,7 @@ class Worker:
 
         def stop() -> None:
             timed_out.set()
-            janitor.kill_group(process.pid)
+            system.kill_group(process.pid)
 
         timer = threading.Timer(self._timeout or 0, stop)
         if self._timeout is not None:
@@ -136,14 +133,14 @@ class Worker:
         if timed_out.is_set():
             failure = Failure(f"The fit timed out after fit_timeout={self._timeout:g} seconds")
         else:
-            how = _SIGNAL_NAMES.get(process.returncode, f"exit code {process.returncode}")
-            failure = Failure(f"{CRASHED} ({how})", how in errors.SIGNALS, crashed=True)
+            how, is_from_outside = system.how_it_ended(process.returncode)
+            failure = Failure(f"{CRASHED} ({how})", is_from_outside, crashed=True)
         return Reply.failure(task, failure, seconds)
 
     def _kill(self) -> None:
         if self._process is not None:
             if self._process.poll() is None:
-                janitor.kill_group(self._process.pid)
+                system.kill_group(self._process.pid)
             self._reaper.join()
 
     def discard(self) -> None:

@@ -12,7 +12,7 @@ from foldwise.core.view import View
 from foldwise.search.options import Callback, Options
 from foldwise.search.search import Search
 from foldwise.space import values as plain
-from foldwise.text import printable
+from foldwise.text import print_line, printable
 
 _COUNTED = events.Result | events.BaselineScored | events.Finished | events.Dropped | events.Stopped
 
@@ -99,4 +99,4 @@ class CandidateLines:
         notes = {name: note for name, note in candidate.notes.items() if note is not None}
         params = view.space.shown(view.space.params(view.best_point(candidate)))
         parts = filter(None, [result, plain.show(params), plain.show(notes)])
-        print(f"{candidate.iteration:>4} {status:<8}", printable(" | ".join(parts)))
+        print_line(f"{candidate.iteration:>4} {status:<8} {printable(' | '.join(parts))}")

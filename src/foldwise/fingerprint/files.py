@@ -89,7 +89,7 @@ def named_in_script(script: str) -> Iterator[str]:
     with contextlib.suppress(OSError, SyntaxError, ValueError):
         source = Path(script).read_bytes()
         if not script.endswith(".py"):
-            yield from filter(looks_like_path, re.findall(r"[\w./-]+", os.fsdecode(source)))
+            yield from filter(looks_like_path, re.findall(r"[\w./\\-]+", os.fsdecode(source)))
             return
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Constant) and looks_like_path(node.value):

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from foldwise import checks
+from foldwise import checks, system
 from foldwise.backends import janitor
 from foldwise.function.trial import Trial, last_value
 from foldwise.space import Space
@@ -196,13 +196,12 @@ def _running(arguments: list[str], cwd: str | None, path: Path) -> Iterator[subp
         yield process
     finally:
         if process is not None and process.poll() is None:
-            janitor.kill_group(process.pid)
-            process.kill()
+            system.kill_group(process.pid)
             process.wait()
         # Ctrl-C may have come inside `Popen`. The second search finds a child that was started
         # during the first.
         for _ in range(2):
-            janitor.kill_marked(mark)
+            system.kill_marked(mark)
         with guard:
             guard.kill()
 

@@ -19,6 +19,7 @@ from multiprocessing.connection import (
 )
 from typing import Any
 
+from foldwise import system
 from foldwise.backends.file_use import OWN_THREAD
 
 _BROKEN = OSError, EOFError, AuthenticationError
@@ -133,5 +134,4 @@ def _in_forked_child() -> None:
     _OPEN.clear()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_child=_in_forked_child)
+system.at_fork(before=_before_fork, after_in_child=_in_forked_child)

@@ -1,17 +1,16 @@
 """CatBoost's scikit-learn models."""
 
 import contextlib
-import os
 import warnings
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import psutil
 from scipy import special
 from sklearn.base import is_classifier
 
+from foldwise import system
 from foldwise.models.adapter import Adapter, Curve, Predict, Ranges, Rows, Stop, for_both_tasks
 from foldwise.models.priors import Traits
 from foldwise.space import Int, Real
@@ -107,17 +106,9 @@ class CatBoost(Adapter):
         """
         import catboost
 
-        if not hasattr(os, "sched_setaffinity"):
-            return
-        cores = os.sched_getaffinity(0)
-        os.sched_setaffinity(0, sorted(cores)[:n_threads])
-        try:
+        # A release that counts in another way only takes more threads.
+        with system.on_few_cores(n_threads), contextlib.suppress(Exception):
             catboost.Pool([[0.0]])
-        finally:
-            # The threads that CatBoost has started meanwhile have inherited the affinity.
-            for thread in psutil.Process().threads():
-                with contextlib.suppress(ProcessLookupError):
-                    os.sched_setaffinity(thread.id, cores)
 
     def unset_by_size(self, model: Any) -> list[str]:
         names = ("learning_rate", *_LOWERED_WHEN_SMALL)

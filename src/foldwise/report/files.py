@@ -3,10 +3,11 @@
 import contextlib
 import os
 import shutil
-import tempfile
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
+from foldwise import system
 from foldwise.report import Destination
 
 
@@ -27,9 +28,12 @@ def destination(path: Destination) -> Path:
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a temporary path that then replaces the target. An error leaves the target intact."""
     target = target.resolve()
-    with tempfile.TemporaryDirectory(prefix=".foldwise-", dir=target.parent) as folder:
-        draft = Path(folder, target.name)
+    # The draft lies right beside the target, to get the same permissions as any new file there.
+    draft = target.with_name(f".foldwise-{uuid.uuid4().hex}{target.suffix}")
+    try:
         yield draft
         if target.exists():
             shutil.copymode(target, draft)
-        draft.replace(target)
+        system.replace_file(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)

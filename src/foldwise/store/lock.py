@@ -1,14 +1,14 @@
 """Keep a second process out of a running search, with a lock that ends when its owner dies."""
 
-import os
 import sqlite3
-import sys
 import weakref
 from pathlib import Path
 
+from foldwise import system
+
 
 class _SqliteLock:
-    """A lock by an exclusive transaction on an empty file, for Windows and earlier releases."""
+    """A lock by an exclusive transaction on an empty file, as earlier releases took it."""
 
     def __init__(self, path: Path) -> None:
         self._db = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
@@ -27,36 +27,30 @@ class _SqliteLock:
         self._db.close()
 
 
-if sys.platform == "win32":
-    _SystemLock = _SqliteLock
-else:
-    import fcntl
+class _SystemLock:
+    """The system's own lock. SQLite's ends if any handle on the file is closed, as in a backup."""
 
-    class _SystemLock:
-        """Uses `flock`: SQLite's locks end if any handle on the file is closed, as in a backup."""
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("ab", buffering=0)
+        _OPEN.add(self)
 
-        def __init__(self, path: Path) -> None:
-            self._file = path.open("ab", buffering=0)
-            _OPEN.add(self)
+    def take(self) -> bool:
+        return system.try_to_lock(self._file)
 
-        def take(self) -> bool:
-            try:
-                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return False
-            return True
+    def close(self) -> None:
+        self._file.close()
 
-        def close(self) -> None:
-            self._file.close()
 
-    _OPEN: weakref.WeakSet[_SystemLock] = weakref.WeakSet()
+_OPEN: weakref.WeakSet[_SystemLock] = weakref.WeakSet()
 
-    def _close_all() -> None:
-        # A forked child that kept a file open would hold its lock after the owner's death.
-        for lock in list(_OPEN):
-            lock.close()
 
-    os.register_at_fork(after_in_child=_close_all)
+def _close_all() -> None:
+    # A forked child that kept a file open would hold its lock after the owner's death.
+    for lock in list(_OPEN):
+        lock.close()
+
+
+system.at_fork(after_in_child=_close_all)
 
 
 class Lock:
