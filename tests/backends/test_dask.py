@@ -1,7 +1,7 @@
 """A real Dask cluster on loopback."""
 
-import ctypes
 import os
+import signal
 import time
 
 import numpy as np
@@ -75,7 +75,7 @@ def test_a_crash_is_blamed_only_when_it_recurs_and_a_hang_is_ended(client, tmp_p
         first = not (tmp_path / params["do"]).exists()
         (tmp_path / params["do"]).touch()
         if params["do"] == "always" or (params["do"] == "once" and first):
-            ctypes.string_at(0)
+            signal.raise_signal(signal.SIGSEGV)
         time.sleep(3600 * (params["do"] == "hang"))
         return 1
 

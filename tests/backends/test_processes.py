@@ -1,8 +1,8 @@
 """Real processes: crashes, hangs, Ctrl-C and kill -9."""
 
 import contextlib
-import ctypes
 import gc
+import mmap
 import os
 import random
 import signal
@@ -20,11 +20,11 @@ from helpers import MIXED, assert_same, flaky, loss, python, wait_for
 from kills import kill_and_resume
 from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
+from systems import IS_WINDOWS, OWN_TERMINAL, SLEEPER, die, needs_fork, needs_signals
 from threadpoolctl import threadpool_info
 
 import foldwise as fw
-
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+from foldwise import system
 
 
 def alive(processes):
@@ -38,9 +38,9 @@ def alive(processes):
 def test_a_crash_or_a_hang_fails_only_its_own_fit():
     def objective(params):
         if params["do"] == "segfault":
-            ctypes.string_at(0)
+            signal.raise_signal(signal.SIGSEGV)
         if params["do"] == "kill":
-            os.kill(os.getpid(), signal.SIGKILL)
+            die()
         if params["do"] == "exit":
             raise SystemExit(3)
         time.sleep(3600 if params["do"] == "hang" else 0.05)
@@ -50,9 +50,8 @@ def test_a_crash_or_a_hang_fails_only_its_own_fit():
     with pytest.warns(fw.FoldwiseWarning, match="4 of 7 candidates failed"):
         results = fw.maximize(objective, space, strategy="grid", n_jobs=2, fit_timeout=4)
     errors = results.folds()["error"].fillna("")
-    for error, expected in zip(
-        errors, ["", "SIGSEGV", "", "SIGKILL", "timed out", "Exit", ""], strict=True
-    ):
+    crash, kill = ("died", "exit code 9") if IS_WINDOWS else ("SIGSEGV", "SIGKILL")
+    for error, expected in zip(errors, ["", crash, "", kill, "timed out", "Exit", ""], strict=True):
         assert expected in error and bool(error) == bool(expected)
     assert results.best_params == {"do": "ccc"}
 
@@ -82,7 +81,10 @@ def test_workers_get_capped_threads_the_configuration_and_shared_data(monkeypatc
     data = np.arange(1e6)
 
     def objective(params):
-        mapped = any("foldwise-" in m.path for m in psutil.Process().memory_maps())
+        base = data
+        while (inner := getattr(base, "base", getattr(base, "obj", None))) is not None:
+            base = inner
+        mapped = isinstance(base, mmap.mmap)
         return {
             "sum": data.sum(),
             "collects": int(gc.isenabled()),
@@ -111,6 +113,7 @@ def test_a_workers_error_is_raised_with_its_type_and_traceback():
     assert "<lambda>" in raised.value.__notes__[0]
 
 
+@needs_fork
 def test_a_fit_may_print_read_and_fork_and_then_crash():
     def objective(params):
         print("noise", sys.stdin.read())
@@ -134,10 +137,11 @@ def test_children_that_leave_the_workers_session_end_with_it(hangs, tmp_path):
             time.sleep(3600)
 
     def objective(params):
-        program = subprocess.Popen(["sleep", "3600"], start_new_session=True)
-        (tmp_path / str(program.pid)).touch()
-        fork(is_daemon=False)
-        fork(is_daemon=True)
+        for _ in range(3 if IS_WINDOWS else 1):
+            (tmp_path / str(subprocess.Popen(SLEEPER, **OWN_TERMINAL).pid)).touch()
+        if not IS_WINDOWS:
+            fork(is_daemon=False)
+            fork(is_daemon=True)
         wait_for(lambda: len(os.listdir(tmp_path)) == 3)
         time.sleep(3600 * hangs)
         return 0
@@ -168,10 +172,10 @@ def test_catboost_keeps_to_a_workers_share_of_the_cores(monkeypatch):
 
 
 TWO_CTRL_CS = """
-import os, signal, threading, time, foldwise as fw
+import systems, threading, time, foldwise as fw
 def interrupt(gap):
     for _ in range(2):
-        os.kill(os.getpid(), signal.SIGINT)
+        systems.interrupt()
         time.sleep(gap)
 for gap in (0, 0.0002, 0.002, 0.01):
     def objective(params):
@@ -221,8 +225,12 @@ def test_what_cannot_be_sent_is_refused():
 
 
 STUCK = """
-import os, pathlib, re, subprocess, foldwise as fw
+import helpers, pathlib, re, subprocess, systems, threading, foldwise as fw
 folder = pathlib.Path(sys.argv[1])
+def press():
+    helpers.wait_for((folder / 'press').exists)
+    systems.press_ctrl_c()
+threading.Thread(target=press, daemon=True).start()
 class Model:
     def score(self, n):
         if n >= 3:
@@ -235,22 +243,23 @@ print(fw.maximize(lambda p: Model().score(p["n"]), {"n": range(9)}, **options).b
 """
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("how", ["Ctrl-C", "terminate", "kill"])
 def test_nothing_outlives_a_search_that_is_stopped(tmp_path, how):
     (temporary := tmp_path / "tmp").mkdir()
     env = os.environ | {"TMPDIR": str(temporary)}
-    owner = python(STUCK, tmp_path, env=env, stdout=subprocess.PIPE, start_new_session=True)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    owner = python(STUCK, tmp_path, env=env, **pipes, **OWN_TERMINAL)
     wait_for(
         lambda: len(list(tmp_path.glob("stuck*"))) == 2 and fw.load(tmp_path / "s.db").n_fits == 3
     )
     family = psutil.Process(owner.pid).children(recursive=True)
     assert len(family) >= 4 and os.listdir(temporary)
-    # A terminal sends Ctrl-C to the whole group.
-    (os.killpg if how == signal.SIGINT else os.kill)(owner.pid, how)
-    printed = owner.communicate(timeout=90)[0]
+    ((tmp_path / "press").touch if how == "Ctrl-C" else getattr(owner, how))()
+    printed, errors = owner.communicate(timeout=90)
+    assert b"Traceback" not in errors
     wait_for(lambda: not alive(family))
     assert not os.listdir(temporary)
-    assert printed.strip() == (b"2.0" if how == signal.SIGINT else b"")
+    assert printed.strip() == (b"2.0" if how == "Ctrl-C" else b"")
     assert fw.load(tmp_path / "s.db").best_score == 2
 
 
@@ -292,6 +301,7 @@ def test_a_killed_search_resumes_to_the_same_table(strategy, n_jobs, tmp_path):
     assert kill_and_resume(strategy, n_jobs, 2, tmp_path, random.Random(0)) == 2
 
 
+@needs_signals
 @pytest.mark.parametrize("strategy", ["bayes", "swarm"])
 def test_an_interrupted_search_resumes_to_the_same_table(strategy, tmp_path):
     assert kill_and_resume(strategy, 1, 4, tmp_path, random.Random(0), signal.SIGINT) == 4
@@ -311,3 +321,21 @@ if __name__ == "__main__":
 def test_workers_run_in_a_process_that_multiprocessing_has_spawned(tmp_path):
     (tmp_path / "script.py").write_text(SPAWNED)
     assert subprocess.check_output([sys.executable, tmp_path / "script.py"]).strip() == b"1.0"
+
+
+def test_the_janitor_goes_on_past_a_process_that_macos_will_not_show(monkeypatch):
+    def environ(process):
+        if process.pid != sleeper.pid:
+            raise SystemError("returned a result with an exception set")
+        return {"MARK": "1"}
+
+    with subprocess.Popen(SLEEPER) as sleeper:
+        monkeypatch.setattr(psutil.Process, "environ", environ)
+        system.kill_marked("MARK")
+        assert sleeper.wait(60) != 0
+
+
+def test_a_worker_that_the_task_manager_ends_has_failed_from_outside(monkeypatch):
+    monkeypatch.setattr(system, "IS_WINDOWS", True)
+    access_violation = 0xC0000005
+    assert system.how_it_ended(1)[1] and not system.how_it_ended(access_violation)[1]

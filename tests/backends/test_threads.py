@@ -1,8 +1,6 @@
 """Fits side by side in threads, which a booster gets by default."""
 
 import functools
-import os
-import signal
 import threading
 import time
 import warnings
@@ -23,6 +21,7 @@ from sklearn.metrics import make_scorer
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from systems import interrupt
 from threadpoolctl import threadpool_info, threadpool_limits
 from xgboost import XGBClassifier
 
@@ -148,7 +147,7 @@ def test_a_thread_has_the_settings_of_scikit_learn():
 def test_ctrl_c_ends_the_fits_that_are_running_and_keeps_none(started, tmp_path):
     def interrupt_soon(event):
         if isinstance(event, fw.events.Issued) and event.task == 0:
-            threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+            threading.Timer(0.3, interrupt).start()
 
     endless, n_threads = XGBClassifier(n_estimators=10**7), threading.active_count()
     with pytest.raises(KeyboardInterrupt) as caught:

@@ -1,5 +1,4 @@
 import functools
-import multiprocessing
 import re
 import subprocess
 import sys
@@ -13,6 +12,7 @@ import xgboost
 from helpers import python
 from scipy import sparse
 from sklearn.svm import SVC
+from systems import PROCESSES
 
 from foldwise.fingerprint import fingerprint
 
@@ -119,8 +119,8 @@ def test_an_edit_in_the_users_own_package_shows(script, tmp_path):
     seen = []
     for value in (1, 22, 1):
         (tmp_path / "own" / "training.py").write_text(f"def train(): return {value}")
-        # A fork has none of the package's modules, and spares a second of imports.
-        with multiprocessing.get_context("fork").Pool(1) as pool:
+        # Another process has none of the package's modules.
+        with PROCESSES.Pool(1) as pool:
             seen.append(pool.apply(fingerprint_in, (tmp_path, script)))
     assert seen[0] == seen[2] != seen[1]
 

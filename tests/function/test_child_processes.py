@@ -12,11 +12,11 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import joblib
 import pytest
 from helpers import losses, train, wait_for
+from systems import needs_fork
 
 import foldwise as fw
 
 SPACE = {"x": [0.4, 2, 0.5], "rate": [1]}
-needs_fork = pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot fork")
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,6 @@
 """Real programs as objectives."""
 
 import json
-import os
-import signal
 import sys
 import textwrap
 import threading
@@ -11,6 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import systems
 from helpers import python, wait_for
 
 import foldwise as fw
@@ -101,13 +100,12 @@ def test_a_timeout_ends_every_process():
     assert_all_ended(2)
 
 
-@pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
 def test_ctrl_c_ends_every_process():
     def interrupt():
         deadline, path = time.monotonic() + 60, Path("pids-5.0")
         while not (path.exists() and path.read_text()) and time.monotonic() < deadline:
             time.sleep(0.01)
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        systems.interrupt()
 
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):

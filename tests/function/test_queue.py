@@ -1,7 +1,6 @@
 """A `Tuner` with a store, as a queue that outlives its processes."""
 
 import contextlib
-import multiprocessing
 import os
 import random
 import sqlite3
@@ -11,6 +10,7 @@ import time
 import pytest
 import queue_histories
 from helpers import assert_same, jitter, run_shuffled
+from systems import KILLED, PROCESSES
 
 import foldwise as fw
 from foldwise.store import lazy_view
@@ -205,27 +205,29 @@ def work(store, jobs, seed):
                     tuner.tell(int(id), float(x))
 
 
-@pytest.mark.skipif(os.name != "posix", reason="forks")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_eight_processes_share_a_queue_while_some_are_killed(store, tmp_path):
     (jobs := tmp_path / "jobs").mkdir()
-    context, rng, codes = multiprocessing.get_context("fork"), random.Random(0), []
+    rng, codes = random.Random(0), []
+
+    is_fork = PROCESSES.get_start_method() == "fork"
 
     def start():
-        process = context.Process(target=work, args=(store, jobs, rng.random()))
+        process = PROCESSES.Process(target=work, args=(store, jobs, rng.random()))
         process.start()
         return process
 
     processes = [start() for _ in range(8)]
     while processes:
         time.sleep(0.02)
-        if rng.random() < 0.1:
+        # A process that is spawned takes seconds to start, so with endless kills none would work.
+        if rng.random() < 0.1 and (is_fork or (os.listdir(jobs) and codes.count(KILLED) < 4)):
             rng.choice(processes).kill()
         for process in [process for process in processes if not process.is_alive()]:
             processes.remove(process)
             codes.append(process.exitcode)
-            processes += [start()] if process.exitcode == -9 else []
-    assert set(codes) == {0, -9} and codes.count(-9) >= 3
+            processes += [start()] if process.exitcode == KILLED else []
+    assert set(codes) == {0, KILLED} and codes.count(KILLED) >= 3
     table = fw.load(store).table()
     assert fw.load(store).id == 1 and table.status.tolist() == ["complete"] * N_TASKS
     assert table["mean"].tolist() == table.param_x.tolist()

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -100,7 +101,7 @@ def test_each_worker_starts_with_its_environment_also_when_it_is_replaced(tmp_pa
             crashed.touch()
             os._exit(1)
         (mark := tmp_path / f"busy-{trial.worker}").touch(exist_ok=False)
-        subprocess.run(["sleep", "0.05"], check=True)
+        time.sleep(0.05)
         mark.unlink()
         return {"score": 0, "seen": f"{trial.worker} {early.DEVICE}"}
 

@@ -185,7 +185,7 @@ def test_ctrl_c_returns_what_is_done(inside_the_tuner):
 
     def interrupt(*arguments):
         if len(objective.calls) == 6:
-            os.kill(os.getpid(), signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
         return None if inside_the_tuner else objective(*arguments)
 
     how = (objective, {"on_result": interrupt}) if inside_the_tuner else (interrupt, {})

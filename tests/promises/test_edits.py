@@ -1,7 +1,6 @@
 """Between two real processes: no changed problem gives a stale winner, and no other restarts."""
 
 import json
-import os
 import subprocess
 import sys
 
@@ -10,10 +9,7 @@ import pytest
 from edits import EDITS, FILES
 
 CASES = [(kind, name) for kind in EDITS for name in EDITS[kind]]
-pytestmark = [
-    pytest.mark.skipif(os.name != "posix", reason="forks"),
-    pytest.mark.xdist_group("edits"),
-]
+pytestmark = pytest.mark.xdist_group("edits")
 
 
 @pytest.fixture(scope="module")

@@ -108,9 +108,8 @@ def test_a_scorer_that_loses_its_connection_is_retried_too():
     )
 
 
-@pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 def test_a_worker_that_is_killed_costs_its_candidate_nothing(tmp_path):
-    signals = [signal.SIGTERM, signal.SIGKILL]
+    signals = [signal.SIGTERM, 9]
 
     def objective(params):
         while params["x"] == 1 and (n := len(list(tmp_path.glob("killed*")))) < 2:
@@ -119,7 +118,7 @@ def test_a_worker_that_is_killed_costs_its_candidate_nothing(tmp_path):
         return params["x"]
 
     options = {"strategy": "grid", "fit_timeout": 60, "store": tmp_path / "s.db"}
-    with pytest.warns(fw.FoldwiseWarning, match="died.*SIGKILL"):
+    with pytest.warns(fw.FoldwiseWarning, match="died.*(SIGKILL|exit code 9)"):
         assert fw.minimize(objective, SPACE, **options).best_score == 2
     assert fw.minimize(objective, SPACE, **options).best_score == 1
 

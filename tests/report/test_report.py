@@ -1,5 +1,6 @@
 import base64
 import json
+import os
 import re
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from lightgbm import LGBMClassifier
 from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
+from systems import needs_size_limit
 
 import foldwise as fw
 from foldwise.cli import main
@@ -147,6 +149,7 @@ def test_verbose_and_show_give_the_winner_the_same_number(tmp_path, capsys):
     assert len(set(numbers)) == len(numbers)
 
 
+@needs_size_limit
 def test_a_full_disk_leaves_the_earlier_report_whole(store):
     script = """
 import resource, signal, foldwise as fw
@@ -227,3 +230,21 @@ def test_watch_waits_for_a_search_follows_it_and_ends_with_it(tmp_path):
     finally:
         process.kill()
     assert "space exhausted" in shown.read_text()
+
+
+def test_a_report_is_written_while_a_reader_has_the_file_open(tmp_path):
+    (path := tmp_path / "r.html").write_text("old")
+    with path.open():
+        fw.minimize(len, {"x": [1]}).report(path)
+    assert path.read_text("utf-8").endswith("</html>") and os.listdir(tmp_path) == ["r.html"]
+
+
+def test_output_that_is_redirected_may_lack_a_params_letters(tmp_path):
+    script = """
+import foldwise as fw, foldwise.cli
+fw.minimize(len, {"\\u03bb": [1]}, verbose=2, store=sys.argv[1])
+sys.exit(foldwise.cli.main(["show", sys.argv[1]]))
+"""
+    env = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    process = python(script, tmp_path / "s.db", env=env, stdout=subprocess.PIPE)
+    assert process.communicate()[0].count(rb"\u03bb") == 2 and process.returncode == 0

@@ -11,6 +11,7 @@ from pathlib import Path
 import joblib
 import pyarrow
 import pytest
+from systems import shell_script, showing
 
 import foldwise as fw
 from benchmarks.suites.resume_check import has_stale_winner
@@ -22,7 +23,7 @@ FILES = {
     "data/1.txt": "1",
     "code/train.py": "import helper\nprint(helper.VALUE + len(open('data/1.txt').read()))",
     "code/helper.py": "VALUE = 1",
-    "run.sh": "cat data/0.txt > /dev/null",
+    shell_script("run")[0]: showing("data/0.txt"),
 }
 
 
@@ -76,7 +77,7 @@ def append(name, text):
         (run_script, "code/train.py", "code/train.py"),
         (run_script, "code/helper.py", "code/helper.py"),
         (run_script, "data/1.txt", "data/1.txt"),
-        (lambda: os.system("cat data/0.txt>/dev/null"), "data/0.txt", "data/0.txt"),
+        (lambda: os.system(showing(os.extsep.join(["data/0", "txt"]))), "data/0.txt", "data/0.txt"),
         (
             lambda: subprocess.run([*PYTHON, "-m", "helper"], cwd="code"),
             "code/helper.py",
@@ -89,8 +90,8 @@ def append(name, text):
         ),
         (lambda: list(Path("data").glob("*.txt")), "data/2.txt", "data changed"),
         (query, "rows.db", "rows.db"),
-        (lambda: os.system("sh run" + os.extsep + "sh"), "data/0.txt", "data/0.txt"),
-        (lambda: os.system("cd code && cat helper.py > /dev/null"), "code/helper.py", "helper.py"),
+        (lambda: os.system(" ".join(shell_script("run")[1])), "data/0.txt", "data/0.txt"),
+        (lambda: os.system("cd code && " + showing("helper.py")), "code/helper.py", "helper.py"),
         (lambda: subprocess.run([*PYTHON, "-c", "", "--in=data"]), "data/1.txt", "data/1.txt"),
         (lambda: pyarrow.OSFile("data/1.txt").close(), "data/1.txt", "data/1.txt"),
     ],

@@ -1,6 +1,5 @@
 """Stores that earlier releases wrote. Those in `stores/` must never be made again."""
 
-import os
 import shutil
 import sys
 
@@ -17,6 +16,7 @@ from old_searches import (
     tuner,
 )
 from sequences import COARSE
+from systems import DIED
 
 import foldwise as fw
 from foldwise.store import database
@@ -135,10 +135,9 @@ fw.Tuner({"x": [0]}, direction="minimize", store=sys.argv[1], name="new")
 """
 
 
-@pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
 def test_a_kill_in_the_middle_of_a_migration_does_no_harm(old):
     before, untouched = fw.load(old, "bayes"), old.read_bytes()
-    assert python(KILLED_WHILE_MIGRATING, old).wait() == -9
+    assert python(KILLED_WHILE_MIGRATING, old).wait() == DIED
     assert old.read_bytes() != untouched
     assert_same(fw.load(old, "bayes"), before)
     assert query(old, "PRAGMA user_version") == [(2,)]

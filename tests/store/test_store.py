@@ -13,6 +13,7 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
+from systems import IS_WINDOWS, needs_size_limit
 
 import foldwise as fw
 from foldwise.store import database
@@ -22,7 +23,7 @@ X, y = load_iris(return_X_y=True)
 
 @pytest.fixture
 def path(tmp_path):
-    return tmp_path / "a #1?.db"
+    return tmp_path / ("a #1%20.db" if IS_WINDOWS else "a #1?.db")
 
 
 def tree(path, **options):
@@ -322,8 +323,8 @@ except fw.StoreError as error:
 """
 
 
+@needs_size_limit
 def test_a_full_disk_keeps_the_results_and_the_search_resumes(path):
-    pytest.importorskip("resource")
     printed = python(FULL_DISK, path, stdout=subprocess.PIPE, text=True).communicate()[0]
     assert "disk" in printed
     in_memory = int(printed.split()[0])
@@ -346,7 +347,6 @@ search(on_result=on_result)
 """
 
 
-@pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
 def test_a_backup_from_a_callback_costs_neither_results_nor_the_lock(
     path, tmp_path_factory, monkeypatch
 ):

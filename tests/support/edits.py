@@ -1,7 +1,6 @@
 """Edits that a user may make between two runs of a script with a store.
 
-`python tests/support/edits.py FOLDER...` runs each folder's `main.py` in a process of its own. They
-are forks, so that the libraries are imported only once.
+`python tests/support/edits.py FOLDER...` runs each folder's `main.py` in a process of its own.
 """
 
 import json
@@ -13,6 +12,9 @@ import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from systems import IS_WINDOWS, PROCESSES, shell_script
+
+SCRIPT, RUN_SCRIPT = shell_script("script")
 MINIMIZE = {
     "main.py": """
 import argparse, json, os, pathlib, subprocess, sys
@@ -37,19 +39,19 @@ def make(scaled):
         target = config.TARGET + offset() + lazy.value() + package.value() + args.shift
         target += float(pathlib.Path("target.txt").read_text()) + float(sys.argv[1])
         target += float(os.environ.get("TARGET", 0)) + TABLE.sum() + Penalty.weight
-        target += float(subprocess.check_output(["sh", "script.sh"]))
+        target += float(subprocess.check_output(RUN_SCRIPT))
         return SCALE * sum([(params["x"] - target - doubled) ** 2 for _ in range(1)])
     return objective
 
 objective, space = make(0.0), {"x": fw.Real(-9, 9)}
 results = fw.minimize(objective, space, n_iter=args.n_trials, random_state=0, store="s.db")
 n_calls, true_score = len(calls), objective(results.best_params)
-""",
+""".replace("RUN_SCRIPT", repr(RUN_SCRIPT)),
     "config.py": "TARGET = 1.0\nUNUSED = 1\n",
     "helper.py": "def offset():\n    return 0.0\n",
     "lazy.py": "def value():\n    return 0.0\n",
     "target.txt": "0.0",
-    "script.sh": "echo 0.0",
+    SCRIPT: "@echo 0.0" if IS_WINDOWS else "echo 0.0",
     "argument": "0.0",
     "site/package.py": "__version__ = '1.0'\ndef value():\n    return 0.0\n",
     "site/package-1.0.dist-info/RECORD": "package.py,,\n",
@@ -130,7 +132,7 @@ EDITS = {
         "a docstring in a late import": Edit("lazy.py", ":\n", ':\n    "A docstring."\n', None),
         "a setting that is not read": Edit("config.py", "UNUSED = 1", "UNUSED = 22", None),
         "an argument": Edit("argument", "0.0", "2.0", BY_EVIDENCE),
-        "a script": Edit("script.sh", "0.0", "2.0", "the file script.sh"),
+        "a script": Edit(SCRIPT, "0.0", "2.0", f"the file {SCRIPT}"),
         "a module's setting": Edit("config.py", "1.0", "3.25", "the variable config.TARGET"),
         "a helper": Edit("helper.py", "0.0", "2.25", "the function offset"),
         "a late import": Edit("lazy.py", "0.0", "2.25", "the file lazy.py"),
@@ -176,14 +178,16 @@ def run(folder):
     Path("report").write_text(json.dumps(report))
 
 
+def run_or_explain(folder):
+    try:
+        run(folder)
+    except BaseException:
+        Path(folder, "report").write_text(json.dumps({"error": traceback.format_exc()}))
+
+
 if __name__ == "__main__":
     import foldwise  # noqa: F401
 
     for folder in sys.argv[1:]:
-        if not os.fork():
-            try:
-                run(folder)
-            except BaseException:
-                Path(folder, "report").write_text(json.dumps({"error": traceback.format_exc()}))
-            os._exit(0)
-        os.wait()
+        (process := PROCESSES.Process(target=run_or_explain, args=[folder])).start()
+        process.join()

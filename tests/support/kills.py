@@ -8,7 +8,6 @@ many.
 import contextlib
 import functools
 import itertools
-import multiprocessing
 import os
 import random
 import shutil
@@ -23,6 +22,7 @@ from pathlib import Path
 
 from helpers import MIXED, NAMES, ROOT, assert_same, flaky, wait_for
 from old_searches import SEARCHES
+from systems import PROCESSES
 
 import foldwise as fw
 
@@ -54,21 +54,20 @@ def fits_in(store):
 
 
 def start(function, *arguments):
-    """A process that calls a function. It is a fork, which spares each kill a second of imports."""
-    process = multiprocessing.get_context("fork").Process(target=function, args=arguments)
+    process = PROCESSES.Process(target=function, args=arguments)
     process.start()
     return process
 
 
-def kill_and_resume(strategy, n_jobs, kills, folder, rng, how=signal.SIGKILL):
-    """Return how many kills struck the search before it had finished."""
+def kill_and_resume(strategy, n_jobs, kills, folder, rng, how=9):
+    """Return how many kills struck the search before it had finished. `how` is a signal."""
     store, whole, struck = folder / "s.db", uninterrupted(strategy, n_jobs), 0
     for _ in range(kills):
         target = fits_in(store) + rng.randint(1, max(1, whole.n_fits // (2 * kills)))
         process = start(search, strategy, n_jobs, store)
         wait_for(lambda t=target, p=process: fits_in(store) >= t or not p.is_alive())
         time.sleep(rng.uniform(0, 0.01))
-        with contextlib.suppress(ProcessLookupError):
+        with contextlib.suppress(OSError):
             os.kill(process.pid, how)
         process.join()
         struck += fw.load(store).stop_reason in (None, "interrupted")
