@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test frameworks lint outputs docs package oldest bench
+.PHONY: demo test frameworks lint outputs docs package oldest newest newest-quick windows bench
 
 demo: .venv-examples/installed
 	.venv-examples/bin/python examples/demo.py
@@ -37,8 +37,24 @@ oldest:
 		$$(sed -n '/^dependencies/,/^examples/s/.*"\([^"]*\)>=\(.*\)".*/\1==\2/p' pyproject.toml)
 	.venv-oldest/bin/python -m pytest -q -n 2
 
+newest: .venv-tools/installed
+	.ci/newest $(ARGS)
+
+# These tests meet the most of the other libraries.
+newest-quick: .venv-tools/installed
+	.ci/newest tests/estimator tests/models tests/function tests/promises/test_library_changes.py \
+		tests/levels/test_curves.py tests/store/test_migration.py tests/report/test_report.py
+
+windows: .venv-tools/installed
+	.ci/windows $(ARGS)
+
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks $(ARGS)
+
+.venv-tools/installed:
+	$(PYTHON) -m venv .venv-tools
+	.venv-tools/bin/python -m pip install --quiet uv
+	touch $@
 
 # One environment for each extra in pyproject.toml.
 .venv-%/installed: pyproject.toml
