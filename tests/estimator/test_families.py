@@ -63,7 +63,7 @@ def test_each_family_is_first_tried_at_its_priors_best_or_else_at_its_own_values
         ("default", models[0]),
         ("default", models[2]),
     ]
-    assert first[2][1]["m__C"] == 1
+    assert first[2][1].get("m__C", first[2][1].get("m__alpha")) == 1
     assert [first[3][1][f"m__{n}"] for n in ("n_neighbors", "weights", "p")] == [90, "uniform", 2]
 
 

@@ -90,6 +90,7 @@ def test_a_pipeline_is_tuned_on_scattered_rows_with_curves(model, routing):
     assert search.best_score_ == pytest.approx(np.mean(scores), rel=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:The argument 'eval_set' is deprecated")
 @each_ranker
 def test_it_stops_on_whole_queries(model):
     search = fw.SearchCV(model, {"learning_rate": [0.3]}, cv=3, early_stopping_rounds=3)

@@ -70,6 +70,7 @@ def test_a_sampler_runs_once_for_each_fold_and_setting_and_sizes_share_their_fit
     assert CountingSMOTE.sizes == [160] * 6
 
 
+@pytest.mark.filterwarnings("ignore:The argument 'eval_set' is deprecated")
 def test_the_stopping_rows_are_never_resampled():
     model = sampling(LGBMClassifier(**LIGHTGBM))
     search = fw.SearchCV(model, {"m__num_leaves": [4]}, cv=3, early_stopping_rounds=3).fit(X, y)
@@ -122,6 +123,7 @@ def test_routed_weights_pass_through_both_wrappers():
             n_fits_if_equal(model, {name: [0.3, 0.6]}, (X_numbers, labels), weights)
 
 
+@pytest.mark.filterwarnings("ignore:The argument 'eval_set' is deprecated")
 def test_boosting_stops_on_the_transformed_target():
     model = TransformedTargetRegressor(LGBMRegressor(**LIGHTGBM, learning_rate=0.3), **LOGARITHM)
     space = {"regressor__num_leaves": [4]}

@@ -5,6 +5,7 @@ function here keeps scikit-learn's order of operations, and so gives the same la
 unusual input it returns NaN, and scikit-learn's scorer is used instead.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import integrate
 from sklearn.base import is_classifier
+from sklearn.metrics import mean_absolute_error
 
 from foldwise.estimator.scoring.scorers import Scoring
 from foldwise.estimator.scoring.stand_ins import with_cached_outputs
@@ -73,6 +75,12 @@ def _neg_log_loss(model: Any, X: Any, y: np.ndarray) -> float:
     return float(np.mean(np.log(proba[np.arange(len(y)), encoded].clip(eps, 1 - eps))))
 
 
+@functools.cache
+def _rounds_labels() -> bool:
+    """Return whether labels get the precision of the predictions, as from scikit-learn 1.10."""
+    return bool(mean_absolute_error(np.array([1 + 1e-12]), np.ones(1, np.float32)) == 0)
+
+
 def _of_errors(metric: Callable[[np.ndarray, np.ndarray], Any]) -> Callable[..., float]:
     """Return a scorer, from a function of the true values and the errors."""
 
@@ -80,7 +88,8 @@ def _of_errors(metric: Callable[[np.ndarray, np.ndarray], Any]) -> Callable[...,
         predicted = model.predict(X)
         if predicted.shape != y.shape or y.dtype.kind not in "iuf":
             return math.nan
-        truth = y.astype(np.result_type(y, predicted) if y.dtype.kind == "f" else predicted.dtype)
+        keeps_digits = y.dtype.kind == "f" and not _rounds_labels()
+        truth = y.astype(np.result_type(y, predicted) if keeps_digits else predicted.dtype)
         with np.errstate(all="ignore"):
             return float(metric(truth, truth - predicted))
 
