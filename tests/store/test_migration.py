@@ -3,6 +3,7 @@
 import shutil
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import MIXED, ROOT, Calls, assert_same, loss, python, query
@@ -16,11 +17,13 @@ from old_searches import (
     tuner,
 )
 from sequences import COARSE
+from sklearn.tree import DecisionTreeRegressor
 from systems import DIED
 
 import foldwise as fw
 from foldwise.store import database
 from foldwise.store.lock import Lock
+from foldwise.strategies import sampling
 
 STORES = ROOT / "tests" / "stores"
 pytestmark = pytest.mark.filterwarnings("ignore:.*candidates failed")
@@ -81,6 +84,13 @@ def test_a_search_of_format_3_resumes_although_its_defaults_have_changed(strateg
     assert_goes_on(before, tuner(strategy, strategy=strategy)(store), 20)
 
 
+@pytest.fixture
+def former_start(monkeypatch):
+    """The stored searches began at the middle value of each choice."""
+    monkeypatch.setattr(sampling, "centre", lambda space: np.full(len(space), 0.5))
+
+
+@pytest.mark.usefixtures("former_start")
 @pytest.mark.parametrize("name", sorted(SEARCHES.keys() - {"anneal", "swarm"}))
 def test_a_search_of_format_2_resumes_to_the_table_of_one_that_was_never_stopped(name, old):
     assert fw.load(old, name).n_fits == STOP_AFTER[name]
@@ -135,7 +145,7 @@ fw.Tuner({"x": [0]}, direction="minimize", store=sys.argv[1], name="new")
 """
 
 
-def test_a_kill_in_the_middle_of_a_migration_does_no_harm(old):
+def test_a_kill_in_the_middle_of_a_migration_does_no_harm(old, former_start):
     before, untouched = fw.load(old, "bayes"), old.read_bytes()
     assert python(KILLED_WHILE_MIGRATING, old).wait() == DIED
     assert old.read_bytes() != untouched
@@ -191,7 +201,9 @@ def test_a_search_with_screenings_keeps_its_count_of_fits_and_goes_on(tmp_path):
     store = shutil.copy(STORES / "format3_screened.db", tmp_path)
     before = fw.load(store, "whole")
     assert before.n_fits == 22
-    assert_same(screened_search(store, "whole"), before)
-    resumed = screened_search(store, "cut")
+    # A tree of scikit-learn 1.10 has a new param, and so is another model unless it is trusted.
+    resume = "trust" if "categorical_features" in DecisionTreeRegressor().get_params() else "check"
+    assert_same(screened_search(store, "whole", resume=resume), before)
+    resumed = screened_search(store, "cut", resume=resume)
     assert (resumed.id, len(resumed), resumed.stop_reason) == (2, 12, "n_iter")
     assert_same(fw.load(store, "cut"), resumed)

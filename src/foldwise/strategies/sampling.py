@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.stats import qmc
 
-from foldwise.space import Point
+from foldwise.space import Point, Space
 from foldwise.space.lattice import Lattice
 from foldwise.strategies.protocol import Proposal, Run, State, Strategy
 
@@ -50,8 +50,7 @@ def spread(
         for _ in range(_BLOCK):
             index = state["spread"] = state.get("spread", -1) + 1
             block, row = divmod(index - 1, _BLOCK)
-            d = len(run.space)
-            unit = _sobol(d, run.seed, block)[row] if index else np.full(d, 0.5)
+            unit = _sobol(len(run.space), run.seed, block)[row] if index else centre(run.space)
             point = next(run.space.points(place(unit, index)))
             point = lattice.nearest(point) if lattice else point
             if run.space.key(point) not in points:
@@ -63,6 +62,11 @@ def spread(
             break
         points[run.space.key(point)] = point
     return list(points.values())
+
+
+def centre(space: Space) -> np.ndarray:
+    """Return the middle of each range. Choices have no middle, so each has its first value."""
+    return np.where(space.nominal, 0.0, 0.5)
 
 
 @functools.lru_cache(maxsize=4)
