@@ -197,6 +197,14 @@ class Adapter:
         """Return the params that make two fits on the same rows give the same model."""
         return {}
 
+    def params_for_silence(self, model: Any) -> dict[str, Any]:
+        """Return the params that stop a fit from printing, unless the user has set them."""
+        return {}
+
+    def own_metric(self, model: Any) -> str | None:
+        """Return the name of what a model's `score` computes, if that is not scikit-learn's."""
+        return None
+
     def classes(self, model: Any, y: Any) -> np.ndarray:
         """Return the `classes_` that a classifier will have after a fit on these labels."""
         return np.unique(y)

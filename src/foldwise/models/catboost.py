@@ -71,6 +71,9 @@ class CatBoost(Adapter):
         is_plain = model.get_params().get("grow_policy") in (None, "SymmetricTree")
         return "catboost" if self.can_stop(model) and is_plain else None
 
+    def own_metric(self, model: Any) -> str | None:
+        return ("accuracy" if is_classifier(model) else "r2") if self.is_own(model) else None
+
     def as_number(self, model: Any, name: str, value: Any, traits: Traits) -> Any:
         return _DEFAULTS[name] if value is None else value
 

@@ -188,6 +188,9 @@ class LightGBM(Adapter):
         # By default LightGBM chooses by a timing test, and may sum in another order on each fit.
         return {} if _value(model, "force_row_wise") else {"force_col_wise": True}
 
+    def params_for_silence(self, model: Any) -> dict[str, Any]:
+        return {"verbose": -1} if self.is_own(model) and _value(model, "verbose") is None else {}
+
     def predict_with_offset(self, model: Any, method: str, X: Any, offset: Any) -> Any:
         """Add the offset to the margins and apply the link, as `predict` takes no offset."""
         margins = model.predict(X, raw_score=True)

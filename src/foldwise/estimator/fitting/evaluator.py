@@ -27,6 +27,7 @@ from foldwise.estimator.data.stopping_rows import hold_out
 from foldwise.estimator.fitting import sizes
 from foldwise.estimator.fitting.sizes import CheckedShortCuts, Ensemble, SizeScores
 from foldwise.estimator.pipeline import preprocessing
+from foldwise.estimator.pipeline.cloning import silenced
 from foldwise.estimator.pipeline.preprocessing import Cache, Keywords, Prepared
 from foldwise.estimator.pipeline.steps import Step, build, tuned_threshold, unroll
 from foldwise.estimator.scoring import outputs
@@ -175,7 +176,7 @@ class FoldEvaluator:
         return score_all(last, blanks, is_rough=False)
 
     def _build(self, params: dict[str, Any]) -> tuple[Any, list[Step]]:
-        model = build(self.estimator, params)
+        model = silenced(build(self.estimator, params))
         steps = unroll(model, self.params.fit)
         if self.n_threads:
             last = steps[-1].estimator

@@ -14,6 +14,7 @@ import pandas as pd
 import sklearn
 from sklearn.frozen import FrozenEstimator
 
+from foldwise.models import adapter_for
 from foldwise.space import Space
 from foldwise.space.parameters import Listed
 
@@ -56,6 +57,14 @@ def cloneable(value: Any) -> Any:
     frozen = {id(part): part for part in parts if isinstance(part, FrozenEstimator)}
     # `deepcopy` takes whatever its memo holds for an object as that object's copy.
     return copy.deepcopy(value, replacements | frozen)
+
+
+def silenced(model: Any) -> Any:
+    """Quieten each part of a new model that would print during a fit, though nobody asked it to."""
+    for part in _estimators(model):
+        if params := adapter_for(part).params_for_silence(part):
+            part.set_params(**params)
+    return model
 
 
 def _estimators(value: Any) -> Iterator[Any]:
