@@ -1,6 +1,7 @@
 """Hyperparameter search that works one candidate on one fold at a time."""
 
 from foldwise.analysis.bootstrap import CorrectedScore
+from foldwise.analysis.champion import keep_unless_beaten
 from foldwise.analysis.selection import select_one_std_err, select_pct_loss
 from foldwise.callbacks.live_report import LiveReport
 from foldwise.callbacks.mlflow import MLflow
@@ -38,7 +39,7 @@ from foldwise.surrogate.acquisition import (
     ProbabilityOfImprovement,
 )
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "ASHA",
@@ -84,6 +85,7 @@ __all__ = [
     "WinLoss",
     "default_space",
     "events",
+    "keep_unless_beaten",
     "load",
     "maximize",
     "minimize",

@@ -13,6 +13,18 @@ import numpy as np
 P = ParamSpec("P")
 T = TypeVar("T")
 
+#: Keywords of other tuners, each with foldwise's name for it.
+_OUR_KEYWORDS = {
+    **dict.fromkeys(["param_grid", "param_distributions", "search_spaces"], "space"),
+    **dict.fromkeys(["n_trials", "max_evals", "n_calls"], "n_iter"),
+    "timeout": "max_time",
+    "storage": "store",
+    "study_name": "name",
+    "seed": "random_state",
+    "sampler": "strategy",
+    "pruner": "pruning",
+}
+
 
 def whole(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
     """Return `value` as an int within [low, high]."""
@@ -64,7 +76,9 @@ def suggesting_keywords(function: Callable[P, T]) -> Callable[P, T]:
     def checked(*arguments: P.args, **keywords: P.kwargs) -> T:
         for name in keywords.keys() - known:
             caller = function.__qualname__.removesuffix(".__init__")
-            raise TypeError(f"{caller} has no keyword {name!r}. {suggest(name, known)}")
+            ours = _OUR_KEYWORDS.get(name)
+            remedy = f"Here it is named {ours}." if ours in known else suggest(name, known)
+            raise TypeError(f"{caller} has no keyword {name!r}. {remedy}")
         return function(*arguments, **keywords)
 
     return checked

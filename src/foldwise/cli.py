@@ -13,7 +13,7 @@ from typing import Any
 
 from foldwise import checks
 from foldwise.analysis.fronts import leaders_of
-from foldwise.analysis.summary import describe_origin
+from foldwise.analysis.provenance import describe_origin
 from foldwise.errors import SearchError
 from foldwise.loading import has_search, load, load_all
 from foldwise.results import Results

@@ -9,12 +9,15 @@ import pandas as pd
 
 from foldwise import checks
 from foldwise.analysis import fronts, tables
+from foldwise.analysis.estimate import Estimate
 from foldwise.analysis.families import family_table
 from foldwise.analysis.fronts import leaders_of
+from foldwise.analysis.gains import gain_over_baseline
+from foldwise.analysis.provenance import provenance_of
 from foldwise.analysis.rows import Row, winning_row
 from foldwise.analysis.selection import Order, Selection, select_one_std_err, select_pct_loss
 from foldwise.analysis.snapshot import Snapshot
-from foldwise.analysis.summary import Summary, provenance_of, summarise
+from foldwise.analysis.summary import Summary, summarise
 from foldwise.analysis.tables import curve_table, located, prediction_table
 from foldwise.core.record import Record
 from foldwise.core.view import View
@@ -28,7 +31,7 @@ if TYPE_CHECKING:
 
 PlotKind = Literal[
     "performance", "parameters", "marginals", "surrogate", "path",
-    "race", "curves", "importance", "pareto", "acceptance",
+    "race", "curves", "importance", "pareto", "acceptance", "progress", "folds",
 ]  # fmt: skip
 
 
@@ -71,7 +74,7 @@ class Results:
         """The data behind the tables, the summary, the selection rules and the plots."""
         view = self._view
         if self._snapshot is None:
-            self._snapshot = Snapshot(view, self.record.strategy)
+            self._snapshot = Snapshot(view, self.record)
         return self._snapshot
 
     @property
@@ -129,7 +132,7 @@ class Results:
             message = f"{failed} of {len(self)} candidates failed. The first cause: "
             message += next(iter(causes))
             if self.stop_reason == "failed":
-                message += "\nThe search gave up. If only some values work, put one in initial=."
+                message += f"\nThe search gave up. {_remedy(list(causes))}"
         elif self.rows and all(row.candidate.pruned_fit for row in self.rows):
             message = "The objective pruned every run. Let it return a score for at least one."
         elif self.stop_reason in ("exhausted", "stalled"):
@@ -170,6 +173,16 @@ class Results:
         """The mean score of the untuned estimator, or None unless it was scored on every fold."""
         mean = self.snapshot.sign * float(self.snapshot.baseline_scores.mean())
         return None if np.isnan(mean) else mean
+
+    @property
+    def baseline_gain(self) -> Estimate | None:
+        """How much better the winner is than the untuned estimator: a float with an `interval`.
+
+        The gain is the mean of their differences on the same folds, and is positive if the winner
+        is better. The 95% interval allows for the winner's luck in being chosen, and is NaN with
+        one fold. The gain is None unless both were scored on every fold.
+        """
+        return gain_over_baseline(self.snapshot, self.snapshot.winner)
 
     @property
     def blend_score(self) -> float | None:
@@ -217,7 +230,7 @@ class Results:
         return dict(Counter(row.error for row in self.rows if row.error))
 
     def table(self) -> pd.DataFrame:
-        """Return a row per candidate, in the order proposed.
+        """Return a row per candidate, in the order proposed; then those that came free with them.
 
         `mean` and `std_err` are over the `n_folds` that a candidate was scored on, so a dropped
         candidate's are not comparable with the others'. An inactive parameter is NaN.
@@ -302,7 +315,7 @@ class Results:
         ----------
         kind
             "performance", "parameters", "marginals", "surrogate", "path", "race", "curves",
-            "importance", "pareto" or "acceptance".
+            "importance", "pareto", "acceptance", "progress" or "folds".
         params
             The parameters to show: one or two for "surrogate" and "path", any number for
             "parameters", "marginals" and "importance". The default is the most important ones.
@@ -319,7 +332,7 @@ class Results:
         kind: Literal["path", "surrogate"] | None = None,
         params: Names = None,
     ) -> Path:
-        """Write a GIF of the search by iteration, and return its path.
+        """Write a GIF of the search, candidate by candidate, and return its path.
 
         `kind` is "path" (the default for annealers and swarms) or "surrogate". `params` names
         the one or two parameters to show.
@@ -332,22 +345,35 @@ class Results:
         """Write the report as one self-contained HTML file, and return its path."""
         from foldwise.report.page import write_report
 
-        is_running = self.stop_reason is None
-        return write_report(self.record, self.snapshot, self._summarise(), is_running, path)
+        return write_report(self.record, self.snapshot, self.summary, path)
 
-    def _summarise(self) -> Summary:
-        summary = summarise(self.snapshot, self.name, self.n_fits, self.stop_reason)
-        if offset := self.record.problem.provenance.get("offset"):
-            summary.hints.append(
-                f"The scores include each row's offset. Predict with it: predict(X, {offset}=...)."
-            )
+    @property
+    def summary(self) -> Summary:
+        """The sentences that printing the results shows."""
+        summary = summarise(self.snapshot, self.name, self.n_fits)
+        summary.hints[:0] = self.record.problem.provenance.get("hints", [])
         return summary
 
     def __repr__(self) -> str:
-        return str(self._summarise())
+        return str(self.summary)
 
     def _repr_html_(self) -> str:
         from foldwise.report.html import render
 
         leaders = leaders_of(self.snapshot, 5)
-        return render("summary.html", summary=self._summarise(), leaders=leaders, origin={})
+        return render("summary.html", summary=self.summary, leaders=leaders, origin={})
+
+
+def _remedy(causes: list[str]) -> str:
+    """Return what to do about a search whose every candidate has failed."""
+    if "object has no attribute 'suggest_" in causes[0]:
+        return (
+            "This objective is written for Optuna. Here the ranges go in the space, as in "
+            "{'x': fw.Real(0, 1)}, and the objective gets a dict: read params['x']."
+        )
+    if len(causes) == 1:
+        return (
+            "All failed in the same way, so the cause may lie in the code or the data, and not in "
+            'the params. error_score="raise" shows the traceback.'
+        )
+    return "If only some values work, put one in initial=."

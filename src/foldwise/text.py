@@ -15,6 +15,10 @@ def print_line(text: str) -> None:
     print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
+def first_line(error: str) -> str:
+    return error.partition("\n")[0][:300]
+
+
 def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 

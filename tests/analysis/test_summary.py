@@ -24,7 +24,7 @@ def test_the_winner_its_error_and_its_ties_agree_with_scipy():
     assert 1 < ties < 11
     text = repr(results)
     assert f"{best.mean():.2f} ± {stats.sem(best):.2f}" in text
-    assert f"{ties} other complete candidates are statistically tied" in text
+    assert f"cannot tell it from {ties} other candidates" in results._repr_html_()
     assert f"x = {results.best_params['x']}" in text
     assert "exhausted" in text
 
@@ -53,10 +53,9 @@ def test_a_variance_from_two_folds_has_one_degree_of_freedom():
     assert tied(tuner.results.snapshot, 0).tolist() == [False, False, True]
 
 
-def test_it_counts_the_fits_spent_and_saved():
+def test_it_counts_the_candidates_and_the_fits():
     results = fw.maximize(noisy, {"x": range(30)}, folds=6, strategy="grid", racing="paired")
-    assert f"30 candidates in {results.n_fits} fits" in repr(results)
-    assert f"Racing saved {180 - results.n_fits} fits" in repr(results)
+    assert f"30 candidates in {len(results.folds())} fits" in repr(results)
 
 
 def test_failures_that_differ_in_their_numbers_have_one_cause():
@@ -97,7 +96,7 @@ def test_a_store_tells_the_same_at_every_moment_of_a_run(strategy, tmp_path):
 
     options = {"folds": 3, "strategy": strategy, "n_iter": 12, "random_state": 0}
     results = fw.minimize(loss, MIXED, store=store, on_result=look, **options)
-    assert all("has not ended" in text for text in seen)
+    assert all("still running" in text for text in seen)
     assert repr(fw.load(store)) == repr(results)
     assert_same(results, fw.minimize(loss, MIXED, **options))
 
@@ -159,5 +158,5 @@ def test_free_sizes_are_not_counted_as_candidates_or_as_ties():
     model, (X, y) = LGBMClassifier(verbose=-1), load_iris(return_X_y=True)
     results = fw.SearchCV(model, n_iter=3, cv=2, racing=None, random_state=0).fit(X, y).results_
     assert len(results) > 3
-    assert "3 candidates in 6 fits (3 complete)" in repr(results)
-    assert re.search(r"\n[012] other complete", repr(results))
+    assert "3 candidates in 6 fits" in repr(results)
+    assert re.search(r"from [12] other candidate", results._repr_html_())

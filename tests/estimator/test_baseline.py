@@ -1,6 +1,7 @@
 """The estimator as it was given: its fits, their budget, and the verdict on the winner."""
 
 import contextlib
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -72,7 +73,8 @@ def test_outside_the_space_it_changes_no_candidate_and_cannot_win():
     assert without.results_.baseline_score is None
     untuned = with_it.results_.baseline_score
     assert with_it.best_score_ < untuned
-    assert f"It loses to the untuned model, which scores {untuned:.4f}." in repr(with_it.results_)
+    assert f"Gain over the untuned model ({untuned:.4f}): -0." in repr(with_it.results_)
+    assert "Keep that model" in repr(with_it.results_)
 
 
 def test_inside_the_space_it_is_one_of_the_candidates_and_may_win():
@@ -212,15 +214,16 @@ def test_one_fold_gives_no_verdict():
 
 def test_the_report_has_the_verdict(tmp_path):
     model = KNeighborsClassifier(1)
-    fitted = search(model, {"n_neighbors": fw.Int(9, 30)}, n_iter=5, cv=5)
-    assert "It beats the untuned model" in fitted.results_.report(tmp_path / "a.html").read_text()
+    fitted = search(model, {"n_neighbors": fw.Int(9, 30)}, n_iter=5, cv=10)
+    page = fitted.results_.report(tmp_path / "a.html").read_text("utf-8")
+    assert re.search(r"untuned model \(.*\): \+[\d.]+, which is beyond noise", page)
     assert clone(fitted).baseline is True
 
 
 def test_on_noise_the_winner_is_ahead_and_is_seldom_said_to_beat_it():
     runs = [benchmark.on_noise("neighbours", seed, n_rows=90, n_iter=8) for seed in range(20)]
-    assert np.mean([gain > 0 for _, gain in runs]) > 0.6
-    assert sum(verdict == "beats" for verdict, _ in runs) <= 2
+    assert np.mean([gain > 0 for gain in runs]) > 0.6
+    assert sum(gain.interval[0] > 0 for gain in runs) <= 1
 
 
 def test_baseline_must_be_a_bool():

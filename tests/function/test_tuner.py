@@ -263,7 +263,7 @@ def test_progress_is_shown_on_request_only(capsys):
     assert capsys.readouterr() == ("", "")
     results = fw.minimize(loss, MIXED, n_iter=3, verbose=1)
     bar = capsys.readouterr().err
-    assert "3/3" in bar and f"best {results.best_score:.6g}" in bar
+    assert "3/3" in bar and f"best score {results.best_score:.6g}" in bar
     fw.minimize(loss, MIXED, folds=3, n_iter=12, verbose=2)
     assert len(capsys.readouterr().out.splitlines()) == 12
 

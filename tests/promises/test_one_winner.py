@@ -73,7 +73,9 @@ def test_everything_names_the_model_that_was_refitted(case, tmp_path, capsys):
     if "early_stopping_rounds" in options:
         assert search.best_rounds_ in params.values() and search.best_rounds_ < 1000
     else:
-        assert f"refit chose candidate {search.best_index_} over" in repr(search.results_)
+        assert f"refit chose it over candidate {search.results_.top(1).index[0]}" in repr(
+            search.results_
+        )
 
 
 def test_the_report_names_it_too(tmp_path):

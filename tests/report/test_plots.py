@@ -47,7 +47,7 @@ def test_every_kind_can_be_made_for_every_strategy(strategy):
 def test_performance_shows_the_scores_their_intervals_and_the_best_so_far():
     results = searched("random")
     ax, table = results.plot().axes[0], results.table().query("status == 'complete'")
-    np.testing.assert_allclose(marks(ax, "complete"), table[["iteration", "mean"]])
+    np.testing.assert_allclose(marks(ax, "complete"), table[["candidate", "mean"]])
     np.testing.assert_allclose(ax.lines[0].get_ydata()[:-1], table["mean"].cummin().unique())
     bars = next(c for c in ax.collections if c.get_label() == "95% interval").get_segments()
     expected = stats.t.interval(0.95, 3, table["mean"], table["std_err"])
@@ -58,7 +58,7 @@ def test_a_walk_shows_its_outcomes():
     results = searched("anneal")
     ax = results.plot().axes[0]
     for outcome, rows in results.table().groupby("outcome"):
-        assert marks(ax, outcome)[:, 0].tolist() == rows["iteration"].tolist()
+        assert marks(ax, outcome)[:, 0].tolist() == rows["candidate"].tolist()
 
 
 def test_log_axes_categories_and_conditions():

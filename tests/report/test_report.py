@@ -1,4 +1,6 @@
+import ast
 import base64
+import html
 import json
 import os
 import re
@@ -12,6 +14,7 @@ from helpers import MIXED, ODD, SCRIPT, loss, odd_search, python, wait_for
 from lightgbm import LGBMClassifier
 from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import Pipeline
 from systems import needs_size_limit
 
@@ -47,6 +50,45 @@ def test_the_report_is_one_file_in_which_the_users_words_stay_text(tmp_path):
         assert all(word in shown.text for word in (*ODD, SCRIPT, f"{results.best_score:.3f} ± "))
     lettering = "".join(text for drawing in page.drawings() for text in drawing.itertext())
     assert all(name in lettering for name in ODD[:3])
+
+
+def titles_of(results, tmp_path):
+    text = results.report(tmp_path / "r.html").read_text(encoding="utf-8")
+    return set(re.findall("<figcaption>(.*)</figcaption>", text))
+
+
+@pytest.mark.parametrize(
+    ("strategy", "own"),
+    [
+        ("grid", set()),
+        ("bayes", {"Races", "Surrogate"}),
+        ("anneal", {"Races", "Scores", "Path", "Cooling"}),
+        ("swarm", {"Races", "Path"}),
+    ],
+)
+def test_the_report_has_only_the_panels_that_say_something(strategy, own, tmp_path):
+    def bowl(params, fold):
+        return params["a"] ** 2 + params["b"] ** 2 + fold
+
+    space = {"a": fw.Real(-1, 2), "b": fw.Real(-1, 2)}
+    results = fw.minimize(bowl, space, folds=3, strategy=strategy, n_iter=14, random_state=0)
+    assert titles_of(results, tmp_path) == {"Progress", "Importance", "a", "b"} | own
+
+
+def test_the_report_compares_each_fold_and_has_params_that_can_be_copied(tmp_path):
+    X, y = load_iris(return_X_y=True)
+    space = {"tol": fw.Real(1e-3, 0.1), "solver": ["newton-cg"], "class_weight": [{0: 1.5}]}
+    model = LogisticRegression(tol=9)
+    results = fw.SearchCV(model, space, n_iter=5, cv=3).fit(X, y).results_
+    assert "Fold by fold" in titles_of(results, tmp_path)
+    code = re.search("<pre>(.*)</pre>", (tmp_path / "r.html").read_text("utf-8"), re.DOTALL)[1]
+    assert ast.literal_eval(html.unescape(code).removeprefix("params = ")) == results.best_params
+    marks = {c.get_label(): c.get_offsets() for c in results.plot("folds").axes[0].collections}
+    assert marks["untuned model"][:, 1].tolist() == cross_val_score(model, X, y, cv=3).tolist()
+    assert marks["winner"][:, 1].mean() == pytest.approx(results.best_score)
+    lines = {line.get_label(): line for line in results.plot("progress").axes[0].lines}
+    assert lines["untuned model"].get_ydata()[0] == results.baseline_score
+    assert lines["best so far"].get_xdata()[-1] >= results.folds().fit_time.sum()
 
 
 def test_a_report_needs_no_winner_and_no_surrogate(tmp_path):
@@ -168,19 +210,25 @@ results.report(sys.argv[2])
 def test_the_report_opens_with_the_verdict_and_leaves_out_constant_params(tmp_path):
     model = Pipeline([("model", LogisticRegression(max_iter=500))])
     families = [LogisticRegression(max_iter=500), LGBMClassifier(verbose=-1, n_estimators=5)]
-    space = {"model": families, "model__random_state": [0], "model__n_jobs": [None]}
+    space = {"model": families, "model__random_state": [0]}
     space["model__class_weight"] = [None, "balanced", {0: 2}]
     search = fw.SearchCV(model, space, n_iter=6, cv=3, random_state=0).fit(
         *load_iris(return_X_y=True)
     )
     page = Page(search.results_.report(tmp_path / "r.html").read_text(encoding="utf-8"))
     opening = " ".join(page.text.partition("The leaders")[0].split())
-    assert re.search(r"Best score: 0\.\d{3,4} ± 0\.0\d{2,3} ", opening)
-    for words in ("Against the untuned model", "How sure", "150 rows and 4 columns", "started 20"):
+    assert re.search(r"Best accuracy: 0\.\d{3,4} ± 0\.0\d{2,3} ", opening)
+    for words in (
+        "Gain over the untuned model",
+        "How sure",
+        "150 rows and 4 columns",
+        "started 20",
+    ):
         assert words in opening
     lettering = [text for drawing in page.drawings() for text in drawing.itertext()]
     assert "LogisticRegression" in lettering
-    assert "random_state" not in page.text.partition("The leaders")[2] + "".join(lettering)
+    leaders = page.text.partition("The leaders")[2].partition("Params to copy")[0]
+    assert "random_state" not in leaders + "".join(lettering)
 
 
 def test_a_live_report_follows_the_search_and_stops_reloading_at_its_end(tmp_path, monkeypatch):
@@ -229,7 +277,7 @@ def test_watch_waits_for_a_search_follows_it_and_ends_with_it(tmp_path):
         assert process.wait(90) == 0
     finally:
         process.kill()
-    assert "space exhausted" in shown.read_text()
+    assert "space is exhausted" in shown.read_text()
 
 
 def test_a_report_is_written_while_a_reader_has_the_file_open(tmp_path):

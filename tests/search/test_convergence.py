@@ -41,7 +41,7 @@ def test_a_clear_gain_is_a_paired_t_statistic_above_two():
 
 def test_a_search_of_noise_converges_and_says_so():
     results = search()
-    assert results.stop_reason == "converged" and "It converged" in repr(results)
+    assert results.stop_reason == "converged" and "it converged" in repr(results)
     assert LEAST_FITS <= results.n_fits < 200
 
 
@@ -70,7 +70,7 @@ def test_a_budget_or_another_strategy_is_not_cut_short(options, reason):
 
 
 def test_a_short_search_says_that_it_cannot_tell_and_a_grid_says_nothing():
-    assert "too short to tell" in repr(search(n_iter=3))
+    assert "too few to tell" in repr(search(n_iter=3))
     assert "help" not in repr(search(n_iter=3, strategy="grid"))
 
 

@@ -4,10 +4,11 @@ Each resample of the rows chooses a winner of its own, which is then scored on t
 resample left out. Nothing is fitted: the scores come from out-of-fold predictions.
 """
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from foldwise.analysis.estimate import Estimate
 from foldwise.analysis.metrics import METRICS
 from foldwise.analysis.snapshot import Snapshot
 from foldwise.analysis.ties import within_reach
@@ -20,22 +21,18 @@ LEAST_UNITS = 10
 _BATCH = 10_000_000
 
 
-class CorrectedScore(float):
+class CorrectedScore(Estimate):
     """A score with its 95% `interval`, and the `bias` that was taken off the best CV score."""
 
-    interval: tuple[float, float]
     bias: float
 
     def __new__(cls, score: float, interval: tuple[float, float], bias: float) -> Self:
-        self = super().__new__(cls, score)
-        self.interval, self.bias = interval, bias
+        self = super().__new__(cls, score, interval)
+        self.bias = bias
         return self
 
-    def __reduce__(self) -> tuple[type, tuple[float, tuple[float, float], float]]:
-        return type(self), (float(self), self.interval, self.bias)
-
-    def __repr__(self) -> str:
-        return f"{self:.4g} (95% interval {self.interval[0]:.4g} to {self.interval[1]:.4g})"
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return float(self), self.interval, self.bias
 
 
 def rivals(view: View) -> list[int]:

@@ -70,6 +70,10 @@ def no_feasible_candidate(goal: Goal) -> str:
     return f"No candidate meets the limits: {', '.join(map(str, goal.limits))}."
 
 
+def baseline_name(snapshot: Snapshot) -> str:
+    return "champion" if snapshot.has_champion else "untuned model"
+
+
 def at_threshold(snapshot: Snapshot) -> str:
     """Return the words that follow the baseline's scores, if a threshold was chosen for it."""
     threshold = snapshot.baseline_threshold
@@ -81,7 +85,7 @@ def baseline_fact(snapshot: Snapshot) -> str | None:
     goal, outcomes = snapshot.goal, snapshot.baseline_outcomes
     if goal.is_plain or outcomes is None:
         return None
-    fact = f"The untuned model has {describe(goal, outcomes)}{at_threshold(snapshot)}"
+    fact = f"The {baseline_name(snapshot)} has {describe(goal, outcomes)}{at_threshold(snapshot)}"
     if goal.shortfall(outcomes) > 0:
         return f"{fact}, and so misses the limits."
     if not snapshot.front:
@@ -114,6 +118,6 @@ def leaders_of(snapshot: Snapshot, n: int) -> Leaders:
         by_metric = (np.array(row.scores(metric)) for metric in metrics)
         means = [with_error(scores.mean(), standard_error(scores)) for scores in by_metric]
         params = [plain.label(row.shown[name]) if name in row.params else "" for name in names]
-        cells.append([str(row.candidate.iteration), str(place), *means, *params])
-    columns = ["iteration", "candidate", *metrics, *map(snapshot.names.short, names)]
+        cells.append([str(place) if row.is_in_space else baseline_name(snapshot), *means, *params])
+    columns = ["candidate", snapshot.metric_name, *metrics[1:], *map(snapshot.names.short, names)]
     return Leaders(title, columns, cells)

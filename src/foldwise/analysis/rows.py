@@ -46,6 +46,16 @@ class Row:
         return self.candidate.id != BASELINE_ID
 
     @property
+    def is_extra(self) -> bool:
+        """Whether this level was not asked for, and is not the best of its candidate."""
+        levels = self.candidate.levels
+        if levels.required or self.candidate.positions:
+            return False
+        if levels.spans_range:
+            return not self.is_own_level
+        return self.level != self.candidate.best_level % len(levels.values)
+
+    @property
     def order(self) -> tuple[tuple[int, ...], int, int]:
         return self.candidate.order(self.level)
 
@@ -129,11 +139,19 @@ def rows_of(view: View, candidates: list[Candidate]) -> list[Row]:
     return sorted(rows, key=lambda row: row.order)
 
 
-def all_rows(view: View) -> list[Row]:
-    """Return every row. The baseline is added last, if it may win and beats the others."""
+def all_rows(view: View, in_former_order: bool = False) -> list[Row]:
+    """Return every row. The baseline is added last, if it is a champion or beats the others.
+
+    The extra levels follow all the candidates, so that a candidate's row has the number of its id.
+    """
     rows = rows_of(view, view.candidates)
-    baseline = _baseline_row(view)
-    return [*rows, baseline] if baseline and _is_ahead(baseline, rows, view.goal) else rows
+    if not in_former_order:
+        rows.sort(key=lambda row: row.is_extra)
+    if view.baseline is None or (baseline := _baseline_row(view)) is None:
+        return rows
+    has_row = any(row.can_win and row.point == view.baseline.point for row in rows)
+    is_needed = (view.has_champion and not has_row) or _is_ahead(baseline, rows, view.goal)
+    return [*rows, baseline] if is_needed else rows
 
 
 def _baseline_row(view: View) -> Row | None:
@@ -169,7 +187,8 @@ def _merit(row: Row, goal: Goal, metric: str | None) -> float:
 def best_first(rows: Sequence[Row], goal: Goal, metric: str | None = None) -> list[int]:
     """Return the indices of the rows that can win, best first by `metric` or the goal's."""
     merits = {i: _merit(r, goal, metric or goal.metric) for i, r in enumerate(rows) if r.can_win}
-    return sorted(merits, key=lambda i: math.inf if math.isnan(merits[i]) else -merits[i])
+    in_order = sorted(merits, key=lambda i: (not rows[i].is_in_space, rows[i].order))
+    return sorted(in_order, key=lambda i: math.inf if math.isnan(merits[i]) else -merits[i])
 
 
 def best_row(view: View) -> Row | None:

@@ -21,9 +21,21 @@ from foldwise.space.parameters import Listed, is_number
 Order = str | Sequence[str] | Callable[[dict[str, Any]], Any]
 
 
+class RefitRule(ABC):
+    """A rule for `refit=`, which chooses the winner among the complete rows."""
+
+    @abstractmethod
+    def check(self, space: Space, n_folds: int) -> None:
+        """Raise if the rule cannot be used for such a search."""
+
+    @abstractmethod
+    def apply(self, snapshot: Snapshot) -> tuple[int, list[int]]:
+        """Return the chosen complete row, and the rows lacking folds that could displace it."""
+
+
 @dataclass(frozen=True)
-class Selection(ABC):
-    """A rule for `refit=`. Make one with `select_one_std_err` or `select_pct_loss`."""
+class Selection(RefitRule):
+    """A rule that prefers simpler models: `select_one_std_err` or `select_pct_loss`."""
 
     order: tuple[str, ...] | Callable[[dict[str, Any]], Any]
 
@@ -41,7 +53,6 @@ class Selection(ABC):
         return [_rank(space, row, name) for name in self.order]
 
     def apply(self, snapshot: Snapshot) -> tuple[int, list[int]]:
-        """Return the chosen complete row, and the rows lacking folds that could displace it."""
         assert snapshot.best is not None
         space, rows, means = snapshot.space, snapshot.rows, snapshot.scores.mean(axis=1)
         best, margin = means[snapshot.best], self.margin(snapshot.scores[snapshot.best])

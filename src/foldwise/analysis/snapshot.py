@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.analysis.landscape import LEAST_CANDIDATES, Landscape
+from foldwise.analysis.provenance import has_former_order, metric_name
 from foldwise.analysis.rows import Row, all_rows, best_first, mean_outcomes
 from foldwise.analysis.tables import param_names, standard_error
 from foldwise.core.convergence import is_still_gaining
@@ -14,7 +15,7 @@ from foldwise.core.forecast import Forecast
 from foldwise.core.goal import front_of
 from foldwise.core.levels import ONE_LEVEL
 from foldwise.core.ranking import estimates
-from foldwise.core.record import StrategyInfo
+from foldwise.core.record import Record, StrategyInfo
 from foldwise.core.view import View
 from foldwise.space import Space
 from foldwise.space import values as plain
@@ -24,14 +25,17 @@ class Snapshot:
     """The rows of the table and arrays about them. A row is identified by its index."""
 
     def __init__(
-        self, view: View, strategy: StrategyInfo | None = None, rows: list[Row] | None = None
+        self, view: View, record: Record | None = None, rows: list[Row] | None = None
     ) -> None:
-        self._view, self.strategy = view, strategy or StrategyInfo("", {}, "")
-        self.rows = all_rows(view) if rows is None else rows
+        self._view, self._record = view, record
+        self.strategy = record.strategy if record else StrategyInfo("", {}, "")
+        in_former_order = record is not None and has_former_order(record)
+        self.rows = all_rows(view, in_former_order) if rows is None else rows
         self.space, self.n_folds, self.goal = view.space, view.n_folds, view.goal
         self.sign, self.metric = view.goal.sign, view.goal.metric or "score"
+        #: The metric as people read it, such as "accuracy" for a classifier's own score.
+        self.metric_name = metric_name(record) if record else self.metric
         self.status = np.array([row.status for row in self.rows], dtype="U10")
-        self.iteration = np.array([row.candidate.iteration for row in self.rows], dtype=int)
         #: False for a row that the fits of another row scored, such as a smaller ensemble.
         self.fitted = np.array([row.origin != "free" for row in self.rows], dtype=bool)
         #: Rows by folds, where higher is better, with NaN where there is no score.
@@ -52,7 +56,12 @@ class Snapshot:
                 self.baseline_threshold = score.level
             self.baseline_scores[fold] = view.goal.value(score)
             self.baseline_error = self.baseline_error or score.error
-        self.baseline, self.blended = view.baseline, view.blended
+        self.baseline, self.blended, self.stop_reason = (
+            view.baseline,
+            view.blended,
+            view.stop_reason,
+        )
+        self.has_champion, self.earlier_winner = view.has_champion, view.guides.winner
         #: `best` is the complete row with the best mean of the first objective. `winner` is the row
         #: that `refit` chose. Without such a choice it is `best`, or None for several objectives.
         self.best = next(iter(self._best_first), None)
@@ -64,6 +73,34 @@ class Snapshot:
     @property
     def forecast(self) -> Forecast | None:
         return self._view.forecast
+
+    @cached_property
+    def number(self) -> np.ndarray:
+        """For each row, the number of the candidate whose fits scored it; -1 for the baseline."""
+        rows = list(enumerate(self.rows))
+        best = {row.candidate.id: i for i, row in rows if not row.is_extra}
+        numbers = [best[row.candidate.id] if row.is_extra else i for i, row in rows]
+        return np.where([row.is_in_space for _, row in rows], numbers, -1).astype(int)
+
+    @cached_property
+    def seconds(self) -> np.ndarray:
+        """For each row, the seconds of all candidates' fits up to its own last one."""
+        fits = self._view.fits
+        times = (fit.fit_time + sum(score.score_time for score in fit.scores) for fit in fits)
+        is_own = [fit.result is not None and not fit.result.reused for fit in fits]
+        spent = np.append(np.nancumsum(np.fromiter(times, dtype=float) * is_own), 0.0)
+        return spent[[max((f.id for f in r.candidate.fits), default=-1) for r in self.rows]]
+
+    @property
+    def test_to_train(self) -> float:
+        """A fold's validation rows as a share of its training rows; that of k folds if unknown."""
+        return self.baseline.setup.test_to_train if self.baseline else 1 / max(self.n_folds - 1, 1)
+
+    def is_baseline(self, row: int) -> bool:
+        if self.baseline is None:
+            return False
+        own = self.rows[row]
+        return own.candidate.origin == "baseline" or own.point == self.baseline.point
 
     def place_of(self, candidate: int, level: float) -> int | None:
         """Return the index of the row for a candidate's id and a level's value, or None."""
@@ -187,15 +224,16 @@ class Snapshot:
         """Return one of the strategy's notes for each row, with None where it is missing."""
         return np.fromiter((row.notes.get(name) for row in self.rows), dtype=object)
 
-    def until(self, iteration: int) -> "Snapshot":
-        rows = [row for row in self.rows if row.candidate.iteration <= iteration]
-        return Snapshot(self._view, self.strategy, rows)
+    def until(self, number: int) -> "Snapshot":
+        rows = [row for row, own in zip(self.rows, self.number, strict=True) if own <= number]
+        return Snapshot(self._view, self._record, rows)
 
-    def new_bests(self) -> list[int]:
-        """Return the complete rows that were a new best at their iteration."""
+    def new_bests(self, times: np.ndarray | None = None) -> list[int]:
+        """Return the complete rows that were a new best, in the order of `times` or of numbers."""
         scores = self.sign * self.estimates
         complete = np.flatnonzero(self.can_win)
-        order = complete[np.lexsort((-scores[complete], self.iteration[complete]))]
+        times = self.number if times is None else times
+        order = complete[np.lexsort((-scores[complete], times[complete]))]
         before = np.maximum.accumulate(np.concatenate([[-np.inf], scores[order]]))[:-1]
         return order[scores[order] > before].tolist()
 

@@ -1,23 +1,14 @@
-"""Test whether the winner differs from other rows, and from the baseline, by more than chance.
-
-`python -m benchmarks baseline` shows how often the verdict is right, on noise and on real data.
-"""
+"""Test whether the winner differs from other rows by more than chance."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from scipy import special
 
 from foldwise.analysis.snapshot import Snapshot
-from foldwise.analysis.tables import standard_error
 
 #: A dropped candidate is ruled out only when it is at least this many standard errors short.
 _LEAST_ERRORS = 4
-#: The level of each one-sided, paired t-test.
-ALPHA = 0.05
-
-Verdict = Literal["beats", "ties", "loses", "same", "unknown"]
 
 
 @dataclass
@@ -88,35 +79,3 @@ def within_reach(snapshot: Snapshot, margin: float) -> np.ndarray:
     reach = np.zeros(len(snapshot.rows), dtype=bool)
     reach[lacking] = mean + margin + n_errors * error >= 0
     return reach
-
-
-@dataclass(frozen=True)
-class Comparison:
-    #: The baseline's mean, in the user's own sign.
-    score: float
-    verdict: Verdict
-
-
-def compare(snapshot: Snapshot) -> Comparison | None:
-    """Compare the winner with the baseline. Return None unless both have every fold."""
-    scores = snapshot.baseline_scores
-    if snapshot.winner is None or np.isnan(scores).any():
-        return None
-    return Comparison(snapshot.sign * float(scores.mean()), _verdict(snapshot, snapshot.winner))
-
-
-def _verdict(snapshot: Snapshot, winner: int) -> Verdict:
-    assert snapshot.baseline is not None
-    row = snapshot.rows[winner]
-    if row.candidate.origin == "baseline" or row.point == snapshot.baseline.point:
-        return "same"
-    if (k := snapshot.n_folds) == 1:
-        return "unknown"
-    gains = snapshot.scores[winner] - snapshot.baseline_scores
-    # Folds share their training rows, so their scores vary too little (Nadeau and Bengio 2003).
-    error = standard_error(gains) * np.sqrt(1 + k * snapshot.baseline.setup.test_to_train)
-    margin = special.stdtrit(k - 1, 1 - ALPHA) * error
-    gain = gains.mean() - optimism(snapshot, winner)
-    if gain > margin:
-        return "beats"
-    return "loses" if gain < -margin and gains.mean() < 0 else "ties"

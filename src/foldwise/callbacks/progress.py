@@ -6,15 +6,17 @@ import time
 
 from tqdm.auto import tqdm
 
+from foldwise.analysis.provenance import metric_name
 from foldwise.core import events
 from foldwise.core.events import Event
-from foldwise.core.view import View
-from foldwise.search.options import Callback, Options
+from foldwise.core.record import Record
+from foldwise.search.options import Callback
 from foldwise.search.search import Search
 from foldwise.space import values as plain
 from foldwise.text import print_line, printable
 
 _COUNTED = events.Result | events.BaselineScored | events.Finished | events.Dropped | events.Stopped
+_LAYOUT_IN_SECONDS = "{l_bar}{bar}| [{elapsed}<{remaining}{postfix}]"
 
 
 def progress_callbacks(search: Search) -> list[Callback]:
@@ -23,23 +25,32 @@ def progress_callbacks(search: Search) -> list[Callback]:
     if verbose is None:
         verbose = int("ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty()))
     if verbose == 1:
-        return [ProgressBar(search.view, search.options, search.budget.most_fits)]
-    return [CandidateLines(search.view)] if verbose else []
+        return [ProgressBar(search)]
+    return [CandidateLines(search.record)] if verbose else []
 
 
 class ProgressBar:
     """Shows the best score and the latest report. It counts in the unit of the budget."""
 
-    def __init__(self, view: View, options: Options, most_fits: float) -> None:
-        self._view, self._best, self._shown_at = view, "", -math.inf
+    def __init__(self, search: Search) -> None:
+        self._search, self._view, options = search, search.view, search.options
+        self._best, self._shown_at = "", -math.inf
         self._unit = "candidate" if options.n_iter else "step" if options.max_steps else "fit"
-        total = options.n_iter or options.max_steps or most_fits
+        total = options.n_iter or options.max_steps or search.budget.most_fits
+        layout = None
+        if total == math.inf and options.max_time:
+            self._unit, total, layout = "second", options.max_time, _LAYOUT_IN_SECONDS
         self._bar = tqdm(
-            total=None if total == math.inf else total, initial=self._done(), unit=self._unit
+            total=None if total == math.inf else total,
+            initial=self._done(),
+            unit=self._unit,
+            bar_format=layout,
         )
 
-    def _done(self) -> int:
+    def _done(self) -> float:
         view = self._view
+        if self._unit == "second":
+            return min(self._search.chooser.seconds, self._search.options.max_time or 0)
         if self._unit != "candidate":
             return view.n_fits if self._unit == "fit" else round(view.n_steps)
         unfinished = sum(view.candidates[id].iteration > 0 for id in view.pending)
@@ -60,18 +71,22 @@ class ProgressBar:
         if view.goal.other_objectives:
             self._best = f"front of {len(view.ranking.front)}"
         elif view.leader:
-            self._best = f"best {view.goal.sign * view.scores[view.leader.id].mean():.6g}"
+            # Adding zero turns a negative zero into a plain one.
+            score = view.goal.sign * view.scores[view.leader.id].mean() + 0.0
+            self._best = f"best {printable(metric_name(self._search.record))} {score:.6g}"
         self._bar.set_postfix_str(self._best, refresh=False)
 
     def _show_report(self, event: events.Reported) -> None:
         if (now := time.monotonic()) - self._shown_at >= self._bar.mininterval:
             self._shown_at, latest = now, f"{event.value:.6g} at step {event.step:g}"
+            if self._unit == "second":
+                self._bar.update(self._done() - self._bar.n)
             self._bar.set_postfix_str(", ".join(filter(None, [self._best, latest])))
 
 
 class CandidateLines:
-    def __init__(self, view: View) -> None:
-        self._view = view
+    def __init__(self, record: Record) -> None:
+        self._record, self._view = record, record.view
 
     def __call__(self, event: Event) -> None:
         if not isinstance(event, events.Finished | events.Dropped):
@@ -88,7 +103,9 @@ class CandidateLines:
                 status = "infeasible"
             about = "about " if status == "dropped" else ""
             means = view.goal.by_metric(outcomes)
-            result = ", ".join(f"{name} {about}{mean:.6g}" for name, mean in means.items())
+            names = [metric_name(self._record), *list(means)[1:]]
+            pairs = zip(names, means.values(), strict=True)
+            result = ", ".join(f"{name} {about}{mean + 0.0:.6g}" for name, mean in pairs)
             if candidate.pruned_fit and (curve := candidate.pruned_fit.curve):
                 result = f"{curve.values[-1]:.6g} when pruned at step {curve.steps[-1]}"
             elif view.n_folds > 1:
@@ -99,4 +116,4 @@ class CandidateLines:
         notes = {name: note for name, note in candidate.notes.items() if note is not None}
         params = view.space.shown(view.space.params(view.best_point(candidate)))
         parts = filter(None, [result, plain.show(params), plain.show(notes)])
-        print_line(f"{candidate.iteration:>4} {status:<8} {printable(' | '.join(parts))}")
+        print_line(f"{candidate.id:>4} {status:<8} {printable(' | '.join(parts))}")

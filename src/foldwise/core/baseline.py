@@ -39,6 +39,13 @@ class Baseline:
     def has_failed(self) -> bool:
         return any(all(s.error for s in result.scores) for result in self.results.values())
 
+    def set_again(self, setup: events.BaselineSet) -> "Baseline":
+        """Return the baseline with a later run's set-up, and the results that still hold."""
+        # A baseline may have been given up for being slow, which a champion never is.
+        is_retried = setup.is_champion and self.has_failed
+        holds = setup.levels == self.setup.levels and not is_retried
+        return Baseline(setup, self.results if holds else {}, self.n_fits)
+
     def take(self, result: events.BaselineScored) -> None:
         self.results[result.fold] = result
         self.n_fits += not result.reused

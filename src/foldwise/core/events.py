@@ -44,11 +44,14 @@ class Guided(Event):
     """The search has been given scores of another problem. They suggest points, but cannot win.
 
     Higher is better if `direction_known`. Otherwise this search's own scores decide the direction.
+    `winner` is the point that won the other search, which gets every fold here. It may also be this
+    search's baseline, or lie outside this space.
     """
 
     points: tuple[Point, ...]
     scores: tuple[float, ...]
     direction_known: bool = True
+    winner: Point | Literal["baseline", "outside"] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +74,7 @@ class BaselineSet(Event):
     `levels` are the thresholds that the search tunes, if any. `can_win` is True with a default
     space. `params` has the estimator's own values for those thresholds, or for all of that space.
     `is_named` means that `initial` lists it, so that even a small budget scores it.
+    `is_champion` means that it wins unless it is clearly beaten, so that it is scored first.
     """
 
     point: Point | None
@@ -79,6 +83,7 @@ class BaselineSet(Event):
     can_win: bool = False
     params: dict[str, Any] = field(default_factory=dict)
     is_named: bool = False
+    is_champion: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -78,7 +78,7 @@ def versions() -> dict[str, str]:
     packages = {name for name in list(sys.modules) if "." not in name and not name.startswith("_")}
     for name in sorted(packages - sys.stdlib_module_names):
         version = getattr(sys.modules.get(name), "__dict__", {}).get("__version__")
-        if isinstance(version, str) and installed(name):
+        if isinstance(version, str) and (name == "foldwise" or installed(name)):
             found[name] = version
     return found
 

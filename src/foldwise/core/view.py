@@ -114,6 +114,11 @@ class View:
         return self.baseline.n_fits if self.baseline else 0
 
     @property
+    def has_champion(self) -> bool:
+        """Whether the baseline wins unless it is clearly beaten."""
+        return self.baseline is not None and self.baseline.setup.is_champion
+
+    @property
     def n_out(self) -> int:
         """The number of tasks that have been issued and have not come back."""
         return len(self.awaited) - len(self.arrived)
@@ -243,9 +248,7 @@ class View:
             case events.Primed():
                 self.priors, self.family_defaults = event.priors, event.defaults
             case events.BaselineSet():
-                # A later run may set the baseline again to let it win, and its scores are kept.
-                old = self.baseline
-                self.baseline = replace(old, setup=event) if old else Baseline(event)
+                self.baseline = self.baseline.set_again(event) if self.baseline else Baseline(event)
             case events.BaselineScored():
                 assert self.baseline is not None
                 self.baseline.take(event)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from foldwise.analysis.fronts import at_threshold
-from foldwise.analysis.ties import compare
+from foldwise.analysis.gains import loses_to_baseline
 from foldwise.core.events import BaselineSet
 from foldwise.core.levels import LevelContext
 from foldwise.errors import warn
@@ -14,21 +14,27 @@ from foldwise.estimator.pipeline.wrappers import is_on_probabilities
 from foldwise.estimator.setup.levels import ModelLevels
 from foldwise.levels import Thresholds
 from foldwise.models import adapter_for
+from foldwise.redaction import redacted
 from foldwise.results import Results
 from foldwise.space import Point, Space
 from foldwise.space.parameters import is_number
 from foldwise.space.values import is_data, token
 
 
-def baseline_setup(levels: ModelLevels, can_win: bool) -> BaselineSet:
+def baseline_setup(levels: ModelLevels, can_win: bool, is_champion: bool) -> BaselineSet:
     estimator, space, splits = levels.evaluator.estimator, levels.space, levels.evaluator.splits
     train, test = splits[len(splits) // 2]
     setup = BaselineSet(baseline_point(estimator, space), len(test) / max(len(train), 1))
-    if can_win:
+    if can_win or is_champion:
         own = estimator.get_params(deep=True)
         # CatBoost's `get_params` omits unset params, and no value can stand for "unset".
         params = {name: own[name] for name in space.names if name in own}
-        return replace(setup, levels=levels.own_level({}), can_win=True, params=params)
+        # These params are shown and stored, and the model is built the same way without them.
+        params = {
+            n: v for n, v in params.items() if is_data(v) and token(redacted(v, n)) == token(v)
+        }
+        setup = replace(setup, levels=levels.own_level({}), params=params)
+        return replace(setup, can_win=True, is_champion=is_champion)
     name = steps.threshold_name(steps.unroll(estimator))
     # If only the threshold is tuned, the baseline keeps the model's own threshold.
     if name is None or name not in space.names or space.names == [name]:
@@ -55,22 +61,28 @@ def _threshold_of(estimator: Any) -> float:
     return 0.5 if is_on_probabilities(wrapper) else 0.0
 
 
-def warn_if_baseline_wins(results: Results) -> None:
-    snapshot = results.snapshot
+def warn_about_baseline(results: Results) -> None:
+    """Warn if the winner clearly loses to the baseline, or replaces a champion that failed."""
+    snapshot, gain = results.snapshot, results.baseline_gain
+    if snapshot.has_champion and snapshot.baseline_error and snapshot.winner is not None:
+        warn(
+            "The estimator as you gave it could not be kept, and the winner was not compared with "
+            f"it. It failed with {snapshot.baseline_error}"
+        )
     # A selection rule or another metric may pick a lower score on purpose.
     if snapshot.winner is None or snapshot.winner != snapshot.best:
         return
-    comparison, outcomes = compare(snapshot), snapshot.baseline_outcomes
-    if comparison is None or comparison.verdict != "loses" or outcomes is None:
+    outcomes = snapshot.baseline_outcomes
+    if gain is None or outcomes is None or not loses_to_baseline(snapshot, snapshot.winner):
         return
     if snapshot.goal.other_objectives or snapshot.goal.shortfall(outcomes):
         return
     # Paired folds can show a loss that is too small to appear in the summary's rounded scores.
-    if abs(comparison.score - results.best_score) > snapshot.standard_error(snapshot.winner) / 10:
+    if -gain > snapshot.standard_error(snapshot.winner) / 10:
         warn(
             f"The winner scores {results.best_score:.4g}, and the estimator as you gave it scores "
-            f"{comparison.score:.4g}{at_threshold(snapshot)}. Keep that, or widen the space to its "
-            "values."
+            f"{results.baseline_score:.4g}{at_threshold(snapshot)}. Keep that, or widen the space "
+            "to its values."
         )
 
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from foldwise import checks
 from foldwise.analysis.rows import best_first
-from foldwise.analysis.selection import Selection
+from foldwise.analysis.selection import RefitRule
 from foldwise.errors import warn
 from foldwise.estimator.data import routing
 from foldwise.estimator.data.folds import take, take_params
 from foldwise.estimator.fitting.evaluator import FoldEvaluator
+from foldwise.estimator.pipeline.cloning import silenced
 from foldwise.estimator.pipeline.steps import build, fit_prefix, last_step
 from foldwise.estimator.scoring.scorers import routing_enabled
 from foldwise.models import adapter_for
@@ -21,7 +22,7 @@ from foldwise.search.interrupts import check_interrupts
 
 def winner_index(refit: Any, results: Results, table: dict[str, Any], metric: str) -> int:
     """Return the winner's row in `cv_results_`, by `metric` or by a rule or function in `refit`."""
-    if isinstance(refit, Selection):
+    if isinstance(refit, RefitRule):
         chosen, undecided = refit.apply(results.snapshot)
         if undecided and results.stop_reason in ("on_result", "max_time"):
             reason = results.stop_reason
@@ -52,7 +53,7 @@ def winner_index(refit: Any, results: Results, table: dict[str, Any], metric: st
 
 
 def refit(evaluator: FoldEvaluator, params: dict[str, Any]) -> Any:
-    model = build(evaluator.estimator, params)
+    model = silenced(build(evaluator.estimator, params))
     X, y, keywords = evaluator.X, evaluator.y, routing.for_model(model, evaluator.params.fit)
     last = last_step(model)[1]
     if evaluator.patience:

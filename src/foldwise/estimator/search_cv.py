@@ -18,13 +18,14 @@ from sklearn.utils.validation import check_is_fitted
 from foldwise import checks
 from foldwise.analysis.blending import Blender
 from foldwise.analysis.bootstrap import CorrectedScore
-from foldwise.analysis.selection import Selection
+from foldwise.analysis.champion import KeepUnlessBeaten
+from foldwise.analysis.selection import RefitRule
 from foldwise.backends.autolog import without_autolog
 from foldwise.core.blobs import Split, Splits
 from foldwise.core.events import Blended, Chosen
 from foldwise.core.goal import Goal
 from foldwise.errors import NoWinnerError
-from foldwise.estimator.baseline import baseline_setup, warn_if_baseline_wins
+from foldwise.estimator.baseline import baseline_setup, warn_about_baseline
 from foldwise.estimator.blend import blender_for, fit_blend, obstacle_to_blend
 from foldwise.estimator.correction import correct
 from foldwise.estimator.cv_results import cv_results
@@ -39,6 +40,7 @@ from foldwise.estimator.scoring import scorers
 from foldwise.estimator.scoring.outputs import offset_keyword, split_off_offset, with_offset
 from foldwise.estimator.scoring.scorers import Scoring, routing_enabled
 from foldwise.estimator.setup import preflight
+from foldwise.estimator.setup.advice import advice_on
 from foldwise.estimator.setup.cores import side_by_side
 from foldwise.estimator.setup.default_space import (
     Table,
@@ -97,9 +99,10 @@ class SearchCV(Delegating):
     cv, scoring, return_train_score
         As for `GridSearchCV`.
     refit
-        As for `GridSearchCV`, or `select_one_std_err(...)` or `select_pct_loss(...)`. A function
-        gets only the rows of `cv_results_` that can win: those with a score on every fold that
-        meet any limits. With several objectives, a metric or a function picks from the front.
+        As for `GridSearchCV`, or a rule: `keep_unless_beaten()`, `select_one_std_err(...)` or
+        `select_pct_loss(...)`. A function gets only the rows of `cv_results_` that can win: those
+        with a score on every fold that meet any limits. With several objectives, a metric or a
+        function picks from the front.
     baseline
         Also score the estimator as it was given, and compare the winner with it. With `space=None`
         it can win. It is skipped for grids, and for budgets of fewer than five candidates.
@@ -179,6 +182,7 @@ class SearchCV(Delegating):
     results_: Results
     _corrected: CorrectedScore | None
 
+    @checks.suggesting_keywords
     def __init__(
         self,
         estimator: Any,
@@ -194,7 +198,7 @@ class SearchCV(Delegating):
         scoring: Any = None,
         metric: Metric = None,
         subject_to: Limits = None,
-        refit: bool | str | Selection | Callable[[dict[str, Any]], int] = True,
+        refit: bool | str | RefitRule | Callable[[dict[str, Any]], int] = True,
         baseline: bool = True,
         blend: bool = False,
         error_score: Literal["raise"] | float = math.nan,
@@ -338,11 +342,12 @@ class SearchCV(Delegating):
         if patience:
             preflight.check_stopping_rows(evaluator)
         levels = ModelLevels(evaluator, space, samples)
-        problem = problem_of(evaluator, cv_name, splitter)
+        problem = problem_of(evaluator, cv_name, splitter, advice_on(levels))
         guides = functools.partial(may_guide, X, problem, is_clone=self._is_clone)
-        has_baseline = bool(self.baseline) and not options.proposing_strategy.finite
+        is_champion = isinstance(self.refit, KeepUnlessBeaten)
+        has_baseline = is_champion or (self.baseline and not options.proposing_strategy.finite)
         blender = blender_for(evaluator) if evaluator.blends else None
-        baseline = baseline_setup(levels, can_win=self.space is None) if has_baseline else None
+        baseline = baseline_setup(levels, self.space is None, is_champion) if has_baseline else None
         plan = plan_for(levels, self.refit, any_metric, guides, baseline, table.variance, blender)
         cores = side_by_side(evaluator, samples, options)
         plan = replace(plan, has_random_splits=is_random, cores=cores)
@@ -358,7 +363,7 @@ class SearchCV(Delegating):
                 if self.refit and self.results_.has_winner:
                     with without_autolog():
                         self._refit(search, levels, blender, obstacle)
-                warn_if_baseline_wins(self.results_)
+                warn_about_baseline(self.results_)
         return self
 
     def corrected_score(self) -> CorrectedScore:
@@ -396,7 +401,7 @@ class SearchCV(Delegating):
         for name in ("baseline", "blend"):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False; got {getattr(self, name)!r}.")
-        check_refit(self.refit, self.blend, options.goal())
+        check_refit(self.refit, self.baseline, self.blend, options.goal())
         checks.number("validation_fraction", self.validation_fraction, 0, 1, "()")
         if self.early_stopping_rounds is not None:
             checks.whole("early_stopping_rounds", self.early_stopping_rounds)

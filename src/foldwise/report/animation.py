@@ -1,4 +1,4 @@
-"""A search as a GIF, a frame for each of its iterations or for an even sample of them."""
+"""A search as a GIF, a frame for each of its candidates or for an even sample of them."""
 
 from pathlib import Path
 
@@ -26,8 +26,8 @@ def animate(final: Snapshot, path: Destination, kind: str | None, params: Names)
         raise ValueError("An animation needs 3 candidates with a score. Search for longer.")
     kind = kind or ("path" if is_walk(final) or is_swarm(final) else "surrogate")
     draw, names = MAPS[checks.one_of("kind of animation", kind, MAPS)], map_names(final, params)
-    first = np.sort(final.iteration[final.fitted & np.isfinite(final.estimates)])[2]
-    iterations = np.linspace(final.iteration.max(), first, MOST_FRAMES).round().astype(int)
+    first = np.sort(final.number[final.fitted & np.isfinite(final.estimates)])[2]
+    numbers = np.linspace(final.number.max(), first, MOST_FRAMES).round().astype(int)
 
     figure, writer = Figure((12, 3.9) if kind == "surrogate" else (6.4, 5.4)), PillowWriter(fps=3)
     # All frames use the last one's layout, or the panels would jump as their ticks change.
@@ -37,11 +37,11 @@ def animate(final: Snapshot, path: Destination, kind: str | None, params: Names)
     boxes = [ax.get_position() for ax in figure.axes]
     with replacing(target) as draft:
         writer.setup(figure, draft, dpi=80)
-        for iteration in np.unique(iterations).tolist():
+        for number in np.unique(numbers).tolist():
             figure.clear()
-            draw(final.until(iteration), Canvas(figure=figure), names, final)
+            draw(final.until(number), Canvas(figure=figure), names, final)
             figure.set_layout_engine("none")
-            figure.text(0.01, 0.99, f"iteration {iteration}", va="top")
+            figure.text(0.01, 0.99, f"candidate {number}", va="top")
             for ax, box in zip(figure.axes, boxes, strict=True):
                 ax.set_position(box)
             writer.grab_frame()

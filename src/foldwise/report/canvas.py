@@ -132,7 +132,12 @@ def dot(count: int) -> dict[str, Any]:
 
 
 def mark(
-    ax: Axes, snapshot: Snapshot, x: np.ndarray, y: np.ndarray, by_decision: bool = False
+    ax: Axes,
+    snapshot: Snapshot,
+    x: np.ndarray,
+    y: np.ndarray,
+    by_decision: bool = False,
+    with_free: bool = True,
 ) -> None:
     """Scatter the rows by status, or by an annealer's decision, and star the winner."""
     kinds, styles = snapshot.status.astype(object), STATUSES
@@ -141,7 +146,7 @@ def mark(
         noted = np.array([o in DECISIONS for o in decisions], dtype=bool) & (kinds != "failed")
         kinds, styles = np.where(noted, decisions, kinds), STATUSES | DECISIONS
     shown, style = np.isfinite(x) & np.isfinite(y), dot(int(snapshot.fitted.sum()))
-    if (free := shown & ~snapshot.fitted).any():
+    if with_free and (free := shown & ~snapshot.fitted).any():
         small: dict[str, Any] = style | {"s": style["s"] / 3, "zorder": 2}
         label = snapshot.other_level
         ax.scatter(x[free], y[free], color="0.75", lw=0, label=label, **small)

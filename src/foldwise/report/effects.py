@@ -25,10 +25,10 @@ def parameters(snapshot: Snapshot, canvas: Canvas, names: list[str]) -> None:
     axes = _panels(canvas, names)
     for ax, name in zip(axes, names, strict=True):
         scale = Scale(snapshot, name)
-        mark(ax, snapshot, snapshot.iteration, scale.positions())
+        mark(ax, snapshot, snapshot.number, scale.positions())
         scale.label(ax, "y")
-        last = snapshot.iteration.max(initial=1)
-        ax.set(xlabel="iteration", xlim=(-0.04 * last, 1.04 * last))
+        last = snapshot.number.max(initial=1)
+        ax.set(xlabel="candidate", xlim=(-0.04 * last, 1.04 * last))
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     canvas.legend(*axes)
 

@@ -58,7 +58,7 @@ def surrogate(
     final, scales = final or snapshot, [Scale(snapshot, name) for name in names]
     rows, places = _slice(final, scales)
     values, means = snapshot.landscape.at(rows), final.landscape.at(rows)[0]
-    metric = literal(snapshot.metric, 22)
+    metric = literal(snapshot.metric_name, 22)
     titles = f"predicted {metric}", "its standard deviation", "its expected improvement"
     axes = canvas.panels(3, (4.2, 3.7))
     for ax, title in zip(axes, titles, strict=True):

@@ -7,13 +7,15 @@ from matplotlib.figure import Figure
 
 from foldwise import checks
 from foldwise.analysis.snapshot import Snapshot
-from foldwise.report import Names, effects, maps, progress
+from foldwise.report import Names, effects, gains, maps, progress
 from foldwise.report.canvas import Canvas
 
 MOST_PANELS = 24
 
 OF_SEARCH: dict[str, Callable[[Snapshot, Canvas], None]] = {
     "performance": progress.performance,
+    "progress": gains.progress,
+    "folds": gains.folds,
     "race": progress.race,
     "curves": progress.curves,
     "pareto": effects.pareto,

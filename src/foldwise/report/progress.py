@@ -13,6 +13,7 @@ from scipy import special
 from foldwise.analysis.snapshot import Snapshot
 from foldwise.analysis.tables import curves_of
 from foldwise.report.canvas import BLACK, BLUE, ORANGE, RED, STATUSES, Canvas, dot, mark, star
+from foldwise.report.gains import draw_best_so_far
 from foldwise.report.scales import ScoreScale
 from foldwise.strategies import Anneal, DiscreteAnneal
 
@@ -32,20 +33,18 @@ def is_walk(snapshot: Snapshot) -> bool:
 
 def performance(snapshot: Snapshot, canvas: Canvas) -> None:
     ax, scale = canvas.panel(), ScoreScale(snapshot)
-    x, y, bests = snapshot.iteration, scale.place(snapshot.estimates), snapshot.new_bests()
+    x, y, bests = snapshot.number, scale.place(snapshot.estimates), snapshot.new_bests()
     rows = np.flatnonzero((snapshot.status == "complete") & snapshot.fitted).tolist()
     rows = sorted({*bests, *rows} if len(rows) <= _MOST_INTERVALS else bests)
     if rows and (k := snapshot.n_folds) > 1:
         half = special.stdtrit(k - 1, 0.975) * snapshot.scores[rows].std(axis=1, ddof=1) / k**0.5
         low, high = (scale.place(snapshot.estimates[rows] + side * half) for side in (-1, 1))
         ax.vlines(x[rows], low, high, color=BLUE, alpha=0.3, lw=1, label="95% interval")
-    if bests:
-        steps = [*x[bests], x.max()], [*y[bests], y[bests[-1]]]
-        ax.step(*steps, where="post", color=BLACK, lw=1.1, label="best so far", zorder=4)
+    draw_best_so_far(ax, snapshot, x, y)
     mark(ax, snapshot, x, y, by_decision=is_walk(snapshot))
     scale.mark_failures(ax, x)
     scale.label(ax)
-    ax.set_xlabel("iteration")
+    ax.set_xlabel("candidate")
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     canvas.legend(ax)
 

@@ -105,7 +105,7 @@ class ScoreScale:
     """Scores on the y axis. A few that diverged would flatten the rest, so they are clipped."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self._sign, self._metric = snapshot.sign, snapshot.metric
+        self._sign, self._metric = snapshot.sign, snapshot.metric_name
         self._floor = worst_shown(self._sign * snapshot.estimates)
         self._failed = snapshot.status == "failed"
 

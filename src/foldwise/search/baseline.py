@@ -1,7 +1,8 @@
 """Decide when the baseline gets its fits, and how long each may take.
 
 No decision reads its scores, so its tasks stay out of the task order. It is fitted late, when there
-is a winner to compare it with and the candidates have shown how long a fit takes.
+is a winner to compare it with and the candidates have shown how long a fit takes. A champion is
+fitted first and with no time limit, since no winner can be chosen without it.
 """
 
 import math
@@ -29,18 +30,27 @@ class BaselineFits:
         #: By id, the tasks that have not come back.
         self.out: dict[int, Task] = {}
 
+    @property
+    def holds_up_search(self) -> bool:
+        """Whether no candidate may be fitted until the tasks that are out have come back."""
+        return bool(self.out) and self._view.has_champion
+
     def next_task(self, seconds: float, reason_to_stop: str | None = None) -> Task | None:
         """Return a baseline task if one is due. `reason_to_stop` is given at the search's end."""
         view, most_seconds = self._view, self._options.max_time or math.inf
+        if view.has_champion:
+            return None if (fold := self._fold()) is None else self._task(fold, None)
         if not (self._budget.has_baseline(view) and view.best_complete) or seconds >= most_seconds:
             return None
         is_due = reason_to_stop not in _URGENT_STOPS if reason_to_stop else self._is_due(seconds)
         if not is_due or self._budget.remaining_fits(view) < 0 or (fold := self._fold()) is None:
             return None
         share_of_time = most_seconds / (LEAST_CANDIDATES_FOR_BASELINE * view.n_folds)
-        limit = min(self._time_limit(), share_of_time)
-        assert view.baseline is not None
-        levels = view.baseline.setup.levels
+        return self._task(fold, min(self._time_limit(), share_of_time))
+
+    def _task(self, fold: int, limit: float | None) -> Task:
+        assert self._view.baseline is not None
+        levels = self._view.baseline.setup.levels
         params = levels.params_at(levels.values[-1])
         task = self.out[-2 - fold] = Task(-2 - fold, params, fold, levels.values, time_limit=limit)
         return task
@@ -56,8 +66,6 @@ class BaselineFits:
     def _is_due(self, seconds: float) -> bool:
         view, fits_per_fold = self._view, self._view.n_fits / self._view.n_folds
         assert view.baseline is not None
-        if len(view.baseline.results) == view.n_folds:
-            return False
         if view.baseline.point is not None:
             candidate = view.find(view.baseline.point)
             if candidate is None or candidate.status != "dropped":
@@ -68,8 +76,10 @@ class BaselineFits:
 
     def _fold(self) -> int | None:
         """Return a fold to fit. The first runs alone, so that a bad model fails or hangs once."""
-        known = self._view.baseline_scores()
         assert self._view.baseline is not None
+        if len(self._view.baseline.results) == self._view.n_folds:
+            return None
+        known = self._view.baseline_scores()
         has_failed = self._view.baseline.has_failed or any(s.error for s in known.values())
         if has_failed or (self.out and not known):
             return None

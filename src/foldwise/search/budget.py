@@ -34,6 +34,8 @@ class Budget:
         self.most_fits = _most_fits(options, space, n_folds) if plan.has_budget else 0
         n_allowed = min(options.n_iter or math.inf, self.most_fits / n_folds)
         self._affords_baseline = bool(plan.baseline) and n_allowed >= LEAST_CANDIDATES_FOR_BASELINE
+        if plan.has_budget and plan.baseline and plan.baseline.is_champion:
+            _check_room_for_champion(self.most_fits, n_folds)
         has_own_end = options.n_iter or options.max_fits or options.max_time
         is_judged = n_folds > 1 and isinstance(options.proposing_strategy, Bayes)
         self._may_converge = plan.may_converge and is_judged and not has_own_end
@@ -50,7 +52,7 @@ class Budget:
         if view.baseline is None:
             return False
         is_named = view.baseline.setup.is_named and self.most_fits >= 2 * view.n_folds
-        return self._affords_baseline or is_named
+        return self._affords_baseline or is_named or view.has_champion
 
     def remaining_fits(self, view: View) -> float:
         """Return the fits that are left for candidates.
@@ -175,6 +177,14 @@ def check_length(options: Options, space: Space, n_folds: int) -> None:
         raise ValueError(
             f"n_iter and max_fits allow {allowed:,.0f} candidates, and the most is "
             f"{MAX_CANDIDATES:,}. Lower one of them, or set max_time."
+        )
+
+
+def _check_room_for_champion(most_fits: float, n_folds: int) -> None:
+    if most_fits < 2 * n_folds:
+        raise ValueError(
+            f"max_fits={most_fits} cannot score both the estimator as it was given and a "
+            f"candidate, as refit=keep_unless_beaten() needs. Give at least {2 * n_folds}."
         )
 
 

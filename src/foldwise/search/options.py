@@ -57,7 +57,7 @@ class Observer(ABC):
     replaces_autolog = False
 
     @abstractmethod
-    def observe(self, record: Record) -> Observation:
+    def observe(self, record: Record, options: "Options") -> Observation:
         """Begin to follow a run. This must not fail, as the search has claimed its store."""
 
 

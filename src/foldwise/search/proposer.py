@@ -143,6 +143,8 @@ class Proposer:
         point = view.baseline.point if view.baseline and self._plan.baseline else None
         if point is None or view.iteration + 1 < LEAST_CANDIDATES_FOR_BASELINE or view.find(point):
             return None
+        if self._strategy.finite:
+            return None
         assert view.baseline is not None
         has_levels = view.baseline.setup.levels.parameter is not None
         return self._admit(_queued(Proposal(point, levels=None if has_levels else []), "baseline"))
@@ -180,14 +182,15 @@ class Proposer:
         iteration = 0 if proposal["origin"] == "initial" else view.iteration + 1
         asked, is_preferred = proposal["levels"], proposal.get("is_preferred", False)
         context = self.level_context
-        if proposal["origin"] == "baseline":
-            # The estimator as it was given must be scored with all its trees.
+        is_compared = proposal["origin"] == "baseline" or point == view.guides.winner
+        if is_compared:
+            # A model that the winner is compared with must be scored with all its trees.
             context = replace(context, races=False)
         levels = self._own_level(point).planned(point, asked, is_preferred, context)
         if len(levels.values) > 1:
             # A candidate's point is that of its highest level, whichever one was proposed.
             point = levels.point_at(view.space, point, levels.values[-1])
-        n_folds = view.n_folds if proposal["origin"] == "baseline" else self.first_folds
+        n_folds = view.n_folds if is_compared else self.first_folds
         return Proposed(
             len(view.candidates),
             point,

@@ -55,7 +55,7 @@ class Search:
         self._baseline = BaselineFits(self.view, options, self.budget)
         #: Each is called with every event of this run, from `Started` on.
         self.callbacks: list[Callback] = [
-            each.observe(self.record) if isinstance(each, Observer) else each
+            each.observe(self.record, options) if isinstance(each, Observer) else each
             for each in options.callbacks or []
         ]
         #: Those of them that also get each `Reported`.
@@ -101,6 +101,8 @@ class Search:
             self._use_results()
             if not self.halted and (task := self._baseline.next_task(self.chooser.seconds)):
                 return task
+            if self._baseline.holds_up_search:
+                raise Waiting("The baseline has yet to be scored.")
             must_wait = self.chooser.must_wait
             with self._change():
                 if not must_wait:
@@ -357,15 +359,17 @@ class Search:
 
     def _answer_from_earlier_work(self, fit: Fit) -> bool:
         """Reuse another search's scores for a fit, at no cost. Return whether there were any."""
-        if not self.related:
+        if not (self.related or self.view.has_champion):
             return False
-        found = earlier_scores(self.related, self.view, fit)
-        candidate = self.view.candidates[fit.candidate]
-        is_baseline = candidate.origin == "baseline" and len(candidate.levels.values) == 1
-        # The baseline may have its own scores, from an earlier space that it lay outside.
-        if is_baseline and (score := self.view.baseline_scores().get(fit.fold)):
-            found = found or [replace(score, level=fit.levels[-1])]
+        found, fit_time = earlier_scores(self.related, self.view, fit), math.nan
+        candidate, baseline = self.view.candidates[fit.candidate], self.view.baseline
+        # The baseline may have its own scores: as a champion, or from a space that it lay outside.
+        is_champion = baseline and self.view.has_champion and candidate.point == baseline.point
+        if (is_champion or candidate.origin == "baseline") and len(candidate.levels.values) == 1:
+            own = self.view.baseline_results().get(fit.fold)
+            if own and found is None:
+                found, fit_time = [replace(own[1], level=fit.levels[-1])], own[0].fit_time
         if found is None:
             return False
-        self.tell(self.first_id + fit.id, found, math.nan, reused=True)
+        self.tell(self.first_id + fit.id, found, fit_time, reused=True)
         return True

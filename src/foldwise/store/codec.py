@@ -211,6 +211,8 @@ def restore_event(kind: str, text: str, space: Space, find_blob: FindBlob) -> Ev
         data |= {name: tuple(data.get(name, ())) for name in ("scores", "single_scores")}
     elif kind == "Guided":
         data["points"], data["scores"] = tuple(map(as_point, data["points"])), tuple(data["scores"])
+        if isinstance(data.get("winner"), list):
+            data["winner"] = as_point(data["winner"])
     elif kind == "Chosen":
         data["level"] = _as_tuples(data["level"])
         data["changes"] = {name: plain.restore(value) for name, value in data["changes"].items()}

@@ -22,7 +22,7 @@ from foldwise.core.candidates import Candidate
 from foldwise.core.record import Record
 from foldwise.errors import describe, warn
 from foldwise.redaction import redact
-from foldwise.search.options import Observation, Observer
+from foldwise.search.options import Observation, Observer, Options
 from foldwise.space.values import is_data, stand_ins
 
 #: The latest sender of each search in this process, by the search's key.
@@ -72,7 +72,7 @@ class MLflow(Observer):
         except ImportError as error:
             raise ImportError("fw.MLflow needs MLflow: pip install mlflow.") from error
 
-    def observe(self, record: Record) -> Observation:
+    def observe(self, record: Record, options: Options) -> Observation:
         return _Tracking(self, record)
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from foldwise.analysis.provenance import subject_of
 from foldwise.analysis.rows import Row, rows_of
-from foldwise.analysis.summary import subject_of
 from foldwise.analysis.tables import typed_column
 from foldwise.core.candidates import Candidate
 from foldwise.core.record import Record
@@ -49,6 +49,7 @@ def parent_content(record: Record) -> Content:
     metrics: dict[str, Any] = {"n_fits": results.n_fits, "baseline_score": results.baseline_score}
     params = {}
     if results.has_winner:
+        metrics["baseline_gain"] = results.baseline_gain
         metrics |= {"best_cv_score": results.best_score, "blend_score": results.blend_score}
         best = record.view.space.shown(results.best_params)
         params = _texts({f"best_{name}": value for name, value in best.items()})
@@ -85,7 +86,7 @@ def child_content(record: Record, candidate: Candidate) -> Content:
 
 
 def child_name(candidate: Candidate) -> str:
-    return f"iteration {candidate.iteration}" if candidate.iteration else f"initial {candidate.id}"
+    return f"candidate {candidate.id}"
 
 
 def curves_of(record: Record, by_fold: Mapping[int, TrainingCurve]) -> Curves:

@@ -74,6 +74,13 @@ class Scoring:
         given = self._given.get(metric)
         return given if isinstance(given, str) else None
 
+    def name_of_function(self) -> str | None:
+        """Return the name of the function behind the objective's scorer, if it has one."""
+        scorer = self.scorers.get(self.metric or "", self.combined)
+        name = _made_from(scorer)[0] or getattr(scorer, "__name__", "")
+        is_loss = _from_sklearn(scorer) and "greater_is_better=False" in repr(scorer)
+        return ("neg_" * is_loss + name) if name.isidentifier() else None
+
     def may_read_labels(self, metric: str) -> bool:
         """Return False only if a metric is known to read probabilities or margins, not labels."""
         methods = _made_from(self.scorers.get(metric))[1]

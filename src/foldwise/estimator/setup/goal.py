@@ -9,15 +9,18 @@ import numpy as np
 from sklearn.metrics import get_scorer_names
 
 from foldwise import checks
-from foldwise.analysis.selection import Selection
+from foldwise.analysis.champion import KeepUnlessBeaten, keep_unless_beaten
+from foldwise.analysis.selection import RefitRule
 from foldwise.core.goal import TIMES, Goal
 from foldwise.estimator.pipeline.samples import SampleModels
 from foldwise.estimator.scoring.scorers import Scoring
 from foldwise.estimator.setup.undefined_metric import default_metric
 
 
-def check_refit(refit: Any, blend: bool, goal: Goal) -> None:
-    if not (isinstance(refit, Integral | np.bool_ | str | Selection) or callable(refit)):
+def check_refit(refit: Any, baseline: bool, blend: bool, goal: Goal) -> None:
+    if refit is keep_unless_beaten:
+        raise ValueError("refit must be fw.keep_unless_beaten(), with the brackets.")
+    if not (isinstance(refit, Integral | np.bool_ | str | RefitRule) or callable(refit)):
         raise ValueError(
             "refit must be a bool, a metric, a function, or a rule such as "
             f"fw.select_one_std_err('max_depth'); got {refit!r}."
@@ -26,6 +29,11 @@ def check_refit(refit: Any, blend: bool, goal: Goal) -> None:
         raise ValueError(
             f"With several objectives, refit must say which candidate of the front wins: a metric "
             f"such as refit={goal.metric!r}, or a function. refit=False only finds the front."
+        )
+    if isinstance(refit, KeepUnlessBeaten) and not baseline:
+        raise ValueError(
+            "refit=keep_unless_beaten() must score the estimator as it was given. Leave baseline "
+            "True."
         )
     if blend and not refit:
         raise ValueError("blend=True fits its members on all the rows, so it needs refit.")

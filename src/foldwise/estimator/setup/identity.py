@@ -16,7 +16,6 @@ from foldwise.estimator.data.folds import n_rows
 from foldwise.estimator.fitting.evaluator import FoldEvaluator
 from foldwise.estimator.pipeline.samples import estimators_in
 from foldwise.estimator.pipeline.steps import clone_for_fingerprint
-from foldwise.estimator.scoring.outputs import offset_keyword
 from foldwise.fingerprint import fingerprint
 from foldwise.fingerprint.naming import named_parts
 from foldwise.fingerprint.packages import installed
@@ -44,7 +43,7 @@ def identity_of(e: FoldEvaluator) -> list[Any]:
     return identity
 
 
-def problem_of(e: FoldEvaluator, cv: str, splitter: str) -> Problem:
+def problem_of(e: FoldEvaluator, cv: str, splitter: str, advice: dict[str, Any]) -> Problem:
     """Return the problem. `cv` is the splitter's description, and `splitter` its fingerprint."""
     truth = {}
     if e.predicts:
@@ -57,9 +56,8 @@ def problem_of(e: FoldEvaluator, cv: str, splitter: str) -> Problem:
         "n_columns": int(shape[1]) if len(shape) > 1 else None,
         "splitter": cv,
         "versions": record.versions(),
+        **advice,
     }
-    if offset := offset_keyword(e.estimator, e.params.fit):
-        facts["offset"] = offset
     return Problem(
         (fingerprint_of(e),),
         e.goal,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from foldwise.analysis.blending import Blender
-from foldwise.analysis.selection import Selection
+from foldwise.analysis.selection import RefitRule, Selection
 from foldwise.core.events import BaselineSet
 from foldwise.core.record import Problem
 from foldwise.core.view import View
@@ -42,8 +42,9 @@ def plan_for(
     # The folds of a time series grow, and the middle one is typical of them.
     n_training_rows = len(splits[len(splits) // 2][0])
     follow_ups = []
-    if is_rule := isinstance(refit, Selection):
+    if isinstance(refit, RefitRule):
         refit.check(space, len(splits))
+    if is_rule := isinstance(refit, Selection):
         follow_ups.append(FollowUp(lambda view, _: refit.needs_folds(view)))
     if blender is not None:
         follow_ups.append(FollowUp(blender.worth_finishing, is_within_budget=True))

@@ -179,7 +179,9 @@ class _Beginning:
         )
         takes_guides = self.options.initial is None and not self.options.proposing_strategy.finite
         if is_related and takes_guides:
-            self.earlier = replace(guides_from(old, self.space, self.problem), left_out=0)
+            self.earlier = replace(
+                guides_from(old, self.space, self.problem, self.plan), left_out=0
+            )
             message += ", in which the old scores suggest points to try but cannot win"
         message += f"; fw.load(path, id={old.id}) reads the old one."
         can_trust = may_trust(old.problem, self.plan) and self.problem.is_comparable(old.problem)
@@ -204,7 +206,7 @@ class _Beginning:
                 f"{left_out} earlier candidates lie outside this space and are left out; "
                 f"{view.n_levels + len(guides.points)} fit it."
             )
-        if guides.points:
+        if guides.points or guides.winner:
             view.apply(guides)
         if self.options.proposing_strategy.uses_priors:
             primed = events.Primed(tuple(self.plan.priors()), tuple(self.plan.family_defaults()))
@@ -244,17 +246,25 @@ class _Beginning:
         given_up = view.retracted if self.plan.is_queue else set()
         for task in sorted((failed | view.failed_from_outside) - given_up):
             view.apply(events.Retracted(task))
-        # An earlier run may have had the default space passed explicitly, which changes `can_win`.
-        old, new = view.baseline and view.baseline.setup, self.plan.baseline
-        if old and new and self.earlier.names_baseline and not old.is_named:
-            view.apply(replace(new, is_named=True))
-        elif old and new and old.can_win != new.can_win:
-            view.apply(new)
+        if setup := self._changed_baseline(view):
+            view.apply(setup)
         record.checkpoint.failure_terms = self.options.failure_terms
         record.checkpoint.given = self.earlier.given[:_MOST_GIVEN] or record.checkpoint.given
         proposer = Proposer(record, self.options, self.plan)
         proposer.try_first([*self.earlier.named, *self.earlier.first])
         view.apply(events.Started(time.time(), view.stop_reason, new_budget))
+
+    def _changed_baseline(self, view: View) -> events.BaselineSet | None:
+        """Return the baseline's set-up, if this run has another `initial`, `refit` or default."""
+        old, new = view.baseline.setup if view.baseline else None, self.plan.baseline
+        if old is None:
+            return new if new and new.is_champion else None
+        if new is None:
+            return replace(old, can_win=False, is_champion=False) if old.is_champion else None
+        if self.earlier.names_baseline and not old.is_named:
+            return replace(new, is_named=True)
+        # A default space that is passed explicitly does not let the baseline win.
+        return new if (old.can_win, old.is_champion) != (new.can_win, new.is_champion) else None
 
 
 def _settings(method: Any) -> tuple[str, dict[str, Any]]:

@@ -4,14 +4,16 @@ import contextlib
 import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
 from foldwise import checks
+from foldwise.core.baseline import BASELINE_ID
 from foldwise.core.events import Guided
 from foldwise.core.record import Problem, Record
+from foldwise.core.view import View
 from foldwise.errors import warn
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
@@ -68,6 +70,7 @@ def read_initial(
     else:
         earlier = _as_guides(table, space)
         earlier.left_out -= len(table.params) - len(others)
+        earlier = _with_winner(earlier, getattr(initial, "best_params_", None), space, plan)
     earlier.names_baseline = len(others) < len(table.params)
     return earlier
 
@@ -134,11 +137,45 @@ def _from_lineages(
             f"The scores in initial suggest points to try, but cannot win: {difference}. If they "
             'still hold, pass resume="trust".'
         )
-    return guides_from(lineages[0][0], space, problem)
+    return guides_from(lineages[0][0], space, problem, plan)
 
 
-def guides_from(record: Record, space: Space, problem: Problem) -> Earlier:
-    """Return another problem's scores as guides. A search with few scores passes on its guides."""
+def guides_from(record: Record, space: Space, problem: Problem, plan: Plan) -> Earlier:
+    """Return another problem's scores as guides, with its winner to be scored first."""
+    earlier = _scores_as_guides(record, space, problem)
+    if record.view.goal.direction != problem.goal.direction:
+        return earlier
+    return _with_winner(earlier, _winning_params(record.view), space, plan)
+
+
+def _winning_params(view: View) -> dict[str, Any] | None:
+    if view.chosen is None:
+        winner = None if view.goal.other_objectives else view.winner
+        return view.space.params(view.best_point(winner)) if winner else None
+    if view.chosen.candidate == BASELINE_ID:
+        return view.baseline.setup.params if view.baseline else None
+    candidate = view.candidates[view.chosen.candidate]
+    return view.space.params(view.point_at(candidate, candidate.levels.index(view.chosen.level)))
+
+
+def _with_winner(
+    earlier: Earlier, params: dict[str, Any] | None, space: Space, plan: Plan
+) -> Earlier:
+    """Return the guides with the params that won their search, as this space has them."""
+    if params is None:
+        return earlier
+    # The default space of another table may have searched a param that this one leaves fixed.
+    fixed = (space.implied.keys() - space.names) & params.keys()
+    is_same_model = all(params[name] == space.implied[name] for name in fixed)
+    if is_same_model and (point := _locate_loosely(space, params)):
+        first = list(dict.fromkeys([point, *earlier.first]))
+        return replace(earlier, guides=replace(earlier.guides, winner=point), first=first)
+    place: Any = "baseline" if _is_baseline(params, space, plan) else "outside"
+    return replace(earlier, guides=replace(earlier.guides, winner=place))
+
+
+def _scores_as_guides(record: Record, space: Space, problem: Problem) -> Earlier:
+    """Return a search's scores as guides. One with few scores passes on its own guides."""
     view = record.view
     scored = [c for c in view.candidates if c.status in ("complete", "dropped")]
     same_direction = view.goal.direction == problem.goal.direction
