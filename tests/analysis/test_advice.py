@@ -13,6 +13,7 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.metrics import make_scorer, mean_absolute_error
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBRegressor
 
@@ -26,6 +27,11 @@ def summary(model, space=DEPTHS, y=y, **options):
     return repr(fw.SearchCV(model, space, strategy="grid", cv=2, **options).fit(X, y).results_)
 
 
+class OwnScore(Pipeline):
+    def score(self, X, y):
+        return 1
+
+
 def profit(model, X, y):
     return model.score(X, y)
 
@@ -35,6 +41,9 @@ def profit(model, X, y):
     [
         (TREE, DEPTHS, None, "accuracy"),
         (Ridge(), {"alpha": [1]}, None, "r2"),
+        (make_pipeline(Ridge()), {"ridge__alpha": [1]}, None, "r2"),
+        (OwnScore([("m", Ridge())]), {"m__alpha": [1]}, None, "score"),
+        (make_pipeline(Ridge()), {"ridge": [Ridge(), CatBoostRegressor(iterations=3)]}, None, "r2"),
         (CatBoostRegressor(iterations=3), {"depth": [1]}, None, "r2"),
         (KMeans(), {"n_clusters": [2]}, None, "score"),
         (TREE, DEPTHS, profit, "profit"),
@@ -52,6 +61,12 @@ def test_the_name_reaches_the_lines_the_store_and_the_plots_but_not_the_keys(tmp
     loaded = fw.load(tmp_path / "s.db")
     assert "Best accuracy" in repr(loaded) and loaded.plot().axes[0].get_ylabel() == "accuracy"
     assert "mean_test_score" in search.cv_results_ and loaded.metric == "score"
+
+
+def test_a_choice_of_xgboost_is_shown_by_the_params_that_are_set():
+    model = XGBRegressor(n_estimators=2, max_depth=1)
+    text = summary(make_pipeline(Ridge()), {"ridge": [model]})
+    assert "max_depth=1" in text and "booster=None" not in text
 
 
 def test_accuracy_on_a_rare_class_gets_a_hint():

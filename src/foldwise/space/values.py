@@ -134,7 +134,7 @@ def _labels(values: list[Any]) -> list[str]:
     """Return labels, without the string arguments that all share, since those may be secrets."""
     names = (getattr(value, "__name__", None) for value in values)
     texts = [
-        name if isinstance(name, str) else " ".join(repr(value).split())
+        name if isinstance(name, str) else _without_unset(" ".join(repr(value).split()))
         for name, value in zip(names, values, strict=True)
     ]
     if not all(map(is_data, values)):
@@ -144,6 +144,13 @@ def _labels(values: list[Any]) -> list[str]:
         text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 3] + "..."
         for text in map(redact, texts)
     ]
+
+
+def _without_unset(text: str) -> str:
+    """Shorten a `repr` that lists every param that is not set, as XGBoost's does."""
+    if len(text) <= _LONGEST_LABEL:
+        return text
+    return re.sub(r"(?<=[( ])\w+=None, ", "", text)
 
 
 def without_arguments(label: str) -> str:

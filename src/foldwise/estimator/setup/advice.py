@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from foldwise.estimator.pipeline.steps import last_step
 from foldwise.estimator.scoring.outputs import offset_keyword
 from foldwise.estimator.setup.levels import ModelLevels
-from foldwise.estimator.setup.undefined_metric import default_metric
+from foldwise.estimator.setup.undefined_metric import mixins_metric
 from foldwise.models import adapter_for
 
 #: A class is rare if it has less than this part of an even share of the rows.
@@ -40,8 +40,11 @@ def _metric_name(levels: ModelLevels) -> str | None:
         return scoring.builtin_name(metric or "") or metric
     if not scoring.by_estimator:
         return scoring.name_of_function()
-    names = {adapter_for(last).own_metric(last) for _, last in _last_steps(levels)}
-    return default_metric(levels.samples) or (names.pop() if len(names) == 1 else None)
+    names = set()
+    for model in levels.samples.models:
+        last = last_step(model)[1]
+        names.add(adapter_for(last).own_metric(last) or mixins_metric(model))
+    return names.pop() if len(names) == 1 else None
 
 
 def _on_rare_classes(levels: ModelLevels) -> list[str]:

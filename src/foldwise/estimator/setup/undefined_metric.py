@@ -24,18 +24,19 @@ from foldwise.estimator.scoring.stand_ins import stand_in
 from foldwise.models import adapter_for
 
 
+def mixins_metric(model: Any) -> str | None:
+    """Return what a model's `score` computes, if that is the method of scikit-learn's mixins."""
+    owner = next((kind for kind in type(model).__mro__ if "score" in vars(kind)), Pipeline)
+    if isinstance(model, Pipeline) and not owner.__module__.startswith(("sklearn.", "imblearn.")):
+        return None
+    method = getattr(type(last_step(model)[1]), "score", None)
+    return {RegressorMixin.score: "r2", ClassifierMixin.score: "accuracy"}.get(method)
+
+
 def default_metric(samples: SampleModels) -> str | None:
     """Return the metric that every model's own `score` computes, or None if that is unsure."""
-
-    def scores_as(model: Any, mixin: Any) -> bool:
-        plain = not isinstance(model, Pipeline) or type(model).score is Pipeline.score
-        return plain and getattr(type(last_step(model)[1]), "score", None) is mixin.score
-
-    if samples.surely_all(lambda model: scores_as(model, RegressorMixin)):
-        return "r2"
-    if samples.surely_all(lambda model: scores_as(model, ClassifierMixin)):
-        return "accuracy"
-    return None
+    names = set(map(mixins_metric, samples.models))
+    return names.pop() if len(names) == 1 and samples.surely_all(mixins_metric) else None
 
 
 def undefined_fold(
