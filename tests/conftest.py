@@ -9,6 +9,9 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
+# On a desktop, each plot would otherwise open a window.
+os.environ["MPLBACKEND"] = "agg"
+
 
 @pytest.fixture(autouse=True, scope="session")
 def one_thread():
