@@ -29,33 +29,22 @@ plugins:
 nav:
   - index.md
   - tutorial.md
-  - concepts.md
+  - recipes.md
   - Using it:
-      - spaces.md
       - searches.md
+      - spaces.md
       - scikit-learn.md
       - boosted-trees.md
-      - wrappers.md
       - blends.md
       - objectives.md
       - training.md
       - results.md
       - following.md
       - resuming.md
-      - queue.md
       - parallel.md
       - coming-from.md
-  - Methods:
-      - strategies.md
-      - bayes.md
-      - priors.md
-      - annealing.md
-      - swarms.md
-      - grids.md
-      - racing.md
-      - writing-a-strategy.md
-      - writing-an-adapter.md
+      - extending.md
   - Reference:
-      - api.md
+      - methods.md
       - benchmarks.md
-      - architecture.md
+      - api.md

@@ -23,5 +23,5 @@ print(first.results_, end="\n\n")
 
 # The budget ended inside the fourth generation. Its two other particles run first.
 more = fw.SearchCV(pipeline, space, strategy=swarm, n_iter=20, initial=first).fit(X, y)
-print(more.results_.table()[["iteration", "generation", "particle", "status", "mean"]][8:14])
+print(more.results_.table()[["candidate", "generation", "particle", "status", "mean"]][8:14])
 print(more.results_)
