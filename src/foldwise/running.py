@@ -118,8 +118,9 @@ def raise_or_warn(results: Results, options: Options) -> None:
         results.require_winner()
     has_failed_levels = any(c.live_levels != c.levels.values for c in view.candidates)
     if has_failed_levels and (causes := results.failures()):
+        n_tried = sum(row.status == "failed" or not row.is_extra for row in results.rows)
         warn(
-            f"{sum(causes.values())} of {len(results)} candidates failed; results.folds() has each "
+            f"{sum(causes.values())} of {n_tried} candidates failed; results.folds() has each "
             f"cause. The first: {next(iter(causes))}"
         )
     # Only the last candidate matters here. Earlier fallbacks are just noted in the table.

@@ -1,5 +1,7 @@
 """Names, numbers, hints and remedies that people read."""
 
+import ast
+import html
 import itertools
 import re
 
@@ -18,6 +20,8 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBRegressor
 
 import foldwise as fw
+from foldwise.analysis.comparison import _judged
+from foldwise.analysis.estimate import Estimate
 
 X, y = make_classification(200, 5, flip_y=0.2, random_state=0)
 TREE, DEPTHS = DecisionTreeClassifier(random_state=0), {"max_depth": [1, 2]}
@@ -179,3 +183,17 @@ def test_on_a_short_budget_a_live_report_draws_only_at_the_end(slow_clock, tmp_p
     callbacks = [fw.LiveReport(path, every=0), lambda event: pages.append(path.read_text("utf-8"))]
     fw.minimize(lambda params: params["x"], {"x": fw.Real(0, 1)}, max_time=9, callbacks=callbacks)
     assert not any("<img" in page for page in pages) and "<img" in path.read_text("utf-8")
+
+
+def test_an_end_of_an_interval_keeps_its_sign():
+    assert "within noise (95% interval -0.0003 to +0.028)" in _judged(
+        Estimate(0.02, (-3e-4, 0.028))
+    )
+
+
+def test_params_that_hold_an_object_can_still_be_pasted(tmp_path):
+    space = {"ridge": [XGBRegressor(n_estimators=2)], "ridge__max_depth": [1]}
+    results = fw.SearchCV(make_pipeline(Ridge()), space, strategy="grid").fit(X, y).results_
+    page = html.unescape(results.report(tmp_path / "r.html").read_text("utf-8"))
+    code = re.search("<pre>params = (.*)</pre>", page, re.DOTALL)[1]
+    assert ast.literal_eval(code) == {"ridge__max_depth": 1} and "XGBRegressor" in code

@@ -50,7 +50,7 @@ def test_workers_die_and_join_without_changing_the_results(client):
 
     def objective(params, fold):
         time.sleep(0.05)
-        return {"loss": loss(params, fold) * weights.mean(), "host": os.getppid()}
+        return {"loss": loss(params, fold) * weights.mean(), "host": psutil.Process().ppid()}
 
     def disturb(results):
         seen.append(results)

@@ -106,7 +106,8 @@ def test_a_champion_that_misses_a_limit_or_fails_is_replaced():
     options = {"scoring": "precision", "subject_to": {"recall": (0.9, None)}, "refit": KEEP}
     model = FixedThresholdClassifier(KNeighborsClassifier(25), threshold=0.5)
     fitted = search(model, {"threshold": fw.Real(0.05, 0.45)}, **options)
-    assert fitted.best_params_["threshold"] < 0.5 and "misses the limits" in repr(fitted.results_)
+    assert fitted.best_params_["threshold"] < 0.5
+    assert "misses the limits. The winner replaces it" in repr(fitted.results_)
     with pytest.warns(fw.FoldwiseWarning, match="could not be kept.*n_neighbors"):
         assert search(KNeighborsClassifier(999), refit=KEEP).best_params_["n_neighbors"] < 999
 
@@ -159,8 +160,8 @@ def test_last_months_winner_is_scored_on_all_of_todays_folds(kind, tmp_path):
     theirs = plain_scores(KNeighborsClassifier(**old.best_params_)).mean()
     line = next(line for line in repr(new.results_).splitlines() if "earlier search" in line)
     numbers = line.replace("(", " ").replace(",", " ").split()
-    assert float(numbers[6]) == pytest.approx(theirs, abs=1e-3)
-    assert float(numbers[8]) == pytest.approx(new.best_score_ - theirs, abs=2e-3)
+    assert float(numbers[7]) == pytest.approx(theirs, abs=1e-3)
+    assert float(numbers[9]) == pytest.approx(new.best_score_ - theirs, abs=2e-3)
     assert line in repr(fw.load(tmp_path / "new.db"))
 
 
@@ -177,6 +178,43 @@ def test_last_months_forest_is_scored_with_all_its_trees():
 def test_the_summary_says_if_last_months_winner_is_the_champion_or_could_not_be_scored():
     old = last_month(KNeighborsClassifier(), SPACE)
     again = search(old.best_estimator_, initial=old, refit=KEEP).results_
-    assert "The champion is also the earlier search's winner" in repr(again)
+    assert "The champion has the earlier search's winning params" in repr(again)
     elsewhere = search(KNeighborsClassifier(), {"n_neighbors": fw.Int(41, 50)}, initial=old)
-    assert "which lies outside this space" in repr(elsewhere.results_)
+    assert "which lie outside this space" in repr(elsewhere.results_)
+
+
+@pytest.mark.filterwarnings("ignore:.* lie outside this space")
+@pytest.mark.parametrize("has_space", [False, True])
+def test_a_champion_that_won_among_families_is_known_and_is_in_no_family(has_space, tmp_path):
+    pipeline = Pipeline([("m", KNeighborsClassifier())])
+    space = [
+        {"m": [DecisionTreeClassifier()], "m__max_depth": [1]},
+        {"m": [KNeighborsClassifier()], "m__n_neighbors": [15, 25]},
+    ]
+    old = last_month(pipeline, space, store=tmp_path / "s.db", baseline=False)
+    new = search(old.best_estimator_, space if has_space else None, refit=KEEP, initial=old.store)
+    assert "The champion has the earlier search's winning params" in repr(new.results_)
+    if has_space:
+        by_family = new.results_.families().set_index("family").best_score
+        assert by_family["champion"] == pytest.approx(plain_scores(old.best_estimator_).mean())
+        assert by_family["DecisionTreeClassifier()"] != by_family["champion"]
+
+
+def test_early_stopping_changes_neither_a_champion_nor_the_ceiling_of_its_challengers():
+    model = LGBMClassifier(n_estimators=20, num_leaves=4, n_jobs=1, verbose=-1)
+    fitted = search(model, None, refit=KEEP, early_stopping_rounds=3, n_iter=1)
+    assert fitted.results_.baseline_score == pytest.approx(plain_scores(model).mean())
+    assert fitted.results_.record.view.space.families[0]["n_estimators"].values == [1000]
+    kept = search(model, {"num_leaves": [5]}, refit=KEEP, early_stopping_rounds=3)
+    assert kept.best_estimator_.get_params() == model.get_params()
+
+
+def test_a_kept_champion_gets_one_verdict_against_last_months_winner():
+    old = last_month(KNeighborsClassifier(), {"n_neighbors": [20, 25]})
+    new = search(KNeighborsClassifier(3), {"n_neighbors": [20, 25]}, refit=KEEP, initial=old)
+    assert repr(new.results_).count("within noise") == 2
+
+
+def test_a_fitted_search_is_no_champion():
+    with pytest.raises(ValueError, match="best_estimator_ as the champion"):
+        search(last_month(KNeighborsClassifier(), SPACE), None, refit=KEEP)

@@ -8,7 +8,8 @@ from foldwise.analysis.gains import challenger, gain_over, gain_over_baseline, l
 from foldwise.analysis.snapshot import Snapshot
 from foldwise.text import first_line, rounded
 
-_EARLIER = "the earlier search's winner"
+#: Only the params that were searched are known, so the earlier model may have differed in others.
+_EARLIER = "the earlier search's winning params"
 
 
 def comparisons(snapshot: Snapshot) -> list[str]:
@@ -29,11 +30,13 @@ def earlier_winners_row(snapshot: Snapshot) -> int | None:
 
 def _with_baseline(snapshot: Snapshot) -> list[str]:
     name = fronts.baseline_name(snapshot)
+    is_replaced = snapshot.has_champion and snapshot.winner is not None
+    replaced = " The winner replaces it." if is_replaced else ""
     if fact := fronts.baseline_fact(snapshot):
-        return [fact]
+        return [fact + replaced]
     if (gain := gain_over_baseline(snapshot, snapshot.winner)) is None:
         cause = first_line(snapshot.baseline_error or "").rstrip(".")
-        return [f"The {name} has no score. {cause}."] if cause else []
+        return [f"The {name} has no score. {cause}.{replaced}"] if cause else []
     assert snapshot.winner is not None
     if snapshot.is_baseline(snapshot.winner):
         return [_why_baseline_won(snapshot)]
@@ -61,20 +64,24 @@ def _with_earlier_winner(snapshot: Snapshot) -> list[str]:
     if earlier is None or winner is None or snapshot.goal.other_objectives:
         return []
     if earlier == "baseline" or (snapshot.baseline and earlier == snapshot.baseline.point):
-        return [f"The {fronts.baseline_name(snapshot)} is also {_EARLIER}."]
+        return [f"The {fronts.baseline_name(snapshot)} has {_EARLIER}."]
     if earlier == "outside":
         return [
-            f"It was not compared with {_EARLIER}, which lies outside this space. To compare them, "
-            "give that model as the estimator."
+            f"It was not compared with {_EARLIER}, which lie outside this space. To compare "
+            "them, give that model as the estimator."
         ]
     if (row := earlier_winners_row(snapshot)) is None:
-        return [f"It was not compared with {_EARLIER}, which lacks a score on some fold."]
+        return [f"It was not compared with {_EARLIER}, which lack a score on some fold."]
     if row == winner:
-        return [f"It is {_EARLIER}: nothing beat that."]
+        return [f"These are {_EARLIER}: nothing beat them."]
     if snapshot.status[row] == "infeasible":
-        return [f"Here, {_EARLIER} misses the limits."]
+        return [f"Here, {_EARLIER} miss the limits."]
     score = rounded_like_winner(snapshot, float(snapshot.estimates[row]))
     gain = gain_over(snapshot, winner, snapshot.scores[row])
+    if snapshot.has_champion and snapshot.is_baseline(winner):
+        # The champion was not chosen for its scores, so any luck is on the other side.
+        loss = gain_over(snapshot, row, snapshot.scores[winner])
+        gain = Estimate(-loss, (-loss.interval[1], -loss.interval[0]))
     return [f"Gain over {_EARLIER} ({score} here): {_judged(gain)}"]
 
 
@@ -83,7 +90,14 @@ def _judged(gain: Estimate) -> str:
     low, high = gain.interval
     if math.isnan(low):
         return f"{gain + 0.0:+.4g}. One fold cannot tell whether that is noise."
-    texts = [rounded(value, (high - low) / 2) for value in (float(gain), low, high)]
-    value, lower, upper = (text if text.startswith("-") else f"+{text}" for text in texts)
+    value, lower, upper = (_signed(each, (high - low) / 2) for each in (float(gain), low, high))
     verdict = "within noise" if low <= 0 <= high else "beyond noise"
     return f"{value}, which is {verdict} (95% interval {lower} to {upper})."
+
+
+def _signed(value: float, error: float) -> str:
+    """Return a value with its sign. The sign decides the verdict, so it is never rounded away."""
+    text = rounded(value, error)
+    if value and not float(text):
+        return f"{value:+.1g}"
+    return text if text.startswith("-") else f"+{text}"

@@ -21,7 +21,10 @@ def family_table(snapshot: Snapshot) -> pd.DataFrame:
         members = {name: [] for name in _names(space)}
     names = list(members)
     for i, row in enumerate(snapshot.rows):
-        name = names[int(row.point[0] or 0)] if names else _name_by_objects(space, row.point)
+        if snapshot.has_champion and not row.is_in_space:
+            name = "champion"
+        else:
+            name = names[int(row.point[0] or 0)] if names else _name_by_objects(space, row.point)
         members.setdefault(name, []).append(i)
     records = [{"family": name} | _record(snapshot, rows) for name, rows in members.items()]
     table = pd.DataFrame(records, columns=_COLUMNS).astype({"candidate": "Int64"})

@@ -28,6 +28,8 @@ class Task:
     #: Whether the levels are scored during the fit, as a validation curve.
     scores_during_fit: bool = False
     stop_rule: StopRule | None = None
+    #: False if the search's `early_stopping_rounds` do not apply to it.
+    may_stop_early: bool = True
     #: The seconds after which the fit is stopped.
     time_limit: float | None = None
     #: The id of its candidate, or -1 if it has none, and the number of the worker that runs it.

@@ -6,7 +6,7 @@ from typing import Any
 from foldwise.analysis.fronts import at_threshold
 from foldwise.analysis.gains import loses_to_baseline
 from foldwise.core.events import BaselineSet
-from foldwise.core.levels import LevelContext
+from foldwise.core.levels import ONE_LEVEL, LevelContext
 from foldwise.errors import warn
 from foldwise.estimator.pipeline import steps
 from foldwise.estimator.pipeline.samples import Sample, SampleModels
@@ -34,6 +34,9 @@ def baseline_setup(levels: ModelLevels, can_win: bool, is_champion: bool) -> Bas
             n: v for n, v in params.items() if is_data(v) and token(redacted(v, n)) == token(v)
         }
         setup = replace(setup, levels=levels.own_level({}), params=params)
+        if is_champion and setup.levels.stops_early and not _stops_by_itself(estimator):
+            # A champion that is kept must keep its number of trees.
+            setup = replace(setup, point=None, levels=ONE_LEVEL)
         return replace(setup, can_win=True, is_champion=is_champion)
     name = steps.threshold_name(steps.unroll(estimator))
     # If only the threshold is tuned, the baseline keeps the model's own threshold.
@@ -52,6 +55,11 @@ def baseline_setup(levels: ModelLevels, can_win: bool, is_champion: bool) -> Bas
         levels=replace(own_level, values=values),
         params={name: own_threshold},
     )
+
+
+def _stops_by_itself(estimator: Any) -> bool:
+    last = steps.last_step(estimator)[1]
+    return adapter_for(last).needs_stopping_rows(last)
 
 
 def _threshold_of(estimator: Any) -> float:

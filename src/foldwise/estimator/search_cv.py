@@ -344,7 +344,7 @@ class SearchCV(Delegating):
         levels = ModelLevels(evaluator, space, samples)
         problem = problem_of(evaluator, cv_name, splitter, advice_on(levels))
         guides = functools.partial(may_guide, X, problem, is_clone=self._is_clone)
-        is_champion = isinstance(self.refit, KeepUnlessBeaten)
+        is_champion = self._has_champion
         has_baseline = is_champion or (self.baseline and not options.proposing_strategy.finite)
         blender = blender_for(evaluator) if evaluator.blends else None
         baseline = baseline_setup(levels, self.space is None, is_champion) if has_baseline else None
@@ -395,9 +395,18 @@ class SearchCV(Delegating):
             given["error_score"] = math.nan
         return Options(**given)
 
+    @property
+    def _has_champion(self) -> bool:
+        return isinstance(self.refit, KeepUnlessBeaten)
+
     def _check_own_options(self, options: Options) -> None:
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
             raise ValueError(f"estimator must be an object such as SVC(); got {self.estimator!r}.")
+        if self._has_champion and hasattr(self.estimator, "cv_results_"):
+            raise ValueError(
+                "estimator is a fitted search, which would search again on each fold. Give its "
+                "best_estimator_ as the champion, and the search itself as initial."
+            )
         for name in ("baseline", "blend"):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False; got {getattr(self, name)!r}.")
@@ -407,8 +416,12 @@ class SearchCV(Delegating):
             checks.whole("early_stopping_rounds", self.early_stopping_rounds)
 
     def _checked_space(self, options: Options, table: Table) -> tuple[Space, SampleModels]:
-        default = default_space_for_stopping if self.early_stopping_rounds else default_ranges
-        space = as_space(default(self.estimator, table) if self.space is None else self.space)
+        if self.space is not None:
+            space = as_space(self.space)
+        elif self.early_stopping_rounds:
+            space = as_space(default_space_for_stopping(self.estimator, table, self._has_champion))
+        else:
+            space = as_space(default_ranges(self.estimator, table))
         if self.space is None:
             space.implied = occasional_params(self.estimator)
         samples = SampleModels(self.estimator, space)

@@ -261,6 +261,10 @@ class Adapter:
         """Return the params that switch a model's own early stopping off."""
         return {}
 
+    def needs_stopping_rows(self, model: Any) -> bool:
+        """Return whether a model is set to stop early, on rows that its `fit` must be given."""
+        return bool(self.params_without_stopping(model))
+
     def keywords_without_stopping(self, keywords: dict[str, Any]) -> dict[str, Any]:
         """Return the keywords of `fit`, without those that need rows for early stopping."""
         return keywords

@@ -257,6 +257,10 @@ class ScikitLearn(Adapter):
     def params_without_stopping(self, model: Any) -> dict[str, Any]:
         return {} if model.early_stopping is False else {"early_stopping": False}
 
+    def needs_stopping_rows(self, model: Any) -> bool:
+        # These models hold out rows by themselves.
+        return False
+
 
 def _may_stop_itself(model: Any, rows: Rows) -> bool:
     """Return whether the model's own early stopping is on, which a warm start would run past."""

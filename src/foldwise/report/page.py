@@ -27,6 +27,7 @@ from foldwise.report.maps import is_swarm
 from foldwise.report.plots import draw, panel_names
 from foldwise.report.progress import is_walk
 from foldwise.space import values as plain
+from foldwise.text import printable
 
 #: A plot's size in inches. It can be read on a phone, and a desktop shows several side by side.
 _PANEL = (4.8, 3.7)
@@ -73,16 +74,19 @@ def write_report(
 
 
 def _params_as_code(snapshot: Snapshot) -> str | None:
-    """Return the winner's params as Python, with every digit. An object is shown by its label."""
+    """Return the winner's params as Python, with every digit."""
 
-    def as_code(value: Any) -> str:
-        if isinstance(value, float) and not math.isfinite(value):
-            return f'float("{value}")'
-        return repr(plain.native(value)) if plain.is_data(value) else plain.label(value)
+    def as_line(name: str, value: Any) -> str:
+        if not plain.is_data(value):
+            # Only the label of an object or a secret is known, and that is no code.
+            return printable(f"    # Also set {name!r} to {plain.label(value)}")
+        is_infinite = isinstance(value, float) and not math.isfinite(value)
+        code = f'float("{value}")' if is_infinite else repr(plain.native(value))
+        return f"    {name!r}: {code},"
 
     if snapshot.winner is None or not (params := snapshot.rows[snapshot.winner].shown):
         return None
-    lines = [f"    {name!r}: {as_code(value)}," for name, value in params.items()]
+    lines = [as_line(name, value) for name, value in params.items()]
     return "\n".join(["params = {", *lines, "}"])
 
 

@@ -52,7 +52,9 @@ class BaselineFits:
         assert self._view.baseline is not None
         levels = self._view.baseline.setup.levels
         params = levels.params_at(levels.values[-1])
-        task = self.out[-2 - fold] = Task(-2 - fold, params, fold, levels.values, time_limit=limit)
+        stops = levels.stops_early or not self._view.has_champion
+        task = Task(-2 - fold, params, fold, levels.values, may_stop_early=stops, time_limit=limit)
+        self.out[task.id] = task
         return task
 
     def result(self, id: int, output: TaskOutput, fit_time: float) -> BaselineScored:

@@ -231,7 +231,7 @@ class FoldEvaluator:
     def _rows_to_fit(self, task: Task, last: Any, train: np.ndarray) -> dict[str, np.ndarray]:
         """Return the indices of the rows to fit, and of any for early stopping."""
         rows = {"fit": train}
-        if self.patience and adapter_for(last).can_stop(last):
+        if self.patience and task.may_stop_early and adapter_for(last).can_stop(last):
             rows["fit"], rows["stop"] = self.stopping_split(task.fold)
         if self.queries is None:
             return rows

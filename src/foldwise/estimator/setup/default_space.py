@@ -159,11 +159,14 @@ def _families(estimator: Any, models: Any, table: Table) -> list[dict[str, Any]]
     ]
 
 
-def default_space_for_stopping(estimator: Any, table: Table | None = None) -> dict[str, Any]:
+def default_space_for_stopping(
+    estimator: Any, table: Table | None = None, is_champion: bool = False
+) -> dict[str, Any]:
     """Return the default space for early stopping, in which the size is a fixed maximum.
 
     The maximum is the model's own size. A library's default of 100 rounds is too few for a low
-    learning rate, so a size that was left at its default is replaced by the top of the range.
+    learning rate, so a size that was left at its default is replaced by the top of the range. So
+    is a champion's, which is where an earlier search stopped.
     """
     space = default_ranges(estimator, table or Table(estimator))
     prefix, model = last_step(estimator)
@@ -172,5 +175,5 @@ def default_space_for_stopping(estimator: Any, table: Table | None = None) -> di
         name = adapter.size_name(model)
         size, declared = model.get_params().get(name), inspect.signature(type(model)).parameters
         untouched = size is None or (name in declared and size == declared[name].default)
-        space[prefix + name] = [space[prefix + name].high if untouched else size]
+        space[prefix + name] = [space[prefix + name].high if untouched or is_champion else size]
     return space

@@ -22,7 +22,7 @@ from foldwise.search.resume.evidence import Evidence
 from foldwise.search.warm_start import foreign, partial
 from foldwise.search.warm_start.foreign import Table
 from foldwise.space import Point, Space
-from foldwise.space.values import show
+from foldwise.space.values import is_data, label, show, token, without_arguments
 from foldwise.store import Present, Reader
 
 _FEW_CANDIDATES = 10
@@ -167,11 +167,26 @@ def _with_winner(
     # The default space of another table may have searched a param that this one leaves fixed.
     fixed = (space.implied.keys() - space.names) & params.keys()
     is_same_model = all(params[name] == space.implied[name] for name in fixed)
-    if is_same_model and (point := _locate_loosely(space, params)):
+    point = _locate_loosely(space, params) if is_same_model else None
+    is_given = plan.baseline and (_is_baseline(params, space, plan) or _are_own(params, plan))
+    is_champion = is_given and plan.baseline and plan.baseline.is_champion
+    if point and not is_champion:
         first = list(dict.fromkeys([point, *earlier.first]))
         return replace(earlier, guides=replace(earlier.guides, winner=point), first=first)
-    place: Any = "baseline" if _is_baseline(params, space, plan) else "outside"
-    return replace(earlier, guides=replace(earlier.guides, winner=place))
+    guides = replace(earlier.guides, winner="baseline" if is_given else "outside")
+    return replace(earlier, guides=guides, first=[p for p in earlier.first if p != point])
+
+
+def _are_own(params: dict[str, Any], plan: Plan) -> bool:
+    """Return whether the estimator has these params. A step is compared only by its class."""
+    own = plan.own_params()
+
+    def as_compared(value: Any) -> str:
+        return token(value) if is_data(value) else without_arguments(label(value))
+
+    return all(
+        name in own and as_compared(own[name]) == as_compared(v) for name, v in params.items()
+    )
 
 
 def _scores_as_guides(record: Record, space: Space, problem: Problem) -> Earlier:

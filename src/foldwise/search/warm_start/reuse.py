@@ -34,7 +34,9 @@ def baseline_results_for(setup: events.BaselineSet, source: View) -> list[events
         return []
     theirs = source.baseline.setup.levels
     if not (setup.levels.parameter or theirs.parameter):
-        scores = source.baseline_scores().items()
+        # A champion does not stop early where another baseline does.
+        found = source.baseline_scores().items()
+        scores = [(fold, s) for fold, s in found if bool(s.rounds) == setup.levels.stops_early]
         return [events.BaselineScored(fold, s, math.nan, reused=True) for fold, s in scores]
     results = source.baseline.results.values() if theirs == setup.levels else ()
     return [replace(result, fit_time=math.nan, reused=True) for result in results]
