@@ -185,6 +185,12 @@ class Results:
         return gain_over_baseline(self.snapshot, self.snapshot.winner)
 
     @property
+    def baseline_won(self) -> bool:
+        """Whether the winner is the estimator as it was given, as when a champion is kept."""
+        winner = self.snapshot.winner
+        return winner is not None and self.snapshot.is_baseline(winner)
+
+    @property
     def blend_score(self) -> float | None:
         """The blend's mean score, with each fold's weights chosen on the other folds.
 

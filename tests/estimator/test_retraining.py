@@ -67,6 +67,7 @@ def test_a_champion_that_is_nearly_as_good_is_kept(strategy, k, tmp_path):
     for results in fitted.results_, fw.load(store):
         assert results.best_score == pytest.approx(plain_scores(KNeighborsClassifier(k)).mean())
         assert results.best_params == fitted.best_params_ and results.baseline_gain == 0
+        assert results.baseline_won
         assert "The champion is kept" in repr(results)
         has_challenger = (results.table().status == "complete").sum() > 1
         assert ("Gain of the best challenger" in repr(results)) == has_challenger
@@ -216,5 +217,28 @@ def test_a_kept_champion_gets_one_verdict_against_last_months_winner():
 
 
 def test_a_fitted_search_is_no_champion():
-    with pytest.raises(ValueError, match="best_estimator_ as the champion"):
-        search(last_month(KNeighborsClassifier(), SPACE), None, refit=KEEP)
+    old = last_month(KNeighborsClassifier(), SPACE)
+    for model in old, Pipeline([("m", old)]):
+        with pytest.raises(ValueError, match="best_estimator_ as the champion"):
+            search(model, None, refit=KEEP)
+
+
+def test_a_champion_that_misses_a_limit_has_not_won_though_it_scores_the_same():
+    model = FixedThresholdClassifier(KNeighborsClassifier(25), threshold=0.5)
+    options = {"scoring": "roc_auc", "subject_to": {"recall": (0.9, None)}, "refit": KEEP}
+    results = search(model, {"threshold": [0.1]}, **options).results_
+    assert results.baseline_gain == 0 and not results.baseline_won
+
+
+def test_a_champion_that_stopped_early_last_month_is_known():
+    model, options = LGBMClassifier(n_jobs=1), {"early_stopping_rounds": 3, "n_iter": 2}
+    old = last_month(model, None, **options)
+    new = search(old.best_estimator_, None, refit=KEEP, initial=old, **options)
+    assert "The champion has the earlier search's winning params" in repr(new.results_)
+
+
+def test_a_pickled_search_leaves_out_the_model_of_the_search_before_it():
+    old = last_month(KNeighborsClassifier(), SPACE)
+    pickled = pickle.dumps(search(KNeighborsClassifier(), rows=slice(200, None), initial=old))
+    assert X[200].tobytes() in pickled and X[0].tobytes() not in pickled
+    assert pickle.loads(pickled).initial.best_params == old.best_params_

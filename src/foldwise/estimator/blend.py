@@ -65,7 +65,7 @@ def fit_blend(
     e, view, splits = levels.evaluator, results.record.view, results.record.problem.splits
     assert splits is not None
     wrapper = threshold_wrapper(winner)
-    if view.has_champion and results.snapshot.is_baseline(results.best_index):
+    if view.has_champion and results.baseline_won:
         return winner, Blended(obstacle="the champion was kept")
     if len(blender.pool(view, splits)) < 2:
         return winner, Blended(obstacle="fewer than two complete candidates could be mixed")

@@ -34,7 +34,7 @@ from foldwise.estimator.data.queries import default_scoring, queries_of
 from foldwise.estimator.delegating import Delegating
 from foldwise.estimator.fitting.evaluator import FoldEvaluator
 from foldwise.estimator.pipeline.cloning import clone, cloneable
-from foldwise.estimator.pipeline.samples import SampleModels
+from foldwise.estimator.pipeline.samples import SampleModels, estimators_in
 from foldwise.estimator.refit import refit, winner_index
 from foldwise.estimator.scoring import scorers
 from foldwise.estimator.scoring.outputs import offset_keyword, split_off_offset, with_offset
@@ -270,6 +270,9 @@ class SearchCV(Delegating):
     def __getstate__(self) -> dict[str, Any]:
         # The job holds the training data, which must not end up in a pickled model.
         state = super().__getstate__()
+        if isinstance(results := getattr(self.initial, "results_", None), Results):
+            # An earlier search would bring its fitted model, and those of all before it.
+            state = state | {"initial": results}
         return state | {"_job": None} if "_job" in state else state
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -402,10 +405,11 @@ class SearchCV(Delegating):
     def _check_own_options(self, options: Options) -> None:
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
             raise ValueError(f"estimator must be an object such as SVC(); got {self.estimator!r}.")
-        if self._has_champion and hasattr(self.estimator, "cv_results_"):
+        parts = estimators_in(self.estimator).values() if self._has_champion else ()
+        if any(hasattr(part, "cv_results_") for part in parts):
             raise ValueError(
-                "estimator is a fitted search, which would search again on each fold. Give its "
-                "best_estimator_ as the champion, and the search itself as initial."
+                "estimator is or holds a fitted search, which would search again on each fold. "
+                "Give its best_estimator_ as the champion, and the search itself as initial."
             )
         for name in ("baseline", "blend"):
             if not isinstance(getattr(self, name), bool | np.bool_):

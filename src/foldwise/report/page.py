@@ -1,8 +1,8 @@
 """The report: one HTML file with its plots inside."""
 
+import ast
 import base64
 import io
-import math
 import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -77,17 +77,24 @@ def _params_as_code(snapshot: Snapshot) -> str | None:
     """Return the winner's params as Python, with every digit."""
 
     def as_line(name: str, value: Any) -> str:
-        if not plain.is_data(value):
-            # Only the label of an object or a secret is known, and that is no code.
-            return printable(f"    # Also set {name!r} to {plain.label(value)}")
-        is_infinite = isinstance(value, float) and not math.isfinite(value)
-        code = f'float("{value}")' if is_infinite else repr(plain.native(value))
-        return f"    {name!r}: {code},"
+        code = repr(plain.native(value))
+        if plain.is_data(value) and _is_literal(code):
+            return f"    {name!r}: {code},"
+        # Only the label of an object or a secret is known, and that is no code.
+        return printable(f"    # Also set {name!r} to {plain.label(value)}")
 
     if snapshot.winner is None or not (params := snapshot.rows[snapshot.winner].shown):
         return None
     lines = [as_line(name, value) for name, value in params.items()]
     return "\n".join(["params = {", *lines, "}"])
+
+
+def _is_literal(code: str) -> bool:
+    try:
+        ast.literal_eval(code)
+    except ValueError:
+        return False
+    return True
 
 
 def _sections(snapshot: Snapshot) -> dict[str, list[Picture]]:

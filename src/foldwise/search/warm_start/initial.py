@@ -70,7 +70,7 @@ def read_initial(
     else:
         earlier = _as_guides(table, space)
         earlier.left_out -= len(table.params) - len(others)
-        earlier = _with_winner(earlier, getattr(initial, "best_params_", None), space, plan)
+        earlier = _with_winner(earlier, getattr(initial, "best_params_", None), {}, space, plan)
     earlier.names_baseline = len(others) < len(table.params)
     return earlier
 
@@ -145,7 +145,8 @@ def guides_from(record: Record, space: Space, problem: Problem, plan: Plan) -> E
     earlier = _scores_as_guides(record, space, problem)
     if record.view.goal.direction != problem.goal.direction:
         return earlier
-    return _with_winner(earlier, _winning_params(record.view), space, plan)
+    changes = record.view.chosen.changes if record.view.chosen else {}
+    return _with_winner(earlier, _winning_params(record.view), changes, space, plan)
 
 
 def _winning_params(view: View) -> dict[str, Any] | None:
@@ -159,16 +160,25 @@ def _winning_params(view: View) -> dict[str, Any] | None:
 
 
 def _with_winner(
-    earlier: Earlier, params: dict[str, Any] | None, space: Space, plan: Plan
+    earlier: Earlier,
+    params: dict[str, Any] | None,
+    changes: dict[str, Any],
+    space: Space,
+    plan: Plan,
 ) -> Earlier:
-    """Return the guides with the params that won their search, as this space has them."""
+    """Return the guides with the params that won their search, as this space has them.
+
+    `changes` are those of that search's refit, such as the rounds at which it stopped early.
+    """
     if params is None:
         return earlier
     # The default space of another table may have searched a param that this one leaves fixed.
     fixed = (space.implied.keys() - space.names) & params.keys()
     is_same_model = all(params[name] == space.implied[name] for name in fixed)
     point = _locate_loosely(space, params) if is_same_model else None
-    is_given = plan.baseline and (_is_baseline(params, space, plan) or _are_own(params, plan))
+    is_given = plan.baseline and (
+        _is_baseline(params, space, plan) or _are_own(params | changes, plan)
+    )
     is_champion = is_given and plan.baseline and plan.baseline.is_champion
     if point and not is_champion:
         first = list(dict.fromkeys([point, *earlier.first]))
