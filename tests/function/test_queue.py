@@ -10,7 +10,7 @@ import time
 import pytest
 import queue_histories
 from helpers import assert_same, jitter, run_shuffled
-from systems import KILLED, PROCESSES
+from systems import DIED, KILLED, PROCESSES, die
 
 import foldwise as fw
 from foldwise.store import lazy_view
@@ -198,7 +198,7 @@ def work(store, jobs, seed):
             except fw.Waiting:
                 pass
             if rng.random() < 0.15:
-                os.kill(os.getpid(), 9)
+                die()
             out = {task.id for task in tuner.pending}
             for id, x in (job.name.split() for job in jobs.iterdir()):
                 if int(id) in out and rng.random() < 0.3:
@@ -225,8 +225,8 @@ def test_eight_processes_share_a_queue_while_some_are_killed(store, tmp_path):
             rng.choice(processes).kill()
         for process in [process for process in processes if not process.is_alive()]:
             processes.remove(process)
-            codes.append(process.exitcode)
-            processes += [start()] if process.exitcode == KILLED else []
+            codes.append(KILLED if process.exitcode == DIED else process.exitcode)
+            processes += [start()] if codes[-1] == KILLED else []
     assert set(codes) == {0, KILLED} and codes.count(KILLED) >= 3
     table = fw.load(store).table()
     assert fw.load(store).id == 1 and table.status.tolist() == ["complete"] * N_TASKS

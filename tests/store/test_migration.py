@@ -43,7 +43,8 @@ def test_a_store_of_each_format_opens_whole(tmp_path, csv, written_to):
         fw.minimize(loss, MIXED, n_iter=1, store=copy, name="new")
     frame, expected = getattr(fw.load(copy, name), kind)(), csv.read_text()
     columns = expected.partition("\n")[0].split(",")
-    assert frame[columns].to_csv(index=False, float_format="%.12g") == expected
+    text = frame[columns].to_csv(index=False, float_format="%.12g", lineterminator="\n")
+    assert text == expected
     version = database.FORMAT if written_to else int(store[len("format")])
     assert query(copy, "PRAGMA user_version") == [(version,)]
 
