@@ -1,4 +1,4 @@
-"""Each tuner as users call it: its own space, the model's own threads, and the wall clock.
+"""The headline: each tuner as users call it, with its own space and threads, by the wall clock.
 
 It prints the stored runs. `--make` takes the tasks to run first, and needs an idle machine. Only
 foldwise is run again. Optuna has no space of its own and FLAML already had its own, so their runs
@@ -41,8 +41,9 @@ def _leads(losses):
             if keys := losses.keys(tasks, OURS, peer):
                 leads = (losses.lead(OURS, peer, keys, budget) for budget in BUDGETS)
                 group, name = title if peer == YARDSTICK else "", held_out.NAMES[peer]
-                speed_up = output.as_times(losses.speed_up(OURS, peer, keys))
-                yield group, name, len(keys), *map(output.signed_interval, leads), speed_up
+                speed_ups = losses.speed_up(OURS, peer, keys), losses.speed_up(OURS, peer, keys, 0)
+                cells = *map(output.signed_interval, leads), *map(output.as_times, speed_ups)
+                yield group, name, len(keys), *cells
 
 
 def _by_task(losses):
@@ -60,5 +61,7 @@ def main(make=(), seeds=(0, 1)):
     losses = held_out.compared(runs.read_all(held_out.STORED) | {OURS: runs.read(STORED, OURS)})
     budgets = [f"At {budget}" for budget in BUDGETS]
     title = "How much lower foldwise's held-out loss is, in percent"
-    output.print_table(title, ["Tasks", "Peer", "Runs", *budgets, "Our speed-up"], _leads(losses))
+    header = ["Tasks", "Peer", "Runs", *budgets, "Our speed-up", "With no margin"]
+    output.print_table(title, header, _leads(losses))
     output.print_table("foldwise by task", ["Task", "Runs", *budgets, "Ended at"], _by_task(losses))
+    held_out.plot(losses, "as_called.png")

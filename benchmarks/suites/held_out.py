@@ -1,4 +1,4 @@
-"""The headline: how soon a tuner has a good model, judged on held-out rows.
+"""How soon a tuner has a good model, judged on held-out rows, with one space and one core.
 
 It prints the tables of the stored runs. `--make peers foldwise ablations` first makes the runs that
 are lacking, on one core. That takes hours, and can be stopped and continued.
@@ -161,13 +161,15 @@ def show(all_runs):
     return losses
 
 
+def plot(losses, file):
+    panels = {title: (losses, tasks) for title, tasks in list(GROUPS.items())[:4]}
+    output.plot(panels, NAMES, "held-out loss, % above Optuna's last pick", (-1.5, 4), file)
+
+
 def main(make=(), tasks=tuple(TASKS), seeds=(0, 1), folder=str(STORED)):
     for seed in seeds:
         for name in tasks:
             for label, method, share in _methods(make, name):
                 make_one = functools.partial(make_run, method, share, folder)
                 runs.stored(folder, label, [(name, seed)], make_one)
-    losses = show(runs.read_all(folder))
-    panels = {title: (losses, tasks) for title, tasks in list(GROUPS.items())[:4]}
-    label = "held-out loss, % above Optuna's last pick"
-    output.plot(panels, NAMES, label, (-1.5, 4), "held_out.png")
+    plot(show(runs.read_all(folder)), "held_out.png")
