@@ -5,6 +5,7 @@ The janitor imports this file without the package, so it may need only psutil.
 
 import contextlib
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -71,6 +72,15 @@ def _kill_all(processes: list[psutil.Process]) -> None:
     for process in processes:
         with contextlib.suppress(psutil.Error):
             process.kill()
+
+
+def words_of(command: str) -> list[str]:
+    """Return the words of a shell command. On Windows, a backslash is part of a path."""
+    words = shlex.shlex(command, posix=True, punctuation_chars=True)
+    words.whitespace_split = True
+    if IS_WINDOWS:
+        words.escape, words.quotes = "", '"'
+    return list(words)
 
 
 def at_fork(**hooks: Callable[[], object]) -> None:

@@ -5,7 +5,6 @@ import functools
 import importlib.util
 import itertools
 import os
-import shlex
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -73,7 +72,7 @@ class FileUse:
         for line in whole:
             # One argument may be a whole shell command.
             with contextlib.suppress(ValueError):
-                words += shlex.shlex(line, posix=not system.IS_WINDOWS, punctuation_chars=True)
+                words += system.words_of(line)
         modules = [name for flag, name in itertools.pairwise(words) if flag == "-m"]
         words += [file for name in modules for file in files_of_module(name, "")]
         folders = ["", *(name for command, name in itertools.pairwise(words) if command == "cd")]
