@@ -69,7 +69,7 @@ def test_the_tables_print_from_the_stored_runs(capsys):
 
 def test_the_runner_lists_the_suites_and_reads_their_options(capsys):
     runner.main()
-    assert "held_out           The headline" in capsys.readouterr().out
+    assert "as_called          The headline" in capsys.readouterr().out
     given = runner.parser_for("held_out", held_out).parse_args(["--seeds", "3", "4"])
     assert (given.seeds, given.make) == ([3, 4], ())
 

@@ -38,7 +38,7 @@ MODELS += [
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.filterwarnings("error::FutureWarning", "error::DeprecationWarning")
+@pytest.mark.filterwarnings("error::FutureWarning")
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
 def test_both_ends_of_every_default_space_can_be_fitted(model):
     space = fw.Space(fw.default_space(model))

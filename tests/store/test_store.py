@@ -288,7 +288,8 @@ def test_a_windows_path_becomes_a_uri_without_a_host(windows_path, uri):
 
 def test_sqlite_opens_a_path_that_starts_as_a_share_does(path):
     good(path)
-    connection, _ = database.connect(type(path)(f"/{path}"), write=False)
+    as_share = f"//./{path}" if IS_WINDOWS else f"/{path}"
+    connection, _ = database.connect(type(path)(as_share), write=False)
     with contextlib.closing(connection):
         assert connection.execute("SELECT count(*) FROM searches").fetchall() == [(1,)]
 
