@@ -83,7 +83,11 @@ class FileUse:
     def _path(self, given: Any) -> str:
         if os.path.isabs(path := os.fsdecode(given)):
             return os.path.normpath(path)
-        return os.path.relpath(path or ".", self.folder)
+        try:
+            return os.path.relpath(path or ".", self.folder)
+        except ValueError:
+            # On Windows, no relative path leads to another drive, or to a device such as nul.
+            return os.path.abspath(path)
 
 
 _LISTENERS: list[FileUse] = []
