@@ -42,7 +42,7 @@ class Awkward(LogisticRegression):
 
 def search(model=None, space=OUTSIDE, **options):
     options = {"cv": 3, "scoring": "neg_log_loss", "random_state": 0} | options
-    return fw.SearchCV(model or LogisticRegression(), space, **options).fit(X, y)
+    return fw.SearchCV(model or LogisticRegression(C=1.0), space, **options).fit(X, y)
 
 
 def own_fits(results):

@@ -199,7 +199,7 @@ def test_it_is_scored_at_its_own_best_threshold(goal, own, C, tmp_path):
 
 
 def test_a_threshold_of_auto_lies_in_a_range_of_thresholds():
-    model = FixedThresholdClassifier(LogisticRegression())
+    model = FixedThresholdClassifier(LogisticRegression(C=1.0))
     space = {"threshold": fw.Real(0.05, 0.4), "estimator__C": fw.Real(1e-6, 1, log=True)}
     found = fw.SearchCV(model, space, scoring="f1", n_iter=5, cv=2, random_state=0).fit(X, y)
     assert set(found.results_.table().query("origin == 'baseline'").param_estimator__C) == {1}

@@ -285,6 +285,7 @@ def test_every_search_has_an_id_its_dates_and_its_provenance(store, capsys, tmp_
     )
     assert facts.pop("versions")["numpy"] == np.__version__
     assert facts == {
+        "metric": "accuracy",
         "estimator": "Pipeline(StandardScaler, Keyed)",
         "n_rows": 150,
         "n_columns": 4,

@@ -10,10 +10,8 @@ from typing import Any
 import pandas as pd
 
 from foldwise import checks
-from foldwise.core.baseline import BASELINE_ID
 from foldwise.core.events import Guided
 from foldwise.core.record import Problem, Record
-from foldwise.core.view import View
 from foldwise.errors import warn
 from foldwise.search.options import Options
 from foldwise.search.plan import Plan
@@ -21,8 +19,10 @@ from foldwise.search.resume import stored
 from foldwise.search.resume.evidence import Evidence
 from foldwise.search.warm_start import foreign, partial
 from foldwise.search.warm_start.foreign import Table
+from foldwise.search.warm_start.locating import adapted, is_baseline, locate_loosely
+from foldwise.search.warm_start.winner import Winner, winner_of
 from foldwise.space import Point, Space
-from foldwise.space.values import is_data, label, show, token, without_arguments
+from foldwise.space.values import show
 from foldwise.store import Present, Reader
 
 _FEW_CANDIDATES = 10
@@ -63,23 +63,17 @@ def read_initial(
         return _from_lineages(lineages, space, problem, options, plan, evidence)
     table = _as_table(initial, space, problem)
     table.params = [plan.as_candidate(params) for params in table.params]
-    others = [params for params in table.params if not _is_baseline(params, space, plan)]
+    others = [params for params in table.params if not is_baseline(params, space, plan)]
     if table.scores is None:
         pairs = [_completed(space, params, plan) for params in others]
         earlier = Earlier(named=[point for point, _ in pairs], given=[given for _, given in pairs])
     else:
         earlier = _as_guides(table, space)
         earlier.left_out -= len(table.params) - len(others)
-        earlier = _with_winner(earlier, getattr(initial, "best_params_", None), {}, space, plan)
+        if hasattr(initial, "best_params_"):
+            earlier = _with_winner(earlier, Winner(initial.best_params_), space, plan)
     earlier.names_baseline = len(others) < len(table.params)
     return earlier
-
-
-def _is_baseline(params: dict[str, Any], space: Space, plan: Plan) -> bool:
-    """Return whether these are the params of a baseline outside the space."""
-    if not (setup := plan.baseline) or not setup.can_win or _locate_loosely(space, params):
-        return False
-    return setup.levels.is_same_model(params, setup.params)
 
 
 def _as_table(initial: Any, space: Space, problem: Problem) -> Table:
@@ -145,58 +139,16 @@ def guides_from(record: Record, space: Space, problem: Problem, plan: Plan) -> E
     earlier = _scores_as_guides(record, space, problem)
     if record.view.goal.direction != problem.goal.direction:
         return earlier
-    changes = record.view.chosen.changes if record.view.chosen else {}
-    return _with_winner(earlier, _winning_params(record.view), changes, space, plan)
+    return _with_winner(earlier, winner_of(record.view), space, plan)
 
 
-def _winning_params(view: View) -> dict[str, Any] | None:
-    if view.chosen is None:
-        winner = None if view.goal.other_objectives else view.winner
-        return view.space.params(view.best_point(winner)) if winner else None
-    if view.chosen.candidate == BASELINE_ID:
-        return view.baseline.setup.params if view.baseline else None
-    candidate = view.candidates[view.chosen.candidate]
-    return view.space.params(view.point_at(candidate, candidate.levels.index(view.chosen.level)))
-
-
-def _with_winner(
-    earlier: Earlier,
-    params: dict[str, Any] | None,
-    changes: dict[str, Any],
-    space: Space,
-    plan: Plan,
-) -> Earlier:
-    """Return the guides with the params that won their search, as this space has them.
-
-    `changes` are those of that search's refit, such as the rounds at which it stopped early.
-    """
-    if params is None:
+def _with_winner(earlier: Earlier, winner: Winner | None, space: Space, plan: Plan) -> Earlier:
+    if winner is None:
         return earlier
-    # The default space of another table may have searched a param that this one leaves fixed.
-    fixed = (space.implied.keys() - space.names) & params.keys()
-    is_same_model = all(params[name] == space.implied[name] for name in fixed)
-    point = _locate_loosely(space, params) if is_same_model else None
-    is_given = plan.baseline and (
-        _is_baseline(params, space, plan) or _are_own(params | changes, plan)
-    )
-    is_champion = is_given and plan.baseline and plan.baseline.is_champion
-    if point and not is_champion:
-        first = list(dict.fromkeys([point, *earlier.first]))
-        return replace(earlier, guides=replace(earlier.guides, winner=point), first=first)
-    guides = replace(earlier.guides, winner="baseline" if is_given else "outside")
-    return replace(earlier, guides=guides, first=[p for p in earlier.first if p != point])
-
-
-def _are_own(params: dict[str, Any], plan: Plan) -> bool:
-    """Return whether the estimator has these params. A step is compared only by its class."""
-    own = plan.own_params()
-
-    def as_compared(value: Any) -> str:
-        return token(value) if is_data(value) else without_arguments(label(value))
-
-    return all(
-        name in own and as_compared(own[name]) == as_compared(v) for name, v in params.items()
-    )
+    point, place = winner.locate(space, plan)
+    others = [each for each in earlier.first if each != point]
+    first = [point, *others] if point and place == point else others
+    return replace(earlier, guides=replace(earlier.guides, winner=place), first=first)
 
 
 def _scores_as_guides(record: Record, space: Space, problem: Problem) -> Earlier:
@@ -230,7 +182,7 @@ def _as_guides(table: Table, space: Space) -> Earlier:
     earlier = Earlier()
     distinct: dict[Point, float] = {}
     for params, score in zip(table.params, table.scores or [], strict=True):
-        if (point := _locate_loosely(space, params)) is None:
+        if (point := locate_loosely(space, params)) is None:
             earlier.left_out += 1
         elif math.isfinite(score):
             distinct.setdefault(point, float(score))
@@ -245,37 +197,11 @@ def _as_guides(table: Table, space: Space) -> Earlier:
     return earlier
 
 
-def _adapted(space: Space, params: dict[str, Any]) -> dict[str, Any]:
-    """Return params from the default space of another table as params of this one."""
-    unsearched = space.implied.keys() - space.names
-    return {name: v for name, v in space.with_implied(params).items() if name not in unsearched}
-
-
-def _locate_loosely(space: Space, params: dict[str, Any]) -> Point | None:
-    """Return the point of params from a table, where 3 may be 3.0 and None may be missing."""
-    if point := space.locate(params := _adapted(space, params)):
-        return point
-    for number, family in enumerate(space.families):
-        codes: list[float | None] = [float(number)] if space.picks_family else []
-        for dimension in space.dimensions[len(codes) :]:
-            code = None
-            if dimension.active(codes):
-                code = partial.loose_code(dimension.parameter, params.get(dimension.name or ""))
-                if code is None:
-                    break
-            codes.append(code)
-        else:
-            given = {name for name, value in params.items() if value is not None}
-            if given <= family.keys() and space.feasible(tuple(codes)):
-                return tuple(codes)
-    return None
-
-
 def _completed(space: Space, params: dict[str, Any], plan: Plan) -> tuple[Point, Point]:
     """Return the point for params that may be partial, and that point with only what they name."""
-    if point := _locate_loosely(space, params):
+    if point := locate_loosely(space, params):
         return point, point
-    named = {name: value for name, value in _adapted(space, params).items() if name in params}
+    named = {name: value for name, value in adapted(space, params).items() if name in params}
     _check_names(space, named, "initial")
     if (pair := partial.completed(space, named, plan.own_params())) is None:
         remedy = "Give values within their ranges, conditions and the constraint"
@@ -284,8 +210,8 @@ def _completed(space: Space, params: dict[str, Any], plan: Plan) -> tuple[Point,
 
 
 def required_point(space: Space, params: dict[str, Any], argument: str) -> Point:
-    _check_names(space, _adapted(space, params), argument)
-    if (point := _locate_loosely(space, params)) is None:
+    _check_names(space, adapted(space, params), argument)
+    if (point := locate_loosely(space, params)) is None:
         remedy = "Give every active parameter, within its range and the constraint"
         raise _not_in_space(space, params, argument, remedy)
     return point
