@@ -17,7 +17,7 @@ import foldwise as fw
 
 X, y = load_iris(return_X_y=True)
 WORDS = pd.Series(np.array(["one", "twö", "<three>"])[y], index=np.arange(150)[::-1])
-MODEL = make_pipeline(StandardScaler(), LogisticRegression())
+MODEL = make_pipeline(StandardScaler(), LogisticRegression(C=1.0))
 SPACE = {"logisticregression__C": fw.Real(1e-3, 10, log=True)}
 
 
