@@ -56,7 +56,7 @@ def outputs_of(page, folder):
 def _photograph(report):
     """The first screen of a report, as Chromium shows it."""
     options = ["--headless", "--hide-scrollbars", "--disable-background-networking"]
-    options += [f"--user-data-dir={report.parent}", "--window-size=1240,1180"]
+    options += [f"--user-data-dir={report.parent}", "--window-size=1240,1420"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.append("--no-sandbox")
     options.append(f"--screenshot={report.with_suffix('.png')}")
