@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor
+from helpers import SKLEARN
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
@@ -128,6 +129,7 @@ def test_a_blend_or_a_function_of_the_model_is_told_that_it_gets_no_offset():
         assert search.fit(X, counts, base_margin=offset).best_score_ == 4
 
 
+@pytest.mark.skipif(SKLEARN < (1, 8), reason="cross_val_score routes nothing to a search's score")
 def test_a_nested_search_is_scored_with_its_offset():
     with config_context(enable_metadata_routing=True):
         model = clone(POISSON).set_fit_request(base_margin=True)

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import MIXED, ROOT, Calls, assert_same, loss, python, query
+from helpers import MIXED, ROOT, SKLEARN, Calls, assert_same, loss, python, query
 from old_searches import (
     SEARCHES,
     STOP_AFTER,
@@ -95,6 +95,8 @@ def former_start(monkeypatch):
 @pytest.mark.parametrize("name", sorted(SEARCHES.keys() - {"anneal", "swarm"}))
 def test_a_search_of_format_2_resumes_to_the_table_of_one_that_was_never_stopped(name, old):
     assert fw.load(old, name).n_fits == STOP_AFTER[name]
+    if name in ("sizes", "stages") and SKLEARN < (1, 9):
+        pytest.skip("GradientBoosting had another default criterion, and so is another model")
     resumed, whole = SEARCHES[name](old), SEARCHES[name](None)
     assert len(query(old, "SELECT id FROM searches")) == len(SEARCHES)
     assert resumed.best_params == whole.best_params == fw.load(old, name).best_params
@@ -202,6 +204,8 @@ def test_a_search_with_screenings_keeps_its_count_of_fits_and_goes_on(tmp_path):
     store = shutil.copy(STORES / "format3_screened.db", tmp_path)
     before = fw.load(store, "whole")
     assert before.n_fits == 22
+    if SKLEARN < (1, 9):
+        pytest.skip("the diabetes table had other last digits, and so is other data")
     # A tree of scikit-learn 1.10 has a new param, and so is another model unless it is trusted.
     resume = "trust" if "categorical_features" in DecisionTreeRegressor().get_params() else "check"
     assert_same(screened_search(store, "whole", resume=resume), before)
