@@ -295,3 +295,13 @@ def test_a_variable_is_reached_through_descriptors_subclasses_and_lazy_modules(t
     script = "import indirect as m\nm.A, m.B, m.C = 1, 10, 100\n"
     script += "print(fw.minimize(m.loss, {'x': [1]}, **options).best_score)"
     assert float(payload(tmp_path, {"indirect": INDIRECT}, script)[1]) == 111
+
+
+def test_a_fit_of_a_script_without_a_file_can_inspect_all_modules_as_pytorch_does():
+    script = """
+import inspect, foldwise as fw
+def objective(params):
+    return 1 if inspect.getmodule(compile("", __name__ + ".py", "exec")) is None else 0
+fw.minimize(objective, {"x": [1]}, fit_timeout=60, error_score="raise")
+"""
+    assert python(script).wait() == 0

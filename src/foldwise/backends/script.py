@@ -32,5 +32,8 @@ def _install(own: dict[str, Any], file: str | None, name: str | None) -> None:
     script = types.ModuleType("__main__")
     vars(script).update(own)
     # A process that is spawned imports the script by one of these, as it would without workers.
-    script.__file__, script.__spec__ = file, ModuleSpec(name, None) if name else None
+    script.__spec__ = ModuleSpec(name, None) if name else None
+    # A notebook has no file, and `inspect` raises on a module whose `__file__` is None.
+    if file is not None:
+        script.__file__ = file
     sys.modules["__main__"] = sys.modules["__mp_main__"] = script
