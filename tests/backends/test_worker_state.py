@@ -299,9 +299,10 @@ def test_a_variable_is_reached_through_descriptors_subclasses_and_lazy_modules(t
 
 def test_a_fit_of_a_script_without_a_file_can_inspect_all_modules_as_pytorch_does():
     script = """
-import inspect, foldwise as fw
-def objective(params):
-    return 1 if inspect.getmodule(compile("", __name__ + ".py", "exec")) is None else 0
+import inspect, sys, foldwise as fw
+def objective(params, trial):
+    script = sys.modules["__main__"]
+    return len(inspect.getfile(script)) if hasattr(script, "__file__") else 0
 fw.minimize(objective, {"x": [1]}, fit_timeout=60, error_score="raise")
 """
     assert python(script).wait() == 0
