@@ -56,11 +56,8 @@ class Snapshot:
                 self.baseline_threshold = score.level
             self.baseline_scores[fold] = view.goal.value(score)
             self.baseline_error = self.baseline_error or score.error
-        self.baseline, self.blended, self.stop_reason = (
-            view.baseline,
-            view.blended,
-            view.stop_reason,
-        )
+        self.baseline, self.blended = view.baseline, view.blended
+        self.stop_reason = view.stop_reason
         self.has_champion, self.earlier_winner = view.has_champion, view.guides.winner
         #: `best` is the complete row with the best mean of the first objective. `winner` is the row
         #: that `refit` chose. Without such a choice it is `best`, or None for several objectives.
@@ -86,7 +83,7 @@ class Snapshot:
     def seconds(self) -> np.ndarray:
         """For each row, the seconds of all candidates' fits up to its own last one."""
         fits = self._view.fits
-        times = (fit.fit_time + sum(score.score_time for score in fit.scores) for fit in fits)
+        times = (fit.seconds for fit in fits)
         is_own = [fit.result is not None and not fit.result.reused for fit in fits]
         spent = np.append(np.nancumsum(np.fromiter(times, dtype=float) * is_own), 0.0)
         return spent[[max((f.id for f in r.candidate.fits), default=-1) for r in self.rows]]

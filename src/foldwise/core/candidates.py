@@ -38,6 +38,11 @@ class Fit:
         return math.nan if self.result is None else self.result.fit_time
 
     @property
+    def seconds(self) -> float:
+        """The time spent on fitting and scoring, or NaN if that is not known."""
+        return self.fit_time + sum(score.score_time for score in self.scores)
+
+    @property
     def failed_from_outside(self) -> bool:
         return isinstance(self.result, Failed) and self.result.from_outside
 

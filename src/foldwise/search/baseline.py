@@ -89,6 +89,6 @@ class BaselineFits:
         return next((fold for fold in range(self._view.n_folds) if fold not in taken), None)
 
     def _time_limit(self) -> float:
-        times = (fit.fit_time + sum(s.score_time for s in fit.scores) for fit in self._view.fits)
+        times = (fit.seconds for fit in self._view.fits)
         slowest = max((seconds for seconds in times if not math.isnan(seconds)), default=0)
         return max(_TIMES_SLOWEST * slowest, _LEAST_SECONDS)

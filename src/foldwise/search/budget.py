@@ -125,7 +125,7 @@ class Budget:
         if self._options.max_time is None:
             return 0.0
         recent = view.fits[-_RECENT_FITS - n_workers :]
-        times = [fit.fit_time + sum(score.score_time for score in fit.scores) for fit in recent]
+        times = [fit.seconds for fit in recent]
         known = [seconds for seconds in times if not math.isnan(seconds)]
         return math.ceil((view.n_folds - 1) / n_workers) * sum(known) / max(len(known), 1)
 
